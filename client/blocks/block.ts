@@ -1,0 +1,22 @@
+/** The IDs `first, first + step, ...`, `count` of them. */
+export interface Block {
+  readonly first: bigint;
+  readonly step: bigint;
+  readonly count: number;
+}
+
+export function lastOf(block: Block): bigint {
+  return block.first + block.step * BigInt(block.count - 1);
+}
+
+/** What is left of a block after its first `count` IDs. */
+export function skip(block: Block, count: number): Block {
+  const { first, step } = block;
+  return { first: first + step * BigInt(count), step, count: block.count - count };
+}
+
+/** The IDs of a block that are above `value`. The result's count may be 0. */
+export function partAbove(block: Block, value: bigint): Block {
+  if (value < block.first) return block;
+  return skip(block, Math.min(block.count, Number((value - block.first) / block.step) + 1));
+}

@@ -1,0 +1,66 @@
+import { quote, TicketdError } from "../errors.js";
+
+/** The widths of a Snowflake ID's fields, from the top down. */
+export interface SnowflakeBits {
+  readonly time: number;
+  readonly datacenter: number;
+  readonly worker: number;
+  readonly counter: number;
+}
+
+export interface SnowflakeLayout {
+  /** Time zero, in Unix milliseconds. */
+  readonly epochMs: number;
+  readonly bits: SnowflakeBits;
+}
+
+export const DEFAULT_LAYOUT: SnowflakeLayout = {
+  epochMs: Date.UTC(2026, 0, 1),
+  bits: { time: 41, datacenter: 5, worker: 5, counter: 12 },
+};
+
+export const PRESETS = {
+  twitter: { ...DEFAULT_LAYOUT, epochMs: 1288834974657 },
+  "js-safe": { ...DEFAULT_LAYOUT, bits: { time: 41, datacenter: 0, worker: 5, counter: 7 } },
+  discord: { epochMs: 1420070400000, bits: { time: 42, datacenter: 5, worker: 5, counter: 12 } },
+} as const satisfies Record<string, SnowflakeLayout>;
+
+/** Worker numbers and counters travel as int32. */
+const MAX_FIELD_BITS = 30;
+
+export function formatBits(bits: SnowflakeBits): string {
+  return `${bits.time}/${bits.datacenter}/${bits.worker}/${bits.counter}`;
+}
+
+export function totalBits(bits: SnowflakeBits): number {
+  return bits.time + bits.datacenter + bits.worker + bits.counter;
+}
+
+/** A sequence may use 63 bits, so that IDs stay positive; other systems' IDs may have 64. */
+export function checkBits(bits: SnowflakeBits, maxTotal: 63 | 64): void {
+  const refuse = (why: string) =>
+    new TicketdError("INVALID_DEFINITION", `bits ${formatBits(bits)}: ${why}`);
+  const widths = [bits.time - 1, bits.datacenter, bits.worker, bits.counter];
+  if (!widths.every((width) => Number.isInteger(width) && width >= 0)) {
+    throw refuse("widths are whole numbers, at least 1 for time and at least 0 for the rest");
+  }
+  if (totalBits(bits) > maxTotal) {
+    throw refuse(`they add up to ${totalBits(bits)}, and the limit is ${maxTotal}`);
+  }
+  if (bits.datacenter + bits.worker > MAX_FIELD_BITS || bits.counter > MAX_FIELD_BITS) {
+    throw refuse(`the counter, and datacenter plus worker, take at most ${MAX_FIELD_BITS} each`);
+  }
+}
+
+/** Reads `TIME/DATACENTER/WORKER/COUNTER`. `checkBits` judges the widths. */
+export function parseBits(text: string): SnowflakeBits {
+  const match = /^(\d+)\/(\d+)\/(\d+)\/(\d+)\/?$/.exec(text.replace(/\s*\/\s*/g, "/").trim());
+  if (!match) {
+    throw new TicketdError(
+      "INVALID_DEFINITION",
+      `bits must be TIME/DATACENTER/WORKER/COUNTER, such as 41/5/5/12; got ${quote(text)}`,
+    );
+  }
+  const [time = 0, datacenter = 0, worker = 0, counter = 0] = match.slice(1).map(Number);
+  return { time, datacenter, worker, counter };
+}

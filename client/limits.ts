@@ -1,0 +1,36 @@
+import { quote, TicketdError } from "./errors.js";
+
+export const MAX_ID = 2n ** 63n - 1n;
+/** The most IDs in one `NextBatch` request. */
+export const MAX_BATCH_COUNT = 100_000;
+/** The most IDs in one `StreamBlocks` request. */
+export const MAX_BLOCKS_COUNT = 1_000_000;
+export const DEFAULT_ADDRESS = "127.0.0.1:50051";
+export const DEFAULT_SEQUENCE = "default";
+
+const NAME = /^[a-z0-9][a-z0-9._-]{0,63}$/;
+
+export function isName(name: unknown): name is string {
+  return typeof name === "string" && NAME.test(name);
+}
+
+/** Names are not tidied on the caller's behalf: two spellings must never share an ID space unseen. */
+export function checkName(name: unknown, field = "sequence"): void {
+  if (isName(name)) return;
+  const text = typeof name === "string" ? name : "";
+  const tidied = text.trim().toLowerCase();
+  throw new TicketdError(
+    "INVALID_NAME",
+    `${field} must be 1 to 64 characters of a-z, 0-9, ".", "_" and "-", starting with a letter or ` +
+      `digit; got ${typeof name === "string" ? quote(name) : typeof name}` +
+      (isName(tidied) ? `. Did you mean "${tidied}"?` : ""),
+  );
+}
+
+export function checkCount(count: number, max: number): void {
+  if (Number.isInteger(count) && count >= 1 && count <= max) return;
+  throw new TicketdError(
+    "INVALID_COUNT",
+    `count must be a whole number from 1 to ${max}; got ${count}`,
+  );
+}
