@@ -14,6 +14,11 @@ export function isName(name: unknown): name is string {
   return typeof name === "string" && NAME.test(name);
 }
 
+/** What can travel in an `authorization` header as it is. */
+export function isToken(token: string): boolean {
+  return /^[\x21-\x7e]{1,1024}$/.test(token);
+}
+
 /** Names are not tidied on the caller's behalf: two spellings must never share an ID space unseen. */
 export function checkName(name: unknown, field = "sequence"): void {
   if (isName(name)) return;
@@ -33,4 +38,14 @@ export function checkCount(count: number, max: number): void {
     "INVALID_COUNT",
     `count must be a whole number from 1 to ${max}; got ${count}`,
   );
+}
+
+/** A number is refused, since above 2^53 it has lost digits before it gets here. */
+export function checkId(id: unknown, max: bigint, field = "an ID"): void {
+  if (typeof id !== "bigint") {
+    throw new TicketdError("INVALID_ID", `${field} must be a bigint; got a ${typeof id}`);
+  }
+  if (id < 0n || id > max) {
+    throw new TicketdError("INVALID_ID", `${field} must be from 0 to ${max} here; got ${id}`);
+  }
 }

@@ -16,19 +16,26 @@ export class BlockQueue {
     this.#size += block.count;
   }
 
+  /** Removes up to `count` IDs, from the first block only. */
+  takeBlock(count: number): Block | undefined {
+    let head = this.#blocks[0];
+    if (!head) return undefined;
+    if (head.count > count) {
+      this.#blocks[0] = skip(head, count);
+      head = { first: head.first, step: head.step, count };
+    } else {
+      this.#blocks.shift();
+    }
+    this.#size -= head.count;
+    return head;
+  }
+
   /** Removes the first `count` IDs, or all of them if it holds fewer. */
   take(count: number): Block[] {
     const taken: Block[] = [];
-    for (let wanted = count, head; wanted > 0 && (head = this.#blocks[0]);) {
-      if (head.count > wanted) {
-        this.#blocks[0] = skip(head, wanted);
-        head = { first: head.first, step: head.step, count: wanted };
-      } else {
-        this.#blocks.shift();
-      }
-      taken.push(head);
-      wanted -= head.count;
-      this.#size -= head.count;
+    for (let wanted = count, block; wanted > 0 && (block = this.takeBlock(wanted));) {
+      taken.push(block);
+      wanted -= block.count;
     }
     return taken;
   }

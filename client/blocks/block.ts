@@ -20,3 +20,18 @@ export function partAbove(block: Block, value: bigint): Block {
   if (value < block.first) return block;
   return skip(block, Math.min(block.count, Number((value - block.first) / block.step) + 1));
 }
+
+export function countOf(blocks: readonly Block[]): number {
+  return blocks.reduce((total, block) => total + block.count, 0);
+}
+
+/** Every ID of these blocks, increasing. Blocks of different servers may interleave. */
+export function idsOf(blocks: readonly Block[]): bigint[] {
+  const ids: bigint[] = [];
+  let increasing = true;
+  for (const { first, step, count } of blocks) {
+    increasing &&= first > (ids.at(-1) ?? 0n);
+    for (let left = count, id = first; left > 0; left--, id += step) ids.push(id);
+  }
+  return increasing ? ids : ids.sort((a, b) => (a < b ? -1 : 1));
+}

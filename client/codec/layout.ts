@@ -1,4 +1,5 @@
 import { quote, TicketdError } from "../errors.js";
+import { type Time, toUnixMs } from "./time.js";
 
 /** The widths of a Snowflake ID's fields, from the top down. */
 export interface SnowflakeBits {
@@ -24,6 +25,17 @@ export const PRESETS = {
   "js-safe": { ...DEFAULT_LAYOUT, bits: { time: 41, datacenter: 0, worker: 5, counter: 7 } },
   discord: { epochMs: 1420070400000, bits: { time: 42, datacenter: 5, worker: 5, counter: 12 } },
 } as const satisfies Record<string, SnowflakeLayout>;
+
+export type PresetName = keyof typeof PRESETS;
+
+/** What is given wins over the preset, and the preset over the default. A layout itself fits. */
+export interface LayoutOptions {
+  readonly preset?: PresetName;
+  readonly epoch?: Time;
+  readonly epochMs?: number;
+  /** The widths, or text such as "41/5/5/12". */
+  readonly bits?: SnowflakeBits | string;
+}
 
 /** Worker numbers and counters travel as int32. */
 const MAX_FIELD_BITS = 30;
@@ -63,4 +75,23 @@ export function parseBits(text: string): SnowflakeBits {
   }
   const [time = 0, datacenter = 0, worker = 0, counter = 0] = match.slice(1).map(Number);
   return { time, datacenter, worker, counter };
+}
+
+export function layoutOf(
+  options: LayoutOptions | PresetName = {},
+  maxBits: 63 | 64 = 64,
+): SnowflakeLayout {
+  if (typeof options === "string") return layoutOf({ preset: options });
+  const { preset } = options;
+  if (preset !== undefined && !Object.hasOwn(PRESETS, preset)) {
+    throw new TicketdError(
+      "INVALID_DEFINITION",
+      `preset must be one of ${Object.keys(PRESETS).join(", ")}; got ${quote(preset)}`,
+    );
+  }
+  const base = preset ? PRESETS[preset] : DEFAULT_LAYOUT;
+  const bits = typeof options.bits === "string" ? parseBits(options.bits) : options.bits;
+  if (bits) checkBits(bits, maxBits);
+  const epochMs = toUnixMs(options.epoch ?? options.epochMs ?? base.epochMs, "epoch");
+  return { epochMs, bits: bits ?? base.bits };
 }

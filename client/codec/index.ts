@@ -1,0 +1,14 @@
+// `ticketd/codec`: pure functions on IDs. Nothing here touches the network.
+export { TicketdError } from "../errors.js";
+export { fromBase62, toBase62 } from "./base62.js";
+export {
+  DEFAULT_LAYOUT,
+  type LayoutOptions,
+  type PresetName,
+  PRESETS,
+  type SnowflakeBits,
+  type SnowflakeLayout,
+} from "./layout.js";
+export { createObfuscator, type Obfuscator } from "./obfuscator.js";
+export { decodeSnowflake, type SnowflakeFields, snowflakeRange } from "./snowflake.js";
+export { inspectUuid, type UuidFields } from "./uuid.js";

@@ -1,0 +1,87 @@
+import { type Definition, isSameDefinition } from "./definition.js";
+import type { SequenceQuery } from "./node.js";
+
+/** The most sequences that one statement reads or writes. */
+export const PAGE_SIZE = 500;
+
+export interface Mark {
+  readonly slot: number;
+  readonly mark: bigint;
+}
+
+/** What a node holds on one sequence. Every value in it only ever rises. */
+export interface SequenceRecord {
+  readonly definition: Definition;
+  /** Every node is known to hold the definition, so IDs may be given out under it. */
+  readonly serving: boolean;
+  /** Auto-increment ceilings: a node reserves up to `granted`, which every node has as `proposed`. */
+  readonly proposed: bigint;
+  readonly granted: bigint;
+  /** What the sequence was advanced past. */
+  readonly floor: bigint;
+  readonly marks: readonly Mark[];
+}
+
+export function blankRecord(definition: Definition): SequenceRecord {
+  return { definition, serving: false, proposed: 0n, granted: 0n, floor: 0n, marks: [] };
+}
+
+export function larger(a: bigint, b: bigint): bigint {
+  return a > b ? a : b;
+}
+
+export function smaller(a: bigint, b: bigint): bigint {
+  return a < b ? a : b;
+}
+
+/** The higher of each value. Between two definitions, one that serves wins, and otherwise `a`. */
+export function combine(a: SequenceRecord, b: SequenceRecord): SequenceRecord {
+  if (!isSameDefinition(a.definition, b.definition)) return b.serving && !a.serving ? b : a;
+  const marks = new Map<number, bigint>();
+  for (const { slot, mark } of [...a.marks, ...b.marks]) {
+    marks.set(slot, larger(mark, marks.get(slot) ?? 0n));
+  }
+  return {
+    definition: a.definition,
+    serving: a.serving || b.serving,
+    proposed: larger(a.proposed, b.proposed),
+    granted: larger(a.granted, b.granted),
+    floor: larger(a.floor, b.floor),
+    marks: Array.from(marks, ([slot, mark]) => ({ slot, mark })).sort((x, y) => x.slot - y.slot),
+  };
+}
+
+/** What several nodes know together, by name. */
+export function combineAll(records: readonly SequenceRecord[]): Map<string, SequenceRecord> {
+  const byName = new Map<string, SequenceRecord>();
+  for (const record of records) {
+    const known = byName.get(record.definition.name);
+    byName.set(record.definition.name, known ? combine(known, record) : record);
+  }
+  return byName;
+}
+
+/** The value that an auto-increment sequence's next reservation starts above. */
+export function highestOf({ definition, floor, marks }: SequenceRecord): bigint {
+  if (definition.strategy === "snowflake") return 0n;
+  return marks.map(({ mark }) => mark).reduce(larger, larger(floor, definition.start - 1n));
+}
+
+export async function readPages(
+  read: (query: SequenceQuery) => Promise<SequenceRecord[]>,
+  advancedOnly = false,
+): Promise<SequenceRecord[]> {
+  const records: SequenceRecord[] = [];
+  for (;;) {
+    const after = records.at(-1)?.definition.name ?? "";
+    const page = await read({ after, limit: PAGE_SIZE, advancedOnly });
+    records.push(...page);
+    if (page.length < PAGE_SIZE) return records;
+  }
+}
+
+export function* inPages<T>(items: readonly T[]): Generator<T[]> {
+  for (let start = 0; start < items.length; start += PAGE_SIZE) {
+    yield items.slice(start, start + PAGE_SIZE);
+  }
+}

@@ -1,0 +1,65 @@
+// The three hot responses, written straight from blocks. Each gives the same bytes as the generated
+// encoder, which spends most of its time taking bigints apart.
+import type { Draw } from "../core/issuer.js";
+
+/** Field number times 8, plus the wire type. */
+const Tag = { FIXED64_1: 0x09, BYTES_1: 0x0a, VARINT_2: 0x10, VARINT_3: 0x18 } as const;
+
+/** Returns the position after it. For values below 2^31. */
+function writeVarint(buffer: Buffer, position: number, value: number): number {
+  for (; value > 0x7f; value >>>= 7) buffer[position++] = (value & 0x7f) | 0x80;
+  buffer[position] = value;
+  return position + 1;
+}
+
+export function encodeNext({ blocks }: Draw): Buffer {
+  const buffer = Buffer.allocUnsafe(9);
+  buffer[0] = Tag.FIXED64_1;
+  buffer.writeBigInt64LE(blocks[0]?.first ?? 0n, 1);
+  return buffer;
+}
+
+export function encodeNextBatch({ blocks }: Draw): Buffer {
+  const size = 8 * blocks.reduce((total, block) => total + block.count, 0);
+  const buffer = Buffer.allocUnsafe(6 + size);
+  const view = new DataView(buffer.buffer, buffer.byteOffset, buffer.length);
+  buffer[0] = Tag.BYTES_1;
+  let position = writeVarint(buffer, 1, size);
+  for (const block of blocks) {
+    // Counts in two 32-bit halves, so that no bigint is made for an ID.
+    const step = Number(block.step);
+    let low = Number(block.first & 0xffff_ffffn);
+    let high = Number(block.first >> 32n);
+    for (const end = position + 8 * block.count; position < end; position += 8) {
+      view.setUint32(position, low, true);
+      view.setUint32(position + 4, high, true);
+      low += step;
+      if (low > 0xffff_ffff) {
+        low -= 2 ** 32;
+        high++;
+      }
+    }
+  }
+  return buffer.subarray(0, position);
+}
+
+export function encodeStreamBlocks({ blocks, maxAgeMs }: Draw): Buffer {
+  const buffer = Buffer.allocUnsafe(23 * blocks.length + 6);
+  let position = 0;
+  for (const { first, step, count } of blocks) {
+    const start = position;
+    buffer[start] = Tag.BYTES_1;
+    buffer[start + 2] = Tag.FIXED64_1;
+    position = buffer.writeBigInt64LE(first, start + 3);
+    buffer[position] = Tag.VARINT_2;
+    position = writeVarint(buffer, position + 1, Number(step));
+    buffer[position] = Tag.VARINT_3;
+    position = writeVarint(buffer, position + 1, count);
+    buffer[start + 1] = position - start - 2;
+  }
+  if (maxAgeMs > 0) {
+    buffer[position] = Tag.VARINT_2;
+    position = writeVarint(buffer, position + 1, maxAgeMs);
+  }
+  return buffer.subarray(0, position);
+}

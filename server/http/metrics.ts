@@ -1,0 +1,103 @@
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
+import { REASON_CODES } from "../../client/reasons.js";
+import {
+  type GetStatusResponse,
+  NodeState,
+  type NodeStatus,
+  type SequenceStatus,
+} from "../../proto/index.js";
+import type { Issuer } from "../core/issuer.js";
+import type { Calls } from "../grpc/calls.js";
+
+export interface MetricSources {
+  readonly issuer: Issuer;
+  readonly calls: Calls;
+  readonly status: () => GetStatusResponse;
+}
+
+type Reading<T> = [help: string, read: (of: T) => number | bigint | boolean | undefined];
+
+const NODE_GAUGES: Record<string, Reading<NodeStatus>> = {
+  node_up: ["1 if the node can be reserved from", (n) => n.state === NodeState.NODE_STATE_UP],
+  node_fenced: ["1 if the node awaits recovery", (n) => n.state === NodeState.NODE_STATE_FENCED],
+  clock_skew_seconds: ["The server's wall clock minus the node's", (n) => n.clockSkewMs / 1000],
+};
+
+const SEQUENCE_GAUGES: Record<string, Reading<SequenceStatus>> = {
+  reserve_seconds: ["How long the server could go on with no node", (s) => s.reserveSeconds],
+  range_left_ratio: ["The share of the sequence's values or lifetime left", (s) => s.rangeLeft],
+  free_worker_numbers: ["Free at the last reservation", (s) => s.snowflake?.freeWorkers],
+  ceiling_left: ["Values left under the ceiling", (s) => s.autoIncrement?.ceilingLeft],
+  ceiling_left_ratio: [
+    "The same, as a share of the headroom",
+    (s) => s.autoIncrement?.headroomLeft,
+  ],
+};
+
+/** Only latency and errors are recorded as calls happen; the rest is read at each scrape. */
+export function createMetrics({ issuer, calls, status }: MetricSources): {
+  contentType: string;
+  render(): Promise<string>;
+} {
+  const registry = new Registry();
+  collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
+  const metric = (name: string, help: string, ...labelNames: string[]) => ({
+    name: `ticketd_${name}`,
+    help,
+    labelNames,
+    registers: [registry],
+  });
+  const latency = new Histogram({
+    ...metric("request_duration_seconds", "From a request's arrival to its answer", "method"),
+    buckets: [0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10],
+  });
+  const errors = new Counter(metric("errors_total", "Calls that failed", "reason"));
+  // A series that first appears at 1 shows no increase, so an alert would miss the first error.
+  for (const reason of Object.keys(REASON_CODES)) errors.inc({ reason }, 0);
+  calls.observer = {
+    answered: (method, seconds) => latency.observe({ method }, seconds),
+    failed: (reason) => errors.inc({ reason }),
+  };
+
+  const ready = new Gauge(metric("ready", "1 while /readyz answers 200"));
+  const waiting = new Gauge(
+    metric("waiting_requests", "Requests that wait, against --max-waiting"),
+  );
+  const issued = new Counter(metric("ids_issued_total", "IDs given out", "sequence"));
+  const reservations = new Counter(metric("reservations_total", "Reservations made", "sequence"));
+  const gaugesOf = <T>(readings: Record<string, Reading<T>>, ...labelNames: string[]) => {
+    const gauges = Object.entries(readings).map(([name, [help, read]]) => ({
+      gauge: new Gauge(metric(name, help, ...labelNames)),
+      read,
+    }));
+    return (items: T[], labelsOf: (item: T) => Record<string, string | number>) => {
+      for (const { gauge, read } of gauges) {
+        gauge.reset();
+        for (const item of items) {
+          const value = read(item);
+          if (value !== undefined) gauge.set(labelsOf(item), Number(value));
+        }
+      }
+    };
+  };
+  const setNodes = gaugesOf(NODE_GAUGES, "node", "offset");
+  const setSequences = gaugesOf(SEQUENCE_GAUGES, "sequence");
+
+  return {
+    contentType: registry.contentType,
+    render() {
+      const now = status();
+      ready.set(Number(now.ready));
+      waiting.set(issuer.waitingRoom.size);
+      setNodes(now.nodes, ({ address, offset }) => ({ node: address, offset }));
+      setSequences(now.sequences, ({ name }) => ({ sequence: name }));
+      issued.reset();
+      reservations.reset();
+      for (const { name: sequence, issued: count } of now.sequences) {
+        issued.inc({ sequence }, Number(count));
+        reservations.inc({ sequence }, issuer.supplies.get(sequence)?.reservations ?? 0);
+      }
+      return registry.metrics();
+    },
+  };
+}

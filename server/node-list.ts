@@ -1,0 +1,70 @@
+import type { Cluster } from "./core/cluster.js";
+import type { Log } from "./core/runtime.js";
+import { standingOf } from "./core/standing.js";
+import { type OpenEndpoint, openEndpoint } from "./postgres/remote.js";
+import { addressOf } from "./postgres/url.js";
+
+const MAX_URLS = 64;
+
+/** The databases that a server has open, kept in step with its cluster. */
+export class NodeList {
+  readonly #cluster: Cluster;
+  #endpoints = new Map<string, OpenEndpoint>();
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+  }
+
+  /** Connections to URLs that stay are kept. A bad list changes nothing. */
+  async setUrls(urls: readonly string[]): Promise<void> {
+    if (urls.length === 0 || urls.length > MAX_URLS) {
+      throw new RangeError(`a server takes 1 to ${MAX_URLS} database URLs; got ${urls.length}`);
+    }
+    urls.forEach(addressOf);
+    const before = this.#endpoints;
+    this.#endpoints = new Map(urls.map((url) => [url, before.get(url) ?? openEndpoint(url)]));
+    const dropped = [...before].filter(([url]) => !this.#endpoints.has(url));
+    await this.#cluster.setEndpoints([...this.#endpoints.values()]);
+    for (const [, endpoint] of dropped) await endpoint.close();
+  }
+
+  async setEmbedded(dataDir: string | undefined, log: Log): Promise<void> {
+    const { openEmbedded } = await import("./postgres/embedded.js").catch((cause: unknown) => {
+      throw new Error(
+        "the embedded node needs ticketd's optional dependencies. Install them with " +
+          "`npm install --include=optional`, or use Postgres with `ticketd serve --db URL`",
+        { cause },
+      );
+    });
+    const endpoint = await openEmbedded(dataDir, log);
+    this.#endpoints.set(endpoint.address, endpoint);
+    await this.#cluster.setEndpoints([endpoint]);
+  }
+
+  /**
+   * Refuses to start on a list that waiting cannot mend. Nodes that are down or being recovered are
+   * no reason: the server starts unready, and takes them when they come.
+   */
+  checkUsable(): void {
+    const cluster = this.#cluster;
+    const known = cluster.links.filter((link) => link.liveState?.enrollment);
+    if (new Set(known.map((link) => link.state?.enrollment?.membership.clusterId)).size > 1) {
+      // Servers that each settled on another one would give out the same IDs.
+      throw new Error(
+        `${known.map((link) => link.endpoint.address).join(", ")} are not all of one cluster: ` +
+          "one belongs to another cluster. Correct the list of URLs; `ticketd node list` shows them",
+      );
+    }
+    const hopeless = cluster.links.every(({ liveState, failure = "" }) =>
+      liveState
+        ? ["empty", "no-fsync", "old-schema", "new-schema"].includes(standingOf(liveState))
+        : /authentication|password|does not exist|permission denied|pg_hba/.test(failure),
+    );
+    if (hopeless) throw new Error(`no node can be used: ${cluster.nodeProblems().join("; ")}`);
+  }
+
+  async close(): Promise<void> {
+    for (const endpoint of this.#endpoints.values()) await endpoint.close();
+    this.#endpoints.clear();
+  }
+}

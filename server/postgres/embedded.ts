@@ -1,0 +1,61 @@
+import { PGlite } from "@electric-sql/pglite";
+import { createPgConfig } from "@electric-sql/pglite/node-postgres";
+import pg from "pg";
+import { initCluster } from "../core/admin/init.js";
+import type { Log } from "../core/runtime.js";
+import { systemRuntime } from "../system-runtime.js";
+import { openDataDirectory, START_PARAMS } from "./data-directory.js";
+import type { OpenEndpoint } from "./remote.js";
+import { type Query, sqlNode } from "./sql-node.js";
+import { sqlSession } from "./sql-session.js";
+
+/** A one-node cluster inside this process: in `dataDir`, or else in memory. */
+export async function openEmbedded(dataDir: string | undefined, log: Log): Promise<OpenEndpoint> {
+  const { db, unlock } =
+    dataDir === undefined
+      ? { db: await PGlite.create({ startParams: START_PARAMS }), unlock: undefined }
+      : await openDataDirectory(dataDir, () =>
+          log.info({}, `setting up ${dataDir}; this takes some seconds, the first time only`),
+        );
+  const config = createPgConfig(db) as unknown as pg.PoolConfig;
+  const pool = new pg.Pool(Object.assign(config, { idleTimeoutMillis: 0 }));
+  const address = `embedded:${dataDir ?? "memory"}`;
+  // An instance left open keeps the process alive for another 10 s.
+  const close = async () => {
+    await pool.end();
+    await db.close();
+    unlock?.();
+  };
+  const connect = async () => {
+    const client = await pool.connect();
+    return sqlSession(client, () => client.release());
+  };
+  try {
+    await initCluster([{ address, connect }], undefined, {
+      runtime: systemRuntime,
+      say: () => undefined,
+    });
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  return { address, node: sqlNode(withSteadyClock(pool)), close };
+}
+
+/**
+ * This node reads the same wall clock as its server. If that steps back, the server's time runs on,
+ * and the node would refuse every window as too late; so the node's clock runs on too.
+ */
+function withSteadyClock(pool: pg.Pool): Query {
+  let baseMs = -Infinity;
+  let lagMs = 0;
+  return async (text, values) => {
+    const wallBaseMs = Date.now() - performance.now();
+    baseMs = Math.max(baseMs, wallBaseMs);
+    if (Math.abs(baseMs - wallBaseMs - lagMs) > 1000) {
+      lagMs = Math.round(baseMs - wallBaseMs);
+      await pool.query("SELECT set_config('ticketd.clock_lag_ms', $1, false)", [String(lagMs)]);
+    }
+    return pool.query(text, values);
+  };
+}

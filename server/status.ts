@@ -1,0 +1,73 @@
+import {
+  type GetStatusResponse,
+  NodeState,
+  type NodeStatus,
+  type SequenceStatus,
+} from "../proto/index.js";
+import type { Cluster } from "./core/cluster.js";
+import { rangeLeft } from "./core/definition.js";
+import type { Issuer } from "./core/issuer.js";
+import type { Supply } from "./core/supply.js";
+import { VERSION } from "./package-files.js";
+
+/** Bounds both the status message and the number of metric series. */
+const MAX_SEQUENCES = 1000;
+
+const STATES: Partial<Record<string, NodeState>> = {
+  active: NodeState.NODE_STATE_UP,
+  down: NodeState.NODE_STATE_DOWN,
+  fenced: NodeState.NODE_STATE_FENCED,
+};
+
+/** What a server knows, for `GetStatus` and /metrics. It asks no node. */
+export function statusOf(issuer: Issuer, ready: boolean): GetStatusResponse {
+  const { cluster } = issuer;
+  const supplies = [...issuer.supplies.values()]
+    .filter((supply) => supply.lastUsedMs > -Infinity)
+    .sort((a, b) => b.lastUsedMs - a.lastUsedMs)
+    .slice(0, MAX_SEQUENCES);
+  return {
+    version: VERSION,
+    ready,
+    clusterId: cluster.membership?.clusterId ?? "",
+    membershipVersion: BigInt(cluster.membership?.version ?? 0),
+    step: cluster.membership?.step ?? 0,
+    nodes: nodesOf(cluster),
+    sequences: supplies.map((supply) => sequenceStatusOf(supply, cluster.time.nowMs())),
+    warnings: [
+      ...cluster.nodeProblems(),
+      ...cluster.clockProblems(),
+      ...supplies.flatMap((supply) => supply.rangeWarning() ?? []),
+    ],
+  };
+}
+
+function nodesOf(cluster: Cluster): NodeStatus[] {
+  return [
+    ...cluster.links.map((link) => ({
+      address: link.endpoint.address,
+      offset: cluster.memberOf(link)?.offset ?? 0,
+      state: STATES[cluster.standing(link)] ?? NodeState.NODE_STATE_UNUSABLE,
+      problem: cluster.problemOf(link) ?? "",
+      clockSkewMs: link.skewMs,
+    })),
+    ...cluster.offsetsWithoutUrl().map((offset) => ({
+      address: "",
+      offset,
+      state: NodeState.NODE_STATE_DOWN,
+      problem: "this server has no URL for it",
+      clockSkewMs: 0,
+    })),
+  ];
+}
+
+function sequenceStatusOf({ strategy, issued }: Supply, nowMs: number): SequenceStatus {
+  const { definition } = strategy;
+  const { highest, ...reserve } = strategy.status();
+  return {
+    name: definition.name,
+    issued: BigInt(issued),
+    rangeLeft: rangeLeft(definition, { nowMs, highest }),
+    ...reserve,
+  };
+}
