@@ -1,0 +1,118 @@
+import { IdServiceService } from "../proto/index.js";
+import { Admin } from "./admin.js";
+import { idsOf } from "./blocks/block.js";
+import { type CallOptions, closed } from "./call.js";
+import type { SnowflakeFields } from "./codec/snowflake.js";
+import type { TicketdError } from "./errors.js";
+import { RetryBudget } from "./failover/retry-budget.js";
+import { Route } from "./failover/route.js";
+import { ServerList } from "./failover/server-list.js";
+import { Lane } from "./lane.js";
+import { checkCount, checkId, checkName, DEFAULT_SEQUENCE, MAX_ID } from "./limits.js";
+import { accessOf, checkRange, type ClientOptions } from "./options.js";
+import { Prefetch, type PrefetchOptions } from "./prefetch.js";
+import { UnaryCalls } from "./unary.js";
+
+/** The most IDs in one `nextBatch`: about 400 MB as an array. */
+const MAX_BATCH = 10_000_000;
+/** Admin calls wait on every node, so they are given longer than IDs before a second is sent. */
+const UNARY_HEDGE_MS = 1000;
+
+/** Gets IDs from a fleet of servers. Every failure is a `TicketdError`. */
+export class Client {
+  readonly admin: Admin;
+  readonly #list: ServerList;
+  readonly #budget = new RetryBudget();
+  readonly #unary: UnaryCalls;
+  readonly #timeoutMs: number;
+  readonly #hedgeAfterMs: number;
+  readonly #lanes = new Map<string, Lane>();
+  readonly #prefetches = new Set<Prefetch>();
+  #closed: TicketdError | undefined;
+
+  /** Use `createClient`. */
+  constructor(options: ClientOptions) {
+    this.#timeoutMs = checkRange("timeoutMs", options.timeoutMs ?? 5000, 1);
+    this.#hedgeAfterMs = checkRange("hedgeAfterMs", options.hedgeAfterMs ?? 100, 1);
+    this.#list = new ServerList(accessOf(options));
+    this.#list.set(options.servers);
+    const unaryHedgeMs = Math.min(UNARY_HEDGE_MS, Math.ceil(this.#timeoutMs / 4));
+    this.#unary = new UnaryCalls(
+      new Route(this.#list, this.#budget, unaryHedgeMs),
+      this.#timeoutMs,
+    );
+    this.admin = new Admin(this.#unary);
+  }
+
+  /** One ID, fresh from a server. Calls that wait at the same time share one request. */
+  next(sequence: string = DEFAULT_SEQUENCE, options?: CallOptions): Promise<bigint> {
+    return this.#lanes.get(sequence)?.next(options) ?? this.#firstOf(sequence, options);
+  }
+
+  /** Exactly `count` fresh IDs, increasing. It takes several requests if the sequence needs that. */
+  async nextBatch(sequence: string, count: number, options?: CallOptions): Promise<bigint[]> {
+    checkCount(count, MAX_BATCH);
+    return idsOf((await this.#lane(sequence).draw(count, options)).blocks);
+  }
+
+  /** A cache of IDs, which starts to fill at once. Make one for a sequence, and keep it. */
+  prefetch(sequence: string = DEFAULT_SEQUENCE, options: PrefetchOptions = {}): Prefetch {
+    this.#lane(sequence);
+    const prefetch: Prefetch = new Prefetch(
+      {
+        timeoutMs: this.#timeoutMs,
+        lane: () => this.#lane(sequence),
+        onClose: () => this.#prefetches.delete(prefetch),
+      },
+      options,
+    );
+    this.#prefetches.add(prefetch);
+    return prefetch;
+  }
+
+  /** Splits a Snowflake ID by its sequence's layout. `ticketd/codec` does it without a server. */
+  async decode(sequence: string, id: bigint, options?: CallOptions): Promise<SnowflakeFields> {
+    checkName(sequence);
+    checkId(id, MAX_ID);
+    const fields = await this.#unary.call(IdServiceService.decode, { sequence, id }, options);
+    return fields as SnowflakeFields;
+  }
+
+  /** Replaces the list of servers. Calls under way are not disturbed. */
+  setServers(servers: readonly string[]): void {
+    if (this.#closed) throw this.#closed;
+    this.#list.set(servers);
+  }
+
+  /** Fails the calls that wait, closes its prefetches, and lets go of every connection. */
+  close(): Promise<void> {
+    this.#closed ??= closed("client");
+    for (const prefetch of this.#prefetches) prefetch.close();
+    for (const lane of this.#lanes.values()) lane.close(this.#closed);
+    this.#lanes.clear();
+    this.#unary.close(this.#closed);
+    this.#list.close();
+    return Promise.resolve();
+  }
+
+  /** Apart from `next`, which would be slower as an async function. */
+  async #firstOf(sequence: string, options: CallOptions | undefined): Promise<bigint> {
+    return this.#lane(sequence).next(options);
+  }
+
+  #lane(sequence: string): Lane {
+    let lane = this.#lanes.get(sequence);
+    if (lane) return lane;
+    if (this.#closed) throw this.#closed;
+    checkName(sequence);
+    const route = new Route(this.#list, this.#budget, this.#hedgeAfterMs);
+    lane = new Lane(sequence, route, this.#timeoutMs, () => this.#lanes.delete(sequence));
+    this.#lanes.set(sequence, lane);
+    return lane;
+  }
+}
+
+/** Connects on first use. It throws only if the options are wrong. */
+export function createClient(options: ClientOptions): Client {
+  return new Client(options);
+}

@@ -1,0 +1,110 @@
+import dns from "node:dns/promises";
+import { isIP } from "node:net";
+import { messageOf } from "../errors.js";
+import type { Access } from "../options.js";
+import { type Address, formatAddress, parseServers } from "./address.js";
+import { Server } from "./server.js";
+
+const RESOLVE_EVERY_MS = 5000;
+/** While a server is failing, since its name may be about to point elsewhere. */
+const RESOLVE_SOON_MS = 1000;
+const RESOLVE_UNKNOWN_MS = 100;
+const MAX_ADDRESSES_A_NAME = 256;
+
+interface Name extends Address {
+  /** Kept when a later lookup fails: the servers may well outlive the DNS. */
+  ips: string[];
+  failure: string;
+  resolving: boolean;
+  resolvedAtMs: number;
+}
+
+/** The servers behind a list of names. Names are looked up again only while calls are being made. */
+export class ServerList {
+  servers: readonly Server[] = [];
+  /** Called after each lookup and each change of the list. */
+  readonly listeners = new Set<() => void>();
+  readonly #access: Access;
+  #names = new Map<string, Name>();
+  #byAddress = new Map<string, Server>();
+
+  constructor(access: Access) {
+    this.#access = access;
+  }
+
+  /** Whether a name that has no address yet is being looked up. */
+  get resolving(): boolean {
+    return [...this.#names.values()].some((name) => name.resolving && name.ips.length === 0);
+  }
+
+  /** The names that have no address, and why. */
+  unresolved(): { label: string; failure: string }[] {
+    return [...this.#names]
+      .filter(([, name]) => name.ips.length === 0)
+      .map(([label, { failure }]) => ({ label, failure }));
+  }
+
+  /** Servers that stay keep their channels. A bad list changes nothing. */
+  set(servers: readonly string[]): void {
+    const entries = parseServers(servers).map((address): [string, Name] => {
+      const label = formatAddress(address);
+      const ips = isIP(address.host) ? [address.host] : [];
+      const failure = "its name is being looked up";
+      const fresh = { ...address, ips, failure, resolving: false, resolvedAtMs: -Infinity };
+      return [label, this.#names.get(label) ?? fresh];
+    });
+    this.#names = new Map(entries);
+    this.upkeep(performance.now());
+    this.#update();
+  }
+
+  /** Starts the lookups and probes that are due. */
+  upkeep(nowMs: number): void {
+    let intervalMs = RESOLVE_EVERY_MS;
+    for (const server of this.servers) {
+      if (server.healthy) continue;
+      intervalMs = RESOLVE_SOON_MS;
+      server.probeIfDue(nowMs);
+    }
+    for (const name of this.#names.values()) {
+      if (name.resolving || name.ips[0] === name.host) continue;
+      const dueMs = name.resolvedAtMs + (name.ips.length > 0 ? intervalMs : RESOLVE_UNKNOWN_MS);
+      if (nowMs >= dueMs) void this.#resolve(name);
+    }
+  }
+
+  close(): void {
+    this.#names.clear();
+    this.#update();
+  }
+
+  async #resolve(name: Name): Promise<void> {
+    name.resolving = true;
+    try {
+      const found = await dns.lookup(name.host, { all: true });
+      name.ips = found
+        .map(({ address }) => address)
+        .sort()
+        .slice(0, MAX_ADDRESSES_A_NAME);
+    } catch (error) {
+      name.failure = `its name cannot be looked up (${messageOf(error)})`;
+    }
+    name.resolving = false;
+    name.resolvedAtMs = performance.now();
+    this.#update();
+  }
+
+  #update(): void {
+    const before = this.#byAddress;
+    this.#byAddress = new Map();
+    for (const [label, name] of this.#names) {
+      for (const ip of name.ips) {
+        const key = `${label} ${ip}`;
+        this.#byAddress.set(key, before.get(key) ?? new Server(name, ip, this.#access));
+      }
+    }
+    this.servers = [...this.#byAddress.values()];
+    for (const [key, server] of before) if (!this.#byAddress.has(key)) server.close();
+    for (const listener of [...this.listeners]) listener();
+  }
+}

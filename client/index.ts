@@ -1,0 +1,15 @@
+// `ticketd/client`: the typed client. It loads no Postgres or server code.
+export {
+  type GetStatusResponse,
+  NodeState,
+  type NodeStatus,
+  type Sequence,
+  type SequenceStatus,
+} from "../proto/index.js";
+export type { Admin, SequenceOptions } from "./admin.js";
+export type { CallOptions } from "./call.js";
+export { type Client, createClient } from "./client.js";
+export { TicketdError } from "./errors.js";
+export type { ClientOptions, TlsOptions } from "./options.js";
+export type { Prefetch, PrefetchOptions } from "./prefetch.js";
+export { Code, type Reason } from "./reasons.js";
