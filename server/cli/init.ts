@@ -1,0 +1,26 @@
+import type { Command } from "commander";
+import { initCluster } from "../core/admin/init.js";
+import { MAX_STEP } from "../core/membership.js";
+import {
+  COMMAND_CONTEXT,
+  type DatabaseFlags,
+  requireDatabases,
+  withDatabaseFlags,
+} from "./databases.js";
+import { examples } from "./usage.js";
+import { wholeNumber } from "./values.js";
+
+export function addInit(program: Command): void {
+  withDatabaseFlags(program.command("init"))
+    .summary("make a cluster of empty databases")
+    .description("Makes a cluster, with offsets 1 to n in the order given. It can be run again.")
+    .option(
+      "--step <number>",
+      "the step; default: the number of nodes",
+      wholeNumber({ min: 1, max: MAX_STEP }),
+    )
+    .addHelpText("after", examples("init --db postgres://db-a/ids --db postgres://db-b/ids"))
+    .action(async (flags: DatabaseFlags & { step?: number }) => {
+      await initCluster(await requireDatabases(flags), flags.step, COMMAND_CONTEXT);
+    });
+}

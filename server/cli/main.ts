@@ -1,0 +1,53 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from "commander";
+import { messageOf } from "../../client/errors.js";
+import { VERSION } from "../package-files.js";
+import { addCheck } from "./check.js";
+import { addDecode } from "./decode.js";
+import { addDev } from "./dev.js";
+import { addInit } from "./init.js";
+import { addMigrate } from "./migrate.js";
+import { addNext } from "./next.js";
+import { addNode } from "./node.js";
+import { say } from "./output.js";
+import { addSequence } from "./sequence.js";
+import { addServe } from "./serve.js";
+import { addStatus } from "./status.js";
+import { examples, isUsageError, redact } from "./usage.js";
+import { addUuid } from "./uuid.js";
+
+const program = new Command("ticketd")
+  .description("Unique 64-bit IDs over gRPC, with no single point of failure.")
+  .version(VERSION)
+  .exitOverride()
+  .showHelpAfterError("Add --help for usage.")
+  .configureOutput({ outputError: (text, write) => write(redact(text)) })
+  .addHelpText("after", examples("dev", "next --count 3", "help serve"));
+
+const groups = {
+  "Run a server:": [addDev, addServe],
+  "Talk to servers:": [addNext, addSequence, addStatus],
+  "Talk to Postgres:": [addInit, addMigrate, addNode, addCheck],
+  "Offline:": [addDecode, addUuid],
+};
+for (const [heading, commands] of Object.entries(groups)) {
+  program.commandsGroup(heading);
+  for (const add of commands) add(program);
+}
+
+// The reader has had enough, as with `ticketd next --count 1000000 | head`.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") say(`error: cannot write the output: ${error.message}`);
+  process.exit(error.code === "EPIPE" ? 0 : 1);
+});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : 2;
+  } else {
+    say(`error: ${redact(messageOf(error))}`);
+    process.exitCode = isUsageError(error) ? 2 : 1;
+  }
+}

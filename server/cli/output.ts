@@ -1,0 +1,44 @@
+// Results go to stdout, and messages to stderr.
+import { once } from "node:events";
+import Table from "cli-table3";
+
+/** Keeps a large output to a bounded amount of memory. */
+export const LINES_A_WRITE = 50_000;
+
+export function say(line: string): void {
+  process.stderr.write(`${line}\n`);
+}
+
+export async function printLines(lines: readonly string[]): Promise<void> {
+  if (lines.length === 0) return;
+  if (!process.stdout.write(`${lines.join("\n")}\n`)) await once(process.stdout, "drain");
+}
+
+/** IDs are strings, since a JSON number loses digits above 2^53 in most readers. */
+export function toJson(value: unknown, indent?: number): string {
+  return JSON.stringify(value, (_, v: unknown) => (typeof v === "bigint" ? String(v) : v), indent);
+}
+
+export function printJson(value: unknown): Promise<void> {
+  return printLines([toJson(value, 2)]);
+}
+
+const EDGES = "top top-mid top-left top-right bottom bottom-mid bottom-left bottom-right left";
+const NO_BORDERS = Object.fromEntries(
+  `${EDGES} left-mid mid mid-mid right right-mid middle`.split(" ").map((part) => [part, ""]),
+);
+/** The table library takes time in the square of the rows. */
+const ROWS_A_TABLE = 200;
+
+export async function printTable(head: string[], rows: (string | number)[][]): Promise<void> {
+  const all = head.length > 0 ? [head, ...rows] : rows;
+  const colWidths = all[0]?.map(
+    (_, at) => 2 + all.reduce((width, row) => Math.max(width, String(row[at]).length), 0),
+  );
+  const style = { "padding-left": 0, "padding-right": 2, head: [], border: [] };
+  for (let start = 0; start < all.length; start += ROWS_A_TABLE) {
+    const table = new Table({ chars: NO_BORDERS, style, colWidths });
+    table.push(...all.slice(start, start + ROWS_A_TABLE));
+    await printLines([table.toString().replace(/ +$/gm, "")]);
+  }
+}

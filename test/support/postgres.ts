@@ -1,0 +1,151 @@
+import { spawnSync } from "node:child_process";
+import { chownSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import pg from "pg";
+import { postgresProgram } from "./programs.js";
+import { defer, freePort, launch, mustRun, tempDirectory, until } from "./resources.js";
+
+/** Postgres refuses to run as root. */
+const NOBODY = 65534;
+const OWNER = process.getuid() === 0 ? { uid: NOBODY, gid: NOBODY, cwd: "/" } : {};
+const SIGNALS = { fast: "SIGINT", immediate: "SIGQUIT" };
+
+export const PASSWORD = "s3cret-of-the-tests";
+
+export function ownedDirectory() {
+  const directory = tempDirectory();
+  if (OWNER.uid) chownSync(directory, NOBODY, NOBODY);
+  return directory;
+}
+
+export const launchUnprivileged = (command, args) => launch(command, args, OWNER);
+
+/** Runs statements on a connection of their own, and returns the rows. */
+export async function sql(url, text, values) {
+  const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: 5000 });
+  await client.on("error", () => {}).connect();
+  try {
+    return (await client.query(text, values)).rows;
+  } finally {
+    await client.end();
+  }
+}
+
+/** A Postgres process. `url` is a database that belongs to a role which is no superuser. */
+export class Postgres {
+  directory = ownedDirectory();
+  data = join(this.directory, "data");
+  #running;
+  #frozen = [];
+  #databases = 0;
+
+  constructor(port, settings) {
+    this.port = port;
+    this.settings = settings;
+    this.url = this.urlOf("ids");
+    this.adminUrl = `postgres://postgres@127.0.0.1:${port}/postgres`;
+  }
+
+  static async create(settings = {}) {
+    const postgres = new Postgres(await freePort(), settings);
+    const flags = ["-U", "postgres", "--no-sync", "--no-locale", "-E", "UTF8", "--wal-segsize=1"];
+    await mustRun(postgresProgram("initdb"), ["-D", postgres.data, "-A", "trust", ...flags], OWNER);
+    const rules = ["all ticketd 127.0.0.1/32 password", "all,replication all 127.0.0.1/32 trust"];
+    writeFileSync(join(postgres.data, "pg_hba.conf"), rules.map((r) => `host ${r}\n`).join(""));
+    await postgres.start();
+    await sql(postgres.adminUrl, `CREATE ROLE ticketd LOGIN PASSWORD '${PASSWORD}'`);
+    await postgres.createDatabase("ids");
+    return postgres;
+  }
+
+  get up() {
+    return Boolean(this.#running?.alive);
+  }
+
+  urlOf(database, port = this.port) {
+    return `postgres://ticketd:${PASSWORD}@127.0.0.1:${port}/${database}`;
+  }
+
+  async createDatabase(name = `db${++this.#databases}`) {
+    await sql(this.adminUrl, `CREATE DATABASE ${name} OWNER ticketd`);
+    return this.urlOf(name);
+  }
+
+  async start(settings) {
+    if (this.up) return;
+    const all = {
+      port: this.port,
+      listen_addresses: "127.0.0.1",
+      unix_socket_directories: "",
+      shared_buffers: "16MB",
+      max_connections: 400,
+      // The default syncs every file one by one after a crash.
+      ...(process.platform === "linux" && { recovery_init_sync_method: "syncfs" }),
+      ...this.settings,
+      ...settings,
+    };
+    const flags = Object.entries(all).flatMap(([name, value]) => ["-c", `${name}=${value}`]);
+    const running = launch(postgresProgram("postgres"), ["-D", this.data, ...flags], OWNER);
+    this.#running = running;
+    defer(() => running === this.#running && this.stop("immediate"));
+    await until(() => !running.alive || sql(this.adminUrl, "SELECT 1"), 60_000);
+    if (!running.alive) throw new Error(`Postgres did not start:\n${running.stderr}`);
+  }
+
+  /** As `pg_ctl stop -m MODE`. */
+  async stop(mode = "fast") {
+    this.thaw();
+    this.#running.child.kill(SIGNALS[mode]);
+    await this.#running.exited;
+  }
+
+  freeze() {
+    const { pid } = this.#running.child;
+    process.kill(pid, "SIGSTOP");
+    const children = spawnSync("pgrep", ["-P", String(pid)], { encoding: "utf8" }).stdout;
+    this.#frozen = [...children.split("\n").filter(Boolean).map(Number), pid];
+    // The stopped postmaster reaps none of them, so each id is still its child's.
+    for (const id of this.#frozen) process.kill(id, "SIGSTOP");
+  }
+
+  thaw() {
+    for (const id of this.#frozen.splice(0)) process.kill(id, "SIGCONT");
+  }
+
+  /** Copies the data directory, as a disk snapshot does. Returns a function that puts it back. */
+  async snapshot() {
+    const copy = join(ownedDirectory(), "data");
+    const whileStopped = async (work) => {
+      await this.stop();
+      await work();
+      await this.start();
+    };
+    await whileStopped(() => mustRun("cp", ["-a", this.data, copy]));
+    return () =>
+      whileStopped(async () => {
+        await mustRun("rm", ["-rf", this.data]);
+        await mustRun("cp", ["-a", copy, this.data]);
+      });
+  }
+
+  dump(url = this.url) {
+    return mustRun(postgresProgram("pg_dump"), [url]);
+  }
+
+  /** Restores a dump in the place of the database `ids`. */
+  async restore(dump) {
+    await sql(this.adminUrl, "DROP DATABASE ids WITH (FORCE)");
+    await this.createDatabase("ids");
+    const flags = ["-q", "-1", "-v", "ON_ERROR_STOP=1", this.url];
+    await mustRun(postgresProgram("psql"), flags, { input: dump });
+  }
+
+  /** A streaming replica. */
+  async replicate() {
+    const replica = new Postgres(await freePort(), this.settings);
+    const flags = ["-d", this.adminUrl, "-D", replica.data, "-R", "-c", "fast", "--no-sync"];
+    await mustRun(postgresProgram("pg_basebackup"), flags, OWNER);
+    await replica.start();
+    return replica;
+  }
+}

@@ -1,0 +1,50 @@
+// The programs that some tests need, beyond Node.
+import { existsSync, readdirSync } from "node:fs";
+import { delimiter, dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+
+const within = (parent, child) =>
+  existsSync(parent)
+    ? readdirSync(parent)
+        .reverse()
+        .map((name) => join(parent, name, child))
+    : [];
+
+const DIRECTORIES = [
+  ...(process.env.PATH ?? "").split(delimiter),
+  join(ROOT, ".tools/bin"),
+  "/usr/sbin",
+  ...within("/usr/lib/postgresql", "bin"),
+  ...within("/usr/lib", "faketime"),
+];
+
+const find = (file) => DIRECTORIES.map((directory) => join(directory, file)).find(existsSync);
+
+const NEEDS = {
+  postgres: ["initdb", "Postgres, failover and faults", "apt-get install postgresql"],
+  pgbouncer: ["pgbouncer", "PgBouncer", "apt-get install pgbouncer"],
+  faketime: ["libfaketimeMT.so.1", "clock steps in a process", "apt-get install faketime"],
+  openssl: ["openssl", "TLS", "apt-get install openssl"],
+  grpcurl: ["grpcurl", "grpcurl", "micromamba create -p .tools -c conda-forge grpcurl"],
+};
+
+/** The path of each, or undefined. */
+export const programs = {
+  ...Object.fromEntries(Object.entries(NEEDS).map(([name, [file]]) => [name, find(file)])),
+  redis: find("redis-server"),
+  h2load: find("h2load"),
+};
+
+export function postgresProgram(name) {
+  if (!programs.postgres) throw new Error(`Postgres is not installed. Try: ${NEEDS.postgres[2]}`);
+  return join(dirname(programs.postgres), name);
+}
+
+/** A line for each kind of test that cannot run here. */
+export function skipped() {
+  return Object.entries(NEEDS)
+    .filter(([name]) => !programs[name])
+    .map(([, [file, what, cure]]) => `the tests of ${what}: ${file} was not found. Try: ${cure}`);
+}

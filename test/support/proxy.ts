@@ -1,0 +1,67 @@
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
+import { defer, freePort } from "./resources.js";
+
+/** A TCP proxy on loopback that can delay, drop one direction, or cut its connections. */
+export class Proxy {
+  /** Added in each direction. */
+  delayMs = 0;
+  /** Bytes that have gone towards the target. */
+  sent = 0;
+  #dropping = new Set();
+  #sockets = new Set();
+
+  static async start(targetPort) {
+    const proxy = new Proxy();
+    proxy.port = await freePort();
+    proxy.address = `127.0.0.1:${proxy.port}`;
+    const server = createServer({ noDelay: true }, (inbound) => {
+      const outbound = connect({ port: targetPort, host: "127.0.0.1", noDelay: true });
+      proxy.#pipe(inbound, outbound, "requests");
+      proxy.#pipe(outbound, inbound, "responses");
+    });
+    await once(server.listen(proxy.port, "127.0.0.1"), "listening");
+    defer(() => {
+      server.close();
+      proxy.cut();
+    });
+    return proxy;
+  }
+
+  static before({ address }) {
+    return Proxy.start(Number(address.split(":")[1]));
+  }
+
+  get connections() {
+    return this.#sockets.size / 2;
+  }
+
+  /** Swallows "requests", "responses" or both. A connection that lost bytes stays silent for good. */
+  drop(...directions) {
+    this.#dropping = new Set(directions);
+  }
+
+  heal() {
+    this.drop();
+  }
+
+  cut() {
+    for (const socket of this.#sockets) socket.destroy();
+  }
+
+  #pipe(from, to, direction) {
+    let broken = false;
+    const pass = (act) => (this.delayMs > 0 ? setTimeout(act, this.delayMs) : act());
+    this.#sockets.add(from);
+    from.on("error", () => {});
+    from.on("data", (bytes) => {
+      if (direction === "requests") this.sent += bytes.length;
+      broken ||= this.#dropping.has(direction);
+      if (!broken) pass(() => to.write(bytes));
+    });
+    from.on("close", () => {
+      this.#sockets.delete(from);
+      pass(() => to.destroySoon());
+    });
+  }
+}

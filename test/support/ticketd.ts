@@ -1,0 +1,109 @@
+// The compiled product, run as its users run it.
+import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { programs, ROOT } from "./programs.js";
+import { freePort, launch, mustRun, run, tempDirectory, until } from "./resources.js";
+
+export const BIN = join(ROOT, "dist/server/cli/main.js");
+
+const ENV = Object.fromEntries(Object.entries(process.env).filter(([n]) => !/^TICKETD_/.test(n)));
+
+export const dbFlags = (urls) => urls.flatMap((url) => ["--db", url]);
+
+export function ticketd(args, { env, ...options } = {}) {
+  return run(process.execPath, [BIN, ...args], { ...options, env: { ...ENV, ...env } });
+}
+
+export const mustTicketd = (args) => mustRun(process.execPath, [BIN, ...args], { env: ENV });
+
+/** `ticketd serve` or `ticketd dev`, on ports that it keeps across restarts. */
+export class ServerProcess {
+  #clockFile;
+
+  /** With `clock`, its wall clock can be stepped, and starts that many seconds off. */
+  static async create(args, { env, clock } = {}) {
+    const server = new ServerProcess();
+    server.address = `127.0.0.1:${await freePort()}`;
+    server.httpAddress = `127.0.0.1:${await freePort()}`;
+    server.args = [...args, "--listen", server.address, "--http-listen", server.httpAddress];
+    server.env = { ...ENV, ...env };
+    if (clock !== undefined) {
+      server.#clockFile = join(tempDirectory(), "clock");
+      server.setClock(clock);
+      Object.assign(server.env, {
+        LD_PRELOAD: programs.faketime,
+        FAKETIME_TIMESTAMP_FILE: server.#clockFile,
+        FAKETIME_NO_CACHE: "1",
+        FAKETIME_DONT_FAKE_MONOTONIC: "1",
+      });
+    }
+    return server;
+  }
+
+  static async start(args, options) {
+    return (await ServerProcess.create(args, options)).start();
+  }
+
+  launch() {
+    return (this.running = launch(process.execPath, [BIN, ...this.args], { env: this.env }));
+  }
+
+  async start() {
+    const running = this.launch();
+    await until(() => !running.alive || running.stderr.includes('"msg":"listening"'), 90_000);
+    if (!running.alive) throw new Error(`the server did not start:\n${running.stderr}`);
+    return this;
+  }
+
+  get log() {
+    return this.running.stderr;
+  }
+
+  signal(name) {
+    this.running.child.kill(name);
+  }
+
+  /** Resolves to the exit code. */
+  stop(signal = "SIGTERM") {
+    this.signal(signal);
+    return this.running.exited;
+  }
+
+  kill() {
+    return this.stop("SIGKILL");
+  }
+
+  async restart() {
+    await this.kill();
+    return this.start();
+  }
+
+  /** Sends SIGHUP, and waits for the outcome in the log. */
+  async reload() {
+    const { length } = this.log;
+    this.signal("SIGHUP");
+    await until(() => this.log.includes("reloaded", length));
+  }
+
+  setClock(offsetSeconds) {
+    writeFileSync(`${this.#clockFile}.new`, `${offsetSeconds < 0 ? "" : "+"}${offsetSeconds}\n`);
+    renameSync(`${this.#clockFile}.new`, this.#clockFile);
+  }
+
+  http(path) {
+    return fetch(`http://${this.httpAddress}${path}`);
+  }
+
+  /** The sum of the series that start so. */
+  async metric(prefix) {
+    const lines = (await (await this.http("/metrics")).text()).split("\n");
+    const matching = lines.filter((line) => line.startsWith(prefix));
+    return matching.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
+  }
+
+  /** Linux only. `VmHWM` is the peak. */
+  memoryMb(field = "VmRSS") {
+    const status = readFileSync(`/proc/${this.running.child.pid}/status`, "utf8");
+    return (Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)[1]) * 1024) / 1e6;
+  }
+}
