@@ -46,7 +46,7 @@ export function addDecode(program: Command): void {
       ]),
     )
     .addOption(formatOption("how the IDs are written"))
-    .option("--json", "print a JSON object for each")
+    .option("--json", "print a JSON array")
     .addHelpText(
       "after",
       examples(
@@ -62,19 +62,24 @@ export function addDecode(program: Command): void {
     }
     const layout =
       flags.sequence === undefined ? layoutOf(flags) : await lookUp(flags.sequence, flags);
-    let lineNumber = 0;
+    let [lineNumber, printed] = [0, 0];
     for await (const line of fromStdin ? createInterface({ input: process.stdin }) : ids) {
       lineNumber++;
       // Quotes and a trailing separator come with IDs that were copied from JSON or CSV.
-      const text = line.replace(/^[\s"']+|["']?\s*[,;]?\s*$/g, "");
+      const text = line
+        .trim()
+        .replace(/^["']|["']?[,;]?$/g, "")
+        .trim();
       if (text === "" && fromStdin) continue;
       try {
-        await printLines([describe(text, layout, flags)]);
+        const described = describe(text, layout, flags);
+        await printLines([flags.json ? `${printed++ === 0 ? "[" : ","}${described}` : described]);
       } catch (error) {
         say(`error: ${fromStdin ? `line ${lineNumber}: ` : ""}${messageOf(error)}`);
         process.exitCode = 1;
       }
     }
+    if (flags.json) await printLines([printed === 0 ? "[]" : "]"]);
   });
 }
 

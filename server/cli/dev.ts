@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
 import { DEFAULT_ADDRESS } from "../../client/limits.js";
 import { say } from "./output.js";
@@ -13,6 +14,9 @@ export function addDev(program: Command): void {
   withServerFlags(command).action(async (flags: ServerFlags & { dataDir: string }) => {
     const { dataDir } = flags;
     if (!dataDir) throw new UsageError("--data-dir is empty. Name a directory, or leave it out");
+    // The embedded node runs a few statements a minute. Optimising its WebAssembly would only cost
+    // seconds at the start, and 60 MB.
+    setFlagsFromString("--liftoff-only");
     await runServer(
       flags,
       () => ({ dataDir }),

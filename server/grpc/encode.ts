@@ -1,4 +1,4 @@
-// The three hot responses, written straight from blocks. Each gives the same bytes as the generated
+// The three hot responses, written straight from blocks. Each gives the same message as the generated
 // encoder, which spends most of its time taking bigints apart.
 import type { Draw } from "../core/issuer.js";
 

@@ -52,6 +52,12 @@ export class Fleet {
     return mustTicketd([...args, ...dbFlags(this.urls)]);
   }
 
+  /** Starts whatever is not running: what a test restarted has ended with that test. */
+  async revive() {
+    await Promise.all(this.nodes.map((node) => node.start()));
+    await Promise.all(this.servers.filter((s) => !s.running.alive).map((s) => s.start()));
+  }
+
   stopServers() {
     return Promise.all(this.servers.map((server) => server.kill()));
   }

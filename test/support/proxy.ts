@@ -6,8 +6,8 @@ import { defer, freePort } from "./resources.js";
 export class Proxy {
   /** Added in each direction. */
   delayMs = 0;
-  /** Bytes that have gone towards the target. */
-  sent = 0;
+  /** Connections so far. */
+  accepted = 0;
   #dropping = new Set();
   #sockets = new Set();
 
@@ -16,6 +16,7 @@ export class Proxy {
     proxy.port = await freePort();
     proxy.address = `127.0.0.1:${proxy.port}`;
     const server = createServer({ noDelay: true }, (inbound) => {
+      proxy.accepted++;
       const outbound = connect({ port: targetPort, host: "127.0.0.1", noDelay: true });
       proxy.#pipe(inbound, outbound, "requests");
       proxy.#pipe(outbound, inbound, "responses");
@@ -30,10 +31,6 @@ export class Proxy {
 
   static before({ address }) {
     return Proxy.start(Number(address.split(":")[1]));
-  }
-
-  get connections() {
-    return this.#sockets.size / 2;
   }
 
   /** Swallows "requests", "responses" or both. A connection that lost bytes stays silent for good. */
@@ -55,7 +52,6 @@ export class Proxy {
     this.#sockets.add(from);
     from.on("error", () => {});
     from.on("data", (bytes) => {
-      if (direction === "requests") this.sent += bytes.length;
       broken ||= this.#dropping.has(direction);
       if (!broken) pass(() => to.write(bytes));
     });

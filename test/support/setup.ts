@@ -1,3 +1,4 @@
+import { configureGlobal } from "fast-check";
 import { afterAll, beforeEach } from "vitest";
 import { cleanUp, deferredCount } from "./resources.js";
 
@@ -7,3 +8,5 @@ beforeEach(() => {
   return () => cleanUp(kept);
 });
 afterAll(() => cleanUp());
+
+configureGlobal({ seed: 20260101 });

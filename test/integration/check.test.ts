@@ -1,0 +1,80 @@
+import { beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { checkCluster } from "../../server/core/admin/check.js";
+import { initCluster } from "../../server/core/admin/init.js";
+import { remoteDatabase } from "../../server/postgres/remote.js";
+import { systemRuntime as runtime } from "../../server/system-runtime.js";
+import { connect, times } from "../support/fleet.js";
+import { serve } from "../support/in-process.js";
+import { Postgres, sql } from "../support/postgres.js";
+import { programs } from "../support/programs.js";
+import { freePort } from "../support/resources.js";
+
+describe.skipIf(!programs.postgres)("check", () => {
+  let postgres, urls;
+  const init = (list) => initCluster(list.map(remoteDatabase), undefined, { runtime, say() {} });
+  const problems = async (list = urls) =>
+    (await checkCluster(list.map(remoteDatabase), runtime)).problems.join("\n");
+
+  beforeAll(async () => void (postgres = await Postgres.create()));
+  beforeEach(async () => {
+    await init((urls = await times(2, () => postgres.createDatabase())));
+    const server = await serve({ db: urls });
+    await connect(server).admin.createSequence({
+      name: "orders",
+      autoIncrement: { max: 1_000_000n },
+    });
+    await server.close();
+    expect(await problems()).toBe("");
+  });
+
+  test("finds a node that is unreachable, missing or listed twice", async () => {
+    const dead = postgres.urlOf("x", await freePort());
+    const found = await problems([urls[0], dead, urls[0]]);
+    expect(found).toMatch(/does not answer .* Start it/);
+    expect(found).toMatch(/listed twice. Take one/);
+    expect(found).toMatch(/no URL reaches the node at offset 2/);
+  });
+
+  test.each([
+    ["UPDATE ticketd.node SET identity = 'other'", /is fenced.*node recover 2=URL/],
+    [
+      `UPDATE ticketd.node SET membership = membership || '{"version": 2}'`,
+      /version 1, behind.* again/,
+    ],
+    [`UPDATE ticketd.node SET membership = membership || '{"step": 4}'`, /different membership/],
+    ["INSERT INTO ticketd.schema_versions VALUES (2, false)", /schema version 1, behind.*migrate/],
+    ["INSERT INTO ticketd.schema_versions VALUES (2, true)", /newer schema.*Upgrade/],
+    [
+      `UPDATE ticketd.sequences SET definition = definition || '{"start": "2"}'`,
+      /another definition/,
+    ],
+    ["UPDATE ticketd.sequences SET serving = false", /unfinished.*sequence create orders/],
+    ["INSERT INTO ticketd.marks VALUES ('orders', 2, 15000)", /close to its ceiling/],
+    ["INSERT INTO ticketd.marks VALUES ('orders', 2, 950000)", /under a tenth of its range/],
+    [
+      "INSERT INTO ticketd.marks SELECT 'default', generate_series(0, 999), 1e15",
+      /24 of 1024 worker/,
+    ],
+    [
+      "ALTER ROLE ticketd IN DATABASE $DB SET ticketd.clock_lag_ms = 9000",
+      /clock .* ahead of.*NTP/,
+    ],
+  ])("finds what `%s` did", async (statement, finding) => {
+    await sql(
+      postgres.adminUrl.replace(/postgres$/, urls[1].split("/").at(-1)),
+      statement.replace("$DB", urls[1].split("/").at(-1)),
+    );
+    expect(await problems()).toMatch(finding);
+  });
+
+  test("finds unsafe settings, and init refuses fsync=off and a standby", async () => {
+    const unsafe = await Postgres.create({ full_page_writes: "off" });
+    await init([unsafe.url]);
+    expect(await problems([unsafe.url])).toMatch(/full_page_writes=off.*Set it to on/);
+    await expect(init([(await unsafe.replicate()).url])).rejects.toThrow(/standby/);
+    await unsafe.stop();
+    await unsafe.start({ fsync: "off" });
+    expect(await problems([unsafe.url])).toMatch(/fsync=off/);
+    await expect(init([await unsafe.createDatabase()])).rejects.toThrow(/Set fsync=on/);
+  });
+});

@@ -1,0 +1,85 @@
+import { describe, expect, test } from "vitest";
+import { inspectUuid } from "../../client/codec/index.js";
+import { ticketd } from "../support/ticketd.js";
+
+const cli = (line, options) => ticketd(line.split(" "), options);
+
+describe("decode", () => {
+  test("reads stdin as people paste it, and goes on past a bad line", async () => {
+    const input = '\uFEFF 1541815603606036480,\r\n\r\n12x\r\n"0x1565A11F6217A000"\r\n';
+    const { code, stdout, stderr } = await cli("decode --preset Twitter", { input });
+    const line =
+      "1541815603606036480  time=2022-06-28T16:07:40.105Z  datacenter=11  worker=26  counter=0\n";
+    expect([code, stdout]).toEqual([1, line + line]);
+    expect(stderr).toMatch(/^error: line 3: "12x" has the character "x"/);
+  });
+
+  test("prints IDs as strings in JSON, and knows UUIDs", async () => {
+    const { stdout } = await cli(
+      "decode --json --preset discord 175928847299117063 000001f5-5e9a-21ea-9e00-0242ac130003",
+    );
+    expect(JSON.parse(stdout)).toMatchObject([
+      { id: "175928847299117063", time: "2016-04-30T11:18:25.796Z", datacenter: 1, counter: 7 },
+      { version: 2, domain: "person", localId: 501 },
+    ]);
+  });
+
+  test("refuses an ID that overflows", async () => {
+    const outcome = await cli("decode 18446744073709551616");
+    expect(outcome).toMatchObject({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringMatching(/overflows/),
+    });
+  });
+});
+
+describe("uuid", () => {
+  // From RFC 9562.
+  test.each([
+    ["v3", "5df41881-3aed-3515-88a7-2f4a814cf09e"],
+    ["V5", "2ed6657d-e927-568b-95e1-2665a8aea6a2"],
+  ])("%s of www.example.com", async (version, uuid) => {
+    expect((await cli(`uuid ${version} --namespace DNS --name www.example.com`)).stdout).toBe(
+      `${uuid}\n`,
+    );
+  });
+
+  test.each([1, 4, 6, 7])("makes distinct ones of version %i", async (version) => {
+    const uuids = (await cli(`uuid v${version} --count 1,000`)).stdout.trim().split("\n");
+    expect([new Set(uuids).size, inspectUuid(uuids[0]).version]).toEqual([1000, version]);
+  });
+});
+
+const DB = "--db postgres://u:hunter2@127.0.0.1:1/x";
+
+test.each([
+  ["serve", /no database was given/],
+  [`serve ${DB} --datacenter -1`, /whole number from 0/],
+  [`serve ${DB} --datacenter 1.5`, /whole number from 0/],
+  [`serve ${DB} --reserve-ahead 10`, /with a unit.* 1s to 24h/],
+  [`serve ${DB} --tls-cert a.pem`, /both --tls-cert and --tls-key/],
+  [`serve ${DB} --token=`, /--token is empty/],
+  [`serve ${DB} --tokn=hunter2`, /unknown option/],
+  ["init --db mysql://u:hunter2@h/x", /has the form postgres:/],
+  ["postgres://u:hunter2@h/x", /unknown command/],
+  ["node recover postgres://u:hunter2@h/x", /OFFSET=URL/],
+  ["node remove postgres://u:hunter2@h/x", /whole number from 1/],
+  ["next --count 0", /from 1 to/],
+  ["next Orders", /Did you mean "orders"/],
+  ["sequence create s --strategy snowflake --bits 42/5/5/12", /limit is 63/],
+  ["sequence create s --strategy snowflake --start 5", /--start does not apply/],
+  ["uuid v5", /needs --namespace and --name/],
+])("`%s` is wrong usage, and shows no secret", async (line, message) => {
+  const { code, stdout, stderr } = await cli(line);
+  expect([code, stdout, stderr]).toEqual([2, "", expect.stringMatching(message)]);
+  expect(stderr).not.toContain("hunter2");
+});
+
+test.each(["dev", "serve", "init", "next", "sequence create", "status", "node recover"])(
+  "the help of `%s` has examples",
+  async (command) => {
+    const { code, stdout } = await cli(`${command} --help`);
+    expect([code, stdout]).toEqual([0, expect.stringContaining(`Examples:\n  ticketd ${command}`)]);
+  },
+);

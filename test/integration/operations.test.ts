@@ -1,0 +1,112 @@
+import { once } from "node:events";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, describe, expect, test } from "vitest";
+import { parse } from "yaml";
+import { connect, Fleet } from "../support/fleet.js";
+import { serve, statusOf, stubsOf } from "../support/in-process.js";
+import { FLAWLESS, Load } from "../support/load.js";
+import { launchUnprivileged, ownedDirectory, PASSWORD, sql } from "../support/postgres.js";
+import { programs, ROOT } from "../support/programs.js";
+import { Proxy } from "../support/proxy.js";
+import { defer, freePort, until } from "../support/resources.js";
+
+describe.skipIf(!programs.postgres)("operations", () => {
+  let fleet;
+  beforeAll(async () => void (fleet = await Fleet.start({ servers: 1 })));
+
+  test("/metrics counts IDs and errors, and has every series that the alert rules use", async () => {
+    const [server] = fleet.servers;
+    await Promise.all([fleet.client.nextBatch("orders", 25), fleet.client.next("default")]);
+    await fleet.client.next("nope").catch(() => {});
+    expect(await server.metric('ticketd_ids_issued_total{sequence="orders"}')).toBe(25);
+    expect(await server.metric('ticketd_errors_total{reason="UNKNOWN_SEQUENCE"}')).toBe(1);
+    expect(await server.metric("ticketd_node_up")).toBe(2);
+    expect(await server.metric("ticketd_free_worker_numbers")).toBe(1023);
+    const { groups } = parse(readFileSync(join(ROOT, "docs/alerts.yml"), "utf8"));
+    const used = groups[0].rules.flatMap(({ expr }) => expr.match(/ticketd_\w+/g) ?? []);
+    const text = await (await server.http("/metrics")).text();
+    expect(used.length).toBeGreaterThan(8);
+    for (const name of used) expect(text).toMatch(new RegExp(`^${name}[ {]`, "m"));
+    expect(
+      server.log
+        .trim()
+        .split("\n")
+        .map((line) => JSON.parse(line).msg),
+    ).toContain("listening");
+  });
+
+  test("on SIGTERM turns unready, ends its streams and exits 0, even with a frozen node", async () => {
+    const server = await fleet.addServer(["--drain-delay", "2s"]);
+    const { ids, call } = stubsOf(server);
+    const stream = ids.streamBlocks();
+    stream.write({ sequence: "orders", count: 1 });
+    await once(stream, "data");
+    const ended = once(stream, "error");
+    fleet.nodes[0].freeze();
+    defer(() => fleet.nodes[0].thaw());
+    const exited = server.stop();
+    await until(async () => (await server.http("/readyz")).status === 503);
+    expect((await server.http("/livez")).status).toBe(200);
+    // This one has to wait for the frozen node to count as silent.
+    expect(await call("next", { sequence: "default" })).toEqual({ id: expect.any(BigInt) });
+    expect(statusOf((await ended)[0])).toMatchObject({ code: 14, reason: "DRAINING" });
+    expect(await exited).toBe(0);
+  });
+
+  test("connections have a maximum age, which the client's callers never notice", async () => {
+    const proxy = await Proxy.before(await serve({ db: fleet.urls, maxConnectionAgeMs: 1000 }));
+    const load = new Load(connect(proxy));
+    await until(() => proxy.accepted >= 3);
+    expect(await load.stop()).toEqual(FLAWLESS);
+  });
+
+  test("a server runs on the next schema version, unless that is marked breaking", async () => {
+    const onAll = (statement) => Promise.all(fleet.urls.map((url) => sql(url, statement)));
+    defer(() => onAll("DELETE FROM ticketd.schema_versions WHERE version = 2"));
+    await onAll("INSERT INTO ticketd.schema_versions VALUES (2, false)");
+    const client = connect(await serve({ db: fleet.urls }));
+    expect(await client.next("orders")).toBeTypeOf("bigint");
+    await onAll("UPDATE ticketd.schema_versions SET breaking = true");
+    await expect(client.nextBatch("orders", 1e6)).rejects.toThrow(/newer schema.*Upgrade ticketd/);
+  });
+
+  test("warns of an offset that it has no URL for", async () => {
+    const { admin } = connect(await serve({ db: [fleet.urls[0]] }));
+    expect((await admin.getStatus()).warnings).toEqual([
+      expect.stringMatching(/no URL .* offset 2/),
+    ]);
+  });
+
+  test.skipIf(!programs.pgbouncer)(
+    "serves through PgBouncer in transaction mode, as a plain role",
+    async () => {
+      const [directory, port] = [ownedDirectory(), await freePort()];
+      writeFileSync(join(directory, "users"), `"ticketd" "${PASSWORD}"`);
+      const config = `[databases]
+      ${fleet.nodes.map((node, at) => `n${at} = host=127.0.0.1 port=${node.port} dbname=ids`).join("\n")}
+      [pgbouncer]
+      listen_addr = 127.0.0.1
+      listen_port = ${port}
+      unix_socket_dir =
+      auth_type = scram-sha-256
+      auth_file = ${join(directory, "users")}
+      pool_mode = transaction
+      default_pool_size = 2
+      server_reset_query_always = 1`;
+      writeFileSync(join(directory, "ini"), config.replace(/^ +/gm, ""));
+      launchUnprivileged(programs.pgbouncer, [join(directory, "ini")]);
+      const db = fleet.nodes.map((node, at) => node.urlOf(`n${at}`, port));
+      const role = "SELECT rolsuper FROM pg_roles WHERE rolname = current_user";
+      expect(await until(() => sql(db[0], role))).toEqual([{ rolsuper: false }]);
+      const client = connect([
+        await serve({ db, reserveAheadMs: 1000 }),
+        await serve({ db, reserveAheadMs: 1000 }),
+      ]);
+      await client.admin.createSequence({ name: "pooled", autoIncrement: {} });
+      const load = new Load(client, { sequences: ["default", "pooled"] });
+      await load.runsOn(2000);
+      expect(await load.stop()).toEqual(FLAWLESS);
+    },
+  );
+});

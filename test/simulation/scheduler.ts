@@ -1,0 +1,93 @@
+const START_MS = Date.UTC(2026, 5, 1);
+/** A run takes some thousands. */
+const MAX_EVENTS = 500_000;
+
+/** Virtual time: events run in order, each once the promise jobs of the one before are done. */
+export class Scheduler {
+  nowMs = 0;
+  /** Latest first. */
+  #events = [];
+
+  /** The true time, which clocks may be off from. */
+  get wallMs() {
+    return START_MS + this.nowMs;
+  }
+
+  after(delayMs, action) {
+    const event = { atMs: this.nowMs + Math.max(0, Math.ceil(delayMs)), action };
+    let index = this.#events.length;
+    while (index > 0 && this.#events[index - 1].atMs <= event.atMs) index--;
+    this.#events.splice(index, 0, event);
+    return () => (event.action = undefined);
+  }
+
+  sleep(delayMs) {
+    return new Promise((resolve) => this.after(delayMs, resolve));
+  }
+
+  /** Runs events until `story` settles. */
+  async run(story) {
+    let over = false;
+    const end = () => (over = true);
+    story.then(end, end);
+    for (let count = 0; count < MAX_EVENTS; count++) {
+      // A tick that is queued from a promise job runs after all other promise jobs.
+      await null;
+      await new Promise(process.nextTick);
+      if (over) return story;
+      let event;
+      do event = this.#events.pop();
+      while (event && !event.action);
+      if (!event) throw new Error("nothing is left to happen, and the story has not ended");
+      this.nowMs = event.atMs;
+      event.action();
+    }
+    throw new Error("the story does not end");
+  }
+}
+
+/** A process that can be paused or killed, and has a clock of its own. It is the core's Runtime. */
+export class Process {
+  alive = true;
+  skewMs = 0;
+  #pausedUntilMs = 0;
+  #scheduler;
+  #bootMs;
+
+  constructor(scheduler, random) {
+    this.#scheduler = scheduler;
+    this.#bootMs = scheduler.nowMs;
+    this.random = random.next;
+  }
+
+  get paused() {
+    return this.#scheduler.nowMs < this.#pausedUntilMs;
+  }
+
+  pause(durationMs) {
+    this.#pausedUntilMs = this.#scheduler.nowMs + durationMs;
+  }
+
+  wallMs() {
+    return this.#scheduler.wallMs + this.skewMs;
+  }
+
+  monotonicMs() {
+    return this.#scheduler.nowMs - this.#bootMs;
+  }
+
+  uuid() {
+    return this.random().toString(36).slice(2);
+  }
+
+  /** As in Node, no timer is shorter than a millisecond. */
+  after(delayMs, callback) {
+    const fire = () => {
+      if (!this.alive) return;
+      if (!this.paused) return callback();
+      cancel = this.#scheduler.after(this.#pausedUntilMs - this.#scheduler.nowMs, fire);
+    };
+    let cancel = this.#scheduler.after(Math.max(1, delayMs), fire);
+    return () => cancel();
+  }
+}

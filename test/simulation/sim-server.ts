@@ -1,0 +1,69 @@
+import assert from "node:assert/strict";
+import { TicketdError } from "../../client/errors.js";
+import { Issuer } from "../../server/core/issuer.js";
+import { Process } from "./scheduler.js";
+
+const CALLER = { cancelled: false };
+
+/** One life of a server: the real core, on a simulated process. */
+export class SimServer {
+  #world;
+  #endpoints = new Map();
+  #lastIds = new Map();
+  #drawing = new Set();
+
+  constructor(world, name, hosts, { skewMs = 0, reserveAheadMs }) {
+    this.#world = world;
+    this.name = name;
+    this.process = new Process(world.scheduler, world.random);
+    this.process.skewMs = skewMs;
+    const write = (fields, message) => {
+      world.trace(`${name}: ${message}`);
+      if (fields.reason === "INTERNAL") world.fail(new Error(message));
+    };
+    this.issuer = new Issuer({
+      runtime: this.process,
+      log: { info: write, warn: write, error: write },
+      reserveAheadMs,
+      maxWaiting: 100,
+      datacenter: undefined,
+    });
+    this.setHosts(hosts);
+  }
+
+  setHosts(hosts) {
+    const { network, fail } = this.#world;
+    for (const host of hosts) {
+      if (!this.#endpoints.has(host))
+        this.#endpoints.set(host, network.endpoint(this.process, host));
+    }
+    this.issuer.cluster.setEndpoints(hosts.map((host) => this.#endpoints.get(host))).catch(fail);
+  }
+
+  /** Resolves to the error that a caller would get, if any. Any other kind ends the run. */
+  async attempt(work) {
+    try {
+      await work(this.issuer);
+    } catch (error) {
+      if (!(error instanceof TicketdError)) this.#world.fail(error);
+      return error;
+    }
+  }
+
+  /** One caller a sequence, so that the order of its answers is the order of the draws. */
+  async draw(name, count) {
+    if (this.process.paused || this.#drawing.has(name)) return { message: "still waiting" };
+    this.#drawing.add(name);
+    const error = await this.attempt(async (issuer) => {
+      const { blocks } = await issuer.draw(name, count, CALLER);
+      const { definition } = issuer.supplies.get(name).strategy;
+      this.#world.judge.drawn(definition, count, blocks, this.#lastIds);
+      if (definition.strategy !== "snowflake") return;
+      const { epochMs, bits } = definition;
+      const timeMs = epochMs + Number(blocks.at(-1).first >> BigInt(bits.worker + bits.counter));
+      assert(timeMs <= issuer.cluster.time.nowMs() + 1000, "an ID's time leads by over a second");
+    });
+    this.#drawing.delete(name);
+    return error;
+  }
+}

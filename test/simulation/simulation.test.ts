@@ -1,0 +1,36 @@
+import { expect, test } from "vitest";
+import { WITHOUT } from "./doubles.js";
+import { Repeat } from "./judge.js";
+import { simulate } from "./world.js";
+
+test.each([0, 100, 200, 300])(
+  "100 seeds from %i: no ID repeats, and service resumes",
+  async (from) => {
+    let ids = 0;
+    for (let seed = from; seed < from + 100; seed++) {
+      const run = await simulate(seed).catch((cause) => {
+        throw new Error(`replay: npm run simulate -- --from ${seed} --count 1 --trace`, { cause });
+      });
+      ids += run.ids;
+    }
+    expect(ids).toBeGreaterThan(1_000_000);
+  },
+);
+
+test("a seed replays exactly", async () => {
+  const traceOf = async (seed) => {
+    const lines = [];
+    lines.push(await simulate(seed, { trace: (line) => lines.push(line) }));
+    return lines;
+  };
+  expect(await traceOf(5)).toEqual(await traceOf(5));
+  expect(await traceOf(5)).not.toEqual(await traceOf(9));
+});
+
+test.each(Object.keys(WITHOUT))("without the %s, it finds a repeat", async (defence) => {
+  let found;
+  for (let seed = 0; seed < 2000 && !(found instanceof Repeat); seed++) {
+    found = await WITHOUT[defence](seed).catch((error) => error);
+  }
+  expect(found).toBeInstanceOf(Repeat);
+});

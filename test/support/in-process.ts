@@ -1,0 +1,36 @@
+// Servers inside the test's own process, and calls to them through the generated stubs.
+import { promisify } from "node:util";
+import { credentials, Metadata } from "@grpc/grpc-js";
+import { AdminServiceClient, IdServiceClient } from "../../proto/index.js";
+import { startServer } from "../../server/index.js";
+import { defer } from "./resources.js";
+
+export async function serve(options) {
+  const server = await startServer({ listen: 0, drainTimeoutMs: 100, ...options });
+  defer(() => server.close());
+  return server;
+}
+
+/** `call("next", request)` resolves to the response, or to `{ code, reason, message }`. */
+export function stubsOf({ address }, token) {
+  const [ids, admin] = [IdServiceClient, AdminServiceClient].map((Stub) => {
+    const options = { "grpc.use_local_subchannel_pool": 1 };
+    const stub = new Stub(address, credentials.createInsecure(), options);
+    defer(() => stub.close());
+    return stub;
+  });
+  const metadata = new Metadata();
+  if (token) metadata.set("authorization", `Bearer ${token}`);
+  const call = (method, request = {}) => {
+    const stub = method in ids ? ids : admin;
+    const complete = stub[method].requestDeserialize(Buffer.alloc(0));
+    return promisify(stub[method])
+      .call(stub, { ...complete, ...request }, metadata)
+      .catch(statusOf);
+  };
+  return { ids, admin, metadata, call };
+}
+
+export function statusOf({ code, details, metadata }) {
+  return { code, reason: metadata.get("ticketd-reason")[0], message: details };
+}

@@ -1,0 +1,63 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { idsOf } from "../../client/blocks/block.js";
+import { decodeSnowflake } from "../../client/codec/index.js";
+import { defineSnowflake } from "../../server/core/definition.js";
+import { SnowflakeCursor } from "../../server/core/snowflake-cursor.js";
+import { isIncreasing } from "../support/ledger.js";
+
+const NOW = Date.UTC(2026, 5, 1);
+
+function cursorOf(options, endMs = NOW + 1e6) {
+  const definition = defineSnowflake("s", options, NOW);
+  const cursor = new SnowflakeCursor(definition, 0);
+  cursor.changeOver({ worker: 9, startMs: NOW, endMs });
+  return { cursor, decode: (id) => decodeSnowflake(id, definition) };
+}
+
+test("IDs increase, stay in the window and lead by at most a second, whatever is asked", () => {
+  const step = fc.record({
+    count: fc.integer({ min: 1, max: 1500 }),
+    waitMs: fc.nat(600),
+    worker: fc.nat(40),
+  });
+  fc.assert(
+    fc.property(fc.array(step), (steps) => {
+      const bits = { time: 41, datacenter: 0, worker: 4, counter: 2 };
+      const { cursor, decode } = cursorOf({ bits }, NOW + 1500);
+      let [nowMs, last] = [NOW, 0n];
+      for (const { count, waitMs, worker } of steps) {
+        nowMs += waitMs;
+        if (worker < 16) cursor.changeOver({ worker, startMs: nowMs, endMs: nowMs + 1500 });
+        const blocks = cursor.take(count, nowMs);
+        if (typeof blocks === "number") continue;
+        const ids = idsOf(blocks);
+        expect(ids.length === count && isIncreasing(ids, last)).toBe(true);
+        last = ids.at(-1);
+        expect(+decode(ids[0]).time).toBeGreaterThanOrEqual(nowMs);
+        expect(+decode(last).time).toBeLessThanOrEqual(Math.min(nowMs + 1000, cursor.window.endMs));
+        expect(decode(last).worker).toBe(cursor.window.worker);
+      }
+    }),
+  );
+});
+
+test("more IDs than a millisecond holds run on into the next", () => {
+  const { cursor, decode } = cursorOf({});
+  const ids = idsOf(cursor.take(10_000, NOW));
+  expect(new Set(ids).size).toBe(10_000);
+  expect(decode(ids.at(-1))).toMatchObject({ time: new Date(NOW + 2), counter: 9999 % 4096 });
+});
+
+test("one ID every few milliseconds fills sixteen shards evenly", () => {
+  const { cursor } = cursorOf({});
+  const shards = Array(16).fill(0);
+  for (let n = 0; n < 1600; n++) shards[cursor.take(1, NOW + 3 * n)[0].first % 16n]++;
+  expect(shards).toEqual(Array(16).fill(100));
+});
+
+test("no ID is 0, even on worker 0 at the epoch", () => {
+  const cursor = new SnowflakeCursor(defineSnowflake("s", { epochMs: NOW }, NOW), 0);
+  cursor.changeOver({ worker: 0, startMs: NOW, endMs: NOW + 10 });
+  expect(cursor.take(1, NOW)[0].first).toBeGreaterThan(0n);
+});
