@@ -1,4 +1,4 @@
-import { createSecureContext } from "node:tls";
+import { checkServerIdentity, createSecureContext, type SecureContext } from "node:tls";
 import { type ChannelCredentials, credentials, Metadata } from "@grpc/grpc-js";
 import { messageOf, TicketdError } from "./errors.js";
 import { isToken } from "./limits.js";
@@ -25,7 +25,8 @@ export interface ClientOptions {
 
 /** What every channel and call of one client carries. */
 export interface Access {
-  readonly credentials: ChannelCredentials;
+  /** With TLS, they accept only a certificate for this name or address. */
+  credentialsFor(host: string): ChannelCredentials;
   readonly metadata: Metadata;
 }
 
@@ -49,16 +50,23 @@ export function accessOf({ token, tls }: ClientOptions): Access {
     }
     metadata.set("authorization", `Bearer ${token.trim()}`);
   }
-  if (!tls) return { metadata, credentials: credentials.createInsecure() };
-  return { metadata, credentials: secureCredentials(tls === true ? {} : tls) };
+  if (!tls) return { metadata, credentialsFor: () => credentials.createInsecure() };
+  const context = secureContextOf(tls === true ? {} : tls);
+  return {
+    metadata,
+    credentialsFor: (host) =>
+      credentials.createFromSecureContext(context, {
+        checkServerIdentity: (_, certificate) => checkServerIdentity(host, certificate),
+      }),
+  };
 }
 
-function secureCredentials({ ca, cert, key }: TlsOptions): ChannelCredentials {
+function secureContextOf({ ca, cert, key }: TlsOptions): SecureContext {
   try {
     if (!cert !== !key) throw new Error("cert and key go together");
     // As `ca`, text that is not a certificate would be ignored without a word.
     if (ca !== undefined) createSecureContext({ cert: ca });
-    return credentials.createFromSecureContext(createSecureContext({ ca, cert, key }));
+    return createSecureContext({ ca, cert, key });
   } catch (cause) {
     throw new TicketdError(
       "INVALID_ARGUMENT",

@@ -11,8 +11,6 @@ import { type Address, formatAddress } from "./address.js";
 import { errorOf } from "./status.js";
 
 const PROBE_TIMEOUT_MS = 1000;
-/** A channel that failed to connect fails calls at once; after this long, a new one tries again. */
-const RECONNECT_AFTER_MS = 100;
 const HEALTH_CHECK = "/grpc.health.v1.Health/Check";
 /** A HealthCheckResponse whose status is SERVING. */
 const SERVING = Buffer.from([0x08, 0x01]);
@@ -34,7 +32,6 @@ export class Server {
   readonly #target: string;
   readonly #breaker = new Breaker({ minDelayMs: 100, maxDelayMs: 2000, random: Math.random });
   #channel: Channel | undefined;
-  #channelSinceMs = 0;
   #probe: ClientUnaryCall | undefined;
   #probeAtMs = 0;
 
@@ -54,18 +51,21 @@ export class Server {
     return channel === this.#channel;
   }
 
-  /** grpc-js's own reconnection backs off for up to two minutes, so a failed channel is replaced. */
+  /**
+   * A channel that failed to connect is replaced. It would go on failing calls with its old error,
+   * and grpc-js's own reconnection backs off for up to two minutes.
+   */
   channel(): Channel {
-    if (this.#breaker.open && performance.now() - this.#channelSinceMs > RECONNECT_AFTER_MS) {
+    if (this.#breaker.open) {
       const state = this.#channel?.getChannel().getConnectivityState(false);
       if (state === connectivityState.TRANSIENT_FAILURE) this.#disconnect();
     }
     if (this.#channel) return this.#channel;
     const { host } = this.#name;
-    this.#channelSinceMs = performance.now();
-    return (this.#channel = new Channel(this.#target, this.access.credentials, {
+    return (this.#channel = new Channel(this.#target, this.access.credentialsFor(host), {
       "grpc.default_authority": formatAddress(this.#name),
-      ...(isIP(host) ? {} : { "grpc.ssl_target_name_override": host }),
+      // grpc-js always sends a TLS server name, and Node objects to one that is an address.
+      "grpc.ssl_target_name_override": isIP(host) ? "ticketd.invalid" : host,
       // Otherwise a new channel would get the old one's connection, dead or not.
       "grpc.use_local_subchannel_pool": 1,
       "grpc.enable_retries": 0,

@@ -75,7 +75,9 @@ describe.skipIf(!programs.postgres)("a guarded server", () => {
   describe.skipIf(!programs.openssl)("with TLS", () => {
     let own, caller, stranger;
     beforeAll(async () => {
-      [own, caller, stranger] = await Promise.all(["server", "caller", "stranger"].map(selfSigned));
+      [own, caller, stranger] = await Promise.all(
+        ["server", "caller", "stranger"].map((name) => selfSigned(name)),
+      );
     });
     const unreached = { code: 14, reason: "NO_SERVER" };
 
@@ -86,6 +88,15 @@ describe.skipIf(!programs.postgres)("a guarded server", () => {
       }
       await expect(connect(address, { tls: true }).next()).rejects.toThrow(/self.signed/);
       await expect(connect(address).next()).rejects.toMatchObject(unreached);
+    });
+
+    test("is refused by a client if its certificate is for another name or address", async () => {
+      const other = await selfSigned("other", "DNS:ticketd.invalid,IP:127.0.0.2");
+      const { address } = await serve({ db: fleet.urls, tls: other });
+      for (const server of [address, address.replace("127.0.0.1", "localhost")]) {
+        const client = connect(server, { tls: { ca: other.cert } });
+        await expect(client.next()).rejects.toThrow(/does not match certificate/);
+      }
     });
 
     test("and a client authority, refuses a missing or foreign certificate", async () => {

@@ -1,5 +1,5 @@
 // The programs that some tests need, beyond Node.
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -39,7 +39,7 @@ export const programs = {
 
 export function postgresProgram(name) {
   if (!programs.postgres) throw new Error(`Postgres is not installed. Try: ${NEEDS.postgres[2]}`);
-  return join(dirname(programs.postgres), name);
+  return join(dirname(realpathSync(programs.postgres)), name);
 }
 
 /** A line for each kind of test that cannot run here. */
