@@ -42,6 +42,8 @@ export function faultsOf(world) {
   const backups = new Map();
   const rewind = (newIdentity) => (host) => {
     if (!backups.has(host)) return;
+    // Noted before it is forgotten, so that a later `--past` is above it.
+    world.highestEver(host);
     host.node.restore(backups.get(host));
     if (newIdentity) host.node.identity += "'";
     restart(host, random.between(0, 1000));

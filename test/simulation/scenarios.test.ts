@@ -1,57 +1,10 @@
 // Particular histories on virtual time, for cases that would take minutes or luck on a real clock.
 import { describe, expect, test } from "vitest";
-import { idsOf } from "../../client/blocks/block.js";
 import { decodeSnowflake } from "../../client/codec/index.js";
-import { defineAutoIncrement, defineSnowflake } from "../../server/core/definition.js";
 import { isIncreasing } from "../support/ledger.js";
-import { seeded } from "../support/random.js";
-import { Judge } from "./judge.js";
-import { MemoryNode } from "./memory-node.js";
-import { Host, Network } from "./network.js";
-import { Operator } from "./operator.js";
-import { Scheduler } from "./scheduler.js";
-import { SimServer } from "./sim-server.js";
+import { scenario } from "./scenario.js";
 
 const FOUR_WORKERS = { time: 41, datacenter: 0, worker: 2, counter: 4 };
-
-/** Runs a story on two nodes and no faults but its own. */
-const scenario = (story) => () => {
-  const scheduler = new Scheduler();
-  const logs = [];
-  const world = { scheduler, random: seeded(1), judge: new Judge(), logs, statements: [] };
-  const failure = new Promise((_, reject) => (world.fail = reject));
-  class CountingNode extends MemoryNode {}
-  for (const method of ["reserveBlock", "takeWindow", "extendWindow", "readSequences", "merge"]) {
-    CountingNode.prototype[method] = function (request) {
-      world.statements.push(method);
-      return MemoryNode.prototype[method].call(this, request);
-    };
-  }
-  Object.assign(world, {
-    trace: (line) => logs.push(line),
-    network: new Network(world),
-    hosts: ["db1", "db2"].map((address) => new Host(address, CountingNode, world)),
-    sleep: (ms) => scheduler.sleep(ms),
-    start(options) {
-      const server = new SimServer(world, "server", world.hosts, {
-        reserveAheadMs: 600_000,
-        ...options,
-      });
-      const ids = async (name, count = 1) =>
-        idsOf((await server.issuer.draw(name, count, {})).blocks);
-      return Object.assign(server, { ids });
-    },
-    async create(name, options) {
-      const { issuer, process } = world.start();
-      const isSnowflake = options.bits ?? options.epochMs;
-      const define = isSnowflake ? defineSnowflake : defineAutoIncrement;
-      await issuer.createSequence(define(name, options, scheduler.wallMs));
-      process.alive = false;
-    },
-  });
-  const told = new Operator(world).init(world.hosts).then(() => story(world));
-  return scheduler.run(Promise.race([told, failure]));
-};
 
 describe("Snowflake", () => {
   test(

@@ -3,7 +3,7 @@ import { type Member, type Membership, memberWithId } from "../membership.js";
 import { blankRecord, combine, highestOf, larger, type SequenceRecord } from "../records.js";
 import type { CommandContext, Peer } from "./peers.js";
 import { publish } from "./survey.js";
-import { gather, install, raiseCeilings } from "./transfer.js";
+import { finishCreations, gather, install, raiseCeilings } from "./transfer.js";
 
 /** Makes a database a joining node under a new id. Whatever it was before, it stops being that. */
 export async function enroll(
@@ -46,6 +46,7 @@ export async function join(plan: JoinPlan): Promise<SequenceRecord[]> {
   await install(records, joiners, membership);
   const serving = records.filter((record) => record.serving);
   await raiseCeilings(serving, everyone, membership);
+  await finishCreations(everyone, membership);
   for (const peer of joiners) {
     await peer.write((session) => session.setPhase({ membership, phase: "active" }));
   }

@@ -66,10 +66,13 @@ export function recoverNodes(
     }
     const membership = withJoiners(forced, enrolled);
     await dismiss(forced, others);
-    const adjust = (record: SequenceRecord) => ({
-      ...(alone ? withExtraHeadroom(record, membership.step) : record),
-      floor: larger(record.floor, past.get(record.definition.name) ?? 0n),
-    });
+    const adjust = (known: SequenceRecord) => {
+      const record = {
+        ...known,
+        floor: larger(known.floor, past.get(known.definition.name) ?? 0n),
+      };
+      return alone ? withExtraHeadroom(record, membership.step) : record;
+    };
     const records = await join({ membership, survivors, joiners, adjust });
 
     for (const [index, peer] of joiners.entries()) {
@@ -128,7 +131,10 @@ async function checkPast(past: Recovery["past"], peers: readonly Peer[]): Promis
   }
 }
 
-/** With only backups to go by, the ceiling may have been raised since. */
+/**
+ * With only backups to go by, the ceiling may have been raised since. And a `--past` that was read
+ * off the callers' tables lacks what servers and clients still hold.
+ */
 function withExtraHeadroom(record: SequenceRecord, step: number): SequenceRecord {
   const { definition } = record;
   if (definition.strategy === "snowflake") return record;
@@ -148,8 +154,8 @@ function sayAssumptions(
   for (const record of records) {
     const { name, strategy } = record.definition;
     if (strategy === "snowflake") continue;
-    const basis = past.has(name) ? "--past or " : "";
-    say(`  ${name}: ${highestOf(record)} (${basis}the backup's ceiling plus one headroom)`);
+    const basis = past.has(name) ? "both --past and " : "";
+    say(`  ${name}: ${highestOf(record)} (one headroom above ${basis}the backup's ceiling)`);
   }
   say("If one was, run `ticketd sequence advance NAME --past N` before callers return.");
 }

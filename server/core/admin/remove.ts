@@ -2,7 +2,7 @@ import { type Membership, memberAt, withOffsetsLost, withoutOffsets } from "../m
 import type { Database } from "../node.js";
 import { type CommandContext, type Contact, type Peer, withLockedContacts } from "./peers.js";
 import { dismiss, newestMembership, peerOf, publish, requireMembers } from "./survey.js";
-import { gather, install } from "./transfer.js";
+import { finishCreations, gather, install } from "./transfer.js";
 
 /**
  * The offsets to force out, and the members that stay. A node that never finished joining goes as
@@ -42,6 +42,7 @@ export function removeNodes(
     const held = offsets.filter((offset) => memberAt(before, offset));
     const after = await (force && held.length > 0 ? forceOut : retire)(held, before, contacts);
     await dismiss(after, contacts);
+    if (force) await finishCreations(requireMembers(after.members, after, contacts), after);
 
     for (const offset of offsets.filter((offset) => !held.includes(offset))) {
       context.say(`Offset ${offset} is vacant already.`);

@@ -1,4 +1,5 @@
 import { raiseRounds } from "../ceiling.js";
+import { isSameDefinition } from "../definition.js";
 import type { Membership } from "../membership.js";
 import { combineAll, inPages, type SequenceRecord } from "../records.js";
 import type { Peer } from "./peers.js";
@@ -37,4 +38,26 @@ export async function raiseCeilings(
   const [proposals, grants] = [rounds.map((r) => r.proposal), rounds.map((r) => r.grant)];
   await install(proposals, members, membership);
   await install(grants, members, membership);
+}
+
+/**
+ * Finishes the creation of each sequence whose definition every member holds. A node that is gone
+ * may have been the only one to hear that it was finished, and may have served it.
+ */
+export async function finishCreations(
+  members: readonly Peer[],
+  membership: Membership,
+): Promise<void> {
+  const held = await Promise.all(members.map((peer) => gather([peer])));
+  const unfinished = [
+    ...combineAll(held.flatMap((records) => [...records.values()])).values(),
+  ].filter(
+    ({ serving, definition }) =>
+      !serving &&
+      held.every((records) => {
+        const record = records.get(definition.name);
+        return record && isSameDefinition(record.definition, definition);
+      }),
+  );
+  await raiseCeilings(unfinished, members, membership);
 }
