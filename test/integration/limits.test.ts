@@ -5,14 +5,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { NextBatchRequest } from "../../proto/index.js";
 import { connect, Fleet, times } from "../support/fleet.js";
+import { framed } from "../support/grpc-frames.js";
 import { programs } from "../support/programs.js";
 import { defer, until } from "../support/resources.js";
-
-function framed(bytes) {
-  const header = Buffer.alloc(5);
-  header.writeUInt32BE(bytes.length, 1);
-  return Buffer.concat([header, bytes]);
-}
 
 const asking = (sequence, count = 1) =>
   framed(NextBatchRequest.encode({ sequence, count }).finish());

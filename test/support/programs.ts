@@ -35,6 +35,7 @@ export const programs = {
   ...Object.fromEntries(Object.entries(NEEDS).map(([name, [file]]) => [name, find(file)])),
   redis: find("redis-server"),
   h2load: find("h2load"),
+  node24: [join(ROOT, ".tools/bin/node")].find(existsSync),
 };
 
 export function postgresProgram(name) {

@@ -8,6 +8,7 @@ export class Proxy {
   delayMs = 0;
   /** Connections so far. */
   accepted = 0;
+  bytes = { requests: 0, responses: 0 };
   #dropping = new Set();
   #sockets = new Set();
 
@@ -52,6 +53,7 @@ export class Proxy {
     this.#sockets.add(from);
     from.on("error", () => {});
     from.on("data", (bytes) => {
+      this.bytes[direction] += bytes.length;
       broken ||= this.#dropping.has(direction);
       if (!broken) pass(() => to.write(bytes));
     });

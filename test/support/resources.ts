@@ -66,6 +66,10 @@ export function launch(command, args, { input, ...options } = {}) {
   return running;
 }
 
+/** Starts one of the TypeScript files under test/ as a process. */
+export const launchScript = (file, args) =>
+  launch(process.execPath, ["--import", "tsx", file, ...args], { cwd: import.meta.dirname });
+
 export async function run(command, args, options) {
   const running = launch(command, args, options);
   const code = await running.exited;

@@ -6,7 +6,9 @@ import { freePort, launch, mustRun, run, tempDirectory, until } from "./resource
 
 export const BIN = join(ROOT, "dist/server/cli/main.js");
 
-const ENV = Object.fromEntries(Object.entries(process.env).filter(([n]) => !/^TICKETD_/.test(n)));
+export const ENV = Object.fromEntries(
+  Object.entries(process.env).filter(([n]) => !/^TICKETD_/.test(n)),
+);
 
 export const dbFlags = (urls) => urls.flatMap((url) => ["--db", url]);
 

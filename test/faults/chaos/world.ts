@@ -4,9 +4,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect, times } from "../../support/fleet.js";
 import { Postgres } from "../../support/postgres.js";
-import { ROOT } from "../../support/programs.js";
 import { Proxy } from "../../support/proxy.js";
-import { launch, tempDirectory, until } from "../../support/resources.js";
+import { launchScript, tempDirectory, until } from "../../support/resources.js";
 import { dbFlags, mustTicketd, ServerProcess } from "../../support/ticketd.js";
 
 /** Short, so that every fault meets reservations in flight. */
@@ -66,12 +65,11 @@ export class World {
 
   startClient(client) {
     const args = [
-      join(import.meta.dirname, "caller.ts"),
       join(this.records, String(this.clientLives.length)),
       client.links.map(({ address }) => address).join(),
       Object.keys(SEQUENCES).join(),
     ];
-    client.running = launch(process.execPath, ["--import", "tsx", ...args], { cwd: ROOT });
+    client.running = launchScript(join(import.meta.dirname, "caller.ts"), args);
     this.clientLives.push(client.running);
   }
 

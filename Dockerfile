@@ -1,0 +1,26 @@
+FROM node:24-slim AS build
+WORKDIR /app
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts
+COPY tsconfig.json tsconfig.build.json ./
+COPY client client
+COPY examples examples
+COPY migrations migrations
+COPY proto proto
+COPY server server
+RUN npm run build && npm prune --omit=dev --ignore-scripts
+
+FROM node:24-slim
+WORKDIR /app
+COPY --from=build /app/package.json ./
+COPY --from=build /app/node_modules node_modules
+COPY --from=build /app/dist dist
+COPY --from=build /app/migrations migrations
+COPY --from=build /app/proto proto
+RUN ln -s /app/dist/server/cli/main.js /usr/local/bin/ticketd
+ENV NODE_ENV=production TICKETD_LISTEN=0.0.0.0:50051 TICKETD_HTTP_LISTEN=0.0.0.0:9090
+# The user "node", by number, so that Kubernetes can tell that it is not root.
+USER 1000:1000
+EXPOSE 50051 9090
+ENTRYPOINT ["ticketd"]
+CMD ["serve"]

@@ -1,0 +1,86 @@
+// The package as its users get it: installed outside the checkout.
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { beforeAll, describe, expect, test } from "vitest";
+import { programs, ROOT } from "../support/programs.js";
+import { freePort, launch, mustRun, tempDirectory, until } from "../support/resources.js";
+
+const PROGRAM = `
+import { existsSync } from "node:fs";
+import { createClient, TicketdError } from "ticketd/client";
+import { decodeSnowflake, toBase62 } from "ticketd/codec";
+import { startServer } from "ticketd/server";
+import { IdServiceService } from "ticketd/stubs";
+
+const client = createClient({ servers: [process.argv[2] ?? ""] });
+const id: bigint = await client.next("default");
+// @ts-expect-error An ID is no number.
+const wrong: number = id;
+const reason = await client.next("nope").catch((error) => error instanceof TicketdError && error.reason);
+await client.close();
+
+const server = await startServer({ inMemory: true, listen: 0 });
+const own = createClient({ servers: [server.address] });
+const batch: bigint[] = await own.nextBatch("default", 3);
+await own.close();
+await server.close();
+
+console.log(JSON.stringify({
+  fresh: Math.abs(decodeSnowflake(wrong as unknown as bigint).time.getTime() - Date.now()) < 120_000,
+  reason,
+  batch: batch.length,
+  code: toBase62(11157n),
+  path: IdServiceService.next.path,
+  proto: existsSync(new URL(import.meta.resolve("ticketd/proto/ticketd/v1/id_service.proto"))),
+}));
+`;
+
+const SOURCES = {
+  "npm pack": async (directory) => {
+    const name = await mustRun("npm", ["pack", "--silent", "--pack-destination", directory], {
+      cwd: ROOT,
+    });
+    return join(directory, name.trim());
+  },
+  // What is committed, that is.
+  "a git URL": () => `git+${pathToFileURL(ROOT)}`,
+};
+
+describe.each(Object.keys(SOURCES))("installed from %s", (source) => {
+  let cwd;
+  beforeAll(async () => {
+    cwd = tempDirectory();
+    writeFileSync(join(cwd, "package.json"), '{ "type": "module", "private": true }');
+    writeFileSync(join(cwd, "main.ts"), PROGRAM);
+    await mustRun("npm", ["install", "--no-audit", await SOURCES[source](cwd)], { cwd });
+    const flags = "--strict --module nodenext --target es2022 --types node --skipLibCheck";
+    await mustRun(join(ROOT, "node_modules/.bin/tsc"), [...flags.split(" "), "main.ts"], { cwd });
+  }, 300_000);
+
+  test.for(["this Node", "Node 24"])(
+    "dev serves a TypeScript program on %s",
+    async (which, { skip }) => {
+      const node = which === "Node 24" ? programs.node24 : process.execPath;
+      skip(
+        !node && process.env.CI !== "true",
+        "Try: micromamba create -p .tools -c conda-forge nodejs=24",
+      );
+      if (which === "Node 24") expect(await mustRun(node, ["--version"])).toMatch(/^v24\./);
+      const address = `127.0.0.1:${await freePort()}`;
+      const dev = launch(node, ["node_modules/.bin/ticketd", "dev", "--listen", address], { cwd });
+      await until(() => dev.stderr.includes("is serving") || !dev.alive, 90_000);
+      expect(dev.stderr).toContain(`ticketd is serving on ${address}`);
+      expect(JSON.parse(await mustRun(node, ["main.js", address], { cwd }))).toEqual({
+        fresh: true,
+        reason: "UNKNOWN_SEQUENCE",
+        batch: 3,
+        code: "2TX",
+        path: "/ticketd.v1.IdService/Next",
+        proto: true,
+      });
+      dev.child.kill("SIGINT");
+      expect(await dev.exited).toBe(0);
+    },
+  );
+});
