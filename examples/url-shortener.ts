@@ -113,8 +113,11 @@ const [host, port] = listen.split(":");
 createServer((request, response) => {
   route(request, response).catch((error: unknown) => {
     request.resume();
-    if (error instanceof Refusal) return sendJson(response, error.status, { error: error.message });
-    console.error(String(error));
-    sendJson(response, 503, { error: "IDs or the database are unavailable. Try again" });
+    if (error instanceof Refusal) {
+      sendJson(response, error.status, { error: error.message });
+    } else {
+      console.error(String(error));
+      sendJson(response, 503, { error: "IDs or the database are unavailable. Try again" });
+    }
   });
 }).listen(Number(port), host, () => console.log(`listening on http://${listen}`));

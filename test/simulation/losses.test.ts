@@ -1,5 +1,6 @@
 // Particular histories in which a node is lost for good.
 import { expect, test } from "vitest";
+import { addNode } from "../../server/core/admin/add.js";
 import { recoverNodes } from "../../server/core/admin/recover.js";
 import { removeNodes } from "../../server/core/admin/remove.js";
 import { MemoryNode } from "./memory-node.js";
@@ -13,11 +14,11 @@ function commandsOf(world) {
   const reach = (host) =>
     world.network.database(runtime, host, { sessions: [], beforeStatement() {} });
   return {
+    add: (host) => addNode(reach(host), world.hosts.map(reach), context),
     forceOut: (offset) =>
       removeNodes({ offsets: [offset], force: true }, world.hosts.map(reach), context),
     /** Each target is [offset, host]. */
-    recover(targets, past = []) {
-      const others = world.hosts.filter(({ up }) => up);
+    recover(targets, past = [], others = world.hosts.filter(({ up }) => up)) {
       world.hosts = [...others, ...targets.map(([, host]) => host)];
       const recovery = {
         targets: new Map(targets.map(([o, host]) => [o, reach(host)])),
@@ -80,5 +81,30 @@ test(
     const held = await holder.ids("orders", Number(reserved));
     expect(held.at(-1)).toBeGreaterThan(past);
     expect((await world.start().ids("orders"))[0]).toBeGreaterThan(held.at(-1));
+  }),
+);
+
+test(
+  "a recovery does not take a survivor that is silent, and newer than the backups, for lost",
+  scenario(async (world) => {
+    const founders = [...world.hosts];
+    const backups = founders.map(({ node }) => node.backup());
+    const third = emptyHost(world, "db3");
+    await commandsOf(world).add(third);
+    for (const [at, { node }] of founders.entries()) {
+      node.restore(backups[at]);
+      node.identity += "'";
+    }
+    const recover = () =>
+      commandsOf(world).recover(
+        founders.map((host, at) => [at + 1, host]),
+        [],
+        [third],
+      );
+    third.crash();
+    await expect(recover()).rejects.toThrow(/db3 does not answer.*may be the only surviving node/);
+    third.up = true;
+    await recover();
+    expect(founders[0].node.row.membership.members.map(({ offset }) => offset)).toEqual([1, 2, 3]);
   }),
 );

@@ -14,6 +14,7 @@ import { enroll, join, NEW_URL_ADVICE, sayWorkersClosed } from "./join.js";
 import {
   type CommandContext,
   type Contact,
+  describeUnreachable,
   mustReach,
   type Peer,
   reachedOf,
@@ -48,6 +49,7 @@ export function recoverNodes(
     checkTargets(joiners, offsets, before);
     const { lost, survivors } = planForcedRemoval(offsets, before, others);
     const alone = survivors.length === 0;
+    if (alone) checkAllAnswered(others);
     const beyond = offsets.find((offset) => offset > before.step);
     if (beyond && (!alone || stepFor(beyond, before.step) > MAX_STEP)) {
       throw new Error(`there is no offset ${beyond}: the step is ${before.step}`);
@@ -98,6 +100,16 @@ function baseMembership(joiners: readonly Peer[], others: readonly Contact[]): M
     "none of these databases knows the cluster. Name the surviving nodes with --db, or restore " +
       "a backup into one. With neither, run `ticketd init` and create each sequence anew, " +
       "above the highest ID in use",
+  );
+}
+
+/** A backup does not list the nodes that were added after it, and one of those may be alive. */
+function checkAllAnswered(others: readonly Contact[]): void {
+  const silent = others.find((contact) => "failure" in contact);
+  if (!silent) return;
+  throw new Error(
+    `${describeUnreachable(silent)}, and it may be the only surviving node. Bring it back; ` +
+      "if it is gone for good, take it off the --db list",
   );
 }
 
