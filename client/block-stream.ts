@@ -18,7 +18,18 @@ const END_TIMEOUT_MS = 500;
 const { path, requestSerialize, responseDeserialize } = IdServiceService.streamBlocks;
 const ignore = () => undefined;
 
-/** One `StreamBlocks` call to one server, with at most one request unanswered. */
+/** A stream's requests are often alike, and the generated encoder allocates a buffer for each. */
+function rememberingLast(): typeof requestSerialize {
+  let last: (StreamBlocksRequest & { bytes: Buffer }) | undefined;
+  return (request) => {
+    if (last?.count !== request.count || last.sequence !== request.sequence) {
+      last = { ...request, bytes: requestSerialize(request) };
+    }
+    return last.bytes;
+  };
+}
+
+/** One `StreamBlocks` call to one server, which answers its requests in order. */
 export class BlockStream {
   readonly channel: Channel;
   /** False once it has ended, for whatever reason. */
@@ -27,8 +38,8 @@ export class BlockStream {
   used = true;
   readonly #server: Server;
   readonly #call: ClientDuplexStream<StreamBlocksRequest, StreamBlocksResponse>;
-  #reply: Reply<StreamBlocksResponse> | undefined;
-  #count = 0;
+  #pending: { count: number; reply: Reply<StreamBlocksResponse> }[] = [];
+  #cancelled = false;
   #answered = false;
   #endTimer: NodeJS.Timeout | undefined;
 
@@ -39,7 +50,7 @@ export class BlockStream {
     const { metadata } = server.access;
     this.#call = channel.makeBidiStreamRequest(
       path,
-      requestSerialize,
+      rememberingLast(),
       responseDeserialize,
       metadata,
     );
@@ -49,19 +60,27 @@ export class BlockStream {
       clearTimeout(this.#endTimer);
       this.usable = false;
       const details = status.details || "the stream ended without an answer";
-      this.#take()?.fail(errorOf({ ...status, details }), this.#answered);
+      for (const [at, { reply }] of this.#pending.splice(0).entries()) {
+        const own = at === 0 && !this.#cancelled;
+        const doubt = own ? (this.#answered ? "stale" : undefined) : "bystander";
+        reply.fail(errorOf({ ...status, details }), doubt);
+      }
     });
   }
 
-  request(request: StreamBlocksRequest, reply: Reply<StreamBlocksResponse>): void {
+  /** Returns a function that withdraws the request, which takes the stream with it. */
+  request(request: StreamBlocksRequest, reply: Reply<StreamBlocksResponse>): () => void {
     this.used = true;
-    this.#reply = reply;
-    this.#count = request.count;
+    this.#pending.push({ count: request.count, reply });
     this.#call.write(request);
+    return () => {
+      this.#pending = this.#pending.filter((other) => other.reply !== reply);
+      this.cancel();
+    };
   }
 
   get busy(): boolean {
-    return this.#reply !== undefined;
+    return this.#pending.length > 0;
   }
 
   /** Not a reset: a server drops a connection that resets streams by the thousand. */
@@ -74,14 +93,15 @@ export class BlockStream {
 
   readonly cancel = (): void => {
     this.usable = false;
-    this.#reply = undefined;
+    this.#cancelled = true;
     this.#call.cancel();
   };
 
   #receive(response: StreamBlocksResponse): void {
-    const reply = this.#take();
+    if (this.#cancelled) return;
+    const { count: asked, reply } = this.#pending.shift() ?? {};
     const sound =
-      countOf(response.blocks) === this.#count &&
+      countOf(response.blocks) === asked &&
       response.blocks.every(({ first, step, count }) => first > 0n && step > 0n && count > 0);
     if (reply && sound) {
       this.#answered = true;
@@ -91,11 +111,5 @@ export class BlockStream {
       this.cancel();
       reply?.fail(new TicketdError("INTERNAL", "its answer does not hold the IDs asked for"));
     }
-  }
-
-  #take(): Reply<StreamBlocksResponse> | undefined {
-    const reply = this.#reply;
-    this.#reply = undefined;
-    return reply;
   }
 }

@@ -46,7 +46,12 @@ export class Client {
 
   /** One ID, fresh from a server. Calls that wait at the same time share one request. */
   next(sequence: string = DEFAULT_SEQUENCE, options?: CallOptions): Promise<bigint> {
-    return this.#lanes.get(sequence)?.next(options) ?? this.#firstOf(sequence, options);
+    // Not an async function, which would cost a second promise.
+    try {
+      return this.#lane(sequence).next(options);
+    } catch (error) {
+      return Promise.reject(error as TicketdError);
+    }
   }
 
   /** Exactly `count` fresh IDs, increasing. It takes several requests if the sequence needs that. */
@@ -93,11 +98,6 @@ export class Client {
     this.#unary.close(this.#closed);
     this.#list.close();
     return Promise.resolve();
-  }
-
-  /** Apart from `next`, which would be slower as an async function. */
-  async #firstOf(sequence: string, options: CallOptions | undefined): Promise<bigint> {
-    return this.#lane(sequence).next(options);
   }
 
   #lane(sequence: string): Lane {

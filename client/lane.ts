@@ -1,11 +1,12 @@
 import type { StreamBlocksResponse } from "../proto/index.js";
 import { BlockStream } from "./block-stream.js";
-import type { Block } from "./blocks/block.js";
+import { BlockQueue } from "./blocks/block-queue.js";
 import { Call, type CallOptions, Deadlines, MAX_WAITING_CALLS, tooManyCalls } from "./call.js";
 import type { TicketdError } from "./errors.js";
 import { Race } from "./failover/race.js";
 import type { Route } from "./failover/route.js";
 import type { Server } from "./failover/server.js";
+import { askedBy, BulkCall, type Drawn, handOut, type LaneCall } from "./hand-out.js";
 import { MAX_BLOCKS_COUNT } from "./limits.js";
 
 /** A stream ends after one to two of these without a request. */
@@ -13,24 +14,18 @@ const IDLE_CHECK_MS = 500;
 /** A layout's limit is a second's worth. Asking for a part of it lets other calls go in between. */
 const PARTS_A_SECOND = 8;
 
-export interface Drawn {
-  readonly blocks: Block[];
-  readonly maxAgeMs: number;
-}
+/** This many calls are worth a request of their own, beside one that is under way. */
+const MIN_OVERLAP = 16;
 
-/** A call for many IDs, which may take several requests. */
-class BulkCall extends Call<Drawn> {
-  readonly blocks: Block[] = [];
-  wanted = 0;
-  /** Its share of the request that is under way. */
-  asked = 0;
+/** A request that is under way, and the calls that it has yet to answer. */
+interface Flight {
+  readonly calls: LaneCall[];
+  readonly race: Race<StreamBlocksResponse>;
 }
-
-type LaneCall = Call<bigint> | BulkCall;
 
 /**
- * The calls for one sequence. One request is under way at a time, and all the calls that arrive
- * meanwhile are merged into the next.
+ * The calls for one sequence. Those that arrive while a request is under way are merged into the
+ * next. At most two requests are under way, and one server answers them in order.
  */
 export class Lane {
   readonly #sequence: string;
@@ -40,13 +35,13 @@ export class Lane {
   readonly #streams = new Map<Server, BlockStream>();
   readonly #idleTimer = setInterval(() => this.#endIdleStreams(), IDLE_CHECK_MS).unref();
   readonly #deadlines = new Deadlines(
-    () => [...this.#asking, ...this.#waiting],
+    () => this.#calls(),
     () => this.describe(),
   );
   #waiting: LaneCall[] = [];
-  #asking: LaneCall[] = [];
-  #race: Race<StreamBlocksResponse> | undefined;
+  #flights: Flight[] = [];
   #flushDue = false;
+  #turnTaken = false;
   #maxCount = MAX_BLOCKS_COUNT;
   #maxCalls = Infinity;
 
@@ -73,16 +68,25 @@ export class Lane {
 
   /** What the calls are waiting for. */
   describe(): string {
-    return this.#race?.describe() ?? "no server had been asked yet";
+    return this.#flights[0]?.race.describe() ?? "no server had been asked yet";
   }
 
   close(error?: TicketdError): void {
     clearInterval(this.#idleTimer);
     this.#deadlines.stop();
-    this.#race?.cancel();
+    for (const { race } of this.#flights) race.cancel();
     for (const stream of this.#streams.values()) stream.cancel();
-    if (error) for (const call of [...this.#asking, ...this.#waiting]) call.fail(error);
+    if (error) for (const call of this.#calls()) call.fail(error);
     this.#waiting = [];
+  }
+
+  #calls(): LaneCall[] {
+    return this.#flights.flatMap(({ calls }) => calls).concat(this.#waiting);
+  }
+
+  #mayAsk(): boolean {
+    const { length } = this.#flights;
+    return length === 0 || (length === 1 && this.#waiting.length >= MIN_OVERLAP);
   }
 
   #enqueue(call: LaneCall): void {
@@ -92,11 +96,12 @@ export class Lane {
     }
     this.#waiting.push(call);
     this.#deadlines.watch(call.deadlineMs);
-    if (!this.#flushDue && !this.#race) this.#flushSoon();
+    this.#flushSoon();
   }
 
   /** After the promise jobs, so that callers who were just answered and call again go together. */
   #flushSoon(): void {
+    if (this.#flushDue || !this.#mayAsk()) return;
     this.#flushDue = true;
     void Promise.resolve().then(this.#flushAfterJobs);
   }
@@ -105,29 +110,33 @@ export class Lane {
 
   readonly #flush = (): void => {
     this.#flushDue = false;
-    const count = this.#merge();
+    const calls: LaneCall[] = [];
+    const count = this.#merge(calls);
     if (count === 0) return;
     const request = { sequence: this.#sequence, count };
-    this.#race = new Race<StreamBlocksResponse>(this.#route, {
+    const race = new Race<StreamBlocksResponse>(this.#route, {
       send: (server, channel, reply) => {
         let stream = this.#streams.get(server);
         if (!stream?.usable || stream.channel !== channel) {
           stream?.end();
           this.#streams.set(server, (stream = new BlockStream(server, channel)));
         }
-        stream.request(request, reply);
-        return stream.cancel;
+        return stream.request(request, reply);
       },
-      isWanted: () => this.#asking.some((call) => !call.settled),
-      succeed: (response) => this.#handOut(this.#finish(), response),
-      fail: (error) => this.#refuse(this.#finish(), error, count),
+      isWanted: () => calls.some((call) => !call.settled),
+      succeed: (response) => this.#answer(flight, response),
+      fail: (error) => {
+        this.#refuse(calls, error, count);
+        this.#land(flight);
+      },
     });
-    this.#race.start();
+    const flight = { calls, race };
+    this.#flights.push(flight);
+    race.start();
   };
 
-  /** Moves as many calls as one request can serve to `#asking`, and returns their count of IDs. */
-  #merge(): number {
-    const asking = this.#asking;
+  /** Moves as many calls as one request can serve to `asking`, and returns their count of IDs. */
+  #merge(asking: LaneCall[]): number {
     let count = 0;
     let seen = 0;
     for (const call of this.#waiting) {
@@ -145,31 +154,37 @@ export class Lane {
     return count;
   }
 
-  #finish(): LaneCall[] {
-    const calls = this.#asking;
-    this.#asking = [];
-    this.#race = undefined;
+  #land(flight: Flight): void {
+    this.#flights = this.#flights.filter((other) => other !== flight);
     this.#flushSoon();
-    return calls;
   }
 
-  #handOut(calls: LaneCall[], { blocks, maxAgeMs }: StreamBlocksResponse): void {
-    let [next, id, step, left] = [0, 0n, 0n, 0];
-    for (const call of calls) {
-      const bulk = call instanceof BulkCall;
-      for (let owed = bulk ? call.asked : 1; owed > 0;) {
-        if (left === 0) ({ first: id, step, count: left } = blocks[next++] as Block);
-        const count = Math.min(owed, left);
-        if (bulk) call.blocks.push({ first: id, step, count });
-        else call.succeed(id);
-        id += bulk ? step * BigInt(count) : step;
-        owed -= count;
-        left -= count;
-      }
-      if (!bulk) continue;
-      call.wanted -= call.asked;
-      if (call.wanted > 0) this.#waiting.push(call);
-      else call.succeed({ blocks: call.blocks, maxAgeMs });
+  /**
+   * Callers in a loop would all wait at once, and leave this process and the server idle by turns.
+   * So a crowd is answered in halves, and each half in a turn of the event loop of its own: the next
+   * request of one then travels while the other runs.
+   */
+  #answer(flight: Flight, { blocks, maxAgeMs }: StreamBlocksResponse): void {
+    const { calls } = flight;
+    const again = (call: BulkCall) => this.#waiting.push(call);
+    const finish = (rest: typeof blocks) => {
+      handOut(calls, { blocks: rest, maxAgeMs }, again);
+      this.#land(flight);
+    };
+    if (this.#turnTaken) {
+      setImmediate(finish, blocks);
+    } else if (this.#flights.length > 1) {
+      this.#turnTaken = true;
+      setImmediate(() => (this.#turnTaken = false));
+      finish(blocks);
+    } else if (calls.length >= 2 * MIN_OVERLAP) {
+      const ids = new BlockQueue();
+      for (const block of blocks) ids.push(block);
+      const half = calls.splice(0, calls.length >> 1);
+      handOut(half, { blocks: ids.take(askedBy(half)), maxAgeMs }, again);
+      setImmediate(finish, ids.take(ids.size));
+    } else {
+      finish(blocks);
     }
   }
 
@@ -196,7 +211,7 @@ export class Lane {
       }
     }
     this.#waiting = this.#waiting.filter((call) => !call.settled);
-    if (this.#streams.size > 0 || this.#race || this.#waiting.length > 0) return;
+    if (this.#streams.size > 0 || this.#flights.length > 0 || this.#waiting.length > 0) return;
     this.close();
     this.#onIdle();
   }

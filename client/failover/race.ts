@@ -8,10 +8,15 @@ import { isCallersOwn } from "./status.js";
 /** While a request hangs on a silent server, one that failed this long ago gets another chance. */
 const FORGIVE_AFTER_MS = 1000;
 
+/**
+ * Why a failure may say nothing of the server. "stale": the stream was open before, and may have been
+ * dead for a while. "bystander": the stream ended on account of another request.
+ */
+type Doubt = "stale" | "bystander";
+
 export interface Reply<T> {
   succeed(value: T): void;
-  /** `stale`: it went over a stream that was open before, and may have been dead for a while. */
-  fail(error: TicketdError, stale?: boolean): void;
+  fail(error: TicketdError, doubt?: Doubt): void;
 }
 
 export interface Request<T> {
@@ -105,10 +110,17 @@ export class Race<T> {
         this.cancel();
         this.#request.succeed(value);
       },
-      fail: (error, stale = false) => {
-        if (isCurrent()) this.#failed(attempt, error, stale && !earlier);
+      fail: (error, doubt) => {
+        if (!isCurrent()) return;
+        if (doubt === "bystander") this.#excuse(attempt, error);
+        else this.#failed(attempt, error, doubt === "stale" && !earlier);
       },
     });
+  }
+
+  #excuse(attempt: Attempt, error: TicketdError): void {
+    attempt.failure = { error, atMs: performance.now(), excused: true };
+    this.#moveOn(attempt.failure.atMs);
   }
 
   #failed(attempt: Attempt, error: TicketdError, stale: boolean): void {

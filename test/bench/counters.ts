@@ -6,15 +6,16 @@ import { setImmediate as turn } from "node:timers/promises";
 const BURST = 100_000;
 const ROUND_MS = 1000;
 
+/** Not `++`, which V8 runs at half the speed on a bigint. */
 class Counter {
   value = 0n;
 
   tryNext() {
-    return ++this.value;
+    return (this.value += 1n);
   }
 
   async next() {
-    return ++this.value;
+    return (this.value += 1n);
   }
 }
 

@@ -12,8 +12,8 @@ import { mustRun, tempDirectory } from "../support/resources.js";
  */
 export function h2load({ address }, { sequence, count, calls, atOnce }) {
   const method = count ? IdServiceService.nextBatch : IdServiceService.next;
-  const response = count ? { ids: Array(count).fill(1n) } : { id: 1n };
-  const bytes = calls * framed(method.responseSerialize(response)).length;
+  // The frame's header, then the IDs: each with a tag, as ts-proto writes them, or packed behind one.
+  const sizes = [5 + 9 * (count ?? 1), 5 + 4 + 8 * count];
   const body = join(tempDirectory(), "request");
   writeFileSync(body, framed(method.requestSerialize({ sequence, count })));
   const headers = ["-H", "content-type: application/grpc", "-H", "te: trailers"];
@@ -26,7 +26,10 @@ export function h2load({ address }, { sequence, count, calls, atOnce }) {
       body,
       `http://${address}${method.path}`,
     ]);
-    assert(output.includes(`(${bytes}) data`), `some answers were not whole:\n${output}`);
+    assert(
+      sizes.some((size) => output.includes(`(${calls * size}) data`)),
+      `some answers were not whole:\n${output}`,
+    );
     return (count ?? 1) * Number(/([\d.]+) req\/s/.exec(output)[1]);
   };
 }

@@ -33,7 +33,7 @@ export async function inTurn(rounds, sides) {
 export function orderCheck() {
   let last = 0n;
   return (id) => {
-    assert(id > last, "an ID was not above the one before");
+    if (!(id > last)) assert.fail(`${id} (a ${typeof id}) came after ${last}`);
     last = id;
   };
 }

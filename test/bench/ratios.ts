@@ -42,6 +42,21 @@ async function startFloor() {
   return { address };
 }
 
+/** One request at a time on a bare stream. The floor's answer is constant, so this counts instead. */
+function streamOn(floor) {
+  const stream = stubsOf(floor, undefined, {
+    "grpc.enable_retries": 0,
+    "grpc.enable_channelz": 0,
+  }).ids.streamBlocks();
+  let [answer, count] = [undefined, 0n];
+  stream.on("error", () => {}).on("data", () => answer((count += 1n)));
+  return () =>
+    new Promise((resolve) => {
+      answer = resolve;
+      stream.write({ sequence: "orders", count: 1 });
+    });
+}
+
 /** Timed from after the first second, in which a server may run ahead of its clock. */
 async function sustainedSnowflake(client) {
   const check = orderCheck();
@@ -86,6 +101,7 @@ export async function ratios({ rounds, chart, only }) {
     });
   const rows = [
     ["client.next(), one caller", "Postgres nextval", 1.5, () => callers(1, nextval)],
+    ["client.next(), one caller", "a grpc-js stream floor", "", () => callers(1, streamOn(floor))],
     ["client.next(), 64 callers", "Redis INCR", 3, () => callers(64, incr)],
     ["client.next(), 1,000 callers", "Redis INCR", 7, () => callers(1000, incr)],
     ["await prefetch.next()", "an awaited counter", 0.85, () => awaited(client.prefetch("orders"))],
@@ -122,7 +138,7 @@ export async function ratios({ rounds, chart, only }) {
     ["work", "ticketd", "beside", "its rate", "ratio", "target"],
     results.map(({ work, peer, target, ours, theirs, ratio }) =>
       ours
-        ? [work, ours, peer, theirs, ratio, target, ratio >= target]
+        ? [work, ours, peer, theirs, ratio, target, target && ratio >= target]
         : [work, "", peer, "", "", target, "missing: apt-get install redis-server nghttp2-client"],
     ),
   );

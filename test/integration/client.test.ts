@@ -64,6 +64,83 @@ describe("merging", () => {
   });
 });
 
+describe("a crowd of callers", () => {
+  /** Resolves to the IDs in the order of the calls. */
+  async function crowd(client, callers, callsEach) {
+    const byCall = [];
+    await times(callers, async (caller) => {
+      for (let calls = 0; calls < callsEach; calls++) {
+        const at = byCall.push([]) - 1;
+        byCall[at] =
+          caller % 9 ? [await client.next("a")] : await client.nextBatch("a", 1 + (at % 5));
+      }
+    });
+    return byCall.flat();
+  }
+
+  test.each([1, 31, 64, 1000])(
+    "of %i gets exactly what one server gave, in order",
+    async (callers) => {
+      const mock = await mockServer();
+      const byCall = await crowd(connect(mock, PATIENT), callers, 30);
+      expect(byCall).toEqual(byCall.map((_, at) => byCall[0] + BigInt(at)));
+      expect(mock.requests.reduce((sum, { count }) => sum + count, 0)).toBe(byCall.length);
+      expect(mock.requests.length).toBeLessThanOrEqual(2 * 30);
+      expect(mock.opened).toBe(1);
+    },
+  );
+
+  test("has two requests under way, and no third", async () => {
+    const mock = await mockServer(never);
+    const client = connect(mock, PATIENT);
+    for (const callers of [1, 15, 1, 100]) {
+      times(callers, () => client.next("a")).catch(() => {});
+      await sleep(100);
+    }
+    await until(() => mock.requests.length > 1);
+    expect(mock.requests.map(({ count }) => count)).toEqual([1, 16]);
+  });
+
+  test("is not failed by the refusal of the request before its own", async () => {
+    const mock = await mockServer(({ count }) =>
+      count === 1000
+        ? until(() => mock.requests.length === 2).then(() => ({
+            code: 11,
+            reason: "SEQUENCE_EXHAUSTED",
+          }))
+        : mock.requests.length === 2 && never(),
+    );
+    const client = connect(mock, PATIENT);
+    const refused = client.nextBatch("a", 1000).catch((error) => error);
+    await until(() => mock.requests.length === 1);
+    expect(await times(20, () => client.next("a"))).toHaveLength(20);
+    expect(await refused).toMatchObject({ reason: "SEQUENCE_EXHAUSTED" });
+  });
+
+  test("is served when the callers of the request before its own have left", async () => {
+    const mock = await mockServer(() => mock.opened === 1 && never());
+    const client = connect(mock, { timeoutMs: 60_000 });
+    const controller = new AbortController();
+    client.next("a", controller).catch(() => {});
+    await until(() => mock.requests.length === 1);
+    const crowded = times(20, () => client.next("a"));
+    await until(() => mock.requests.length === 2);
+    controller.abort();
+    expect(await crowded).toHaveLength(20);
+  });
+
+  test("gets around servers that fall silent or end their streams, with no repeat", async () => {
+    const faults = [never, () => ({ code: 14, reason: "STREAM_EXPIRED" }), () => {}];
+    const mocks = await times(3, async (at) => {
+      const mock = await mockServer(() => mock.requests.length > 20 && faults[at]());
+      return mock;
+    });
+    const ids = await crowd(connect(mocks, { timeoutMs: 60_000 }), 100, 200);
+    expect(new Set(ids).size).toBe(ids.length);
+    expect(mocks.map(({ requests }) => requests.length > 20)).toEqual([true, true, true]);
+  });
+});
+
 describe("failover", () => {
   test("spreads requests over the servers", async () => {
     const mocks = await times(3, () => mockServer());

@@ -12,9 +12,9 @@ export async function serve(options) {
 }
 
 /** `call("next", request)` resolves to the response, or to `{ code, reason, message }`. */
-export function stubsOf({ address }, token) {
+export function stubsOf({ address }, token, channelOptions) {
   const [ids, admin] = [IdServiceClient, AdminServiceClient].map((Stub) => {
-    const options = { "grpc.use_local_subchannel_pool": 1 };
+    const options = { "grpc.use_local_subchannel_pool": 1, ...channelOptions };
     const stub = new Stub(address, credentials.createInsecure(), options);
     defer(() => stub.close());
     return stub;
