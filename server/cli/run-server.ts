@@ -1,5 +1,6 @@
 // What `dev` and `serve` share: their flags, the log and the signals.
 import { once } from "node:events";
+import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
 import { messageOf } from "../../client/errors.js";
 import { DEFAULT_ADDRESS } from "../../client/limits.js";
@@ -117,6 +118,9 @@ export async function runServer(
       );
   });
   const server = await starting;
+  // A server's live heap is 15 to 35 MB. Left to itself on a large machine, V8 lets garbage take the
+  // process past 250 MB, or 350 on Node 24. Tighter limits than these halve the rate of large batches.
+  setFlagsFromString("--heap-growing-percent=150 --semi-space-growth-factor=1");
   // Listeners stay, since npm passes on a Ctrl-C that the terminal has sent already.
   const signals = ["SIGTERM", "SIGINT"].map((name) =>
     once(
