@@ -1,0 +1,79 @@
+# Three servers on nodes that are run elsewhere. operations.md says how to use it.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: ticketd-init
+spec:
+  ttlSecondsAfterFinished: 600
+  template:
+    spec:
+      restartPolicy: OnFailure
+      enableServiceLinks: false
+      containers:
+        - name: init
+          image: ticketd:0.1.0
+          args: [init, --db-file, /secrets/nodes.txt]
+          volumeMounts: [{ name: secrets, mountPath: /secrets, readOnly: true }]
+      volumes: [{ name: secrets, secret: { secretName: ticketd } }]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: ticketd
+spec:
+  replicas: 3
+  selector:
+    matchLabels: { app: ticketd }
+  template:
+    metadata:
+      labels: { app: ticketd }
+    spec:
+      # They would set variables that start with TICKETD_.
+      enableServiceLinks: false
+      securityContext: { runAsNonRoot: true }
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: { app: ticketd }
+      containers:
+        - name: server
+          image: ticketd:0.1.0
+          args:
+            - serve
+            - --db-file=/secrets/nodes.txt
+            - --admin-token-file=/secrets/admin.txt
+            - --drain-delay=10s
+          ports:
+            - { name: grpc, containerPort: 50051 }
+            - { name: http, containerPort: 9090 }
+          readinessProbe:
+            httpGet: { path: /readyz, port: http }
+            periodSeconds: 2
+          livenessProbe:
+            httpGet: { path: /livez, port: http }
+            timeoutSeconds: 5
+          resources:
+            requests: { cpu: 250m, memory: 200Mi }
+            limits: { memory: 512Mi }
+          volumeMounts: [{ name: secrets, mountPath: /secrets, readOnly: true }]
+      volumes: [{ name: secrets, secret: { secretName: ticketd } }]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: ticketd
+spec:
+  clusterIP: None
+  selector: { app: ticketd }
+  ports: [{ name: grpc, port: 50051 }]
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: ticketd
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: { app: ticketd }
