@@ -54,6 +54,9 @@ export class Server {
   /**
    * A channel that failed to connect is replaced. It would go on failing calls with its old error,
    * and grpc-js's own reconnection backs off for up to two minutes.
+   *
+   * gRPC's retries stay on. With no policy they only resend a call that the server never took in,
+   * such as one that crossed its notice that the connection has reached its age.
    */
   channel(): Channel {
     if (this.#breaker.open) {
@@ -68,7 +71,6 @@ export class Server {
       "grpc.ssl_target_name_override": isIP(host) ? "ticketd.invalid" : host,
       // Otherwise a new channel would get the old one's connection, dead or not.
       "grpc.use_local_subchannel_pool": 1,
-      "grpc.enable_retries": 0,
       "grpc.enable_channelz": 0,
       "grpc.enable_http_proxy": 0,
       // A second's worth of a layout with one ID a millisecond, or a page of sequences, fits.

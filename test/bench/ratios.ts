@@ -44,10 +44,7 @@ async function startFloor() {
 
 /** One request at a time on a bare stream. The floor's answer is constant, so this counts instead. */
 function streamOn(floor) {
-  const stream = stubsOf(floor, undefined, {
-    "grpc.enable_retries": 0,
-    "grpc.enable_channelz": 0,
-  }).ids.streamBlocks();
+  const stream = stubsOf(floor, undefined, { "grpc.enable_channelz": 0 }).ids.streamBlocks();
   let [answer, count] = [undefined, 0n];
   stream.on("error", () => {}).on("data", () => answer((count += 1n)));
   return () =>

@@ -6,6 +6,7 @@ import { parse } from "yaml";
 import { connect, Fleet } from "../support/fleet.js";
 import { serve, statusOf, stubsOf } from "../support/in-process.js";
 import { FLAWLESS, Load } from "../support/load.js";
+import { steadily } from "../support/pace.js";
 import { launchUnprivileged, ownedDirectory, PASSWORD, sql } from "../support/postgres.js";
 import { programs, ROOT } from "../support/programs.js";
 import { Proxy } from "../support/proxy.js";
@@ -59,6 +60,19 @@ describe.skipIf(!programs.postgres)("operations", () => {
     const load = new Load(connect(proxy));
     await until(() => proxy.accepted >= 3);
     expect(await load.stop()).toEqual(FLAWLESS);
+  });
+
+  test("a call that crosses the server's notice of a connection's end is sent again", async () => {
+    const proxy = await Proxy.before(await serve({ db: fleet.urls, maxConnectionAgeMs: 1000 }));
+    proxy.delayMs = 30;
+    const { admin } = connect(proxy);
+    const failures = [];
+    const stop = steadily(100, () =>
+      admin.getStatus().catch(({ message }) => failures.push(message)),
+    );
+    await until(() => proxy.accepted >= 3);
+    await stop();
+    expect(failures).toEqual([]);
   });
 
   test("a server runs on the next schema version, unless that is marked breaking", async () => {
