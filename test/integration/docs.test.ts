@@ -1,0 +1,79 @@
+// The manual against the product.
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { promisify } from "node:util";
+import { credentials } from "@grpc/grpc-js";
+import { describe, expect, test } from "vitest";
+import { Code, REASON_CODES } from "../../client/reasons.js";
+import { IdServiceClient } from "../../proto/index.js";
+import { Fleet, times } from "../support/fleet.js";
+import { programs, ROOT } from "../support/programs.js";
+import { defer } from "../support/resources.js";
+import { mustTicketd } from "../support/ticketd.js";
+
+const read = (path) => readFileSync(join(ROOT, path), "utf8");
+const all = (text, pattern) => [...text.matchAll(pattern)].map((match) => match[1]);
+const PAGES = readdirSync(join(ROOT, "docs")).filter((name) => name.endsWith(".md"));
+
+test("api.md gives every reason its status", () => {
+  const rows = [...read("docs/api.md").matchAll(/^\| `([A-Z_]+)` +\| (\w+)/gm)];
+  expect(Object.fromEntries(rows.map(([, reason, status]) => [reason, Code[status]]))).toEqual(
+    REASON_CODES,
+  );
+});
+
+test.each(["serve", "dev", "sequence create"])(
+  "configuration.md has every flag of %s",
+  async (command) => {
+    const flags = all(await mustTicketd([...command.split(" "), "--help"]), /^ {2}(--[\w-]+)/gm);
+    expect(flags.length).toBeGreaterThan(10);
+    expect(all(read("docs/configuration.md"), /(--[\w-]+)/g)).toEqual(
+      expect.arrayContaining(flags),
+    );
+  },
+);
+
+test.each(["README.md", ...PAGES.map((page) => `docs/${page}`)])(
+  "the links of %s lead somewhere",
+  (page) => {
+    const slug = (heading) =>
+      heading
+        .toLowerCase()
+        .replace(/[^\w -]/g, "")
+        .replaceAll(" ", "-");
+    for (const link of all(read(page), /\]\((?!http)(.+?)\)/g)) {
+      const [file, anchor] = link.split("#");
+      const target = file ? join(dirname(page), file) : page;
+      expect(existsSync(join(ROOT, target)), link).toBe(true);
+      if (anchor) expect(all(read(target), /^#+ (.*)/gm).map(slug), link).toContain(anchor);
+    }
+    expect(read("README.md")).toContain(page === "README.md" ? "npm test" : `(${page})`);
+  },
+);
+
+describe.skipIf(!programs.postgres)("on a fleet", () => {
+  test("operations.md has every metric, and the service config gets past a killed server", async () => {
+    const { servers } = await Fleet.start({ servers: 2 });
+    const metrics = all(
+      await (await servers[0].http("/metrics")).text(),
+      /^# TYPE (ticketd_\w+)/gm,
+    );
+    expect(all(read("docs/operations.md"), /`(ticketd_\w+)`/g).sort()).toEqual(metrics.sort());
+
+    const [config] = all(read("docs/other-languages.md"), /```json\n(.*?)```/gs);
+    const target = `ipv4:${servers.map(({ address }) => address)}`;
+    const stub = new IdServiceClient(target, credentials.createInsecure(), {
+      "grpc.service_config": config,
+    });
+    defer(() => stub.close());
+    const ids = new Set();
+    await times(8, async (caller) => {
+      for (let calls = 0; calls < 100; calls++) {
+        if (caller === 0 && calls === 50) servers[0].signal("SIGKILL");
+        ids.add((await promisify(stub.next).call(stub, { sequence: "default" })).id);
+      }
+    });
+    expect(ids.size).toBe(800);
+    expect(new Set([...ids].map((id) => (id >> 12n) & 1023n)).size).toBe(2);
+  });
+});
