@@ -62,7 +62,11 @@ export function launch(command, args, { input, ...options } = {}) {
   running.exited = once(child, "close")
     .then(([code, signal]) => code ?? signal)
     .finally(() => (running.alive = false));
-  defer(() => child.kill("SIGKILL") && once(child, "exit"));
+  defer(async () => {
+    // Not `exited`: its own children may keep the output open.
+    if (child.kill("SIGKILL")) await once(child, "exit");
+    running.alive = false;
+  });
   return running;
 }
 
