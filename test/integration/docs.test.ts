@@ -1,14 +1,13 @@
 // The manual against the product.
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { promisify } from "node:util";
 import { credentials } from "@grpc/grpc-js";
 import { describe, expect, test } from "vitest";
 import { Code, REASON_CODES } from "../../client/reasons.js";
 import { IdServiceClient } from "../../proto/index.js";
 import { Fleet, times } from "../support/fleet.js";
 import { programs, ROOT } from "../support/programs.js";
-import { defer } from "../support/resources.js";
+import { defer, until } from "../support/resources.js";
 import { mustTicketd } from "../support/ticketd.js";
 
 const read = (path) => readFileSync(join(ROOT, path), "utf8");
@@ -66,14 +65,27 @@ describe.skipIf(!programs.postgres)("on a fleet", () => {
       "grpc.service_config": config,
     });
     defer(() => stub.close());
+    const next = () =>
+      new Promise((resolve) => {
+        let begun = false;
+        stub
+          .next({ sequence: "default" }, (error, reply) => resolve({ error, begun, id: reply?.id }))
+          .on("metadata", () => (begun = true));
+      });
+    const workers = new Set();
+    await until(async () => workers.add(((await next()).id >> 12n) & 1023n).size === 2);
+
     const ids = new Set();
     await times(8, async (caller) => {
       for (let calls = 0; calls < 100; calls++) {
         if (caller === 0 && calls === 50) servers[0].signal("SIGKILL");
-        ids.add((await promisify(stub.next).call(stub, { sequence: "default" })).id);
+        let outcome = await next();
+        // The page leaves one case to the caller: an answer that had begun when its server died.
+        if (outcome.begun && outcome.error?.code === Code.UNAVAILABLE) outcome = await next();
+        expect(outcome.error).toBeNull();
+        ids.add(outcome.id);
       }
     });
     expect(ids.size).toBe(800);
-    expect(new Set([...ids].map((id) => (id >> 12n) & 1023n)).size).toBe(2);
   });
 });
