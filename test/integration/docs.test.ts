@@ -1,13 +1,12 @@
 // The manual against the product.
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { credentials } from "@grpc/grpc-js";
 import { describe, expect, test } from "vitest";
 import { Code, REASON_CODES } from "../../client/reasons.js";
-import { IdServiceClient } from "../../proto/index.js";
 import { Fleet, times } from "../support/fleet.js";
+import { stubsOf } from "../support/in-process.js";
 import { programs, ROOT } from "../support/programs.js";
-import { defer, until } from "../support/resources.js";
+import { until } from "../support/resources.js";
 import { mustTicketd } from "../support/ticketd.js";
 
 const read = (path) => readFileSync(join(ROOT, path), "utf8");
@@ -61,10 +60,7 @@ describe.skipIf(!programs.postgres)("on a fleet", () => {
 
     const [config] = all(read("docs/other-languages.md"), /```json\n(.*?)```/gs);
     const target = `ipv4:${servers.map(({ address }) => address)}`;
-    const stub = new IdServiceClient(target, credentials.createInsecure(), {
-      "grpc.service_config": config,
-    });
-    defer(() => stub.close());
+    const stub = stubsOf({ address: target }, undefined, { "grpc.service_config": config }).ids;
     const next = () =>
       new Promise((resolve) => {
         let begun = false;
