@@ -5,9 +5,9 @@ import {
   Sequence,
   type SnowflakeOptions,
 } from "../proto/index.js";
-import type { CallOptions } from "./call.js";
-import { checkId, checkName, MAX_ID } from "./limits.js";
-import type { UnaryCalls } from "./unary.js";
+import type { CallOptions } from "./batching/call.js";
+import { checkId, checkName, MAX_ID } from "./common/limits.js";
+import type { UnaryCalls } from "./grpc/unary.js";
 
 /** A name and one strategy. `{}` takes that strategy's defaults. */
 export type SequenceOptions = { name: string } & (

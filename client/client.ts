@@ -1,17 +1,17 @@
 import { IdServiceService } from "../proto/index.js";
 import { Admin } from "./admin.js";
-import { idsOf } from "./blocks/block.js";
-import { type CallOptions, closed } from "./call.js";
+import { idsOf } from "./common/blocks/block.js";
+import { type CallOptions, closed } from "./batching/call.js";
 import type { SnowflakeFields } from "./codec/snowflake.js";
-import type { TicketdError } from "./errors.js";
+import type { TicketdError } from "./common/errors.js";
 import { RetryBudget } from "./failover/retry-budget.js";
-import { Route } from "./failover/route.js";
+import { Route } from "./failover/server-picker.js";
 import { ServerList } from "./failover/server-list.js";
-import { Lane } from "./lane.js";
-import { checkCount, checkId, checkName, DEFAULT_SEQUENCE, MAX_ID } from "./limits.js";
+import { Lane } from "./batching/batcher.js";
+import { checkCount, checkId, checkName, DEFAULT_SEQUENCE, MAX_ID } from "./common/limits.js";
 import { accessOf, checkRange, type ClientOptions } from "./options.js";
 import { Prefetch, type PrefetchOptions } from "./prefetch.js";
-import { UnaryCalls } from "./unary.js";
+import { UnaryCalls } from "./grpc/unary.js";
 
 /** The most IDs in one `nextBatch`: about 400 MB as an array. */
 const MAX_BATCH = 10_000_000;

@@ -7,9 +7,9 @@ export {
   type SequenceStatus,
 } from "../proto/index.js";
 export type { Admin, SequenceOptions } from "./admin.js";
-export type { CallOptions } from "./call.js";
+export type { CallOptions } from "./batching/call.js";
 export { type Client, createClient } from "./client.js";
-export { TicketdError } from "./errors.js";
+export { TicketdError } from "./common/errors.js";
 export type { ClientOptions, TlsOptions } from "./options.js";
 export type { Prefetch, PrefetchOptions } from "./prefetch.js";
-export { Code, type Reason } from "./reasons.js";
+export { Code, type Reason } from "./common/reasons.js";

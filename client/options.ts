@@ -1,7 +1,7 @@
 import { checkServerIdentity, createSecureContext, type SecureContext } from "node:tls";
 import { type ChannelCredentials, credentials, Metadata } from "@grpc/grpc-js";
-import { messageOf, TicketdError } from "./errors.js";
-import { isToken } from "./limits.js";
+import { messageOf, TicketdError } from "./common/errors.js";
+import { isToken } from "./common/limits.js";
 
 /** PEM text, not file names. */
 export interface TlsOptions {

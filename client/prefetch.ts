@@ -1,7 +1,7 @@
-import { type Block, countOf } from "./blocks/block.js";
-import { BlockQueue } from "./blocks/block-queue.js";
-import { RateEstimate } from "./blocks/rate-estimate.js";
-import { Breaker } from "./breaker.js";
+import { type Block, countOf } from "./common/blocks/block.js";
+import { BlockQueue } from "./common/blocks/block-queue.js";
+import { RateEstimate } from "./common/blocks/rate-estimate.js";
+import { Breaker } from "./common/backoff.js";
 import {
   Call,
   type CallOptions,
@@ -9,9 +9,9 @@ import {
   Deadlines,
   MAX_WAITING_CALLS,
   tooManyCalls,
-} from "./call.js";
-import type { TicketdError } from "./errors.js";
-import type { Lane } from "./lane.js";
+} from "./batching/call.js";
+import type { TicketdError } from "./common/errors.js";
+import type { Lane } from "./batching/batcher.js";
 import { checkRange } from "./options.js";
 
 export interface PrefetchOptions {

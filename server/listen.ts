@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import type { AddressInfo, Server } from "node:net";
-import { messageOf } from "../client/errors.js";
+import { messageOf } from "../client/common/errors.js";
 import type { ListenAddress } from "./options.js";
 
 /** Starts listening, and returns the `HOST:PORT` that it got. */

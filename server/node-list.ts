@@ -1,6 +1,6 @@
-import type { Cluster } from "./core/cluster.js";
+import type { Cluster } from "./core/cluster/cluster.js";
 import type { Log } from "./core/runtime.js";
-import { standingOf } from "./core/standing.js";
+import { standingOf } from "./core/protocol/standing.js";
 import { type OpenEndpoint, openEndpoint } from "./postgres/remote.js";
 import { addressOf } from "./postgres/url.js";
 

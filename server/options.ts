@@ -1,5 +1,5 @@
-import { quote } from "../client/errors.js";
-import { DEFAULT_ADDRESS } from "../client/limits.js";
+import { quote } from "../client/common/errors.js";
+import { DEFAULT_ADDRESS } from "../client/common/limits.js";
 import type { Log } from "./core/runtime.js";
 
 /** What a running server can be given anew. */

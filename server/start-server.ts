@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Issuer } from "./core/issuer.js";
+import { Issuer } from "./core/serving/issuer.js";
 import type { Log } from "./core/runtime.js";
-import { Auth } from "./grpc/auth.js";
+import { Auth } from "./api/auth.js";
 import { draining } from "./grpc/calls.js";
 import { GrpcServer } from "./grpc/grpc-server.js";
 import type { Monitor } from "./http/monitor.js";

@@ -4,10 +4,10 @@ import {
   type NodeStatus,
   type SequenceStatus,
 } from "../proto/index.js";
-import type { Cluster } from "./core/cluster.js";
-import { rangeLeft } from "./core/definition.js";
-import type { Issuer } from "./core/issuer.js";
-import type { Supply } from "./core/supply.js";
+import type { Cluster } from "./core/cluster/cluster.js";
+import { rangeLeft } from "./core/protocol/definition.js";
+import type { Issuer } from "./core/serving/issuer.js";
+import type { Supply } from "./core/serving/reserve-issuer.js";
 import { VERSION } from "./package-files.js";
 
 /** Bounds both the status message and the number of metric series. */

@@ -1,5 +1,5 @@
-import { quote, TicketdError } from "../errors.js";
-import { checkId, MAX_ID } from "../limits.js";
+import { quote, TicketdError } from "../common/errors.js";
+import { checkId, MAX_ID } from "../common/limits.js";
 
 /** Codes in this alphabet live in users' URLs: its order can never change. */
 const ALPHABET = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";

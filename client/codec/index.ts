@@ -1,5 +1,5 @@
 // `ticketd/codec`: pure functions on IDs. Nothing here touches the network.
-export { TicketdError } from "../errors.js";
+export { TicketdError } from "../common/errors.js";
 export { fromBase62, toBase62 } from "./base62.js";
 export {
   DEFAULT_LAYOUT,

@@ -1,4 +1,4 @@
-import { quote, TicketdError } from "../errors.js";
+import { quote, TicketdError } from "../common/errors.js";
 import { type Time, toUnixMs } from "./time.js";
 
 /** The widths of a Snowflake ID's fields, from the top down. */

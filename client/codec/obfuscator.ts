@@ -1,6 +1,6 @@
 import { FF1 } from "@noble/ciphers/ff1.js";
-import { quote, TicketdError } from "../errors.js";
-import { checkId } from "../limits.js";
+import { quote, TicketdError } from "../common/errors.js";
+import { checkId } from "../common/limits.js";
 import { digitsOf, readDigits, valueOf, writeDigits } from "./base62.js";
 
 /** FF1 needs two halves. Eleven characters hold every ID; more only pad. */

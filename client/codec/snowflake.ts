@@ -1,5 +1,5 @@
-import { TicketdError } from "../errors.js";
-import { checkId } from "../limits.js";
+import { TicketdError } from "../common/errors.js";
+import { checkId } from "../common/limits.js";
 import { layoutOf, type LayoutOptions, type PresetName, totalBits } from "./layout.js";
 import { type Time, toUnixMs } from "./time.js";
 

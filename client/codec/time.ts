@@ -1,4 +1,4 @@
-import { quote, TicketdError } from "../errors.js";
+import { quote, TicketdError } from "../common/errors.js";
 
 /** A Date, Unix milliseconds, or text: RFC 3339 with a zone, or a date, which is read as UTC. */
 export type Time = Date | number | string;

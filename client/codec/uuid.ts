@@ -1,4 +1,4 @@
-import { quote, TicketdError } from "../errors.js";
+import { quote, TicketdError } from "../common/errors.js";
 
 /** The 100 ns ticks from 15 October 1582, where versions 1, 2 and 6 count from, to 1970. */
 const GREGORIAN_TICKS = 122_192_928_000_000_000n;

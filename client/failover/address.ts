@@ -1,5 +1,5 @@
 import { isIPv6 } from "node:net";
-import { quote, TicketdError } from "../errors.js";
+import { quote, TicketdError } from "../common/errors.js";
 
 const DEFAULT_PORT = 50051;
 const MAX_SERVERS = 256;

@@ -1,9 +1,9 @@
 import dns from "node:dns/promises";
 import { isIP } from "node:net";
-import { messageOf } from "../errors.js";
+import { messageOf } from "../common/errors.js";
 import type { Access } from "../options.js";
 import { type Address, formatAddress, parseServers } from "./address.js";
-import { Server } from "./server.js";
+import { Server } from "../grpc/connection.js";
 
 const RESOLVE_EVERY_MS = 5000;
 /** While a server is failing, since its name may be about to point elsewhere. */

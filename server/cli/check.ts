@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { checkCluster } from "../core/admin/check.js";
+import { checkCluster } from "../core/commands/check.js";
 import { systemRuntime } from "../system-runtime.js";
 import { type DatabaseFlags, requireDatabases, withDatabaseFlags } from "./databases.js";
 import { printJson, printLines } from "./output.js";

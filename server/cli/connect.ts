@@ -1,7 +1,7 @@
 // The flags of the commands that talk to servers.
 import type { Command } from "commander";
 import type { Client } from "../../client/index.js";
-import { DEFAULT_ADDRESS } from "../../client/limits.js";
+import { DEFAULT_ADDRESS } from "../../client/common/limits.js";
 import { listSetting, setting } from "./usage.js";
 import { duration, readFile, readList } from "./values.js";
 

@@ -1,8 +1,8 @@
 // The flags of the commands that talk to Postgres.
 import type { Command } from "commander";
-import { messageOf } from "../../client/errors.js";
-import type { CommandContext } from "../core/admin/peers.js";
-import type { Database } from "../core/node.js";
+import { messageOf } from "../../client/common/errors.js";
+import type { CommandContext } from "../core/commands/sessions.js";
+import type { Database } from "../core/protocol/node.js";
 import { systemRuntime } from "../system-runtime.js";
 import { say } from "./output.js";
 import { listSetting, setting, UsageError } from "./usage.js";

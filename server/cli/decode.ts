@@ -3,7 +3,7 @@ import { type Command, Option } from "commander";
 import { layoutOf, type PresetName, type SnowflakeLayout } from "../../client/codec/layout.js";
 import { decodeSnowflake } from "../../client/codec/snowflake.js";
 import { inspectUuid } from "../../client/codec/uuid.js";
-import { messageOf } from "../../client/errors.js";
+import { messageOf } from "../../client/common/errors.js";
 import { type ConnectFlags, withClient, withConnectFlags } from "./connect.js";
 import { formatOption, type IdFormat, parseId } from "./id-text.js";
 import { printLines, say, toJson } from "./output.js";

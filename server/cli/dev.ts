@@ -1,6 +1,6 @@
 import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
-import { DEFAULT_ADDRESS } from "../../client/limits.js";
+import { DEFAULT_ADDRESS } from "../../client/common/limits.js";
 import { say } from "./output.js";
 import { runServer, type ServerFlags, withServerFlags } from "./run-server.js";
 import { examples, setting, UsageError } from "./usage.js";

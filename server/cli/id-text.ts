@@ -1,6 +1,6 @@
 import { Option } from "commander";
 import { readDigits, toBase62, valueOf } from "../../client/codec/base62.js";
-import { quote, TicketdError } from "../../client/errors.js";
+import { quote, TicketdError } from "../../client/common/errors.js";
 import { oneOf } from "./values.js";
 
 export type IdFormat = "decimal" | "base62" | "hex";

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { initCluster } from "../core/admin/init.js";
-import { MAX_STEP } from "../core/membership.js";
+import { initCluster } from "../core/commands/init.js";
+import { MAX_STEP } from "../core/protocol/membership.js";
 import {
   COMMAND_CONTEXT,
   type DatabaseFlags,

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
-import { messageOf } from "../../client/errors.js";
+import { messageOf } from "../../client/common/errors.js";
 import { VERSION } from "../package-files.js";
 import { addCheck } from "./check.js";
 import { addDecode } from "./decode.js";

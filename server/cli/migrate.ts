@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { migrateNodes } from "../core/admin/migrate.js";
+import { migrateNodes } from "../core/commands/migrate.js";
 import {
   COMMAND_CONTEXT,
   type DatabaseFlags,

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { DEFAULT_SEQUENCE } from "../../client/limits.js";
+import { DEFAULT_SEQUENCE } from "../../client/common/limits.js";
 import { type ConnectFlags, withClient, withConnectFlags } from "./connect.js";
 import { formatId, formatOption, type IdFormat } from "./id-text.js";
 import { LINES_A_WRITE, printLines } from "./output.js";

@@ -1,12 +1,12 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { checkName } from "../../client/limits.js";
-import { addNode as add } from "../core/admin/add.js";
-import { takeInventory } from "../core/admin/inventory.js";
-import { Peer, withContacts } from "../core/admin/peers.js";
-import { recoverNodes } from "../core/admin/recover.js";
-import { removeNodes } from "../core/admin/remove.js";
-import { MAX_STEP } from "../core/membership.js";
-import type { Database } from "../core/node.js";
+import { checkName } from "../../client/common/limits.js";
+import { addNode as add } from "../core/commands/add.js";
+import { takeInventory } from "../core/commands/inventory.js";
+import { Peer, withContacts } from "../core/commands/sessions.js";
+import { recoverNodes } from "../core/commands/recover.js";
+import { removeNodes } from "../core/commands/remove.js";
+import { MAX_STEP } from "../core/protocol/membership.js";
+import type { Database } from "../core/protocol/node.js";
 import {
   COMMAND_CONTEXT,
   type DatabaseFlags,

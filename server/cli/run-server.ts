@@ -2,8 +2,8 @@
 import { once } from "node:events";
 import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
-import { messageOf } from "../../client/errors.js";
-import { DEFAULT_ADDRESS } from "../../client/limits.js";
+import { messageOf } from "../../client/common/errors.js";
+import { DEFAULT_ADDRESS } from "../../client/common/limits.js";
 import { LIMITS, type ReloadOptions, type ServerOptions } from "../options.js";
 import { listSetting, setting, UsageError } from "./usage.js";
 import { duration, formatDuration, oneOf, readFile, readList, wholeNumber } from "./values.js";

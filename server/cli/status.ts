@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { messageOf } from "../../client/errors.js";
+import { messageOf } from "../../client/common/errors.js";
 import type { GetStatusResponse, SequenceStatus } from "../../client/index.js";
 import { type ConnectFlags, serversOf, withClient, withConnectFlags } from "./connect.js";
 import { printJson, printLines, printTable } from "./output.js";

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import * as uuid from "uuid";
-import { quote } from "../../client/errors.js";
+import { quote } from "../../client/common/errors.js";
 import { LINES_A_WRITE, printLines } from "./output.js";
 import { examples, UsageError } from "./usage.js";
 import { oneOf, wholeNumber } from "./values.js";

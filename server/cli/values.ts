@@ -2,8 +2,8 @@
 import { readFileSync } from "node:fs";
 import { InvalidArgumentError } from "commander";
 import parseDuration from "parse-duration";
-import { messageOf } from "../../client/errors.js";
-import { MAX_ID } from "../../client/limits.js";
+import { messageOf } from "../../client/common/errors.js";
+import { MAX_ID } from "../../client/common/limits.js";
 import { UsageError } from "./usage.js";
 
 /** Digits, which may be grouped by threes with "_" or ",". */

@@ -1,11 +1,15 @@
 import type { Server } from "@grpc/grpc-js";
-import { TicketdError } from "../../client/errors.js";
-import { isName } from "../../client/limits.js";
+import { TicketdError } from "../../client/common/errors.js";
+import { isName } from "../../client/common/limits.js";
 import * as v1 from "../../proto/index.js";
-import { defineAutoIncrement, type Definition, defineSnowflake } from "../core/definition.js";
-import type { Issuer } from "../core/issuer.js";
-import { highestOf, type SequenceRecord } from "../core/records.js";
-import { formatWorkers } from "../core/workers.js";
+import {
+  defineAutoIncrement,
+  type Definition,
+  defineSnowflake,
+} from "../core/protocol/definition.js";
+import type { Issuer } from "../core/serving/issuer.js";
+import { highestOf, type SequenceRecord } from "../core/protocol/records.js";
+import { formatWorkers } from "../core/strategies/snowflake/workers.js";
 import { type Calls, tolerant } from "./calls.js";
 
 const DEFAULT_PAGE_SIZE = 100;

@@ -5,10 +5,10 @@ import {
   type ServerUnaryCall,
   type StatusObject,
 } from "@grpc/grpc-js";
-import { messageOf, TicketdError } from "../../client/errors.js";
-import { MAX_COUNT_TRAILER, REASON_TRAILER } from "../../client/reasons.js";
+import { messageOf, TicketdError } from "../../client/common/errors.js";
+import { MAX_COUNT_TRAILER, REASON_TRAILER } from "../../client/common/reasons.js";
 import type { Log } from "../core/runtime.js";
-import type { Auth, Right } from "./auth.js";
+import type { Auth, Right } from "../api/auth.js";
 
 export interface CallObserver {
   answered(method: string, seconds: number): void;

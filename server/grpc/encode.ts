@@ -1,6 +1,6 @@
 // The three hot responses, written straight from blocks. Each gives the same message as the generated
 // encoder, which spends most of its time taking bigints apart.
-import type { Draw } from "../core/issuer.js";
+import type { Draw } from "../core/serving/issuer.js";
 
 /** Field number times 8, plus the wire type. */
 const Tag = { FIXED64_1: 0x09, BYTES_1: 0x0a, VARINT_2: 0x10, VARINT_3: 0x18 } as const;

@@ -1,8 +1,8 @@
 import type { Server } from "@grpc/grpc-js";
 import { decodeSnowflake } from "../../client/codec/index.js";
 import { totalBits } from "../../client/codec/layout.js";
-import { TicketdError } from "../../client/errors.js";
-import { checkCount, MAX_BATCH_COUNT, MAX_BLOCKS_COUNT } from "../../client/limits.js";
+import { TicketdError } from "../../client/common/errors.js";
+import { checkCount, MAX_BATCH_COUNT, MAX_BLOCKS_COUNT } from "../../client/common/limits.js";
 import {
   type DecodeRequest,
   type DecodeResponse,
@@ -11,7 +11,7 @@ import {
   type NextRequest,
   type StreamBlocksRequest,
 } from "../../proto/index.js";
-import type { Draw, Issuer } from "../core/issuer.js";
+import type { Draw, Issuer } from "../core/serving/issuer.js";
 import { type Calls, tolerant } from "./calls.js";
 import { encodeNext, encodeNextBatch, encodeStreamBlocks } from "./encode.js";
 import { ResponseBudget } from "./response-budget.js";

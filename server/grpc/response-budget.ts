@@ -1,6 +1,6 @@
 import type { EventEmitter } from "node:events";
-import { TicketdError } from "../../client/errors.js";
-import type { WaitingRoom } from "../core/waiting-room.js";
+import { TicketdError } from "../../client/common/errors.js";
+import type { WaitingRoom } from "../core/serving/wait-limit.js";
 
 const MAX_BYTES = 32 * 2 ** 20;
 const MAX_BYTES_A_CONNECTION = 4 * 2 ** 20;

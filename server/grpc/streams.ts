@@ -5,8 +5,8 @@ import type {
   ServiceDefinition,
   UntypedServiceImplementation,
 } from "@grpc/grpc-js";
-import { TicketdError } from "../../client/errors.js";
-import type { Right } from "./auth.js";
+import { TicketdError } from "../../client/common/errors.js";
+import type { Right } from "../api/auth.js";
 import type { Calls } from "./calls.js";
 
 const MAX_STREAMS = 10_000;

@@ -1,12 +1,12 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
-import { REASON_CODES } from "../../client/reasons.js";
+import { REASON_CODES } from "../../client/common/reasons.js";
 import {
   type GetStatusResponse,
   NodeState,
   type NodeStatus,
   type SequenceStatus,
 } from "../../proto/index.js";
-import type { Issuer } from "../core/issuer.js";
+import type { Issuer } from "../core/serving/issuer.js";
 import type { Calls } from "../grpc/calls.js";
 
 export interface MetricSources {

@@ -1,7 +1,7 @@
 import { PGlite } from "@electric-sql/pglite";
 import { createPgConfig } from "@electric-sql/pglite/node-postgres";
 import pg from "pg";
-import { initCluster } from "../core/admin/init.js";
+import { initCluster } from "../core/commands/init.js";
 import type { Log } from "../core/runtime.js";
 import { systemRuntime } from "../system-runtime.js";
 import { openDataDirectory, START_PARAMS } from "./data-directory.js";

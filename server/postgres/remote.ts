@@ -1,8 +1,8 @@
 import { Socket } from "node:net";
 import pg from "pg";
-import { STATEMENTS_AT_ONCE } from "../core/issuer.js";
-import type { Endpoint } from "../core/link.js";
-import type { Database } from "../core/node.js";
+import { STATEMENTS_AT_ONCE } from "../core/serving/issuer.js";
+import type { Endpoint } from "../core/cluster/node-monitor.js";
+import type { Database } from "../core/protocol/node.js";
 import { sqlNode } from "./sql-node.js";
 import { sqlSession } from "./sql-session.js";
 import { addressOf } from "./url.js";

@@ -1,5 +1,5 @@
 import type pg from "pg";
-import { type Node, type NodeState, SCHEMA_VERSION } from "../core/node.js";
+import { type Node, type NodeState, SCHEMA_VERSION } from "../core/protocol/node.js";
 
 export type Query = (text: string, values?: string[]) => Promise<pg.QueryResult<{ json: string }>>;
 

@@ -1,5 +1,5 @@
 import type pg from "pg";
-import type { Session } from "../core/node.js";
+import type { Session } from "../core/protocol/node.js";
 import { packageFile } from "../package-files.js";
 import { callFunction, type Query, sqlNode } from "./sql-node.js";
 

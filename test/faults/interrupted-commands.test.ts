@@ -1,9 +1,9 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { addNode } from "../../server/core/admin/add.js";
-import { checkCluster } from "../../server/core/admin/check.js";
-import { initCluster } from "../../server/core/admin/init.js";
-import { recoverNodes } from "../../server/core/admin/recover.js";
-import { removeNodes } from "../../server/core/admin/remove.js";
+import { addNode } from "../../server/core/commands/add.js";
+import { checkCluster } from "../../server/core/commands/check.js";
+import { initCluster } from "../../server/core/commands/init.js";
+import { recoverNodes } from "../../server/core/commands/recover.js";
+import { removeNodes } from "../../server/core/commands/remove.js";
 import { remoteDatabase } from "../../server/postgres/remote.js";
 import { systemRuntime as runtime } from "../../server/system-runtime.js";
 import { connect, times } from "../support/fleet.js";

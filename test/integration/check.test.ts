@@ -1,6 +1,6 @@
 import { beforeAll, beforeEach, describe, expect, test } from "vitest";
-import { checkCluster } from "../../server/core/admin/check.js";
-import { initCluster } from "../../server/core/admin/init.js";
+import { checkCluster } from "../../server/core/commands/check.js";
+import { initCluster } from "../../server/core/commands/init.js";
 import { remoteDatabase } from "../../server/postgres/remote.js";
 import { systemRuntime as runtime } from "../../server/system-runtime.js";
 import { connect, times } from "../support/fleet.js";

@@ -2,7 +2,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { Code, REASON_CODES } from "../../client/reasons.js";
+import { Code, REASON_CODES } from "../../client/common/reasons.js";
 import { Fleet, times } from "../support/fleet.js";
 import { stubsOf } from "../support/in-process.js";
 import { programs, ROOT } from "../support/programs.js";

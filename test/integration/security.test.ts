@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Metadata } from "@grpc/grpc-js";
 import { beforeAll, describe, expect, test } from "vitest";
-import { Auth } from "../../server/grpc/auth.js";
+import { Auth } from "../../server/api/auth.js";
 import { isLoopback } from "../../server/listen.js";
 import { selfSigned } from "../support/certificates.js";
 import { connect, Fleet } from "../support/fleet.js";

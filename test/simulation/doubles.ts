@@ -1,5 +1,5 @@
 // Each takes one defence out, to show that the simulation would notice its loss.
-import { SnowflakeCursor } from "../../server/core/snowflake-cursor.js";
+import { SnowflakeCursor } from "../../server/core/strategies/snowflake/cursor.js";
 import { MemoryNode } from "./memory-node.js";
 import { simulate } from "./world.js";
 

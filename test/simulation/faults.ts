@@ -1,4 +1,4 @@
-import { highestOf, larger } from "../../server/core/records.js";
+import { highestOf, larger } from "../../server/core/protocol/records.js";
 
 /** Clocks are off by whole ticks, so that two holders of a worker number meet in the same ID. */
 export const TICK_MS = 500;

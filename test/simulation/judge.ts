@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { countOf, lastOf } from "../../client/blocks/block.js";
+import { countOf, lastOf } from "../../client/common/blocks/block.js";
 
 export class Repeat extends Error {}
 

@@ -1,8 +1,8 @@
 // Particular histories in which a node is lost for good.
 import { expect, test } from "vitest";
-import { addNode } from "../../server/core/admin/add.js";
-import { recoverNodes } from "../../server/core/admin/recover.js";
-import { removeNodes } from "../../server/core/admin/remove.js";
+import { addNode } from "../../server/core/commands/add.js";
+import { recoverNodes } from "../../server/core/commands/recover.js";
+import { removeNodes } from "../../server/core/commands/remove.js";
 import { MemoryNode } from "./memory-node.js";
 import { Host } from "./network.js";
 import { scenario } from "./scenario.js";

@@ -1,7 +1,13 @@
-import { isSameDefinition } from "../../server/core/definition.js";
-import { isSameMembership, memberWithId } from "../../server/core/membership.js";
-import { CLOCK_TOLERANCE_MS, SCHEMA_VERSION } from "../../server/core/node.js";
-import { blankRecord, combine, highestOf, larger, smaller } from "../../server/core/records.js";
+import { isSameDefinition } from "../../server/core/protocol/definition.js";
+import { isSameMembership, memberWithId } from "../../server/core/protocol/membership.js";
+import { CLOCK_TOLERANCE_MS, SCHEMA_VERSION } from "../../server/core/protocol/node.js";
+import {
+  blankRecord,
+  combine,
+  highestOf,
+  larger,
+  smaller,
+} from "../../server/core/protocol/records.js";
 
 const refuse = (refused) => ({ refused });
 const mod = (value, by) => ((value % by) + by) % by;

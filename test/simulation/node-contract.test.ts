@@ -1,10 +1,10 @@
 // One suite for the simulated node and for Postgres, so that they cannot drift apart.
 import pg from "pg";
 import { beforeAll, describe, expect, test } from "vitest";
-import { MAX_ID } from "../../client/limits.js";
-import { defineAutoIncrement, defineSnowflake } from "../../server/core/definition.js";
-import { withJoiners, withOffsetsLost } from "../../server/core/membership.js";
-import { blankRecord } from "../../server/core/records.js";
+import { MAX_ID } from "../../client/common/limits.js";
+import { defineAutoIncrement, defineSnowflake } from "../../server/core/protocol/definition.js";
+import { withJoiners, withOffsetsLost } from "../../server/core/protocol/membership.js";
+import { blankRecord } from "../../server/core/protocol/records.js";
 import { sqlSession } from "../../server/postgres/sql-session.js";
 import { Postgres } from "../support/postgres.js";
 import { programs } from "../support/programs.js";

@@ -1,8 +1,8 @@
-import { addNode } from "../../server/core/admin/add.js";
-import { initCluster } from "../../server/core/admin/init.js";
-import { recoverNodes } from "../../server/core/admin/recover.js";
-import { removeNodes } from "../../server/core/admin/remove.js";
-import { memberWithId, newestOf } from "../../server/core/membership.js";
+import { addNode } from "../../server/core/commands/add.js";
+import { initCluster } from "../../server/core/commands/init.js";
+import { recoverNodes } from "../../server/core/commands/recover.js";
+import { removeNodes } from "../../server/core/commands/remove.js";
+import { memberWithId, newestOf } from "../../server/core/protocol/membership.js";
 import { Process } from "./scheduler.js";
 
 /**

@@ -1,5 +1,5 @@
-import { idsOf } from "../../client/blocks/block.js";
-import { defineAutoIncrement, defineSnowflake } from "../../server/core/definition.js";
+import { idsOf } from "../../client/common/blocks/block.js";
+import { defineAutoIncrement, defineSnowflake } from "../../server/core/protocol/definition.js";
 import { seeded } from "../support/random.js";
 import { Judge } from "./judge.js";
 import { MemoryNode } from "./memory-node.js";

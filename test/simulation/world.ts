@@ -1,6 +1,6 @@
-import { MAX_ID } from "../../client/limits.js";
-import { defineAutoIncrement, defineSnowflake } from "../../server/core/definition.js";
-import { larger } from "../../server/core/records.js";
+import { MAX_ID } from "../../client/common/limits.js";
+import { defineAutoIncrement, defineSnowflake } from "../../server/core/protocol/definition.js";
+import { larger } from "../../server/core/protocol/records.js";
 import { seeded } from "../support/random.js";
 import { faultsOf, highestOn, TICK_MS, WEATHERS } from "./faults.js";
 import { Judge } from "./judge.js";

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { idsOf } from "../../client/blocks/block.js";
-import { BlockQueue } from "../../client/blocks/block-queue.js";
-import { RateEstimate } from "../../client/blocks/rate-estimate.js";
-import { MAX_ID } from "../../client/limits.js";
+import { idsOf } from "../../client/common/blocks/block.js";
+import { BlockQueue } from "../../client/common/blocks/block-queue.js";
+import { RateEstimate } from "../../client/common/blocks/rate-estimate.js";
+import { MAX_ID } from "../../client/common/limits.js";
 import { NextBatchResponse, NextResponse, StreamBlocksResponse } from "../../proto/index.js";
 import { encodeNext, encodeNextBatch, encodeStreamBlocks } from "../../server/grpc/encode.js";
 

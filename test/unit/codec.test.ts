@@ -10,7 +10,7 @@ import {
   toBase62,
 } from "../../client/codec/index.js";
 import { toUnixMs } from "../../client/codec/time.js";
-import { MAX_ID } from "../../client/limits.js";
+import { MAX_ID } from "../../client/common/limits.js";
 
 const anyId = fc.bigInt(0n, MAX_ID);
 

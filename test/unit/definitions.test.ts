@@ -1,7 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { defineAutoIncrement, defineSnowflake } from "../../server/core/definition.js";
-import { countWorkers, formatWorkers, ownerOf, parseWorkers } from "../../server/core/workers.js";
+import { defineAutoIncrement, defineSnowflake } from "../../server/core/protocol/definition.js";
+import {
+  countWorkers,
+  formatWorkers,
+  ownerOf,
+  parseWorkers,
+} from "../../server/core/strategies/snowflake/workers.js";
 import { addressOf } from "../../server/postgres/url.js";
 
 const NOW = Date.UTC(2026, 5, 1);

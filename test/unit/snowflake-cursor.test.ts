@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { idsOf } from "../../client/blocks/block.js";
+import { idsOf } from "../../client/common/blocks/block.js";
 import { decodeSnowflake } from "../../client/codec/index.js";
-import { defineSnowflake } from "../../server/core/definition.js";
-import { SnowflakeCursor } from "../../server/core/snowflake-cursor.js";
+import { defineSnowflake } from "../../server/core/protocol/definition.js";
+import { SnowflakeCursor } from "../../server/core/strategies/snowflake/cursor.js";
 import { isIncreasing } from "../support/ledger.js";
 
 const NOW = Date.UTC(2026, 5, 1);

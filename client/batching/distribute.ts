@@ -1,0 +1,46 @@
+import type { Block } from "../common/blocks/block.js";
+import { Call } from "./call.js";
+
+export interface Drawn {
+  readonly blocks: Block[];
+  readonly maxAgeMs: number;
+}
+
+/** A call for many IDs, which may take several requests. */
+export class BulkCall extends Call<Drawn> {
+  readonly blocks: Block[] = [];
+  wanted = 0;
+  /** Its share of the request that is under way. */
+  asked = 0;
+}
+
+export type LaneCall = Call<bigint> | BulkCall;
+
+export function askedBy(calls: readonly LaneCall[]): number {
+  return calls.reduce((count, call) => count + (call instanceof BulkCall ? call.asked : 1), 0);
+}
+
+/** Shares an answer out among the calls that asked, in order. `again` gets those that want more. */
+export function handOut(
+  calls: readonly LaneCall[],
+  { blocks, maxAgeMs }: Drawn,
+  again: (call: BulkCall) => void,
+): void {
+  let [next, id, step, left] = [0, 0n, 0n, 0];
+  for (const call of calls) {
+    const bulk = call instanceof BulkCall;
+    for (let owed = bulk ? call.asked : 1; owed > 0;) {
+      if (left === 0) ({ first: id, step, count: left } = blocks[next++] as Block);
+      const count = Math.min(owed, left);
+      if (bulk) call.blocks.push({ first: id, step, count });
+      else call.succeed(id);
+      id += bulk ? step * BigInt(count) : step;
+      owed -= count;
+      left -= count;
+    }
+    if (!bulk) continue;
+    call.wanted -= call.asked;
+    if (call.wanted > 0) again(call);
+    else call.succeed({ blocks: call.blocks, maxAgeMs });
+  }
+}

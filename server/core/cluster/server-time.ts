@@ -1,0 +1,51 @@
+import { CLOCK_TOLERANCE_MS } from "../protocol/node.js";
+import type { Runtime } from "../runtime.js";
+
+/** The most that the time stands still at each check, to let a corrected wall clock catch up. */
+const MAX_HOLD_MS = 50;
+
+/**
+ * The time that goes into Snowflake IDs. It runs on the monotonic clock, follows the wall clock only
+ * while a node agrees with that, and never goes backwards.
+ */
+export class ServerTime {
+  readonly #runtime: Runtime;
+  /** The time minus the monotonic clock; undefined until a node has agreed with the wall clock. */
+  #baseMs: number | undefined;
+  #latestMs = 0;
+
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+  }
+
+  /** Until then it is the bare wall clock, and must not be put into IDs. */
+  get confirmed(): boolean {
+    return this.#baseMs !== undefined;
+  }
+
+  nowMs(): number {
+    if (this.#baseMs === undefined) return this.#runtime.wallMs();
+    const nowMs = Math.floor(this.#baseMs + this.#runtime.monotonicMs());
+    if (nowMs > this.#latestMs) this.#latestMs = nowMs;
+    return this.#latestMs;
+  }
+
+  /** Takes a fresh reading of a node's clock. Returns how far the wall clock is ahead of it. */
+  compare(nodeClockMs: number): number {
+    const wallMs = this.#runtime.wallMs();
+    const skewMs = wallMs - nodeClockMs;
+    if (isInLine(skewMs)) {
+      const baseMs = wallMs - this.#runtime.monotonicMs();
+      this.#baseMs = Math.max(baseMs, (this.#baseMs ?? baseMs) - MAX_HOLD_MS);
+    }
+    return skewMs;
+  }
+}
+
+export function isInLine(skewMs: number): boolean {
+  return Math.abs(skewMs) <= CLOCK_TOLERANCE_MS;
+}
+
+export function describeSkew(skewMs: number): string {
+  return `${(Math.abs(skewMs) / 1000).toFixed(1)} s ${skewMs > 0 ? "ahead of" : "behind"}`;
+}

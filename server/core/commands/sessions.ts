@@ -1,0 +1,132 @@
+import { messageOf } from "../../../client/common/errors.js";
+import type { Answer, Database, NodeState, Session } from "../protocol/node.js";
+import { readPages, type SequenceRecord } from "../protocol/records.js";
+import { type Runtime, sleep } from "../runtime.js";
+
+const LOCK_WAIT_MS = 30_000;
+const LOCK_POLL_MS = 100;
+
+export interface CommandContext {
+  readonly runtime: Runtime;
+  /** Tells the operator what was done, or what to do next. */
+  readonly say: (line: string) => void;
+}
+
+/** A database that a command has reached. Every statement of the command goes through here. */
+export class Peer {
+  readonly address: string;
+  state: NodeState;
+  readonly #session: Session;
+
+  constructor(address: string, session: Session, state: NodeState) {
+    this.address = address;
+    this.#session = session;
+    this.state = state;
+  }
+
+  get nodeId(): string | undefined {
+    return this.state.enrollment?.nodeId;
+  }
+
+  async run<T>(statement: (session: Session) => Promise<T>): Promise<T> {
+    try {
+      return await statement(this.#session);
+    } catch (cause) {
+      throw new Error(`${this.address}: ${messageOf(cause)}. It is safe to run the command again`, {
+        cause,
+      });
+    }
+  }
+
+  write<T extends object>(statement: (session: Session) => Answer<T>): Promise<T> {
+    return this.run(async (session) => {
+      const answer = await statement(session);
+      if (!("refused" in answer)) return answer;
+      throw new Error(`it changed while the command ran, and refused (${answer.refused})`);
+    });
+  }
+
+  async reread(): Promise<void> {
+    this.state = await this.run((session) => session.describe());
+  }
+
+  readAll(): Promise<SequenceRecord[]> {
+    return readPages((query) => this.run((session) => session.readSequences(query)));
+  }
+}
+
+export interface Unreachable {
+  readonly address: string;
+  readonly failure: string;
+}
+
+/** One for each database named, in order. URLs that reach one database share one `Peer`. */
+export type Contact = Peer | Unreachable;
+
+export function reachedOf(contacts: readonly Contact[]): Peer[] {
+  return [...new Set(contacts.filter((contact) => contact instanceof Peer))];
+}
+
+export function describeUnreachable({ address, failure }: Unreachable): string {
+  return `${address} does not answer (${failure})`;
+}
+
+export function mustReach(contact: Contact): Peer {
+  if (contact instanceof Peer) return contact;
+  throw new Error(`${describeUnreachable(contact)}. Check the URL, and that Postgres is running`);
+}
+
+/** Connects to each database for as long as `work` runs. */
+export async function withContacts<T>(
+  databases: readonly Database[],
+  work: (contacts: Contact[]) => Promise<T>,
+): Promise<T> {
+  const sessions: Session[] = [];
+  const contact = async (database: Database): Promise<Contact> => {
+    try {
+      const session = await database.connect();
+      sessions.push(session);
+      return new Peer(database.address, session, await session.describe());
+    } catch (error) {
+      return { address: database.address, failure: messageOf(error) };
+    }
+  };
+  try {
+    const contacts = await Promise.all(databases.map(contact));
+    const peers = reachedOf(contacts);
+    const firstOf = (peer: Peer) => peers.find((p) => p.state.instance === peer.state.instance);
+    return await work(contacts.map((c) => (c instanceof Peer ? (firstOf(c) ?? c) : c)));
+  } finally {
+    for (const session of sessions) session.close();
+  }
+}
+
+/**
+ * As `withContacts`, holding the command lock on each. A new database has no offset yet, so the
+ * order that keeps two commands from deadlocking is that of the instances.
+ */
+export function withLockedContacts<T>(
+  databases: readonly Database[],
+  { runtime, say }: CommandContext,
+  work: (contacts: Contact[]) => Promise<T>,
+): Promise<T> {
+  return withContacts(databases, async (contacts) => {
+    const peers = reachedOf(contacts).sort((a, b) =>
+      a.state.instance < b.state.instance ? -1 : 1,
+    );
+    for (const peer of peers) {
+      for (let polls = 0; !(await peer.run((session) => session.tryLock())); polls++) {
+        if (polls === 10) say(`Waiting for another ticketd command to finish on ${peer.address}.`);
+        if (polls * LOCK_POLL_MS >= LOCK_WAIT_MS) {
+          throw new Error(
+            `another ticketd command holds the lock on ${peer.address}. Let it finish or end it, ` +
+              "then run this one again. These commands need direct connections, not a pooler",
+          );
+        }
+        await sleep(runtime, LOCK_POLL_MS);
+      }
+    }
+    for (const peer of peers) await peer.reread();
+    return work(contacts);
+  });
+}

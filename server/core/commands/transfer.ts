@@ -1,0 +1,63 @@
+import { raiseRounds } from "../protocol/ceiling.js";
+import { isSameDefinition } from "../protocol/definition.js";
+import type { Membership } from "../protocol/membership.js";
+import { combineAll, inPages, type SequenceRecord } from "../protocol/records.js";
+import type { Peer } from "./sessions.js";
+
+/** Everything that these nodes know together. Where definitions differ, the earlier node's wins. */
+export async function gather(peers: readonly Peer[]): Promise<Map<string, SequenceRecord>> {
+  return combineAll((await Promise.all(peers.map((peer) => peer.readAll()))).flat());
+}
+
+export async function install(
+  records: readonly SequenceRecord[],
+  peers: readonly Peer[],
+  membership: Membership,
+): Promise<void> {
+  for (const peer of peers) {
+    for (const sequences of inPages(records)) {
+      const { conflicts } = await peer.write((session) => session.merge({ membership, sequences }));
+      // A definition that never served is no loss; its creation can be tried again.
+      const lost = sequences.find((r) => r.serving && conflicts.includes(r.definition.name));
+      if (!lost) continue;
+      throw new Error(
+        `${peer.address} has another definition of sequence "${lost.definition.name}". ` +
+          "Run `ticketd node recover` on the node that is wrong, with an empty database",
+      );
+    }
+  }
+}
+
+/** Raises the ceilings of these sequences. `members` must be every member, in any order. */
+export async function raiseCeilings(
+  records: readonly SequenceRecord[],
+  members: readonly Peer[],
+  membership: Membership,
+): Promise<void> {
+  const rounds = records.map((record) => raiseRounds(record, membership.step));
+  const [proposals, grants] = [rounds.map((r) => r.proposal), rounds.map((r) => r.grant)];
+  await install(proposals, members, membership);
+  await install(grants, members, membership);
+}
+
+/**
+ * Finishes the creation of each sequence whose definition every member holds. A node that is gone
+ * may have been the only one to hear that it was finished, and may have served it.
+ */
+export async function finishCreations(
+  members: readonly Peer[],
+  membership: Membership,
+): Promise<void> {
+  const held = await Promise.all(members.map((peer) => gather([peer])));
+  const unfinished = [
+    ...combineAll(held.flatMap((records) => [...records.values()])).values(),
+  ].filter(
+    ({ serving, definition }) =>
+      !serving &&
+      held.every((records) => {
+        const record = records.get(definition.name);
+        return record && isSameDefinition(record.definition, definition);
+      }),
+  );
+  await raiseCeilings(unfinished, members, membership);
+}

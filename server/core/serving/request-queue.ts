@@ -1,0 +1,89 @@
+import type { Block } from "../../../client/common/blocks/block.js";
+import { TicketdError } from "../../../client/common/errors.js";
+import type { Strategy } from "./reserve.js";
+
+const MAX_WAIT_MS = 30_000;
+
+export interface Caller {
+  /** Turns true when nobody is left to answer. */
+  readonly cancelled: boolean;
+}
+
+interface Request {
+  readonly count: number;
+  readonly caller: Caller;
+  readonly sinceMs: number;
+  /** How many IDs may still go to later requests while this one is first in line. */
+  patience: number;
+  resolve(blocks: Block[]): void;
+  reject(error: unknown): void;
+}
+
+/**
+ * The requests for one sequence that must wait, first come, first served. A request that can be
+ * answered at once may pass the first in line, by as many IDs in all as that one asks for: so bulk
+ * callers do not hold up single ones, and are not starved by them.
+ */
+export class RequestQueue {
+  /** IDs given out, with or without a wait. */
+  issued = 0;
+  /** IDs that the waiting requests ask for. */
+  wanted = 0;
+  readonly #strategy: Strategy;
+  readonly #requests = new Set<Request>();
+
+  constructor(strategy: Strategy) {
+    this.#strategy = strategy;
+  }
+
+  takeNow(count: number): Block[] | undefined {
+    const first = this.wanted > 0 ? this.#requests.values().next().value : undefined;
+    if (first && first.patience < count) return undefined;
+    const blocks = this.#strategy.take(count);
+    if (typeof blocks === "number") return undefined;
+    if (first) first.patience -= count;
+    this.issued += count;
+    return blocks;
+  }
+
+  wait(count: number, caller: Caller, sinceMs: number): Promise<Block[]> {
+    this.wanted += count;
+    return new Promise((resolve, reject) => {
+      this.#requests.add({ count, caller, sinceMs, patience: count, resolve, reject });
+    });
+  }
+
+  /**
+   * Answers requests in order, and returns how long the first that remains must wait. With
+   * `noRefill`, those that need a reservation get that error.
+   */
+  serve(nowMs: number, noRefill?: TicketdError): number | undefined {
+    for (const request of this.#requests) {
+      try {
+        if (request.caller.cancelled) throw new TicketdError("ABORTED", "the caller has left");
+        const blocks = this.#strategy.take(request.count);
+        if (typeof blocks === "number") {
+          if (blocks === Infinity && noRefill) throw noRefill;
+          if (nowMs - request.sinceMs < MAX_WAIT_MS) return blocks;
+          throw new TicketdError(
+            "TOO_MANY_WAITING",
+            `the request waited ${MAX_WAIT_MS / 1000} s behind others. Ask for fewer IDs, or add servers`,
+          );
+        }
+        this.issued += request.count;
+        request.resolve(blocks);
+      } catch (error) {
+        request.reject(error);
+      }
+      this.#requests.delete(request);
+      this.wanted -= request.count;
+    }
+    return undefined;
+  }
+
+  failAll(error: TicketdError): void {
+    for (const request of this.#requests) request.reject(error);
+    this.#requests.clear();
+    this.wanted = 0;
+  }
+}

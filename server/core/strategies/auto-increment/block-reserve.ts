@@ -1,0 +1,144 @@
+import assert from "node:assert/strict";
+import { type Block, lastOf, partAbove } from "../../../../client/common/blocks/block.js";
+import { BlockQueue } from "../../../../client/common/blocks/block-queue.js";
+import { RateEstimate } from "../../../../client/common/blocks/rate-estimate.js";
+import { TicketdError } from "../../../../client/common/errors.js";
+import { MAX_BLOCKS_COUNT } from "../../../../client/common/limits.js";
+import type { Catalog } from "../../catalog/sequence-writer.js";
+import { headroomLeft } from "../../protocol/ceiling.js";
+import type { Cluster, Source } from "../../cluster/cluster.js";
+import type { AutoIncrementDefinition } from "../../protocol/definition.js";
+import { larger } from "../../protocol/records.js";
+import type { Runtime } from "../../runtime.js";
+import type { Demand, Outcome, ReserveStatus, Strategy } from "../../serving/reserve.js";
+import { witness } from "../../cluster/witness.js";
+
+/** The least worth a round trip. A restart leaves a gap of about this many in a quiet sequence. */
+const MIN_RESERVE = 1000;
+
+interface Context {
+  readonly runtime: Runtime;
+  readonly cluster: Cluster;
+  readonly catalog: Catalog;
+}
+
+/** Multi-master auto-increment: blocks of one node's offset, each above the one before. */
+export class AutoIncrement implements Strategy {
+  readonly definition: AutoIncrementDefinition;
+  readonly maxCount = MAX_BLOCKS_COUNT;
+  readonly maxAgeMs = 0;
+  readonly #context: Context;
+  readonly #reserve = new BlockQueue();
+  readonly #rate: RateEstimate;
+  #taken = 0;
+  /** The next block starts above this: the last block's end, or a higher mark heard of since. */
+  #highest: bigint;
+  #floor = 0n;
+  #ceiling = 0n;
+  #refillBelow = 1;
+
+  constructor(definition: AutoIncrementDefinition, context: Context) {
+    this.definition = definition;
+    this.#context = context;
+    this.#highest = definition.start - 1n;
+    const nowMs = context.runtime.monotonicMs();
+    this.#rate = new RateEstimate(nowMs, { minSpanMs: 1000, halfLifeMs: 60_000 });
+  }
+
+  take(count: number): Block[] | number {
+    if (this.#reserve.size < count) return Infinity;
+    this.#taken += count;
+    return this.#reserve.take(count);
+  }
+
+  refillInMs(): number {
+    return this.#reserve.size < this.#refillBelow ? 0 : Infinity;
+  }
+
+  /** Gives out nothing at or below `floor` from now on. */
+  advancePast(floor: bigint): void {
+    this.#floor = larger(this.#floor, floor);
+    this.#highest = larger(this.#highest, floor);
+    this.#reserve.dropThrough(floor);
+  }
+
+  attempts(sources: readonly Source[], demand: Demand): (() => Promise<Outcome>)[] {
+    return sources.map((source) => () => this.#reserveFrom(source, demand));
+  }
+
+  async #reserveFrom(source: Source, demand: Demand): Promise<Outcome> {
+    const { runtime, cluster } = this.#context;
+    const { definition } = this;
+    const { link, member, membership } = source;
+    const perMs = this.#rate.sample(this.#taken + demand.waiting, runtime.monotonicMs());
+    const target = Math.max(MIN_RESERVE, Math.ceil(perMs * demand.horizonMs));
+    const count = Math.max(MIN_RESERVE, target + demand.waiting - this.#reserve.size);
+    const above = this.#highest;
+    const grant = await link.call((node) =>
+      node.reserveBlock({ membership, definition, count, above }),
+    );
+    if ("refused" in grant) return grant.refused;
+    assert(grant.first > above, "a block starts above the one before");
+
+    const block = { first: grant.first, step: BigInt(membership.step), count: grant.count };
+    const [mark, { ceiling }] = [lastOf(block), grant];
+    const seen = await witness(cluster, source, { definition, slot: member.offset, mark, ceiling });
+    if ("refused" in seen) return seen.refused;
+    this.#highest = larger(this.#highest, larger(mark, seen.previous));
+    this.#ceiling = ceiling;
+    const usable = partAbove(block, larger(seen.previous, this.#floor));
+    if (usable.count === 0) return "trimmed";
+    this.#reserve.push(usable);
+    // A block that the node capped is not made up for at once: a small range is not to be hoarded.
+    const held = Math.min(target, Math.max(usable.count, this.#reserve.size - demand.waiting));
+    this.#refillBelow = Math.ceil(held * (0.5 + runtime.random() / 10));
+    return "reserved";
+  }
+
+  async upkeep(outcomes: ReadonlySet<Outcome>): Promise<boolean> {
+    const wanted = outcomes.size > 0 ? outcomes.has("ceiling") : this.#headroomLeft() < 0.5;
+    if (!wanted) return false;
+    const ceiling = await this.#context.catalog.tryRaise(this.definition, this.#highest);
+    this.#ceiling = ceiling ?? this.#ceiling;
+    return ceiling !== undefined;
+  }
+
+  failure(outcomes: ReadonlySet<Outcome>): TicketdError | undefined {
+    const { name, max } = this.definition;
+    if (outcomes.has("ceiling")) {
+      return new TicketdError(
+        "CEILING_REACHED",
+        `sequence "${name}" has reached its ceiling, which only all nodes together can raise. ` +
+          "Bring the missing node back, or run `ticketd node remove OFFSET --force`: " +
+          this.#context.cluster.nodeProblems().join("; "),
+      );
+    }
+    if (!outcomes.has("exhausted")) return undefined;
+    this.#highest = max;
+    return new TicketdError(
+      "SEQUENCE_EXHAUSTED",
+      `sequence "${name}" has reached its maximum, ${max}; this server has ` +
+        `${this.#reserve.size} IDs of it left. Create a sequence with more room`,
+    );
+  }
+
+  status(): ReserveStatus {
+    const { size } = this.#reserve;
+    const perSecond = this.#rate.perMs(this.#taken, this.#context.runtime.monotonicMs()) * 1000;
+    return {
+      highest: this.#highest,
+      // Counts a quiet sequence as one ID a second, to keep the figure finite.
+      reserveSeconds: size / Math.max(1, perSecond),
+      autoIncrement: {
+        reserved: BigInt(size),
+        ceilingLeft: larger(0n, this.#ceiling - this.#highest),
+        headroomLeft: this.#headroomLeft(),
+      },
+    };
+  }
+
+  #headroomLeft(): number {
+    const step = this.#context.cluster.membership?.step ?? 1;
+    return headroomLeft(this.definition, { highest: this.#highest, ceiling: this.#ceiling, step });
+  }
+}

@@ -1,0 +1,172 @@
+import type { Block } from "../../../../client/common/blocks/block.js";
+import { TicketdError } from "../../../../client/common/errors.js";
+import { MAX_BLOCKS_COUNT } from "../../../../client/common/limits.js";
+import type { Cluster, Source } from "../../cluster/cluster.js";
+import type { SnowflakeDefinition } from "../../protocol/definition.js";
+import { CLOCK_TOLERANCE_MS, type WindowGrant } from "../../protocol/node.js";
+import type { Runtime } from "../../runtime.js";
+import { MAX_LEAD_MS, SnowflakeCursor, type Window } from "./cursor.js";
+import type { Demand, Outcome, ReserveStatus, Strategy } from "../../serving/reserve.js";
+import { witness } from "../../cluster/witness.js";
+import {
+  countWorkers,
+  fromRandomStart,
+  inDatacenter,
+  ownerOf,
+  type WorkerRange,
+} from "./workers.js";
+
+/** With this few numbers to choose from, windows are kept short so that crashes free them soon. */
+const FEW_WORKERS = 64;
+const FEW_WORKERS_WINDOW_MS = 30_000;
+
+interface Context {
+  readonly runtime: Runtime;
+  readonly cluster: Cluster;
+  readonly datacenter: number | undefined;
+}
+
+/** Snowflake: holds a worker number for a window of time, and extends or replaces it in good time. */
+export class Snowflake implements Strategy {
+  readonly definition: SnowflakeDefinition;
+  readonly maxCount: number;
+  readonly maxAgeMs = 1000;
+  readonly #context: Context;
+  readonly #cursor: SnowflakeCursor;
+  readonly #workers: readonly WorkerRange[];
+  readonly #maxWindowMs: number;
+  #refillAtMs = 0;
+  #freeWorkers = 0;
+
+  constructor(definition: SnowflakeDefinition, context: Context) {
+    this.definition = definition;
+    this.#context = context;
+    this.#cursor = new SnowflakeCursor(definition, context.runtime.random());
+    this.maxCount = Math.min(MAX_BLOCKS_COUNT, this.#cursor.perMs * MAX_LEAD_MS);
+    this.#workers = inDatacenter(definition.workers, definition.bits, context.datacenter);
+    const few = countWorkers(this.#workers, { step: 1, offsets: [1] }) <= FEW_WORKERS;
+    this.#maxWindowMs = Math.min(definition.maxWindowMs, few ? FEW_WORKERS_WINDOW_MS : Infinity);
+  }
+
+  take(count: number): Block[] | number {
+    const { time } = this.#context.cluster;
+    return time.confirmed ? this.#cursor.take(count, time.nowMs()) : Infinity;
+  }
+
+  refillInMs(): number {
+    return this.#refillAtMs - this.#context.cluster.time.nowMs();
+  }
+
+  attempts(sources: readonly Source[], demand: Demand): (() => Promise<Outcome>)[] {
+    if (sources.length > 0 && !this.#context.cluster.time.confirmed) {
+      return [() => Promise.resolve("clock")];
+    }
+    // Waiting requests need room for the lead, even under a max-window of a second.
+    const lengthMs = Math.max(
+      Math.min(Math.floor(demand.horizonMs), this.#maxWindowMs),
+      demand.waiting > this.#cursor.perMs ? 2 * MAX_LEAD_MS : 0,
+    );
+    const takes = sources.map((source) => () => this.#takeWindow(source, lengthMs));
+    const { window } = this.#cursor;
+    const owner = sources.find(
+      ({ member, membership }) =>
+        window && member.offset === ownerOf(window.worker, membership.step),
+    );
+    return window && owner ? [() => this.#extendWindow(owner, window, lengthMs), ...takes] : takes;
+  }
+
+  async #takeWindow(source: Source, lengthMs: number): Promise<Outcome> {
+    const { definition } = this;
+    const { link, membership } = source;
+    const workers = fromRandomStart(this.#workers, this.#context.runtime.random());
+    const startMs = this.#context.cluster.time.nowMs();
+    const endMs = startMs + lengthMs;
+    const grant = await link.call((node) =>
+      node.takeWindow({ membership, definition, workers, startMs, endMs }),
+    );
+    if ("refused" in grant) return grant.refused;
+    const window = { worker: grant.worker, startMs, endMs };
+    return this.#confirm(source, window, grant, () => this.#cursor.changeOver(window));
+  }
+
+  async #extendWindow(source: Source, held: Window, lengthMs: number): Promise<Outcome> {
+    const { definition } = this;
+    const { link, membership } = source;
+    const { worker, endMs: heldEndMs } = held;
+    const endMs = Math.max(heldEndMs + 1, this.#context.cluster.time.nowMs() + lengthMs);
+    const grant = await link.call((node) =>
+      node.extendWindow({ membership, definition, worker, heldEndMs, endMs }),
+    );
+    if ("refused" in grant) return grant.refused;
+    const added = { worker, startMs: heldEndMs + 1, endMs };
+    return this.#confirm(source, added, grant, () => this.#cursor.extendTo(endMs));
+  }
+
+  /** Witnesses newly reserved time, and calls `use` if no node knew of any of it being taken. */
+  async #confirm(
+    source: Source,
+    { worker, startMs, endMs }: Window,
+    grant: WindowGrant,
+    use: () => void,
+  ): Promise<Outcome> {
+    const { cluster, runtime } = this.#context;
+    const { definition } = this;
+    const mark = BigInt(endMs);
+    const seen = await witness(cluster, source, { definition, slot: worker, mark, ceiling: 0n });
+    if ("refused" in seen) return seen.refused;
+    if (seen.previous >= startMs) return "trimmed";
+    use();
+    const nowMs = cluster.time.nowMs();
+    this.#refillAtMs = nowMs + (endMs - nowMs) * (0.5 - runtime.random() / 10);
+    const offsets = cluster.sources().map(({ member }) => member.offset);
+    const { step } = source.membership;
+    this.#freeWorkers = countWorkers(this.#workers, { step, offsets }, grant.busy);
+    return "reserved";
+  }
+
+  upkeep(): Promise<boolean> {
+    return Promise.resolve(false);
+  }
+
+  failure(outcomes: ReadonlySet<Outcome>): TicketdError | undefined {
+    const { cluster, datacenter } = this.#context;
+    const { name, bits, maxWindowMs } = this.definition;
+    const noWorker = (why: string) => {
+      this.#freeWorkers = 0;
+      const message = `no worker number of sequence "${name}" is free: ${why}`;
+      return new TicketdError("NO_FREE_WORKER", [message, ...cluster.nodeProblems()].join("; "));
+    };
+    if (this.#workers.length === 0) {
+      return noWorker(
+        `it has none in this server's --datacenter ${String(datacenter)} ` +
+          `(its layout holds datacenters 0 to ${2 ** bits.datacenter - 1})`,
+      );
+    }
+    if (outcomes.has("clock")) {
+      const [why = "its time is ahead of theirs. Correct the clocks, then restart the server"] =
+        cluster.clockProblems();
+      return new TicketdError("CLOCK_OUT_OF_LINE", `the nodes refuse this server's time: ${why}`);
+    }
+    if (outcomes.has("closed")) {
+      const closedAtMs = cluster.membership?.lastClosedAtMs ?? 0;
+      const opensAt = new Date(closedAtMs + maxWindowMs + 2 * CLOCK_TOLERANCE_MS).toISOString();
+      return noWorker(`those of a recovered node stay closed until ${opensAt}`);
+    }
+    if (!outcomes.has("no-free-worker")) return undefined;
+    return noWorker(
+      `running servers hold them, or stopped ones whose windows end within ` +
+        `${this.#maxWindowMs / 1000} s. Wait, run fewer servers, or use a layout with more numbers`,
+    );
+  }
+
+  status(): ReserveStatus {
+    const { window } = this.#cursor;
+    const leftMs = Math.max(0, (window?.endMs ?? 0) - this.#context.cluster.time.nowMs());
+    const workerNumber = leftMs > 0 ? window?.worker : undefined;
+    return {
+      highest: 0n,
+      reserveSeconds: leftMs / 1000,
+      snowflake: { workerNumber, freeWorkers: this.#freeWorkers },
+    };
+  }
+}
