@@ -5,9 +5,9 @@ import { type CallOptions, closed } from "./batching/call.js";
 import type { SnowflakeFields } from "./codec/snowflake.js";
 import type { TicketdError } from "./common/errors.js";
 import { RetryBudget } from "./failover/retry-budget.js";
-import { Route } from "./failover/server-picker.js";
+import { ServerPicker } from "./failover/server-picker.js";
 import { ServerList } from "./failover/server-list.js";
-import { Lane } from "./batching/batcher.js";
+import { Batcher } from "./batching/batcher.js";
 import { checkCount, checkId, checkName, DEFAULT_SEQUENCE, MAX_ID } from "./common/limits.js";
 import { accessOf, checkRange, type ClientOptions } from "./options.js";
 import { Prefetch, type PrefetchOptions } from "./prefetch.js";
@@ -26,7 +26,7 @@ export class Client {
   readonly #unary: UnaryCalls;
   readonly #timeoutMs: number;
   readonly #hedgeAfterMs: number;
-  readonly #lanes = new Map<string, Lane>();
+  readonly #batchers = new Map<string, Batcher>();
   readonly #prefetches = new Set<Prefetch>();
   #closed: TicketdError | undefined;
 
@@ -38,7 +38,7 @@ export class Client {
     this.#list.set(options.servers);
     const unaryHedgeMs = Math.min(UNARY_HEDGE_MS, Math.ceil(this.#timeoutMs / 4));
     this.#unary = new UnaryCalls(
-      new Route(this.#list, this.#budget, unaryHedgeMs),
+      new ServerPicker(this.#list, this.#budget, unaryHedgeMs),
       this.#timeoutMs,
     );
     this.admin = new Admin(this.#unary);
@@ -48,7 +48,7 @@ export class Client {
   next(sequence: string = DEFAULT_SEQUENCE, options?: CallOptions): Promise<bigint> {
     // Not an async function, which would cost a second promise.
     try {
-      return this.#lane(sequence).next(options);
+      return this.#batcher(sequence).next(options);
     } catch (error) {
       return Promise.reject(error as TicketdError);
     }
@@ -57,16 +57,16 @@ export class Client {
   /** Exactly `count` fresh IDs, increasing. It takes several requests if the sequence needs that. */
   async nextBatch(sequence: string, count: number, options?: CallOptions): Promise<bigint[]> {
     checkCount(count, MAX_BATCH);
-    return idsOf((await this.#lane(sequence).draw(count, options)).blocks);
+    return idsOf((await this.#batcher(sequence).draw(count, options)).blocks);
   }
 
   /** A cache of IDs, which starts to fill at once. Make one for a sequence, and keep it. */
   prefetch(sequence: string = DEFAULT_SEQUENCE, options: PrefetchOptions = {}): Prefetch {
-    this.#lane(sequence);
+    this.#batcher(sequence);
     const prefetch: Prefetch = new Prefetch(
       {
         timeoutMs: this.#timeoutMs,
-        lane: () => this.#lane(sequence),
+        batcher: () => this.#batcher(sequence),
         onClose: () => this.#prefetches.delete(prefetch),
       },
       options,
@@ -93,22 +93,22 @@ export class Client {
   close(): Promise<void> {
     this.#closed ??= closed("client");
     for (const prefetch of this.#prefetches) prefetch.close();
-    for (const lane of this.#lanes.values()) lane.close(this.#closed);
-    this.#lanes.clear();
+    for (const batcher of this.#batchers.values()) batcher.close(this.#closed);
+    this.#batchers.clear();
     this.#unary.close(this.#closed);
     this.#list.close();
     return Promise.resolve();
   }
 
-  #lane(sequence: string): Lane {
-    let lane = this.#lanes.get(sequence);
-    if (lane) return lane;
+  #batcher(sequence: string): Batcher {
+    let batcher = this.#batchers.get(sequence);
+    if (batcher) return batcher;
     if (this.#closed) throw this.#closed;
     checkName(sequence);
-    const route = new Route(this.#list, this.#budget, this.#hedgeAfterMs);
-    lane = new Lane(sequence, route, this.#timeoutMs, () => this.#lanes.delete(sequence));
-    this.#lanes.set(sequence, lane);
-    return lane;
+    const picker = new ServerPicker(this.#list, this.#budget, this.#hedgeAfterMs);
+    batcher = new Batcher(sequence, picker, this.#timeoutMs, () => this.#batchers.delete(sequence));
+    this.#batchers.set(sequence, batcher);
+    return batcher;
   }
 }
 

@@ -1,7 +1,7 @@
 import { type Block, countOf } from "./common/blocks/block.js";
 import { BlockQueue } from "./common/blocks/block-queue.js";
 import { RateEstimate } from "./common/blocks/rate-estimate.js";
-import { Breaker } from "./common/backoff.js";
+import { Backoff } from "./common/backoff.js";
 import {
   Call,
   type CallOptions,
@@ -11,7 +11,7 @@ import {
   tooManyCalls,
 } from "./batching/call.js";
 import type { TicketdError } from "./common/errors.js";
-import type { Lane } from "./batching/batcher.js";
+import type { Batcher } from "./batching/batcher.js";
 import { checkRange } from "./options.js";
 
 export interface PrefetchOptions {
@@ -28,7 +28,7 @@ export interface PrefetchOptions {
 
 export interface Supplier {
   readonly timeoutMs: number;
-  lane(): Lane;
+  batcher(): Batcher;
   onClose(): void;
 }
 
@@ -54,10 +54,10 @@ export class Prefetch {
   readonly #supplier: Supplier;
   readonly #options: PrefetchOptions & { aheadMs: number; minSize: number; maxSize: number };
   readonly #rate = new RateEstimate(performance.now(), { minSpanMs: 100, halfLifeMs: 10_000 });
-  readonly #breaker = new Breaker({ minDelayMs: 100, maxDelayMs: 1000, random: Math.random });
+  readonly #backoff = new Backoff({ minDelayMs: 100, maxDelayMs: 1000, random: Math.random });
   readonly #deadlines = new Deadlines(
     () => this.#waiting,
-    () => this.#supplier.lane().describe(),
+    () => this.#supplier.batcher().describe(),
   );
 
   /** Use `client.prefetch`. */
@@ -148,17 +148,17 @@ export class Prefetch {
     const held = startedMs >= this.#refillAtMs ? 0 : this.size;
     const count = Math.max(target - held, Math.ceil(target / 2)) + this.#waiting.length;
     try {
-      const drawn = await this.#supplier.lane().draw(count, { signal });
+      const drawn = await this.#supplier.batcher().draw(count, { signal });
       if (signal.aborted) return;
-      this.#breaker.succeed();
+      this.#backoff.succeed();
       this.#retryAtMs = 0;
       this.#refillBelow = Math.floor(target / 2);
       this.#store(drawn.blocks, this.#options.maxAgeMs ?? drawn.maxAgeMs);
     } catch (caught) {
       if (signal.aborted) return;
       const error = caught as TicketdError;
-      this.#breaker.fail();
-      this.#retryAtMs = performance.now() + this.#breaker.probeDelayMs();
+      this.#backoff.fail();
+      this.#retryAtMs = performance.now() + this.#backoff.delayMs();
       // Those that wait have timeouts of their own.
       if (error.reason !== "TIMEOUT") this.#failWaiting(error);
       if (onError) queueMicrotask(() => onError(error));

@@ -47,15 +47,15 @@ export class NodeList {
    */
   checkUsable(): void {
     const cluster = this.#cluster;
-    const known = cluster.links.filter((link) => link.liveState?.enrollment);
-    if (new Set(known.map((link) => link.state?.enrollment?.membership.clusterId)).size > 1) {
+    const known = cluster.monitors.filter((monitor) => monitor.liveState?.enrollment);
+    if (new Set(known.map((monitor) => monitor.state?.enrollment?.membership.clusterId)).size > 1) {
       // Servers that each settled on another one would give out the same IDs.
       throw new Error(
-        `${known.map((link) => link.endpoint.address).join(", ")} are not all of one cluster: ` +
+        `${known.map((monitor) => monitor.endpoint.address).join(", ")} are not all of one cluster: ` +
           "one belongs to another cluster. Correct the list of URLs; `ticketd node list` shows them",
       );
     }
-    const hopeless = cluster.links.every(({ liveState, failure = "" }) =>
+    const hopeless = cluster.monitors.every(({ liveState, failure = "" }) =>
       liveState
         ? ["empty", "no-fsync", "old-schema", "new-schema"].includes(standingOf(liveState))
         : /authentication|password|does not exist|permission denied|pg_hba/.test(failure),

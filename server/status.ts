@@ -7,7 +7,7 @@ import {
 import type { Cluster } from "./core/cluster/cluster.js";
 import { rangeLeft } from "./core/protocol/definition.js";
 import type { Issuer } from "./core/serving/issuer.js";
-import type { Supply } from "./core/serving/reserve-issuer.js";
+import type { ReserveIssuer } from "./core/serving/reserve-issuer.js";
 import { VERSION } from "./package-files.js";
 
 /** Bounds both the status message and the number of metric series. */
@@ -44,12 +44,12 @@ export function statusOf(issuer: Issuer, ready: boolean): GetStatusResponse {
 
 function nodesOf(cluster: Cluster): NodeStatus[] {
   return [
-    ...cluster.links.map((link) => ({
-      address: link.endpoint.address,
-      offset: cluster.memberOf(link)?.offset ?? 0,
-      state: STATES[cluster.standing(link)] ?? NodeState.NODE_STATE_UNUSABLE,
-      problem: cluster.problemOf(link) ?? "",
-      clockSkewMs: link.skewMs,
+    ...cluster.monitors.map((monitor) => ({
+      address: monitor.endpoint.address,
+      offset: cluster.memberOf(monitor)?.offset ?? 0,
+      state: STATES[cluster.standing(monitor)] ?? NodeState.NODE_STATE_UNUSABLE,
+      problem: cluster.problemOf(monitor) ?? "",
+      clockSkewMs: monitor.skewMs,
     })),
     ...cluster.offsetsWithoutUrl().map((offset) => ({
       address: "",
@@ -61,7 +61,7 @@ function nodesOf(cluster: Cluster): NodeStatus[] {
   ];
 }
 
-function sequenceStatusOf({ strategy, issued }: Supply, nowMs: number): SequenceStatus {
+function sequenceStatusOf({ strategy, issued }: ReserveIssuer, nowMs: number): SequenceStatus {
   const { definition } = strategy;
   const { highest, ...reserve } = strategy.status();
   return {

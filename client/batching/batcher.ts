@@ -3,10 +3,10 @@ import { BlockStream } from "../grpc/block-stream.js";
 import { BlockQueue } from "../common/blocks/block-queue.js";
 import { Call, type CallOptions, Deadlines, MAX_WAITING_CALLS, tooManyCalls } from "./call.js";
 import type { TicketdError } from "../common/errors.js";
-import { Race } from "../failover/hedged-request.js";
-import type { Route } from "../failover/server-picker.js";
-import type { Server } from "../grpc/connection.js";
-import { askedBy, BulkCall, type Drawn, handOut, type LaneCall } from "./distribute.js";
+import { HedgedRequest } from "../failover/hedged-request.js";
+import type { ServerPicker } from "../failover/server-picker.js";
+import type { Connection } from "../grpc/connection.js";
+import { askedBy, BulkCall, type Drawn, distribute, type BatchedCall } from "./distribute.js";
 import { MAX_BLOCKS_COUNT } from "../common/limits.js";
 
 /** A stream ends after one to two of these without a request. */
@@ -19,35 +19,35 @@ const MIN_OVERLAP = 16;
 
 /** A request that is under way, and the calls that it has yet to answer. */
 interface Flight {
-  readonly calls: LaneCall[];
-  readonly race: Race<StreamBlocksResponse>;
+  readonly calls: BatchedCall[];
+  readonly hedged: HedgedRequest<StreamBlocksResponse>;
 }
 
 /**
  * The calls for one sequence. Those that arrive while a request is under way are merged into the
  * next. At most two requests are under way, and one server answers them in order.
  */
-export class Lane {
+export class Batcher {
   readonly #sequence: string;
-  readonly #route: Route;
+  readonly #picker: ServerPicker;
   readonly #timeoutMs: number;
   readonly #onIdle: () => void;
-  readonly #streams = new Map<Server, BlockStream>();
+  readonly #streams = new Map<Connection, BlockStream>();
   readonly #idleTimer = setInterval(() => this.#endIdleStreams(), IDLE_CHECK_MS).unref();
   readonly #deadlines = new Deadlines(
     () => this.#calls(),
     () => this.describe(),
   );
-  #waiting: LaneCall[] = [];
+  #waiting: BatchedCall[] = [];
   #flights: Flight[] = [];
   #flushDue = false;
   #turnTaken = false;
   #maxCount = MAX_BLOCKS_COUNT;
   #maxCalls = Infinity;
 
-  constructor(sequence: string, route: Route, timeoutMs: number, onIdle: () => void) {
+  constructor(sequence: string, picker: ServerPicker, timeoutMs: number, onIdle: () => void) {
     this.#sequence = sequence;
-    this.#route = route;
+    this.#picker = picker;
     this.#timeoutMs = timeoutMs;
     this.#onIdle = onIdle;
   }
@@ -68,19 +68,19 @@ export class Lane {
 
   /** What the calls are waiting for. */
   describe(): string {
-    return this.#flights[0]?.race.describe() ?? "no server had been asked yet";
+    return this.#flights[0]?.hedged.describe() ?? "no server had been asked yet";
   }
 
   close(error?: TicketdError): void {
     clearInterval(this.#idleTimer);
     this.#deadlines.stop();
-    for (const { race } of this.#flights) race.cancel();
+    for (const { hedged } of this.#flights) hedged.cancel();
     for (const stream of this.#streams.values()) stream.cancel();
     if (error) for (const call of this.#calls()) call.fail(error);
     this.#waiting = [];
   }
 
-  #calls(): LaneCall[] {
+  #calls(): BatchedCall[] {
     return this.#flights.flatMap(({ calls }) => calls).concat(this.#waiting);
   }
 
@@ -89,7 +89,7 @@ export class Lane {
     return length === 0 || (length === 1 && this.#waiting.length >= MIN_OVERLAP);
   }
 
-  #enqueue(call: LaneCall): void {
+  #enqueue(call: BatchedCall): void {
     if (this.#waiting.length >= MAX_WAITING_CALLS) {
       call.fail(tooManyCalls());
       return;
@@ -110,11 +110,11 @@ export class Lane {
 
   readonly #flush = (): void => {
     this.#flushDue = false;
-    const calls: LaneCall[] = [];
+    const calls: BatchedCall[] = [];
     const count = this.#merge(calls);
     if (count === 0) return;
     const request = { sequence: this.#sequence, count };
-    const race = new Race<StreamBlocksResponse>(this.#route, {
+    const hedged = new HedgedRequest<StreamBlocksResponse>(this.#picker, {
       send: (server, channel, reply) => {
         let stream = this.#streams.get(server);
         if (!stream?.usable || stream.channel !== channel) {
@@ -130,13 +130,13 @@ export class Lane {
         this.#land(flight);
       },
     });
-    const flight = { calls, race };
+    const flight = { calls, hedged };
     this.#flights.push(flight);
-    race.start();
+    hedged.start();
   };
 
   /** Moves as many calls as one request can serve to `asking`, and returns their count of IDs. */
-  #merge(asking: LaneCall[]): number {
+  #merge(asking: BatchedCall[]): number {
     let count = 0;
     let seen = 0;
     for (const call of this.#waiting) {
@@ -168,7 +168,7 @@ export class Lane {
     const { calls } = flight;
     const again = (call: BulkCall) => this.#waiting.push(call);
     const finish = (rest: typeof blocks) => {
-      handOut(calls, { blocks: rest, maxAgeMs }, again);
+      distribute(calls, { blocks: rest, maxAgeMs }, again);
       this.#land(flight);
     };
     if (this.#turnTaken) {
@@ -181,7 +181,7 @@ export class Lane {
       const ids = new BlockQueue();
       for (const block of blocks) ids.push(block);
       const half = calls.splice(0, calls.length >> 1);
-      handOut(half, { blocks: ids.take(askedBy(half)), maxAgeMs }, again);
+      distribute(half, { blocks: ids.take(askedBy(half)), maxAgeMs }, again);
       setImmediate(finish, ids.take(ids.size));
     } else {
       finish(blocks);
@@ -189,7 +189,7 @@ export class Lane {
   }
 
   /** A refusal that is due to the merging is not the callers' fault: they go again, in parts. */
-  #refuse(calls: LaneCall[], error: TicketdError, count: number): void {
+  #refuse(calls: BatchedCall[], error: TicketdError, count: number): void {
     if (error.maxCount !== undefined && error.maxCount < count) {
       this.#maxCount = Math.ceil(error.maxCount / PARTS_A_SECOND);
     } else if (error.reason === "SEQUENCE_EXHAUSTED" && calls.length > 1) {

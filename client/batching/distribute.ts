@@ -14,15 +14,15 @@ export class BulkCall extends Call<Drawn> {
   asked = 0;
 }
 
-export type LaneCall = Call<bigint> | BulkCall;
+export type BatchedCall = Call<bigint> | BulkCall;
 
-export function askedBy(calls: readonly LaneCall[]): number {
+export function askedBy(calls: readonly BatchedCall[]): number {
   return calls.reduce((count, call) => count + (call instanceof BulkCall ? call.asked : 1), 0);
 }
 
 /** Shares an answer out among the calls that asked, in order. `again` gets those that want more. */
-export function handOut(
-  calls: readonly LaneCall[],
+export function distribute(
+  calls: readonly BatchedCall[],
   { blocks, maxAgeMs }: Drawn,
   again: (call: BulkCall) => void,
 ): void {

@@ -1,4 +1,4 @@
-export interface BreakerOptions {
+export interface BackoffOptions {
   /** The wait after the first failure. It doubles with each further one. */
   minDelayMs: number;
   maxDelayMs: number;
@@ -7,15 +7,15 @@ export interface BreakerOptions {
 }
 
 /** Remembers that something is failing, and says how long to leave it alone before a probe. */
-export class Breaker {
-  readonly #options: BreakerOptions;
+export class Backoff {
+  readonly #options: BackoffOptions;
   #failures = 0;
 
-  constructor(options: BreakerOptions) {
+  constructor(options: BackoffOptions) {
     this.#options = options;
   }
 
-  get open(): boolean {
+  get failing(): boolean {
     return this.#failures > 0;
   }
 
@@ -28,7 +28,7 @@ export class Breaker {
   }
 
   /** Jittered between half and all of the back-off, so that a fleet does not probe in step. */
-  probeDelayMs(): number {
+  delayMs(): number {
     const { minDelayMs, maxDelayMs, random } = this.#options;
     const backOffMs = Math.min(maxDelayMs, minDelayMs * 2 ** Math.max(0, this.#failures - 1));
     return (backOffMs * (1 + random())) / 2;

@@ -1,8 +1,8 @@
 import type { Client as Channel } from "@grpc/grpc-js";
 import { TicketdError } from "../common/errors.js";
 import { Code } from "../common/reasons.js";
-import type { Route } from "./server-picker.js";
-import type { Server } from "../grpc/connection.js";
+import type { ServerPicker } from "./server-picker.js";
+import type { Connection } from "../grpc/connection.js";
 import { isCallersOwn } from "../grpc/status.js";
 
 /** While a request hangs on a silent server, one that failed this long ago gets another chance. */
@@ -21,7 +21,7 @@ export interface Reply<T> {
 
 export interface Request<T> {
   /** Sends it to one server, and replies later, once. Returns a function that cancels. */
-  send(server: Server, channel: Channel, reply: Reply<T>): () => void;
+  send(server: Connection, channel: Channel, reply: Reply<T>): () => void;
   /** False once every caller has left. */
   isWanted(): boolean;
   succeed(value: T): void;
@@ -29,7 +29,7 @@ export interface Request<T> {
 }
 
 interface Attempt {
-  readonly server: Server;
+  readonly server: Connection;
   readonly channel: Channel;
   readonly startedMs: number;
   cancel?: () => void;
@@ -40,8 +40,8 @@ interface Attempt {
  * Gets one answer from the servers. It moves on when one fails, and asks a further one when those
  * asked stay silent: an ID too many is only a gap.
  */
-export class Race<T> {
-  readonly #route: Route;
+export class HedgedRequest<T> {
+  readonly #picker: ServerPicker;
   readonly #request: Request<T>;
   /** The latest for each server. */
   #attempts: Attempt[] = [];
@@ -49,13 +49,13 @@ export class Race<T> {
   #onListChange: (() => void) | undefined;
   #over = false;
 
-  constructor(route: Route, request: Request<T>) {
-    this.#route = route;
+  constructor(picker: ServerPicker, request: Request<T>) {
+    this.#picker = picker;
     this.#request = request;
   }
 
   start(): void {
-    const { list, budget, hedgeAfterMs } = this.#route;
+    const { list, budget, hedgeAfterMs } = this.#picker;
     const nowMs = performance.now();
     budget.earn();
     list.upkeep(nowMs);
@@ -67,29 +67,29 @@ export class Race<T> {
   cancel(): void {
     this.#over = true;
     clearTimeout(this.#timer);
-    if (this.#onListChange) this.#route.list.listeners.delete(this.#onListChange);
+    if (this.#onListChange) this.#picker.list.listeners.delete(this.#onListChange);
     for (const attempt of this.#attempts) attempt.cancel?.();
   }
 
   /** What has happened at each server so far. */
   describe(): string {
-    const route = this.#route;
-    const servers = new Set([...this.#attempts.map((a) => a.server), ...route.list.servers]);
+    const picker = this.#picker;
+    const servers = new Set([...this.#attempts.map((a) => a.server), ...picker.list.servers]);
     const lines = [...servers].map((server) => {
       const attempt = this.#attemptOn(server);
       if (attempt) return `${server.label}: ${attempt.failure?.error.message ?? "silent"}`;
-      const before = route.lastFailureOf(server);
+      const before = picker.lastFailureOf(server);
       return `${server.label}: not asked${before ? `, having failed just before (${before})` : ""}`;
     });
-    const unresolved = route.list.unresolved().map(({ label, failure }) => `${label}: ${failure}`);
+    const unresolved = picker.list.unresolved().map(({ label, failure }) => `${label}: ${failure}`);
     return [...lines, ...unresolved].join("; ");
   }
 
-  #attemptOn(server: Server): Attempt | undefined {
+  #attemptOn(server: Connection): Attempt | undefined {
     return this.#attempts.find((attempt) => attempt.server === server);
   }
 
-  #send(server: Server, startedMs: number): void {
+  #send(server: Connection, startedMs: number): void {
     const earlier = this.#attemptOn(server);
     if (earlier) {
       earlier.cancel?.();
@@ -106,7 +106,7 @@ export class Race<T> {
         if (!isCurrent()) return;
         const nowMs = performance.now();
         server.succeed(nowMs);
-        this.#route.answered(server, nowMs - startedMs);
+        this.#picker.answered(server, nowMs - startedMs);
         this.cancel();
         this.#request.succeed(value);
       },
@@ -142,7 +142,7 @@ export class Race<T> {
     } else if (unreachable || error.reason === "DRAINING") {
       server.fail(error.message);
     } else {
-      this.#route.shun(server, error.message, atMs);
+      this.#picker.shun(server, error.message, atMs);
     }
     this.#moveOn(atMs);
   }
@@ -152,39 +152,39 @@ export class Race<T> {
    * Going to one that has been failing too adds load, and comes out of the budget.
    */
   #moveOn(nowMs: number): void {
-    const route = this.#route;
+    const picker = this.#picker;
     const first = this.#attempts.length === 0;
     if (!first && !this.#request.isWanted()) {
       this.#giveUp();
       return;
     }
     const server = first
-      ? route.pick(nowMs)
-      : route.pick(nowMs, (s) => {
+      ? picker.pick(nowMs)
+      : picker.pick(nowMs, (s) => {
           const attempt = this.#attemptOn(s);
           return attempt !== undefined && !attempt.failure?.excused;
         });
-    if (server && (first || route.isPromising(server, nowMs) || route.budget.trySpend(nowMs))) {
+    if (server && (first || picker.isPromising(server, nowMs) || picker.budget.trySpend(nowMs))) {
       this.#send(server, nowMs);
     } else if (this.#attempts.some((attempt) => !attempt.failure)) {
       // One of those asked may answer yet.
-    } else if (route.list.resolving) {
+    } else if (picker.list.resolving) {
       const listener = (this.#onListChange ??= () => {
-        route.list.listeners.delete(listener);
+        picker.list.listeners.delete(listener);
         this.#moveOn(performance.now());
       });
-      route.list.listeners.add(listener);
+      picker.list.listeners.add(listener);
     } else {
       this.#giveUp();
     }
   }
 
   #hedge(): void {
-    const route = this.#route;
+    const picker = this.#picker;
     const nowMs = performance.now();
     const pending = this.#attempts.filter((attempt) => !attempt.failure);
     for (const { server, channel, startedMs } of pending) {
-      const quiet = server.heardAtMs < startedMs && nowMs - startedMs > route.hedgeAfterMs / 2;
+      const quiet = server.heardAtMs < startedMs && nowMs - startedMs > picker.hedgeAfterMs / 2;
       if (quiet && server.isOn(channel)) server.fail("silent");
     }
     if (!this.#request.isWanted()) {
@@ -192,16 +192,16 @@ export class Race<T> {
       return;
     }
     this.#timer?.refresh();
-    route.list.upkeep(nowMs);
-    const server = route.pick(nowMs, (s) => {
+    picker.list.upkeep(nowMs);
+    const server = picker.pick(nowMs, (s) => {
       const attempt = this.#attemptOn(s);
       if (!attempt) return false;
       const { failure, channel } = attempt;
       return !s.healthy || (failure ? nowMs - failure.atMs < FORGIVE_AFTER_MS : s.isOn(channel));
     });
     if (!server) return;
-    const moves = route.isPromising(server, nowMs) && pending.every((a) => a.server.silent);
-    if (moves || route.budget.trySpend(nowMs)) this.#send(server, nowMs);
+    const moves = picker.isPromising(server, nowMs) && pending.every((a) => a.server.silent);
+    if (moves || picker.budget.trySpend(nowMs)) this.#send(server, nowMs);
   }
 
   #giveUp(own?: TicketdError): void {

@@ -3,7 +3,7 @@ import { isIP } from "node:net";
 import { messageOf } from "../common/errors.js";
 import type { Access } from "../options.js";
 import { type Address, formatAddress, parseServers } from "./address.js";
-import { Server } from "../grpc/connection.js";
+import { Connection } from "../grpc/connection.js";
 
 const RESOLVE_EVERY_MS = 5000;
 /** While a server is failing, since its name may be about to point elsewhere. */
@@ -21,12 +21,12 @@ interface Name extends Address {
 
 /** The servers behind a list of names. Names are looked up again only while calls are being made. */
 export class ServerList {
-  servers: readonly Server[] = [];
+  servers: readonly Connection[] = [];
   /** Called after each lookup and each change of the list. */
   readonly listeners = new Set<() => void>();
   readonly #access: Access;
   #names = new Map<string, Name>();
-  #byAddress = new Map<string, Server>();
+  #byAddress = new Map<string, Connection>();
 
   constructor(access: Access) {
     this.#access = access;
@@ -100,7 +100,7 @@ export class ServerList {
     for (const [label, name] of this.#names) {
       for (const ip of name.ips) {
         const key = `${label} ${ip}`;
-        this.#byAddress.set(key, before.get(key) ?? new Server(name, ip, this.#access));
+        this.#byAddress.set(key, before.get(key) ?? new Connection(name, ip, this.#access));
       }
     }
     this.servers = [...this.#byAddress.values()];

@@ -1,6 +1,6 @@
 import type { RetryBudget } from "./retry-budget.js";
 import type { ServerList } from "./server-list.js";
-import type { Server } from "../grpc/connection.js";
+import type { Connection } from "../grpc/connection.js";
 
 /** How long a server that turned a request down is passed over for others of its kind. */
 const SHUN_MS = 1000;
@@ -10,11 +10,11 @@ const MAX_ADAPTED_HEDGE_MS = 1000;
  * Chooses servers for one kind of request, such as one sequence's. A server may be unable to serve
  * one sequence and well otherwise, so that is remembered here and not in its breaker.
  */
-export class Route {
+export class ServerPicker {
   readonly list: ServerList;
   readonly budget: RetryBudget;
   readonly #minHedgeMs: number;
-  readonly #refusals = new WeakMap<Server, { untilMs: number; why: string }>();
+  readonly #refusals = new WeakMap<Connection, { untilMs: number; why: string }>();
   #turn = Math.floor(Math.random() * 2 ** 20);
   #usualMs = 0;
 
@@ -29,27 +29,27 @@ export class Route {
     return Math.max(this.#minHedgeMs, Math.min(MAX_ADAPTED_HEDGE_MS, Math.ceil(2 * this.#usualMs)));
   }
 
-  answered(server: Server, tookMs: number): void {
+  answered(server: Connection, tookMs: number): void {
     this.#usualMs += (tookMs - this.#usualMs) / 8;
     this.#refusals.delete(server);
   }
 
-  shun(server: Server, why: string, nowMs: number): void {
+  shun(server: Connection, why: string, nowMs: number): void {
     this.#refusals.set(server, { untilMs: nowMs + SHUN_MS, why });
   }
 
-  isPromising(server: Server, nowMs: number): boolean {
+  isPromising(server: Connection, nowMs: number): boolean {
     return server.healthy && nowMs >= (this.#refusals.get(server)?.untilMs ?? 0);
   }
 
-  lastFailureOf(server: Server): string | undefined {
+  lastFailureOf(server: Connection): string | undefined {
     return server.healthy ? this.#refusals.get(server)?.why : server.lastFailure;
   }
 
   /** The next in turn that is promising; failing that, one that answers; failing that, any. */
-  pick(nowMs: number, isOut?: (server: Server) => boolean): Server | undefined {
+  pick(nowMs: number, isOut?: (server: Connection) => boolean): Connection | undefined {
     const { servers } = this.list;
-    let best: Server | undefined;
+    let best: Connection | undefined;
     let bestRank = 0;
     let bestAt = 0;
     for (let at = this.#turn; at < this.#turn + servers.length && bestRank < 4; at++) {

@@ -7,7 +7,7 @@ import {
 import { countOf } from "../common/blocks/block.js";
 import { TicketdError } from "../common/errors.js";
 import type { Reply } from "../failover/hedged-request.js";
-import type { Server } from "./connection.js";
+import type { Connection } from "./connection.js";
 import { errorOf } from "./status.js";
 
 /** A connection carries 1,000 calls. Past this many, streams are not kept for the next request. */
@@ -36,14 +36,14 @@ export class BlockStream {
   usable = true;
   /** Set by each request, and cleared by whoever looks for idle streams. */
   used = true;
-  readonly #server: Server;
+  readonly #server: Connection;
   readonly #call: ClientDuplexStream<StreamBlocksRequest, StreamBlocksResponse>;
   #pending: { count: number; reply: Reply<StreamBlocksResponse> }[] = [];
   #cancelled = false;
   #answered = false;
   #endTimer: NodeJS.Timeout | undefined;
 
-  constructor(server: Server, channel: Channel) {
+  constructor(server: Connection, channel: Channel) {
     this.channel = channel;
     this.#server = server;
     server.openStreams++;

@@ -5,7 +5,7 @@ import {
   connectivityState,
   status as Status,
 } from "@grpc/grpc-js";
-import { Breaker } from "../common/backoff.js";
+import { Backoff } from "../common/backoff.js";
 import type { Access } from "../options.js";
 import { type Address, formatAddress } from "../failover/address.js";
 import { errorOf } from "./status.js";
@@ -18,7 +18,7 @@ const SERVING = Buffer.from([0x08, 0x01]);
 const asIs = (bytes: Buffer) => bytes;
 
 /** One address, with its own channel and its own breaker. */
-export class Server {
+export class Connection {
   /** For messages: the name, and the address where that differs. */
   readonly label: string;
   readonly access: Access;
@@ -30,7 +30,7 @@ export class Server {
   lastFailure = "";
   readonly #name: Address;
   readonly #target: string;
-  readonly #breaker = new Breaker({ minDelayMs: 100, maxDelayMs: 2000, random: Math.random });
+  readonly #backoff = new Backoff({ minDelayMs: 100, maxDelayMs: 2000, random: Math.random });
   #channel: Channel | undefined;
   #probe: ClientUnaryCall | undefined;
   #probeAtMs = 0;
@@ -44,7 +44,7 @@ export class Server {
   }
 
   get healthy(): boolean {
-    return !this.#breaker.open;
+    return !this.#backoff.failing;
   }
 
   isOn(channel: Channel): boolean {
@@ -59,7 +59,7 @@ export class Server {
    * such as one that crossed its notice that the connection has reached its age.
    */
   channel(): Channel {
-    if (this.#breaker.open) {
+    if (this.#backoff.failing) {
       const state = this.#channel?.getChannel().getConnectivityState(false);
       if (state === connectivityState.TRANSIENT_FAILURE) this.#disconnect();
     }
@@ -81,18 +81,18 @@ export class Server {
   succeed(nowMs: number): void {
     this.heardAtMs = nowMs;
     this.silent = false;
-    this.#breaker.succeed();
+    this.#backoff.succeed();
   }
 
   /** Takes it out of the rotation until it answers a probe, or a call that had nowhere else to go. */
   fail(why: string): void {
     this.lastFailure = why;
-    if (!this.#breaker.open) this.#backOff();
+    if (!this.#backoff.failing) this.#backOff();
   }
 
   /** Probes ride on the client's calls, so an idle client sends none. */
   probeIfDue(nowMs: number): void {
-    if (!this.#breaker.open || this.#probe || nowMs < this.#probeAtMs) return;
+    if (!this.#backoff.failing || this.#probe || nowMs < this.#probeAtMs) return;
     const channel = this.channel();
     // Not a gRPC deadline: those follow the wall clock.
     const timer = setTimeout(() => {
@@ -113,7 +113,7 @@ export class Server {
         // A proxy may not route health checks, and then its answer is all there is to go by.
         if (answer?.equals(SERVING) || error?.code === Status.UNIMPLEMENTED) {
           this.succeed(performance.now());
-        } else if (this.#breaker.open) {
+        } else if (this.#backoff.failing) {
           if (error?.code === Status.UNAVAILABLE) this.lastFailure = errorOf(error).message;
           this.#backOff();
         }
@@ -128,8 +128,8 @@ export class Server {
   }
 
   #backOff(): void {
-    this.#breaker.fail();
-    this.#probeAtMs = performance.now() + this.#breaker.probeDelayMs();
+    this.#backoff.fail();
+    this.#probeAtMs = performance.now() + this.#backoff.delayMs();
   }
 
   #disconnect(): void {

@@ -1,19 +1,19 @@
 import type { MethodDefinition } from "@grpc/grpc-js";
 import { Call, type CallOptions, Deadlines } from "../batching/call.js";
 import type { TicketdError } from "../common/errors.js";
-import { Race } from "../failover/hedged-request.js";
-import type { Route } from "../failover/server-picker.js";
+import { HedgedRequest } from "../failover/hedged-request.js";
+import type { ServerPicker } from "../failover/server-picker.js";
 import { errorOf } from "./status.js";
 
 /** Makes calls of one request and one response, with the same failover as IDs get. */
 export class UnaryCalls {
-  readonly #route: Route;
+  readonly #picker: ServerPicker;
   readonly #timeoutMs: number;
   readonly #open = new Set<Call<never>>();
   #closed: TicketdError | undefined;
 
-  constructor(route: Route, timeoutMs: number) {
-    this.#route = route;
+  constructor(picker: ServerPicker, timeoutMs: number) {
+    this.#picker = picker;
     this.#timeoutMs = timeoutMs;
   }
 
@@ -29,7 +29,7 @@ export class UnaryCalls {
     try {
       return await new Promise<Response>((resolve, reject) => {
         const call = new Call(resolve, reject, this.#timeoutMs, options);
-        const race = new Race<Response>(this.#route, {
+        const hedged = new HedgedRequest<Response>(this.#picker, {
           send({ access }, channel, reply) {
             const sent = channel.makeUnaryRequest(
               path,
@@ -48,16 +48,16 @@ export class UnaryCalls {
         });
         const deadline = new Deadlines(
           () => [call],
-          () => race.describe(),
+          () => hedged.describe(),
         );
         release = () => {
           deadline.stop();
-          race.cancel();
+          hedged.cancel();
           this.#open.delete(call);
         };
         this.#open.add(call);
         deadline.watch(call.deadlineMs);
-        race.start();
+        hedged.start();
       });
     } finally {
       release();

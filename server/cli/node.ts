@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import { checkName } from "../../client/common/limits.js";
 import { addNode as add } from "../core/commands/add.js";
 import { takeInventory } from "../core/commands/inventory.js";
-import { Peer, withContacts } from "../core/commands/sessions.js";
+import { NodeSession, withContacts } from "../core/commands/sessions.js";
 import { recoverNodes } from "../core/commands/recover.js";
 import { removeNodes } from "../core/commands/remove.js";
 import { MAX_STEP } from "../core/protocol/membership.js";
@@ -116,7 +116,7 @@ async function list(flags: DatabaseFlags & { json?: boolean }): Promise<void> {
       offset,
       address: contact.address,
       state: standing,
-      nodeId: contact instanceof Peer ? contact.nodeId : undefined,
+      nodeId: contact instanceof NodeSession ? contact.nodeId : undefined,
     })),
     ...(membership?.members ?? [])
       .filter(({ offset }) => !entries.some((entry) => entry.offset === offset))

@@ -2,7 +2,7 @@
  * Runs a few jobs at a time, so that the connection pools never queue: a wait there would pass for
  * a silent node. Its callers bound the queue.
  */
-export class Gate {
+export class JobLimiter {
   readonly #urgent = new Set<() => Promise<void>>();
   readonly #routine = new Set<() => Promise<void>>();
   #free: number;

@@ -24,7 +24,7 @@ export function addIdService(
   server: Server,
   { issuer, calls, streams }: { issuer: Issuer; calls: Calls; streams: Streams },
 ): void {
-  const budget = new ResponseBudget(issuer.waitingRoom);
+  const budget = new ResponseBudget(issuer.waitLimit);
   const { next, nextBatch, streamBlocks, decode } = IdServiceService;
   const service = {
     next: { ...tolerant(next), responseSerialize: encodeNext },

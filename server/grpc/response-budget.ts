@@ -1,6 +1,6 @@
 import type { EventEmitter } from "node:events";
 import { TicketdError } from "../../client/common/errors.js";
-import type { WaitingRoom } from "../core/serving/wait-limit.js";
+import type { WaitLimit } from "../core/serving/wait-limit.js";
 
 const MAX_BYTES = 32 * 2 ** 20;
 const MAX_BYTES_A_CONNECTION = 4 * 2 ** 20;
@@ -12,14 +12,14 @@ type Call = EventEmitter & { getPeer(): string };
  * their turn, and a connection that reads nothing holds up only itself.
  */
 export class ResponseBudget {
-  readonly #waitingRoom: WaitingRoom;
+  readonly #waitLimit: WaitLimit;
   readonly #bytesByPeer = new Map<string, number>();
   /** Each tries to take its bytes, and returns whether it could. */
   readonly #waiting = new Set<() => boolean>();
   #bytes = 0;
 
-  constructor(waitingRoom: WaitingRoom) {
-    this.#waitingRoom = waitingRoom;
+  constructor(waitLimit: WaitLimit) {
+    this.#waitLimit = waitLimit;
   }
 
   /** Holds `bytes` until the call is over. Returns a promise only if the call must wait for them. */
@@ -37,7 +37,7 @@ export class ResponseBudget {
       return true;
     };
     if (take()) return undefined;
-    return this.#waitingRoom.admit(
+    return this.#waitLimit.admit(
       () =>
         new Promise((resolve, reject) => {
           const retry = () => {

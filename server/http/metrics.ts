@@ -88,7 +88,7 @@ export function createMetrics({ issuer, calls, status }: MetricSources): {
     render() {
       const now = status();
       ready.set(Number(now.ready));
-      waiting.set(issuer.waitingRoom.size);
+      waiting.set(issuer.waitLimit.size);
       setNodes(now.nodes, ({ address, offset }) => ({ node: address, offset }));
       setSequences(now.sequences, ({ name }) => ({ sequence: name }));
       issued.reset();

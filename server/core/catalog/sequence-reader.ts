@@ -21,7 +21,7 @@ interface Lookup {
  * created elsewhere works at once. Lookups share one statement at a time instead, which bounds what
  * a flood of unknown names can cost.
  */
-export class Directory {
+export class SequenceReader {
   readonly #cluster: Cluster;
   readonly #pending: Lookup[] = [];
   #looking = false;
@@ -36,7 +36,7 @@ export class Directory {
     for (let attempt = 0; attempt < 2; attempt++) {
       if (attempt > 0) await cluster.refresh();
       const results = await Promise.all(
-        cluster.inService().map(({ link }) => link.call((node) => node.readSequences(query))),
+        cluster.inService().map(({ monitor }) => monitor.call((node) => node.readSequences(query))),
       );
       const answers = results.filter((result) => Array.isArray(result));
       const complete = answers.length === cluster.membership?.members.length;

@@ -2,20 +2,20 @@ import { TicketdError } from "../../../client/common/errors.js";
 import { raiseRounds } from "../protocol/ceiling.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { type Definition, formatDefinition, isSameDefinition } from "../protocol/definition.js";
-import type { Directory } from "./sequence-reader.js";
+import type { SequenceReader } from "./sequence-reader.js";
 import { blankRecord, combine, combineAll, type SequenceRecord } from "../protocol/records.js";
 
 export const MAX_SEQUENCES = 100_000;
 const MAX_ATTEMPTS = 3;
 
 /** The changes that a server makes on all nodes together: creating, advancing, raising ceilings. */
-export class Catalog {
+export class SequenceWriter {
   readonly #cluster: Cluster;
-  readonly #directory: Directory;
+  readonly #reader: SequenceReader;
 
-  constructor(cluster: Cluster, directory: Directory) {
+  constructor(cluster: Cluster, reader: SequenceReader) {
     this.#cluster = cluster;
-    this.#directory = directory;
+    this.#reader = reader;
   }
 
   /**
@@ -25,7 +25,7 @@ export class Catalog {
   async create(definition: Definition): Promise<{ record: SequenceRecord; created: boolean }> {
     const { name } = definition;
     const result = await this.#retry(`creating sequence "${name}"`, async () => {
-      const { answers, complete } = await this.#directory.read({ names: [name] });
+      const { answers, complete } = await this.#reader.read({ names: [name] });
       const stored = combineAll(answers.flat()).get(name);
       const finished = answers.every(([record]) => record?.serving);
       if (stored?.serving && (finished || !complete)) return { record: stored, created: false };
@@ -68,22 +68,22 @@ export class Catalog {
   }
 
   async #readAndRaise(known: SequenceRecord): Promise<SequenceRecord | undefined> {
-    const { answers, complete } = await this.#directory.read({ names: [known.definition.name] });
+    const { answers, complete } = await this.#reader.read({ names: [known.definition.name] });
     const record = answers.flat().reduce(combine, { ...known, serving: true });
     return complete ? this.#raise(record, false) : undefined;
   }
 
   /** Returns the record as granted, or nothing if any node did not take part. */
   async #raise(record: SequenceRecord, isNew: boolean): Promise<SequenceRecord | undefined> {
-    const sources = this.#cluster.inService();
+    const activeNodes = this.#cluster.inService();
     const { membership } = this.#cluster;
     if (!membership || !this.#isWhole()) return undefined;
     const { proposal, grant } = raiseRounds(record, membership.step);
     for (const round of [proposal, grant]) {
-      for (const source of sources) {
+      for (const active of activeNodes) {
         const maxSequences =
-          isNew && round === proposal && source === sources[0] ? MAX_SEQUENCES : undefined;
-        const answer = await source.link.call((node) =>
+          isNew && round === proposal && active === activeNodes[0] ? MAX_SEQUENCES : undefined;
+        const answer = await active.monitor.call((node) =>
           node.merge({ membership, sequences: [round], maxSequences }),
         );
         if ("refused" in answer && answer.refused === "full") {

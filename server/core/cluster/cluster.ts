@@ -1,4 +1,4 @@
-import { type Endpoint, Link } from "./node-monitor.js";
+import { type Endpoint, NodeMonitor } from "./node-monitor.js";
 import {
   isSameMembership,
   type Member,
@@ -17,8 +17,8 @@ import {
 } from "../protocol/standing.js";
 
 /** A member that is in service, and the way to it. */
-export interface Source {
-  readonly link: Link;
+export interface ActiveNode {
+  readonly monitor: NodeMonitor;
   readonly member: Member;
   readonly membership: Membership;
 }
@@ -28,52 +28,54 @@ export class Cluster {
   readonly time: ServerTime;
   /** The newest seen; undefined until a node has answered. The first one fixes the cluster id. */
   membership: Membership | undefined;
-  #links: readonly Link[] = [];
+  #monitors: readonly NodeMonitor[] = [];
   #warnings = new Set<string>();
   readonly #runtime: Runtime;
   readonly #log: Log;
-  readonly #onInService: (link: Link) => void;
+  readonly #onInService: (monitor: NodeMonitor) => void;
 
   /** `onInService` is called after each heartbeat of a node that is in service. */
-  constructor(runtime: Runtime, log: Log, onInService: (link: Link) => void) {
+  constructor(runtime: Runtime, log: Log, onInService: (monitor: NodeMonitor) => void) {
     this.time = new ServerTime(runtime);
     this.#runtime = runtime;
     this.#log = log;
     this.#onInService = onInService;
   }
 
-  get links(): readonly Link[] {
-    return this.#links;
+  get monitors(): readonly NodeMonitor[] {
+    return this.#monitors;
   }
 
   /** Replaces the list of databases, keeping what it knows of those that stay, and probes them. */
   async setEndpoints(endpoints: readonly Endpoint[]): Promise<void> {
-    const before = this.#links;
-    this.#links = endpoints.map(
+    const before = this.#monitors;
+    this.#monitors = endpoints.map(
       (endpoint) =>
-        before.find((link) => link.endpoint === endpoint) ??
-        new Link(endpoint, this.#runtime, (link) => this.#afterProbe(link)),
+        before.find((monitor) => monitor.endpoint === endpoint) ??
+        new NodeMonitor(endpoint, this.#runtime, (monitor) => this.#afterProbe(monitor)),
     );
-    for (const link of before) if (!this.#links.includes(link)) link.close();
+    for (const monitor of before) if (!this.#monitors.includes(monitor)) monitor.close();
     await this.refresh();
   }
 
   /** Brings the view up to date. Silent nodes are being probed already, and are not waited for. */
   async refresh(): Promise<void> {
-    await Promise.all(this.#links.filter((link) => !link.silent).map((link) => link.probe()));
-    await Promise.all(this.#links.map((link) => this.#catchUp(link)));
+    await Promise.all(
+      this.#monitors.filter((monitor) => !monitor.silent).map((monitor) => monitor.probe()),
+    );
+    await Promise.all(this.#monitors.map((monitor) => this.#catchUp(monitor)));
   }
 
   close(): void {
-    for (const link of this.#links) link.close();
-    this.#links = [];
+    for (const monitor of this.#monitors) monitor.close();
+    this.#monitors = [];
   }
 
-  standing(link: Link): Standing | "down" {
-    const state = link.liveState;
+  standing(monitor: NodeMonitor): Standing | "down" {
+    const state = monitor.liveState;
     if (!state) return "down";
     const standing = standingOf(state, this.membership);
-    const hasCopy = this.#links.some(
+    const hasCopy = this.#monitors.some(
       ({ liveState: other }) =>
         other?.enrollment?.nodeId === state.enrollment?.nodeId &&
         other?.enrollment?.fenced === false &&
@@ -82,50 +84,51 @@ export class Cluster {
     return isInService(standing) && hasCopy ? "copied" : standing;
   }
 
-  memberOf(link: Link): Member | undefined {
-    return this.membership && memberWithId(this.membership, link.state?.enrollment?.nodeId);
+  memberOf(monitor: NodeMonitor): Member | undefined {
+    return this.membership && memberWithId(this.membership, monitor.state?.enrollment?.nodeId);
   }
 
   /** The members that are in service, in offset order. */
-  inService(): Source[] {
+  inService(): ActiveNode[] {
     const { membership } = this;
     if (!membership) return [];
     return membership.members.flatMap((member) => {
-      const link = this.#links.find(
-        (link) =>
-          link.state?.enrollment?.nodeId === member.nodeId && isInService(this.standing(link)),
+      const monitor = this.#monitors.find(
+        (monitor) =>
+          monitor.state?.enrollment?.nodeId === member.nodeId &&
+          isInService(this.standing(monitor)),
       );
-      return link ? [{ link, member, membership }] : [];
+      return monitor ? [{ monitor, member, membership }] : [];
     });
   }
 
   /** The members that can be reserved from, in offset order. */
-  sources(): Source[] {
-    return this.inService().filter(({ link }) => link.state?.enrollment?.phase === "active");
+  activeNodes(): ActiveNode[] {
+    return this.inService().filter(({ monitor }) => monitor.state?.enrollment?.phase === "active");
   }
 
   /** Why a database cannot be reserved from, and the cure. */
-  problemOf(link: Link): string | undefined {
-    const standing = this.standing(link);
+  problemOf(monitor: NodeMonitor): string | undefined {
+    const standing = this.standing(monitor);
     if (standing === "active") return undefined;
-    if (standing === "down") return `does not answer (${link.failure ?? ""})`;
-    return explain(standing, this.memberOf(link)?.offset);
+    if (standing === "down") return `does not answer (${monitor.failure ?? ""})`;
+    return explain(standing, this.memberOf(monitor)?.offset);
   }
 
   /** Offsets that none of the URLs has been seen to hold, once every URL has answered. */
   offsetsWithoutUrl(): number[] {
-    if (!this.membership || this.#links.some((link) => !link.state)) return [];
+    if (!this.membership || this.#monitors.some((monitor) => !monitor.state)) return [];
     return this.membership.members
-      .filter((member) => !this.#links.some((link) => this.memberOf(link) === member))
+      .filter((member) => !this.#monitors.some((monitor) => this.memberOf(monitor) === member))
       .map((member) => member.offset);
   }
 
   /** What stands between this server and each of its nodes, a sentence each. */
   nodeProblems(): string[] {
     return [
-      ...this.#links.flatMap((link) => {
-        const problem = this.problemOf(link);
-        return problem ? [`node ${link.endpoint.address} ${problem}`] : [];
+      ...this.#monitors.flatMap((monitor) => {
+        const problem = this.problemOf(monitor);
+        return problem ? [`node ${monitor.endpoint.address} ${problem}`] : [];
       }),
       ...this.offsetsWithoutUrl().map(
         (offset) =>
@@ -140,33 +143,36 @@ export class Cluster {
       ? "IDs keep to the monotonic clock"
       : "no Snowflake IDs are served until one node agrees";
     return this.inService()
-      .filter(({ link }) => !isInLine(link.skewMs))
+      .filter(({ monitor }) => !isInLine(monitor.skewMs))
       .map(
-        ({ link }) =>
-          `this server's wall clock is out of line, ${describeSkew(link.skewMs)} node ` +
-          `${link.endpoint.address}; ${effect}. Correct the clock that is wrong`,
+        ({ monitor }) =>
+          `this server's wall clock is out of line, ${describeSkew(monitor.skewMs)} node ` +
+          `${monitor.endpoint.address}; ${effect}. Correct the clock that is wrong`,
       );
   }
 
-  async #afterProbe(link: Link): Promise<void> {
-    const state = link.liveState;
+  async #afterProbe(monitor: NodeMonitor): Promise<void> {
+    const state = monitor.liveState;
     if (state) this.#learnMembership();
-    if (state && isInService(this.standing(link))) link.skewMs = this.time.compare(state.clockMs);
-    await this.#catchUp(link);
-    if (isInService(this.standing(link))) {
-      void link.owed.deliver(async (sequences) => {
+    if (state && isInService(this.standing(monitor)))
+      monitor.skewMs = this.time.compare(state.clockMs);
+    await this.#catchUp(monitor);
+    if (isInService(this.standing(monitor))) {
+      void monitor.owed.deliver(async (sequences) => {
         const { membership } = this;
         if (!membership) return false;
-        return !("refused" in (await link.call((node) => node.merge({ membership, sequences }))));
+        return !(
+          "refused" in (await monitor.call((node) => node.merge({ membership, sequences })))
+        );
       });
-      this.#onInService(link);
+      this.#onInService(monitor);
     }
     this.#logChanges();
   }
 
   #learnMembership(): void {
     const known = this.membership;
-    const held = this.#links.flatMap(({ liveState }) => {
+    const held = this.#monitors.flatMap(({ liveState }) => {
       const membership = liveState && trustedMembership(liveState);
       // A joining node may belong to a cluster whose `init` is yet to be run again from the start.
       const ours = known
@@ -184,15 +190,15 @@ export class Cluster {
   }
 
   /** Copies the newer membership to a node that is behind. One that was forced out then stops. */
-  async #catchUp(link: Link): Promise<void> {
+  async #catchUp(monitor: NodeMonitor): Promise<void> {
     const { membership } = this;
-    const held = link.liveState && trustedMembership(link.liveState);
+    const held = monitor.liveState && trustedMembership(monitor.liveState);
     if (!membership || held?.clusterId !== membership.clusterId) return;
-    if (held.version < membership.version) await link.call((node) => node.adopt({ membership }));
+    if (held.version < membership.version) await monitor.call((node) => node.adopt({ membership }));
   }
 
   #logChanges(): void {
-    if (this.#links.some((link) => link.untried)) return;
+    if (this.#monitors.some((monitor) => monitor.untried)) return;
     const current = [...this.nodeProblems(), ...this.clockProblems()];
     // A skew is measured anew at each heartbeat; its figure alone is no news.
     const gist = (warning: string) => warning.replace(/[\d.]+ s /, "");

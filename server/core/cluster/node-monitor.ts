@@ -1,4 +1,4 @@
-import { Breaker } from "../../../client/common/backoff.js";
+import { Backoff } from "../../../client/common/backoff.js";
 import { messageOf } from "../../../client/common/errors.js";
 import type { Node, NodeState, Refusal } from "../protocol/node.js";
 import { OwedMarks } from "./owed-marks.js";
@@ -23,7 +23,7 @@ export interface Endpoint {
 export type NoAnswer = Refusal<"no-answer" | "stalled">;
 
 /** A server's view of one database: whether it answers, and what it last said about itself. */
-export class Link {
+export class NodeMonitor {
   readonly endpoint: Endpoint;
   readonly owed = new OwedMarks();
   /** Kept while the node is down. */
@@ -33,19 +33,23 @@ export class Link {
   /** The server's wall clock minus the node's. */
   skewMs = 0;
   readonly #runtime: Runtime;
-  readonly #onProbed: (link: Link) => Promise<void>;
-  readonly #breaker: Breaker;
+  readonly #onProbed: (monitor: NodeMonitor) => Promise<void>;
+  readonly #backoff: Backoff;
   #silentUntilMs = -Infinity;
   #probedAtMs = -Infinity;
   #probing: Promise<void> | undefined;
   #cancelProbe: (() => void) | undefined;
   #closed = false;
 
-  constructor(endpoint: Endpoint, runtime: Runtime, onProbed: (link: Link) => Promise<void>) {
+  constructor(
+    endpoint: Endpoint,
+    runtime: Runtime,
+    onProbed: (monitor: NodeMonitor) => Promise<void>,
+  ) {
     this.endpoint = endpoint;
     this.#runtime = runtime;
     this.#onProbed = onProbed;
-    this.#breaker = new Breaker({ minDelayMs: 100, maxDelayMs: 1000, random: runtime.random });
+    this.#backoff = new Backoff({ minDelayMs: 100, maxDelayMs: 1000, random: runtime.random });
   }
 
   /** The state, while the node answers. */
@@ -115,17 +119,17 @@ export class Link {
     // An answer that lay unread through a pause has a stale clock reading.
     const inTime = this.#probedAtMs - startedMs <= SILENCE_MS + STALL_MS;
     if ("refused" in answer) {
-      this.#breaker.fail();
+      this.#backoff.fail();
     } else if (inTime) {
       this.state = answer;
       this.failure = undefined;
       this.#silentUntilMs = -Infinity;
-      this.#breaker.succeed();
+      this.#backoff.succeed();
     }
     if (inTime && !this.#closed) await this.#onProbed(this);
     this.#probing = undefined;
     if (this.silent || !inTime) this.#probeAfter(0);
-    else this.#probeAfter(this.failure === undefined ? HEARTBEAT_MS : this.#breaker.probeDelayMs());
+    else this.#probeAfter(this.failure === undefined ? HEARTBEAT_MS : this.#backoff.delayMs());
   }
 
   #fail(failure: string): NoAnswer {

@@ -1,5 +1,5 @@
-import type { Cluster, Source } from "./cluster.js";
-import type { Link } from "./node-monitor.js";
+import type { Cluster, ActiveNode } from "./cluster.js";
+import type { NodeMonitor } from "./node-monitor.js";
 import type { Refusal, WitnessRequest } from "../protocol/node.js";
 import { larger } from "../protocol/records.js";
 
@@ -15,28 +15,31 @@ type Voided = Refusal<"membership" | "definition" | "stalled">;
  */
 export async function witness(
   cluster: Cluster,
-  source: Source,
+  active: ActiveNode,
   reservation: Pick<WitnessRequest, "definition" | "slot" | "mark" | "ceiling">,
 ): Promise<{ previous: bigint } | Voided> {
   const request = {
     ...reservation,
-    membership: source.membership,
-    reserverId: source.member.nodeId,
+    membership: active.membership,
+    reserverId: active.member.nodeId,
   };
-  const peers = cluster.links.filter((link) => link !== source.link);
+  const peers = cluster.monitors.filter((monitor) => monitor !== active.monitor);
   let previous = 0n;
-  for (const answer of await Promise.all(peers.map((link) => ask(link, request)))) {
+  for (const answer of await Promise.all(peers.map((monitor) => ask(monitor, request)))) {
     if ("refused" in answer) return answer;
     previous = larger(previous, answer.previous);
   }
   // The server itself may have heard of a change from a node that has since gone down.
-  return cluster.membership === source.membership ? { previous } : { refused: "membership" };
+  return cluster.membership === active.membership ? { previous } : { refused: "membership" };
 }
 
-async function ask(link: Link, request: WitnessRequest): Promise<{ previous: bigint } | Voided> {
+async function ask(
+  monitor: NodeMonitor,
+  request: WitnessRequest,
+): Promise<{ previous: bigint } | Voided> {
   // A first failure may be only a pooled connection that died unnoticed.
-  for (let attempt = 0; attempt < 2 && !link.silent; attempt++) {
-    const answer = await link.call((node) => node.witness(request));
+  for (let attempt = 0; attempt < 2 && !monitor.silent; attempt++) {
+    const answer = await monitor.call((node) => node.witness(request));
     if (!("refused" in answer)) return answer;
     const { refused } = answer;
     if (refused === "membership" || refused === "definition" || refused === "stalled") {
@@ -44,6 +47,6 @@ async function ask(link: Link, request: WitnessRequest): Promise<{ previous: big
     }
     if (refused !== "no-answer") break;
   }
-  link.owed.add(request);
+  monitor.owed.add(request);
   return { previous: 0n };
 }

@@ -14,20 +14,20 @@ export function addNode(
   return withLockedContacts([...databases, added], context, async (contacts) => {
     const contact = contacts.at(-1);
     assert(contact);
-    const peer = mustReach(contact);
-    checkWritable(peer);
+    const node = mustReach(contact);
+    checkWritable(node);
     const before = newestMembership(contacts);
-    const { enrollment } = peer.state;
-    let member = memberWithId(before, peer.nodeId);
+    const { enrollment } = node.state;
+    let member = memberWithId(before, node.nodeId);
     if (enrollment && (enrollment.phase !== "joining" || enrollment.fenced)) {
       const justAdded = before.version > 1 && member?.joinedVersion === before.version;
       if (!justAdded || enrollment.fenced) {
         throw new Error(
-          `${peer.address} ${member ? `is the node at offset ${member.offset}` : "has been a node before"}. ` +
+          `${node.address} ${member ? `is the node at offset ${member.offset}` : "has been a node before"}. ` +
             "Add an empty database, or use `ticketd node recover OFFSET=URL` for a restored one",
         );
       }
-      context.say(`${peer.address} has been added already, at offset ${member?.offset ?? 0}.`);
+      context.say(`${node.address} has been added already, at offset ${member?.offset ?? 0}.`);
       context.say(NEW_URL_ADVICE);
       return;
     }
@@ -41,17 +41,17 @@ export function addNode(
       if (offset > before.step && before.step * 2 > MAX_STEP) {
         throw new Error(`no offset is vacant, and the step cannot grow past ${MAX_STEP}`);
       }
-      const joiner = await enroll(peer, before, context.runtime.uuid());
+      const joiner = await enroll(node, before, context.runtime.uuid());
       membership = withJoiners(before, [{ offset, ...joiner }]);
       member = memberWithId(membership, joiner.nodeId);
       assert(member);
     }
-    await join({ membership, survivors, joiners: [peer] });
+    await join({ membership, survivors, joiners: [node] });
 
     if (membership.step > before.step) {
       context.say(`Doubled the step from ${before.step} to ${membership.step}.`);
     }
-    context.say(`Added ${peer.address} at offset ${member.offset} of ${membership.step}.`);
+    context.say(`Added ${node.address} at offset ${member.offset} of ${membership.step}.`);
     if (member.replacesLost) sayWorkersClosed(context);
     context.say(NEW_URL_ADVICE);
   });

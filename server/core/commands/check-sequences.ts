@@ -8,18 +8,21 @@ import {
 import type { Membership } from "../protocol/membership.js";
 import { combineAll, highestOf, type SequenceRecord } from "../protocol/records.js";
 import { countWorkers } from "../strategies/snowflake/workers.js";
-import type { Peer } from "./sessions.js";
+import type { NodeSession } from "./sessions.js";
 
 /** Finds definitions that differ, and ceilings, worker numbers and ranges that are running out. */
-export async function checkSequences(peers: Peer[], membership: Membership): Promise<string[]> {
-  const lists = await Promise.all(peers.map((peer) => peer.readAll()));
+export async function checkSequences(
+  nodes: NodeSession[],
+  membership: Membership,
+): Promise<string[]> {
+  const lists = await Promise.all(nodes.map((node) => node.readAll()));
   const held = lists.map(combineAll);
-  const nowMs = Math.max(...peers.map((peer) => peer.state.clockMs));
+  const nowMs = Math.max(...nodes.map((node) => node.state.clockMs));
   const problems: string[] = [];
   for (const [name, record] of combineAll(lists.flat())) {
     const { definition } = record;
     const create = `\`ticketd sequence create ${name} ${formatDefinition(definition)}\``;
-    for (const [index, { address }] of peers.entries()) {
+    for (const [index, { address }] of nodes.entries()) {
       const own = held[index]?.get(name);
       if (!own?.serving) {
         problems.push(

@@ -5,7 +5,7 @@ import { describeSkew } from "../cluster/server-time.js";
 import { explain, isInService } from "../protocol/standing.js";
 import { checkSequences } from "./check-sequences.js";
 import { type Entry, takeInventory } from "./inventory.js";
-import { describeUnreachable, Peer, withContacts } from "./sessions.js";
+import { describeUnreachable, NodeSession, withContacts } from "./sessions.js";
 
 /** Half the tolerance, so that two clocks which both pass are still in line with each other. */
 const MAX_SKEW_MS = CLOCK_TOLERANCE_MS / 2;
@@ -32,24 +32,24 @@ export function checkCluster(databases: readonly Database[], runtime: Runtime): 
           `\`ticketd node recover ${offset}=URL\` or \`ticketd node remove ${offset} --force\``,
       );
     }
-    const peers = entries.flatMap(({ contact, standing }) => {
+    const nodes = entries.flatMap(({ contact, standing }) => {
       const inService =
         standing !== "unreachable" && standing !== "duplicate" && isInService(standing);
-      return inService && contact instanceof Peer ? [contact] : [];
+      return inService && contact instanceof NodeSession ? [contact] : [];
     });
-    for (const peer of peers) {
+    for (const node of nodes) {
       const beforeMs = runtime.wallMs();
-      await peer.reread();
-      const skewMs = peer.state.clockMs - (beforeMs + runtime.wallMs()) / 2;
-      report.problems.push(...checkNode(peer, { membership, peers, skewMs }));
+      await node.reread();
+      const skewMs = node.state.clockMs - (beforeMs + runtime.wallMs()) / 2;
+      report.problems.push(...checkNode(node, { membership, nodes, skewMs }));
     }
-    report.problems.push(...(await checkSequences(peers, membership)));
+    report.problems.push(...(await checkSequences(nodes, membership)));
     return report;
   });
 }
 
 function checkStanding({ contact, standing, offset }: Entry, report: Report): void {
-  if (!(contact instanceof Peer)) {
+  if (!(contact instanceof NodeSession)) {
     report.problems.push(`${describeUnreachable(contact)}. Start it, or correct the URL`);
   } else if (standing === "duplicate") {
     report.problems.push(`${contact.address} is listed twice. Take one of its URLs off the list`);
@@ -64,8 +64,8 @@ function checkStanding({ contact, standing, offset }: Entry, report: Report): vo
 }
 
 function* checkNode(
-  { address, state }: Peer,
-  { membership, peers, skewMs }: { membership: Membership; peers: Peer[]; skewMs: number },
+  { address, state }: NodeSession,
+  { membership, nodes, skewMs }: { membership: Membership; nodes: NodeSession[]; skewMs: number },
 ): Generator<string> {
   const held = state.enrollment?.membership ?? membership;
   if (held.version < membership.version) {
@@ -79,7 +79,7 @@ function* checkNode(
       "stop one side and run `ticketd node recover` for it"
     );
   }
-  if (peers.some((peer) => peer.state.schemaVersion > state.schemaVersion)) {
+  if (nodes.some((node) => node.state.schemaVersion > state.schemaVersion)) {
     yield (
       `${address} has schema version ${state.schemaVersion}, behind another node. ` +
       "Run `ticketd migrate` of the newest release"

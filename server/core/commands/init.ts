@@ -5,11 +5,16 @@ import type { Database } from "../protocol/node.js";
 import { blankRecord, combineAll } from "../protocol/records.js";
 import { standingOf } from "../protocol/standing.js";
 import { enroll } from "./join.js";
-import { type CommandContext, mustReach, type Peer, withLockedContacts } from "./sessions.js";
+import {
+  type CommandContext,
+  mustReach,
+  type NodeSession,
+  withLockedContacts,
+} from "./sessions.js";
 import {
   checkWritable,
   newestMembership,
-  peerOf,
+  sessionOf,
   publish,
   refusal,
   requireMembers,
@@ -26,25 +31,25 @@ export function initCluster(
   context: CommandContext,
 ): Promise<void> {
   return withLockedContacts(databases, context, async (contacts) => {
-    const peers = contacts.map(mustReach);
-    for (const [index, peer] of peers.entries()) {
-      checkWritable(peer);
-      if (peers.indexOf(peer) === index) continue;
+    const nodes = contacts.map(mustReach);
+    for (const [index, node] of nodes.entries()) {
+      checkWritable(node);
+      if (nodes.indexOf(node) === index) continue;
       throw new Error(
-        `URLs ${peers.indexOf(peer) + 1} and ${index + 1} reach the same database, ` +
-          `${peer.address}. Each node needs a database of its own`,
+        `URLs ${nodes.indexOf(node) + 1} and ${index + 1} reach the same database, ` +
+          `${node.address}. Each node needs a database of its own`,
       );
     }
-    const isNew = peers.every(({ state }) => !state.enrollment || isFounding(state.enrollment));
-    if (isNew) await found(peers, step ?? peers.length, context);
+    const isNew = nodes.every(({ state }) => !state.enrollment || isFounding(state.enrollment));
+    if (isNew) await found(nodes, step ?? nodes.length, context);
 
-    const membership = newestMembership(peers);
+    const membership = newestMembership(nodes);
     if (step !== undefined && step !== membership.step && membership.version === 1) {
       throw new Error(
         `the cluster's step is ${membership.step}, and init does not change it. Leave out --step`,
       );
     }
-    const members = await finish(membership, peers, context);
+    const members = await finish(membership, nodes, context);
     context.say(
       `${isNew ? "Created" : "Found"} cluster ${membership.clusterId} with step ${membership.step}:`,
     );
@@ -61,11 +66,15 @@ function isFounding(node: { phase: string; nodeId: string; membership: Membershi
   );
 }
 
-async function found(peers: Peer[], step: number, { runtime }: CommandContext): Promise<void> {
-  if (step < peers.length || step > MAX_STEP) {
-    throw new Error(`--step must be from ${peers.length}, the number of nodes, to ${MAX_STEP}`);
+async function found(
+  nodes: NodeSession[],
+  step: number,
+  { runtime }: CommandContext,
+): Promise<void> {
+  if (step < nodes.length || step > MAX_STEP) {
+    throw new Error(`--step must be from ${nodes.length}, the number of nodes, to ${MAX_STEP}`);
   }
-  const members = peers.map((_, index) => ({
+  const members = nodes.map((_, index) => ({
     offset: index + 1,
     nodeId: runtime.uuid(),
     joinedVersion: 1,
@@ -75,40 +84,40 @@ async function found(peers: Peer[], step: number, { runtime }: CommandContext): 
   const clusterId = runtime.uuid();
   const membership = { clusterId, version: 1, step, members, lost: [], lastClosedAtMs: 0 };
   for (const { offset, nodeId } of members) {
-    const peer = peers[offset - 1];
-    if (peer) await enroll(peer, membership, nodeId);
+    const node = nodes[offset - 1];
+    if (node) await enroll(node, membership, nodeId);
   }
 }
 
 /** Activates the founders and creates the default sequence, as far as that is still to do. */
 async function finish(
   membership: Membership,
-  peers: Peer[],
+  nodes: NodeSession[],
   context: CommandContext,
-): Promise<Peer[]> {
-  for (const peer of peers) {
-    const standing = standingOf(peer.state, membership);
-    if (standing === "removed") throw refusal(peer, standing);
+): Promise<NodeSession[]> {
+  for (const node of nodes) {
+    const standing = standingOf(node.state, membership);
+    if (standing === "removed") throw refusal(node, standing);
     if (standing !== "empty") continue;
-    const vacancy = membership.members.find((member) => !peerOf(member, peers));
+    const vacancy = membership.members.find((member) => !sessionOf(member, nodes));
     throw new Error(
-      `${peer.address} is empty, but the other databases are a cluster already. ` +
+      `${node.address} is empty, but the other databases are a cluster already. ` +
         (vacancy
           ? `In the place of the node at offset ${vacancy.offset} it would give out old IDs again: ` +
             `run \`ticketd node recover ${vacancy.offset}=URL\` instead`
           : "To grow the cluster, run `ticketd node add URL`"),
     );
   }
-  for (const peer of peers) {
-    const { enrollment } = peer.state;
+  for (const node of nodes) {
+    const { enrollment } = node.state;
     if (enrollment?.fenced) continue;
-    if (standingOf(peer.state) === "old-schema") await peer.run((session) => session.migrate());
+    if (standingOf(node.state) === "old-schema") await node.run((session) => session.migrate());
     if (enrollment && isFounding(enrollment) && membership.version === 1) {
-      await peer.write((session) => session.setPhase({ membership, phase: "active" }));
+      await node.write((session) => session.setPhase({ membership, phase: "active" }));
     }
-    await peer.reread();
+    await node.reread();
   }
-  const members = requireMembers(membership.members, membership, peers);
+  const members = requireMembers(membership.members, membership, nodes);
   await publish(membership, members);
 
   const query = { names: [DEFAULT_SEQUENCE] };

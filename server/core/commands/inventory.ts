@@ -1,6 +1,6 @@
 import { type Membership, memberWithId, newestOf } from "../protocol/membership.js";
 import { type Standing, standingOf, trustedMembership } from "../protocol/standing.js";
-import { type Contact, Peer, reachedOf } from "./sessions.js";
+import { type Contact, NodeSession, reachedOf } from "./sessions.js";
 
 export interface Entry {
   readonly contact: Contact;
@@ -13,17 +13,18 @@ export function takeInventory(contacts: readonly Contact[]): {
   membership: Membership | undefined;
   entries: Entry[];
 } {
-  const peers = reachedOf(contacts);
-  const trusted = peers.flatMap((peer) => trustedMembership(peer.state) ?? []);
+  const nodes = reachedOf(contacts);
+  const trusted = nodes.flatMap((node) => trustedMembership(node.state) ?? []);
   const held =
-    trusted.length > 0 ? trusted : peers.flatMap((p) => p.state.enrollment?.membership ?? []);
+    trusted.length > 0 ? trusted : nodes.flatMap((p) => p.state.enrollment?.membership ?? []);
   const membership = newestOf(held.filter(({ clusterId }) => clusterId === held[0]?.clusterId));
   const entries = contacts.map((contact, index): Entry => {
-    if (!(contact instanceof Peer)) return { contact, standing: "unreachable", offset: undefined };
+    if (!(contact instanceof NodeSession))
+      return { contact, standing: "unreachable", offset: undefined };
     const offset = membership && memberWithId(membership, contact.nodeId)?.offset;
     if (contacts.indexOf(contact) < index) return { contact, standing: "duplicate", offset };
     const standing = standingOf(contact.state, membership);
-    const original = peers.find((p) => p.nodeId === contact.nodeId && !p.state.enrollment?.fenced);
+    const original = nodes.find((p) => p.nodeId === contact.nodeId && !p.state.enrollment?.fenced);
     const copied = standing === "active" && original !== contact;
     return { contact, standing: copied ? "copied" : standing, offset };
   });

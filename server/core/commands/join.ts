@@ -7,28 +7,28 @@ import {
   larger,
   type SequenceRecord,
 } from "../protocol/records.js";
-import type { CommandContext, Peer } from "./sessions.js";
+import type { CommandContext, NodeSession } from "./sessions.js";
 import { publish } from "./preconditions.js";
 import { finishCreations, gather, install, raiseCeilings } from "./transfer.js";
 
 /** Makes a database a joining node under a new id. Whatever it was before, it stops being that. */
 export async function enroll(
-  peer: Peer,
+  node: NodeSession,
   membership: Membership,
   nodeId: string,
 ): Promise<{ nodeId: string; clockMs: number }> {
-  await peer.run((session) => session.migrate());
-  await peer.write((session) => session.enroll({ nodeId, membership }));
-  await peer.reread();
-  return { nodeId, clockMs: peer.state.clockMs };
+  await node.run((session) => session.migrate());
+  await node.write((session) => session.enroll({ nodeId, membership }));
+  await node.reread();
+  return { nodeId, clockMs: node.state.clockMs };
 }
 
 export interface JoinPlan {
   /** Lists the joiners already. */
   readonly membership: Membership;
   /** The members that are in service. */
-  readonly survivors: readonly Peer[];
-  readonly joiners: readonly Peer[];
+  readonly survivors: readonly NodeSession[];
+  readonly joiners: readonly NodeSession[];
   /** Changes what the joiners are given. */
   readonly adjust?: (record: SequenceRecord) => SequenceRecord;
 }
@@ -42,8 +42,8 @@ export async function join(plan: JoinPlan): Promise<SequenceRecord[]> {
   const { membership, survivors, joiners, adjust = (record: SequenceRecord) => record } = plan;
   const everyone = [...survivors, ...joiners];
   await publish(membership, everyone);
-  const members = joiners.map((peer) => {
-    const member = memberWithId(membership, peer.nodeId);
+  const members = joiners.map((node) => {
+    const member = memberWithId(membership, node.nodeId);
     assert(member, "a joiner is listed");
     return member;
   });
@@ -53,8 +53,8 @@ export async function join(plan: JoinPlan): Promise<SequenceRecord[]> {
   const serving = records.filter((record) => record.serving);
   await raiseCeilings(serving, everyone, membership);
   await finishCreations(everyone, membership);
-  for (const peer of joiners) {
-    await peer.write((session) => session.setPhase({ membership, phase: "active" }));
+  for (const node of joiners) {
+    await node.write((session) => session.setPhase({ membership, phase: "active" }));
   }
   return serving;
 }

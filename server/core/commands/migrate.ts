@@ -8,18 +8,18 @@ export function migrateNodes(
   context: CommandContext,
 ): Promise<void> {
   return withLockedContacts(databases, context, async (contacts) => {
-    const peers = new Set(contacts.map(mustReach));
-    for (const peer of peers) {
-      checkWritable(peer);
-      if (!peer.state.enrollment) throw refusal(peer, "empty");
+    const nodes = new Set(contacts.map(mustReach));
+    for (const node of nodes) {
+      checkWritable(node);
+      if (!node.state.enrollment) throw refusal(node, "empty");
     }
-    for (const peer of peers) {
-      const from = peer.state.schemaVersion;
-      await peer.run((session) => session.migrate());
+    for (const node of nodes) {
+      const from = node.state.schemaVersion;
+      await node.run((session) => session.migrate());
       context.say(
         from === SCHEMA_VERSION
-          ? `${peer.address} is at schema version ${from} already.`
-          : `Migrated ${peer.address} from schema version ${from} to ${SCHEMA_VERSION}.`,
+          ? `${node.address} is at schema version ${from} already.`
+          : `Migrated ${node.address} from schema version ${from} to ${SCHEMA_VERSION}.`,
       );
     }
   });

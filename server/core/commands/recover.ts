@@ -16,7 +16,7 @@ import {
   type Contact,
   describeUnreachable,
   mustReach,
-  type Peer,
+  type NodeSession,
   reachedOf,
   withLockedContacts,
 } from "./sessions.js";
@@ -44,7 +44,7 @@ export function recoverNodes(
   const offsets = [...targets.keys()];
   return withLockedContacts([...targets.values(), ...databases], context, async (contacts) => {
     const joiners = contacts.slice(0, offsets.length).map(mustReach);
-    const others = contacts.filter((contact) => !joiners.includes(contact as Peer));
+    const others = contacts.filter((contact) => !joiners.includes(contact as NodeSession));
     const before = baseMembership(joiners, others);
     checkTargets(joiners, offsets, before);
     const { lost, survivors } = planForcedRemoval(offsets, before, others);
@@ -62,8 +62,8 @@ export function recoverNodes(
     await publish(before, survivors);
     await publish(forced, survivors);
     const enrolled = [];
-    for (const [index, peer] of joiners.entries()) {
-      const joiner = await enroll(peer, alone ? before : forced, context.runtime.uuid());
+    for (const [index, node] of joiners.entries()) {
+      const joiner = await enroll(node, alone ? before : forced, context.runtime.uuid());
       enrolled.push({ offset: offsets[index] ?? 0, ...joiner });
     }
     const membership = withJoiners(forced, enrolled);
@@ -77,8 +77,8 @@ export function recoverNodes(
     };
     const records = await join({ membership, survivors, joiners, adjust });
 
-    for (const [index, peer] of joiners.entries()) {
-      context.say(`Recovered offset ${offsets[index] ?? 0} on ${peer.address}, as a new node.`);
+    for (const [index, node] of joiners.entries()) {
+      context.say(`Recovered offset ${offsets[index] ?? 0} on ${node.address}, as a new node.`);
     }
     if (alone) sayAssumptions(records, past, context);
     sayWorkersClosed(context);
@@ -91,10 +91,10 @@ function stepFor(offset: number, step: number): number {
 }
 
 /** The newest membership on any database at hand; a backup's counts if nothing is newer. */
-function baseMembership(joiners: readonly Peer[], others: readonly Contact[]): Membership {
-  const peers = [...reachedOf(others), ...joiners];
-  checkOneCluster(peers);
-  const newest = newestOf(peers.flatMap((peer) => peer.state.enrollment?.membership ?? []));
+function baseMembership(joiners: readonly NodeSession[], others: readonly Contact[]): Membership {
+  const nodes = [...reachedOf(others), ...joiners];
+  checkOneCluster(nodes);
+  const newest = newestOf(nodes.flatMap((node) => node.state.enrollment?.membership ?? []));
   if (newest) return newest;
   throw new Error(
     "none of these databases knows the cluster. Name the surviving nodes with --db, or restore " +
@@ -113,22 +113,26 @@ function checkAllAnswered(others: readonly Contact[]): void {
   );
 }
 
-function checkTargets(joiners: readonly Peer[], offsets: number[], membership: Membership): void {
-  for (const [index, peer] of joiners.entries()) {
-    checkWritable(peer);
-    if (joiners.indexOf(peer) !== index) {
-      throw new Error(`${peer.address} is given for two offsets. Each needs a database of its own`);
+function checkTargets(
+  joiners: readonly NodeSession[],
+  offsets: number[],
+  membership: Membership,
+): void {
+  for (const [index, node] of joiners.entries()) {
+    checkWritable(node);
+    if (joiners.indexOf(node) !== index) {
+      throw new Error(`${node.address} is given for two offsets. Each needs a database of its own`);
     }
-    const held = memberWithId(membership, peer.nodeId)?.offset;
-    if (held && !offsets.includes(held) && isInService(standingOf(peer.state, membership))) {
-      throw new Error(`${peer.address} is the working node at offset ${held}. Check the offset`);
+    const held = memberWithId(membership, node.nodeId)?.offset;
+    if (held && !offsets.includes(held) && isInService(standingOf(node.state, membership))) {
+      throw new Error(`${node.address} is the working node at offset ${held}. Check the offset`);
     }
   }
 }
 
-async function checkPast(past: Recovery["past"], peers: readonly Peer[]): Promise<void> {
+async function checkPast(past: Recovery["past"], nodes: readonly NodeSession[]): Promise<void> {
   if (past.size === 0) return;
-  const records = await gather(peers.filter((peer) => peer.state.schemaVersion > 0));
+  const records = await gather(nodes.filter((node) => node.state.schemaVersion > 0));
   for (const [name, value] of past) {
     const definition = records.get(name)?.definition;
     if (definition?.strategy !== "auto-increment") {

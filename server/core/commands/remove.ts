@@ -5,8 +5,13 @@ import {
   withoutOffsets,
 } from "../protocol/membership.js";
 import type { Database } from "../protocol/node.js";
-import { type CommandContext, type Contact, type Peer, withLockedContacts } from "./sessions.js";
-import { dismiss, newestMembership, peerOf, publish, requireMembers } from "./preconditions.js";
+import {
+  type CommandContext,
+  type Contact,
+  type NodeSession,
+  withLockedContacts,
+} from "./sessions.js";
+import { dismiss, newestMembership, sessionOf, publish, requireMembers } from "./preconditions.js";
 import { finishCreations, gather, install } from "./transfer.js";
 
 /**
@@ -17,11 +22,11 @@ export function planForcedRemoval(
   offsets: readonly number[],
   membership: Membership,
   contacts: readonly Contact[],
-): { lost: number[]; survivors: Peer[] } {
+): { lost: number[]; survivors: NodeSession[] } {
   const staying = membership.members.filter(
     (member) =>
       !offsets.includes(member.offset) &&
-      peerOf(member, contacts)?.state.enrollment?.phase !== "joining",
+      sessionOf(member, contacts)?.state.enrollment?.phase !== "joining",
   );
   return {
     lost: membership.members.filter((m) => !staying.includes(m)).map((m) => m.offset),
@@ -29,8 +34,8 @@ export function planForcedRemoval(
   };
 }
 
-function checkSomeStay(survivors: readonly Peer[]): void {
-  if (survivors.some((peer) => peer.state.enrollment?.phase === "active")) return;
+function checkSomeStay(survivors: readonly NodeSession[]): void {
+  if (survivors.some((node) => node.state.enrollment?.phase === "active")) return;
   throw new Error("that would leave no active node. Add or recover another node first");
 }
 
@@ -80,8 +85,8 @@ async function retire(
   await publish(before, members);
   if (leaving.length === 0) return before;
 
-  for (const peer of leaving) {
-    await peer.write((session) => session.setPhase({ membership: before, phase: "leaving" }));
+  for (const node of leaving) {
+    await node.write((session) => session.setPhase({ membership: before, phase: "leaving" }));
   }
   await install([...(await gather(leaving)).values()], survivors, before);
   const after = withoutOffsets(before, offsets);

@@ -13,7 +13,7 @@ export interface CommandContext {
 }
 
 /** A database that a command has reached. Every statement of the command goes through here. */
-export class Peer {
+export class NodeSession {
   readonly address: string;
   state: NodeState;
   readonly #session: Session;
@@ -60,19 +60,19 @@ export interface Unreachable {
   readonly failure: string;
 }
 
-/** One for each database named, in order. URLs that reach one database share one `Peer`. */
-export type Contact = Peer | Unreachable;
+/** One for each database named, in order. URLs that reach one database share one `NodeSession`. */
+export type Contact = NodeSession | Unreachable;
 
-export function reachedOf(contacts: readonly Contact[]): Peer[] {
-  return [...new Set(contacts.filter((contact) => contact instanceof Peer))];
+export function reachedOf(contacts: readonly Contact[]): NodeSession[] {
+  return [...new Set(contacts.filter((contact) => contact instanceof NodeSession))];
 }
 
 export function describeUnreachable({ address, failure }: Unreachable): string {
   return `${address} does not answer (${failure})`;
 }
 
-export function mustReach(contact: Contact): Peer {
-  if (contact instanceof Peer) return contact;
+export function mustReach(contact: Contact): NodeSession {
+  if (contact instanceof NodeSession) return contact;
   throw new Error(`${describeUnreachable(contact)}. Check the URL, and that Postgres is running`);
 }
 
@@ -86,16 +86,17 @@ export async function withContacts<T>(
     try {
       const session = await database.connect();
       sessions.push(session);
-      return new Peer(database.address, session, await session.describe());
+      return new NodeSession(database.address, session, await session.describe());
     } catch (error) {
       return { address: database.address, failure: messageOf(error) };
     }
   };
   try {
     const contacts = await Promise.all(databases.map(contact));
-    const peers = reachedOf(contacts);
-    const firstOf = (peer: Peer) => peers.find((p) => p.state.instance === peer.state.instance);
-    return await work(contacts.map((c) => (c instanceof Peer ? (firstOf(c) ?? c) : c)));
+    const nodes = reachedOf(contacts);
+    const firstOf = (node: NodeSession) =>
+      nodes.find((p) => p.state.instance === node.state.instance);
+    return await work(contacts.map((c) => (c instanceof NodeSession ? (firstOf(c) ?? c) : c)));
   } finally {
     for (const session of sessions) session.close();
   }
@@ -111,22 +112,22 @@ export function withLockedContacts<T>(
   work: (contacts: Contact[]) => Promise<T>,
 ): Promise<T> {
   return withContacts(databases, async (contacts) => {
-    const peers = reachedOf(contacts).sort((a, b) =>
+    const nodes = reachedOf(contacts).sort((a, b) =>
       a.state.instance < b.state.instance ? -1 : 1,
     );
-    for (const peer of peers) {
-      for (let polls = 0; !(await peer.run((session) => session.tryLock())); polls++) {
-        if (polls === 10) say(`Waiting for another ticketd command to finish on ${peer.address}.`);
+    for (const node of nodes) {
+      for (let polls = 0; !(await node.run((session) => session.tryLock())); polls++) {
+        if (polls === 10) say(`Waiting for another ticketd command to finish on ${node.address}.`);
         if (polls * LOCK_POLL_MS >= LOCK_WAIT_MS) {
           throw new Error(
-            `another ticketd command holds the lock on ${peer.address}. Let it finish or end it, ` +
+            `another ticketd command holds the lock on ${node.address}. Let it finish or end it, ` +
               "then run this one again. These commands need direct connections, not a pooler",
           );
         }
         await sleep(runtime, LOCK_POLL_MS);
       }
     }
-    for (const peer of peers) await peer.reread();
+    for (const node of nodes) await node.reread();
     return work(contacts);
   });
 }

@@ -2,26 +2,26 @@ import { raiseRounds } from "../protocol/ceiling.js";
 import { isSameDefinition } from "../protocol/definition.js";
 import type { Membership } from "../protocol/membership.js";
 import { combineAll, inPages, type SequenceRecord } from "../protocol/records.js";
-import type { Peer } from "./sessions.js";
+import type { NodeSession } from "./sessions.js";
 
 /** Everything that these nodes know together. Where definitions differ, the earlier node's wins. */
-export async function gather(peers: readonly Peer[]): Promise<Map<string, SequenceRecord>> {
-  return combineAll((await Promise.all(peers.map((peer) => peer.readAll()))).flat());
+export async function gather(nodes: readonly NodeSession[]): Promise<Map<string, SequenceRecord>> {
+  return combineAll((await Promise.all(nodes.map((node) => node.readAll()))).flat());
 }
 
 export async function install(
   records: readonly SequenceRecord[],
-  peers: readonly Peer[],
+  nodes: readonly NodeSession[],
   membership: Membership,
 ): Promise<void> {
-  for (const peer of peers) {
+  for (const node of nodes) {
     for (const sequences of inPages(records)) {
-      const { conflicts } = await peer.write((session) => session.merge({ membership, sequences }));
+      const { conflicts } = await node.write((session) => session.merge({ membership, sequences }));
       // A definition that never served is no loss; its creation can be tried again.
       const lost = sequences.find((r) => r.serving && conflicts.includes(r.definition.name));
       if (!lost) continue;
       throw new Error(
-        `${peer.address} has another definition of sequence "${lost.definition.name}". ` +
+        `${node.address} has another definition of sequence "${lost.definition.name}". ` +
           "Run `ticketd node recover` on the node that is wrong, with an empty database",
       );
     }
@@ -31,7 +31,7 @@ export async function install(
 /** Raises the ceilings of these sequences. `members` must be every member, in any order. */
 export async function raiseCeilings(
   records: readonly SequenceRecord[],
-  members: readonly Peer[],
+  members: readonly NodeSession[],
   membership: Membership,
 ): Promise<void> {
   const rounds = records.map((record) => raiseRounds(record, membership.step));
@@ -45,10 +45,10 @@ export async function raiseCeilings(
  * may have been the only one to hear that it was finished, and may have served it.
  */
 export async function finishCreations(
-  members: readonly Peer[],
+  members: readonly NodeSession[],
   membership: Membership,
 ): Promise<void> {
-  const held = await Promise.all(members.map((peer) => gather([peer])));
+  const held = await Promise.all(members.map((node) => gather([node])));
   const unfinished = [
     ...combineAll(held.flatMap((records) => [...records.values()])).values(),
   ].filter(

@@ -1,19 +1,19 @@
 import type { Block } from "../../../client/common/blocks/block.js";
 import { TicketdError } from "../../../client/common/errors.js";
 import { checkName } from "../../../client/common/limits.js";
-import { AutoIncrement } from "../strategies/auto-increment/block-reserve.js";
-import { Catalog } from "../catalog/sequence-writer.js";
+import { BlockReserve } from "../strategies/auto-increment/block-reserve.js";
+import { SequenceWriter } from "../catalog/sequence-writer.js";
 import { Cluster } from "../cluster/cluster.js";
 import type { Definition } from "../protocol/definition.js";
-import { Directory } from "../catalog/sequence-reader.js";
-import { Gate } from "../job-limiter.js";
-import type { Link } from "../cluster/node-monitor.js";
+import { SequenceReader } from "../catalog/sequence-reader.js";
+import { JobLimiter } from "../job-limiter.js";
+import type { NodeMonitor } from "../cluster/node-monitor.js";
 import { PAGE_SIZE, readPages, type SequenceRecord } from "../protocol/records.js";
 import type { Caller } from "./request-queue.js";
 import type { Log, Runtime } from "../runtime.js";
-import { Snowflake } from "../strategies/snowflake/window-reserve.js";
-import { Supply, type SupplyContext } from "./reserve-issuer.js";
-import { WaitingRoom } from "./wait-limit.js";
+import { WindowReserve } from "../strategies/snowflake/window-reserve.js";
+import { ReserveIssuer, type ReserveContext } from "./reserve-issuer.js";
+import { WaitLimit } from "./wait-limit.js";
 
 const REFILLS_AT_ONCE = 6;
 const ADMIN_CALLS_AT_ONCE = 2;
@@ -36,32 +36,36 @@ export interface Draw {
 /** The whole of a server but its sockets: sequences by name, over a cluster of nodes. */
 export class Issuer {
   readonly cluster: Cluster;
-  readonly waitingRoom: WaitingRoom;
-  readonly #supplies = new Map<string, Supply>();
-  readonly #directory: Directory;
-  readonly #catalog: Catalog;
-  readonly #context: SupplyContext & IssuerOptions & { catalog: Catalog };
-  readonly #adminCalls = new Gate(ADMIN_CALLS_AT_ONCE);
+  readonly waitLimit: WaitLimit;
+  readonly #supplies = new Map<string, ReserveIssuer>();
+  readonly #reader: SequenceReader;
+  readonly #writer: SequenceWriter;
+  readonly #context: ReserveContext & IssuerOptions & { writer: SequenceWriter };
+  readonly #adminCalls = new JobLimiter(ADMIN_CALLS_AT_ONCE);
   /** The `floorSum` of each node when its floors were last read. */
-  readonly #floorsRead = new WeakMap<Link, string>();
+  readonly #floorsRead = new WeakMap<NodeMonitor, string>();
   #closed: TicketdError | undefined;
 
   constructor(options: IssuerOptions) {
-    this.cluster = new Cluster(options.runtime, options.log, (link) => void this.#readFloors(link));
-    this.waitingRoom = new WaitingRoom(options.maxWaiting);
-    this.#directory = new Directory(this.cluster);
-    this.#catalog = new Catalog(this.cluster, this.#directory);
+    this.cluster = new Cluster(
+      options.runtime,
+      options.log,
+      (monitor) => void this.#readFloors(monitor),
+    );
+    this.waitLimit = new WaitLimit(options.maxWaiting);
+    this.#reader = new SequenceReader(this.cluster);
+    this.#writer = new SequenceWriter(this.cluster, this.#reader);
     this.#context = {
       ...options,
       cluster: this.cluster,
-      catalog: this.#catalog,
-      waitingRoom: this.waitingRoom,
-      refills: new Gate(REFILLS_AT_ONCE),
+      writer: this.#writer,
+      waitLimit: this.waitLimit,
+      refills: new JobLimiter(REFILLS_AT_ONCE),
     };
   }
 
   /** The sequences that have been asked for since the server started. */
-  get supplies(): ReadonlyMap<string, Supply> {
+  get supplies(): ReadonlyMap<string, ReserveIssuer> {
     return this.#supplies;
   }
 
@@ -91,21 +95,21 @@ export class Issuer {
 
   async getSequence(name: string, field = "name"): Promise<SequenceRecord> {
     checkName(name, field);
-    return this.waitingRoom.admit(() => this.#directory.find(name));
+    return this.waitLimit.admit(() => this.#reader.find(name));
   }
 
-  listSequences(after: string, limit: number): ReturnType<Directory["list"]> {
-    return this.#admin(() => this.#directory.list(after, limit));
+  listSequences(after: string, limit: number): ReturnType<SequenceReader["list"]> {
+    return this.#admin(() => this.#reader.list(after, limit));
   }
 
-  createSequence(definition: Definition): ReturnType<Catalog["create"]> {
-    return this.#admin(() => this.#catalog.create(definition));
+  createSequence(definition: Definition): ReturnType<SequenceWriter["create"]> {
+    return this.#admin(() => this.#writer.create(definition));
   }
 
   async advanceSequence(name: string, past: bigint): Promise<SequenceRecord> {
     checkName(name, "name");
     const definition = await this.definitionOf(name);
-    const record = await this.#admin(() => this.#catalog.advance(definition, past));
+    const record = await this.#admin(() => this.#writer.advance(definition, past));
     this.#applyFloor(record);
     return record;
   }
@@ -116,8 +120,8 @@ export class Issuer {
    */
   async checkDatacenter(): Promise<void> {
     const { datacenter } = this.#context;
-    if (datacenter === undefined || this.cluster.sources().length === 0) return;
-    const page = await this.#directory.list("", PAGE_SIZE).catch(() => undefined);
+    if (datacenter === undefined || this.cluster.activeNodes().length === 0) return;
+    const page = await this.#reader.list("", PAGE_SIZE).catch(() => undefined);
     if (!page || page.next) return;
     const widest = Math.max(
       ...page.records.map(({ definition }) =>
@@ -134,7 +138,7 @@ export class Issuer {
   /** Whether it has a node to ask, or anything left in reserve. */
   canServe(): boolean {
     return (
-      this.cluster.sources().length > 0 ||
+      this.cluster.activeNodes().length > 0 ||
       [...this.#supplies.values()].some(({ strategy }) => strategy.status().reserveSeconds > 0)
     );
   }
@@ -147,32 +151,32 @@ export class Issuer {
   }
 
   #admin<T>(work: () => Promise<T>): Promise<T> {
-    return this.waitingRoom.admit(() => this.#adminCalls.run(work));
+    return this.waitLimit.admit(() => this.#adminCalls.run(work));
   }
 
-  async #load(name: string): Promise<Supply> {
+  async #load(name: string): Promise<ReserveIssuer> {
     const { definition } = await this.getSequence(name, "sequence");
     let supply = this.#supplies.get(name);
     if (!supply) {
       const strategy =
         definition.strategy === "snowflake"
-          ? new Snowflake(definition, this.#context)
-          : new AutoIncrement(definition, this.#context);
-      supply = new Supply(strategy, this.#context);
+          ? new WindowReserve(definition, this.#context)
+          : new BlockReserve(definition, this.#context);
+      supply = new ReserveIssuer(strategy, this.#context);
       this.#supplies.set(name, supply);
     }
     return supply;
   }
 
   /** Learns of `advance` through the heartbeat, so that idle sequences cost no traffic. */
-  async #readFloors(link: Link): Promise<void> {
-    const floorSum = link.state?.floorSum ?? "0";
-    if (floorSum === (this.#floorsRead.get(link) ?? "0")) return;
-    this.#floorsRead.set(link, floorSum);
+  async #readFloors(monitor: NodeMonitor): Promise<void> {
+    const floorSum = monitor.state?.floorSum ?? "0";
+    if (floorSum === (this.#floorsRead.get(monitor) ?? "0")) return;
+    this.#floorsRead.set(monitor, floorSum);
     const records = await readPages(async (query) => {
-      const page = await link.call((node) => node.readSequences(query));
+      const page = await monitor.call((node) => node.readSequences(query));
       if (Array.isArray(page)) return page;
-      this.#floorsRead.delete(link);
+      this.#floorsRead.delete(monitor);
       return [];
     }, true);
     for (const record of records) this.#applyFloor(record);
@@ -180,6 +184,6 @@ export class Issuer {
 
   #applyFloor({ definition, floor }: SequenceRecord): void {
     const strategy = this.#supplies.get(definition.name)?.strategy;
-    if (strategy instanceof AutoIncrement) strategy.advancePast(floor);
+    if (strategy instanceof BlockReserve) strategy.advancePast(floor);
   }
 }

@@ -1,14 +1,14 @@
 import { TicketdError } from "../../../client/common/errors.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { type Runtime, sleep } from "../runtime.js";
-import type { Demand, Outcome, Strategy } from "./reserve.js";
+import type { Demand, Outcome, Reserve } from "./reserve.js";
 
 /** Rounds lost to racing servers or a changing membership before a refill counts as failed. */
 const MAX_ROUNDS = 16;
 
 /** Makes one reservation, trying each node in turn. Throws a TicketdError if none can be had. */
 export async function reserve(
-  strategy: Strategy,
+  strategy: Reserve,
   demand: () => Demand,
   { cluster, runtime }: { cluster: Cluster; runtime: Runtime },
 ): Promise<void> {
@@ -17,9 +17,9 @@ export async function reserve(
   for (let round = 0; round < MAX_ROUNDS; round++) {
     outcomes.clear();
     // A random first node spreads the servers, and so the IDs, over the offsets.
-    const sources = cluster.sources();
-    sources.push(...sources.splice(0, Math.floor(runtime.random() * sources.length)));
-    for (const attempt of strategy.attempts(sources, demand())) {
+    const activeNodes = cluster.activeNodes();
+    activeNodes.push(...activeNodes.splice(0, Math.floor(runtime.random() * activeNodes.length)));
+    for (const attempt of strategy.attempts(activeNodes, demand())) {
       const outcome = await attempt();
       if (outcome === "reserved") return;
       outcomes.add(outcome);

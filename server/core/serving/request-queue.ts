@@ -1,6 +1,6 @@
 import type { Block } from "../../../client/common/blocks/block.js";
 import { TicketdError } from "../../../client/common/errors.js";
-import type { Strategy } from "./reserve.js";
+import type { Reserve } from "./reserve.js";
 
 const MAX_WAIT_MS = 30_000;
 
@@ -29,10 +29,10 @@ export class RequestQueue {
   issued = 0;
   /** IDs that the waiting requests ask for. */
   wanted = 0;
-  readonly #strategy: Strategy;
+  readonly #strategy: Reserve;
   readonly #requests = new Set<Request>();
 
-  constructor(strategy: Strategy) {
+  constructor(strategy: Reserve) {
     this.#strategy = strategy;
   }
 

@@ -1,38 +1,38 @@
 import type { Block } from "../../../client/common/blocks/block.js";
-import { Breaker } from "../../../client/common/backoff.js";
+import { Backoff } from "../../../client/common/backoff.js";
 import { messageOf, TicketdError } from "../../../client/common/errors.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { rangeWarning } from "../protocol/definition.js";
-import type { Gate } from "../job-limiter.js";
+import type { JobLimiter } from "../job-limiter.js";
 import { type Caller, RequestQueue } from "./request-queue.js";
 import { reserve } from "./refill.js";
 import type { Log, Runtime } from "../runtime.js";
-import type { Strategy } from "./reserve.js";
-import type { WaitingRoom } from "./wait-limit.js";
+import type { Reserve } from "./reserve.js";
+import type { WaitLimit } from "./wait-limit.js";
 
 /** A reserve lasts at least this long, unless --reserve-ahead is shorter. */
 const MIN_HORIZON_MS = 10_000;
 /** After a failed refill, waiting requests get a new attempt this soon, not the old error. */
 const URGENT_RETRY_MS = 50;
 
-export interface SupplyContext {
+export interface ReserveContext {
   readonly runtime: Runtime;
   readonly log: Log;
   readonly cluster: Cluster;
-  readonly refills: Gate;
-  readonly waitingRoom: WaitingRoom;
+  readonly refills: JobLimiter;
+  readonly waitLimit: WaitLimit;
   readonly reserveAheadMs: number;
 }
 
 /** Serves one sequence from its reserve, and refills that in the background while it is in use. */
-export class Supply {
-  readonly strategy: Strategy;
+export class ReserveIssuer {
+  readonly strategy: Reserve;
   /** In the monotonic clock. */
   lastUsedMs = -Infinity;
   reservations = 0;
-  readonly #context: SupplyContext;
+  readonly #context: ReserveContext;
   readonly #queue: RequestQueue;
-  readonly #breaker: Breaker;
+  readonly #backoff: Backoff;
   #warmSinceMs = 0;
   #refilling = false;
   #failedAtMs = -Infinity;
@@ -41,12 +41,12 @@ export class Supply {
   #warnedOfRange = false;
   #closed = false;
 
-  constructor(strategy: Strategy, context: SupplyContext) {
+  constructor(strategy: Reserve, context: ReserveContext) {
     this.strategy = strategy;
     this.#context = context;
     this.#queue = new RequestQueue(strategy);
     const { random } = context.runtime;
-    this.#breaker = new Breaker({ minDelayMs: 200, maxDelayMs: 2000, random });
+    this.#backoff = new Backoff({ minDelayMs: 200, maxDelayMs: 2000, random });
   }
 
   get issued(): number {
@@ -64,7 +64,7 @@ export class Supply {
       if (due) this.#pump();
       return blocks;
     }
-    return this.#context.waitingRoom.admit(() => {
+    return this.#context.waitLimit.admit(() => {
       const blocks = this.#queue.wait(count, caller, nowMs);
       this.#pump();
       return blocks;
@@ -117,8 +117,8 @@ export class Supply {
     try {
       await reserve(this.strategy, demand, this.#context);
       this.reservations++;
-      if (this.#breaker.open) log.info({ sequence }, "reserving again");
-      this.#breaker.succeed();
+      if (this.#backoff.failing) log.info({ sequence }, "reserving again");
+      this.#backoff.succeed();
       this.#retryAtMs = -Infinity;
       this.#pump();
       this.#warnOfRange();
@@ -128,10 +128,10 @@ export class Supply {
         cause instanceof TicketdError
           ? cause
           : new TicketdError("INTERNAL", messageOf(cause), { cause });
-      if (!this.#breaker.open) log.warn({ sequence, reason: error.reason }, error.message);
-      this.#breaker.fail();
+      if (!this.#backoff.failing) log.warn({ sequence, reason: error.reason }, error.message);
+      this.#backoff.fail();
       this.#failedAtMs = runtime.monotonicMs();
-      this.#retryAtMs = this.#failedAtMs + this.#breaker.probeDelayMs();
+      this.#retryAtMs = this.#failedAtMs + this.#backoff.delayMs();
       this.#queue.serve(this.#failedAtMs, error);
     }
     this.#refilling = false;

@@ -1,6 +1,6 @@
 import type { Block } from "../../../client/common/blocks/block.js";
 import type { TicketdError } from "../../../client/common/errors.js";
-import type { Source } from "../cluster/cluster.js";
+import type { ActiveNode } from "../cluster/cluster.js";
 import type { Definition } from "../protocol/definition.js";
 import type { NoAnswer } from "../cluster/node-monitor.js";
 import type { RefusalReason } from "../protocol/node.js";
@@ -21,7 +21,7 @@ export type ReserveStatus = { readonly reserveSeconds: number; readonly highest:
 );
 
 /** What one server has reserved of one sequence, and how it gets more. */
-export interface Strategy {
+export interface Reserve {
   readonly definition: Definition;
   /** The most IDs in one request. */
   readonly maxCount: number;
@@ -38,7 +38,7 @@ export interface Strategy {
   refillInMs(): number;
 
   /** The attempts to make, best first. */
-  attempts(sources: readonly Source[], demand: Demand): (() => Promise<Outcome>)[];
+  attempts(activeNodes: readonly ActiveNode[], demand: Demand): (() => Promise<Outcome>)[];
 
   /** Does what need not keep a request waiting. Returns true if another attempt may now succeed. */
   upkeep(outcomes: ReadonlySet<Outcome>): Promise<boolean>;

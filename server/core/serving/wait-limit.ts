@@ -1,7 +1,7 @@
 import { TicketdError } from "../../../client/common/errors.js";
 
 /** Counts the requests that wait, for whatever reason, against one limit for the whole server. */
-export class WaitingRoom {
+export class WaitLimit {
   readonly #limit: number;
   #size = 0;
 

@@ -4,13 +4,13 @@ import { BlockQueue } from "../../../../client/common/blocks/block-queue.js";
 import { RateEstimate } from "../../../../client/common/blocks/rate-estimate.js";
 import { TicketdError } from "../../../../client/common/errors.js";
 import { MAX_BLOCKS_COUNT } from "../../../../client/common/limits.js";
-import type { Catalog } from "../../catalog/sequence-writer.js";
+import type { SequenceWriter } from "../../catalog/sequence-writer.js";
 import { headroomLeft } from "../../protocol/ceiling.js";
-import type { Cluster, Source } from "../../cluster/cluster.js";
+import type { Cluster, ActiveNode } from "../../cluster/cluster.js";
 import type { AutoIncrementDefinition } from "../../protocol/definition.js";
 import { larger } from "../../protocol/records.js";
 import type { Runtime } from "../../runtime.js";
-import type { Demand, Outcome, ReserveStatus, Strategy } from "../../serving/reserve.js";
+import type { Demand, Outcome, ReserveStatus, Reserve } from "../../serving/reserve.js";
 import { witness } from "../../cluster/witness.js";
 
 /** The least worth a round trip. A restart leaves a gap of about this many in a quiet sequence. */
@@ -19,11 +19,11 @@ const MIN_RESERVE = 1000;
 interface Context {
   readonly runtime: Runtime;
   readonly cluster: Cluster;
-  readonly catalog: Catalog;
+  readonly writer: SequenceWriter;
 }
 
 /** Multi-master auto-increment: blocks of one node's offset, each above the one before. */
-export class AutoIncrement implements Strategy {
+export class BlockReserve implements Reserve {
   readonly definition: AutoIncrementDefinition;
   readonly maxCount = MAX_BLOCKS_COUNT;
   readonly maxAgeMs = 0;
@@ -62,19 +62,19 @@ export class AutoIncrement implements Strategy {
     this.#reserve.dropThrough(floor);
   }
 
-  attempts(sources: readonly Source[], demand: Demand): (() => Promise<Outcome>)[] {
-    return sources.map((source) => () => this.#reserveFrom(source, demand));
+  attempts(activeNodes: readonly ActiveNode[], demand: Demand): (() => Promise<Outcome>)[] {
+    return activeNodes.map((active) => () => this.#reserveFrom(active, demand));
   }
 
-  async #reserveFrom(source: Source, demand: Demand): Promise<Outcome> {
+  async #reserveFrom(active: ActiveNode, demand: Demand): Promise<Outcome> {
     const { runtime, cluster } = this.#context;
     const { definition } = this;
-    const { link, member, membership } = source;
+    const { monitor, member, membership } = active;
     const perMs = this.#rate.sample(this.#taken + demand.waiting, runtime.monotonicMs());
     const target = Math.max(MIN_RESERVE, Math.ceil(perMs * demand.horizonMs));
     const count = Math.max(MIN_RESERVE, target + demand.waiting - this.#reserve.size);
     const above = this.#highest;
-    const grant = await link.call((node) =>
+    const grant = await monitor.call((node) =>
       node.reserveBlock({ membership, definition, count, above }),
     );
     if ("refused" in grant) return grant.refused;
@@ -82,7 +82,7 @@ export class AutoIncrement implements Strategy {
 
     const block = { first: grant.first, step: BigInt(membership.step), count: grant.count };
     const [mark, { ceiling }] = [lastOf(block), grant];
-    const seen = await witness(cluster, source, { definition, slot: member.offset, mark, ceiling });
+    const seen = await witness(cluster, active, { definition, slot: member.offset, mark, ceiling });
     if ("refused" in seen) return seen.refused;
     this.#highest = larger(this.#highest, larger(mark, seen.previous));
     this.#ceiling = ceiling;
@@ -98,7 +98,7 @@ export class AutoIncrement implements Strategy {
   async upkeep(outcomes: ReadonlySet<Outcome>): Promise<boolean> {
     const wanted = outcomes.size > 0 ? outcomes.has("ceiling") : this.#headroomLeft() < 0.5;
     if (!wanted) return false;
-    const ceiling = await this.#context.catalog.tryRaise(this.definition, this.#highest);
+    const ceiling = await this.#context.writer.tryRaise(this.definition, this.#highest);
     this.#ceiling = ceiling ?? this.#ceiling;
     return ceiling !== undefined;
   }

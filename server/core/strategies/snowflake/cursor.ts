@@ -55,7 +55,7 @@ export class SnowflakeCursor {
   }
 
   /**
-   * As `Strategy.take`. The counter runs on from one millisecond to the next instead of restarting
+   * As `Reserve.take`. The counter runs on from one millisecond to the next instead of restarting
    * at 0, so that at low rates the low bits still vary and `id % shards` comes out even.
    */
   take(count: number, nowMs: number): Block[] | number {

@@ -1,12 +1,12 @@
 import type { Block } from "../../../../client/common/blocks/block.js";
 import { TicketdError } from "../../../../client/common/errors.js";
 import { MAX_BLOCKS_COUNT } from "../../../../client/common/limits.js";
-import type { Cluster, Source } from "../../cluster/cluster.js";
+import type { Cluster, ActiveNode } from "../../cluster/cluster.js";
 import type { SnowflakeDefinition } from "../../protocol/definition.js";
 import { CLOCK_TOLERANCE_MS, type WindowGrant } from "../../protocol/node.js";
 import type { Runtime } from "../../runtime.js";
 import { MAX_LEAD_MS, SnowflakeCursor, type Window } from "./cursor.js";
-import type { Demand, Outcome, ReserveStatus, Strategy } from "../../serving/reserve.js";
+import type { Demand, Outcome, ReserveStatus, Reserve } from "../../serving/reserve.js";
 import { witness } from "../../cluster/witness.js";
 import {
   countWorkers,
@@ -27,7 +27,7 @@ interface Context {
 }
 
 /** Snowflake: holds a worker number for a window of time, and extends or replaces it in good time. */
-export class Snowflake implements Strategy {
+export class WindowReserve implements Reserve {
   readonly definition: SnowflakeDefinition;
   readonly maxCount: number;
   readonly maxAgeMs = 1000;
@@ -57,8 +57,8 @@ export class Snowflake implements Strategy {
     return this.#refillAtMs - this.#context.cluster.time.nowMs();
   }
 
-  attempts(sources: readonly Source[], demand: Demand): (() => Promise<Outcome>)[] {
-    if (sources.length > 0 && !this.#context.cluster.time.confirmed) {
+  attempts(activeNodes: readonly ActiveNode[], demand: Demand): (() => Promise<Outcome>)[] {
+    if (activeNodes.length > 0 && !this.#context.cluster.time.confirmed) {
       return [() => Promise.resolve("clock")];
     }
     // Waiting requests need room for the lead, even under a max-window of a second.
@@ -66,45 +66,45 @@ export class Snowflake implements Strategy {
       Math.min(Math.floor(demand.horizonMs), this.#maxWindowMs),
       demand.waiting > this.#cursor.perMs ? 2 * MAX_LEAD_MS : 0,
     );
-    const takes = sources.map((source) => () => this.#takeWindow(source, lengthMs));
+    const takes = activeNodes.map((active) => () => this.#takeWindow(active, lengthMs));
     const { window } = this.#cursor;
-    const owner = sources.find(
+    const owner = activeNodes.find(
       ({ member, membership }) =>
         window && member.offset === ownerOf(window.worker, membership.step),
     );
     return window && owner ? [() => this.#extendWindow(owner, window, lengthMs), ...takes] : takes;
   }
 
-  async #takeWindow(source: Source, lengthMs: number): Promise<Outcome> {
+  async #takeWindow(active: ActiveNode, lengthMs: number): Promise<Outcome> {
     const { definition } = this;
-    const { link, membership } = source;
+    const { monitor, membership } = active;
     const workers = fromRandomStart(this.#workers, this.#context.runtime.random());
     const startMs = this.#context.cluster.time.nowMs();
     const endMs = startMs + lengthMs;
-    const grant = await link.call((node) =>
+    const grant = await monitor.call((node) =>
       node.takeWindow({ membership, definition, workers, startMs, endMs }),
     );
     if ("refused" in grant) return grant.refused;
     const window = { worker: grant.worker, startMs, endMs };
-    return this.#confirm(source, window, grant, () => this.#cursor.changeOver(window));
+    return this.#confirm(active, window, grant, () => this.#cursor.changeOver(window));
   }
 
-  async #extendWindow(source: Source, held: Window, lengthMs: number): Promise<Outcome> {
+  async #extendWindow(active: ActiveNode, held: Window, lengthMs: number): Promise<Outcome> {
     const { definition } = this;
-    const { link, membership } = source;
+    const { monitor, membership } = active;
     const { worker, endMs: heldEndMs } = held;
     const endMs = Math.max(heldEndMs + 1, this.#context.cluster.time.nowMs() + lengthMs);
-    const grant = await link.call((node) =>
+    const grant = await monitor.call((node) =>
       node.extendWindow({ membership, definition, worker, heldEndMs, endMs }),
     );
     if ("refused" in grant) return grant.refused;
     const added = { worker, startMs: heldEndMs + 1, endMs };
-    return this.#confirm(source, added, grant, () => this.#cursor.extendTo(endMs));
+    return this.#confirm(active, added, grant, () => this.#cursor.extendTo(endMs));
   }
 
   /** Witnesses newly reserved time, and calls `use` if no node knew of any of it being taken. */
   async #confirm(
-    source: Source,
+    active: ActiveNode,
     { worker, startMs, endMs }: Window,
     grant: WindowGrant,
     use: () => void,
@@ -112,14 +112,14 @@ export class Snowflake implements Strategy {
     const { cluster, runtime } = this.#context;
     const { definition } = this;
     const mark = BigInt(endMs);
-    const seen = await witness(cluster, source, { definition, slot: worker, mark, ceiling: 0n });
+    const seen = await witness(cluster, active, { definition, slot: worker, mark, ceiling: 0n });
     if ("refused" in seen) return seen.refused;
     if (seen.previous >= startMs) return "trimmed";
     use();
     const nowMs = cluster.time.nowMs();
     this.#refillAtMs = nowMs + (endMs - nowMs) * (0.5 - runtime.random() / 10);
-    const offsets = cluster.sources().map(({ member }) => member.offset);
-    const { step } = source.membership;
+    const offsets = cluster.activeNodes().map(({ member }) => member.offset);
+    const { step } = active.membership;
     this.#freeWorkers = countWorkers(this.#workers, { step, offsets }, grant.busy);
     return "reserved";
   }
