@@ -2,14 +2,8 @@ import type { Server } from "@grpc/grpc-js";
 import { TicketdError } from "../../client/common/errors.js";
 import { isName } from "../../client/common/limits.js";
 import * as v1 from "../../proto/index.js";
-import {
-  defineAutoIncrement,
-  type Definition,
-  defineSnowflake,
-} from "../core/protocol/definition.js";
 import type { Issuer } from "../core/serving/issuer.js";
-import { highestOf, type SequenceRecord } from "../core/protocol/records.js";
-import { formatWorkers } from "../core/strategies/snowflake/workers.js";
+import { definitionOf, sequenceOf } from "../api/sequence-messages.js";
 import { type Calls, tolerant } from "./calls.js";
 
 const DEFAULT_PAGE_SIZE = 100;
@@ -27,7 +21,7 @@ export function addAdminService(
     advanceSequence: tolerant(methods.advanceSequence),
     getStatus: tolerant(methods.getStatus),
   };
-  const handlers: v1.AdminServiceServer = {
+  const handlers: Partial<v1.AdminServiceServer> = {
     createSequence: calls.unary("CreateSequence", "admin", async ({ sequence }) => {
       const definition = definitionOf(sequence, issuer.cluster.time.nowMs());
       const { record, created } = await issuer.createSequence(definition);
@@ -42,7 +36,7 @@ export function addAdminService(
     })),
     getStatus: calls.unary("GetStatus", "caller", status),
   };
-  server.addService(service, handlers);
+  server.addService(service, handlers as v1.AdminServiceServer);
 }
 
 async function list(
@@ -68,33 +62,4 @@ async function list(
     sequences: records.map(sequenceOf),
     nextPageToken: Buffer.from(next).toString("base64url"),
   };
-}
-
-function definitionOf(sequence: v1.Sequence | undefined, nowMs: number): Definition {
-  const { name = "", snowflake, autoIncrement } = sequence ?? {};
-  if (autoIncrement && !snowflake) return defineAutoIncrement(name, autoIncrement);
-  if (autoIncrement || !snowflake) {
-    throw new TicketdError(
-      "INVALID_DEFINITION",
-      "sequence must have a name and exactly one strategy: snowflake or auto_increment",
-    );
-  }
-  const { epoch, bits, workers, maxWindow } = snowflake;
-  const maxWindowMs = maxWindow && Number(maxWindow.seconds) * 1000 + maxWindow.nanos / 1e6;
-  return defineSnowflake(name, { epochMs: epoch?.getTime(), bits, workers, maxWindowMs }, nowMs);
-}
-
-function sequenceOf(record: SequenceRecord): v1.Sequence {
-  const { definition, granted } = record;
-  const common = { name: definition.name, highestMark: highestOf(record), ceiling: granted };
-  if (definition.strategy === "auto-increment") {
-    return { ...common, autoIncrement: { start: definition.start, max: definition.max } };
-  }
-  const { epochMs, bits, workers, maxWindowMs } = definition;
-  const maxWindow = {
-    seconds: BigInt(Math.floor(maxWindowMs / 1000)),
-    nanos: (maxWindowMs % 1000) * 1e6,
-  };
-  const epoch = new Date(epochMs);
-  return { ...common, snowflake: { epoch, bits, workers: formatWorkers(workers), maxWindow } };
 }
