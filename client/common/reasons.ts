@@ -27,6 +27,10 @@ export const REASON_CODES = {
   DEFINITION_DIFFERS: Code.ALREADY_EXISTS,
   WRONG_STRATEGY: Code.FAILED_PRECONDITION,
   NODE_REQUIRED: Code.FAILED_PRECONDITION,
+  SEQUENCE_CLOSED: Code.FAILED_PRECONDITION,
+  SEQUENCE_RETIRED: Code.FAILED_PRECONDITION,
+  WRONG_CLUSTER: Code.UNAVAILABLE,
+  NO_MAJORITY: Code.UNAVAILABLE,
   NO_NODE: Code.UNAVAILABLE,
   CEILING_REACHED: Code.UNAVAILABLE,
   NO_FREE_WORKER: Code.UNAVAILABLE,
@@ -40,6 +44,7 @@ export const REASON_CODES = {
   TOKEN_MISSING: Code.UNAUTHENTICATED,
   TOKEN_WRONG: Code.UNAUTHENTICATED,
   ADMIN_REQUIRED: Code.PERMISSION_DENIED,
+  SEQUENCE_FORBIDDEN: Code.PERMISSION_DENIED,
   INTERNAL: Code.INTERNAL,
 
   // Raised by the client itself.
@@ -53,3 +58,5 @@ export type Reason = keyof typeof REASON_CODES;
 
 export const REASON_TRAILER = "ticketd-reason";
 export const MAX_COUNT_TRAILER = "ticketd-max-count";
+/** In the metadata of every answer. A request that sends it is refused by any other cluster. */
+export const CLUSTER_HEADER = "ticketd-cluster";

@@ -18,13 +18,61 @@ import {
 import { Duration } from "../../google/protobuf/duration.js";
 import { Timestamp } from "../../google/protobuf/timestamp.js";
 
+export enum DatingPeriod {
+  DATING_PERIOD_UNSPECIFIED = 0,
+  /** DATING_PERIOD_DAY - YYYYMMDD, then the counter. */
+  DATING_PERIOD_DAY = 1,
+  /** DATING_PERIOD_MONTH - YYYYMM, then the counter. */
+  DATING_PERIOD_MONTH = 2,
+  /** DATING_PERIOD_YEAR - YYYY, then the counter. */
+  DATING_PERIOD_YEAR = 3,
+  UNRECOGNIZED = -1,
+}
+
+export function datingPeriodFromJSON(object: any): DatingPeriod {
+  switch (object) {
+    case 0:
+    case "DATING_PERIOD_UNSPECIFIED":
+      return DatingPeriod.DATING_PERIOD_UNSPECIFIED;
+    case 1:
+    case "DATING_PERIOD_DAY":
+      return DatingPeriod.DATING_PERIOD_DAY;
+    case 2:
+    case "DATING_PERIOD_MONTH":
+      return DatingPeriod.DATING_PERIOD_MONTH;
+    case 3:
+    case "DATING_PERIOD_YEAR":
+      return DatingPeriod.DATING_PERIOD_YEAR;
+    case -1:
+    case "UNRECOGNIZED":
+    default:
+      return DatingPeriod.UNRECOGNIZED;
+  }
+}
+
+export function datingPeriodToJSON(object: DatingPeriod): string {
+  switch (object) {
+    case DatingPeriod.DATING_PERIOD_UNSPECIFIED:
+      return "DATING_PERIOD_UNSPECIFIED";
+    case DatingPeriod.DATING_PERIOD_DAY:
+      return "DATING_PERIOD_DAY";
+    case DatingPeriod.DATING_PERIOD_MONTH:
+      return "DATING_PERIOD_MONTH";
+    case DatingPeriod.DATING_PERIOD_YEAR:
+      return "DATING_PERIOD_YEAR";
+    case DatingPeriod.UNRECOGNIZED:
+    default:
+      return "UNRECOGNIZED";
+  }
+}
+
 export enum NodeState {
   NODE_STATE_UNSPECIFIED = 0,
   /** NODE_STATE_UP - Reserves and witnesses. */
   NODE_STATE_UP = 1,
   /** NODE_STATE_DOWN - Does not answer. */
   NODE_STATE_DOWN = 2,
-  /** NODE_STATE_FENCED - Restored, promoted or copied: unused until `ticketd node recover`. */
+  /** NODE_STATE_FENCED - Restored, promoted or copied: unused until it is recovered or resumed. */
   NODE_STATE_FENCED = 3,
   /** NODE_STATE_UNUSABLE - Answers, but cannot be reserved from; `problem` says why. */
   NODE_STATE_UNUSABLE = 4,
@@ -73,21 +121,42 @@ export function nodeStateToJSON(object: NodeState): string {
   }
 }
 
-/** A named ID space. It is never redefined and never deleted. */
+/** A named ID space. Its settings can change, but it is never redefined or deleted. */
 export interface Sequence {
   /** Matches [a-z0-9][a-z0-9._-]{0,63}. */
   name: string;
   snowflake?: SnowflakeOptions | undefined;
-  autoIncrement?:
-    | AutoIncrementOptions
+  autoIncrement?: AutoIncrementOptions | undefined;
+  ordered?:
+    | OrderedOptions
     | undefined;
   /**
-   * Output only, auto-increment: no ID above this has been reserved, as far as
-   * the reachable nodes know.
+   * Output only, auto-increment and ordered: no ID above this has been reserved,
+   * as far as the reachable nodes know.
    */
   highestMark: bigint;
   /** Output only, auto-increment: no node reserves past this until it is raised. */
   ceiling: bigint;
+  /** Output only: set while the sequence refuses calls because it was retired. */
+  retired?:
+    | boolean
+    | undefined;
+  /** Output only: how often its settings have changed. Absent if they never have. */
+  revision?:
+    | number
+    | undefined;
+  /**
+   * Output only, auto-increment: how far above the highest mark the ceiling is
+   * put when it is next raised.
+   */
+  effectiveHeadroom?:
+    | bigint
+    | undefined;
+  /**
+   * Output only, ordered: set while the sequence awaits `AdvanceSequence`, having
+   * lost a majority of its nodes.
+   */
+  closed?: boolean | undefined;
 }
 
 export interface SnowflakeOptions {
@@ -108,7 +177,21 @@ export interface SnowflakeOptions {
    * The longest a server may hold a worker number without asking again: 1 s to
    * 24 h. Default 5 min.
    */
-  maxWindow: Duration | undefined;
+  maxWindow:
+    | Duration
+    | undefined;
+  /**
+   * The unit of the time bits: whole milliseconds, from 1 ms to 100 ms. Default
+   * 1 ms, and then absent in responses.
+   */
+  tick?:
+    | Duration
+    | undefined;
+  /**
+   * Puts the counter above the worker number, as Sonyflake does. Absent in
+   * responses unless true.
+   */
+  counterFirst?: boolean | undefined;
 }
 
 /** The widths of an ID's fields, from the top down. At most 63 in all. */
@@ -125,7 +208,39 @@ export interface AutoIncrementOptions {
     | bigint
     | undefined;
   /** No ID is above this. Default 2^63-1. */
-  max?: bigint | undefined;
+  max?:
+    | bigint
+    | undefined;
+  /**
+   * The most values that can be used while a node is down, and that the recovery
+   * of a node skips. Absent, it is 2^40, or 1/64 of what remains if that is less.
+   */
+  headroom?: bigint | undefined;
+}
+
+/** IDs that rise across the whole fleet, in the order of their calls. */
+export interface OrderedOptions {
+  /** No ID is below this. Default 1. Not with `dated`. */
+  start?:
+    | bigint
+    | undefined;
+  /** No ID is above this. Default 2^63-1. Not with `dated`. */
+  max?:
+    | bigint
+    | undefined;
+  /** Makes each ID a date and a counter, such as 20261226000042. */
+  dated?: Dating | undefined;
+}
+
+export interface Dating {
+  /** Required: how often the counter starts again at 1. */
+  period: DatingPeriod;
+  /** An IANA time zone, such as "Asia/Seoul". Default "UTC". */
+  zone?:
+    | string
+    | undefined;
+  /** The width of the counter, 1 to 11. Default 6. */
+  digits?: number | undefined;
 }
 
 export interface CreateSequenceRequest {
@@ -153,6 +268,8 @@ export interface ListSequencesRequest {
   pageSize: number;
   /** `next_page_token` of the page before, or empty for the first page. */
   pageToken: string;
+  /** Lists retired sequences too. */
+  includeRetired?: boolean | undefined;
 }
 
 export interface ListSequencesResponse {
@@ -171,13 +288,45 @@ export interface AdvanceSequenceResponse {
   sequence: Sequence | undefined;
 }
 
+/** What is left out stays as it is. */
+export interface UpdateSequenceRequest {
+  name: string;
+  /** Auto-increment and ordered. It only rises. */
+  max?:
+    | bigint
+    | undefined;
+  /** Snowflake, as in `SnowflakeOptions`. */
+  workers?:
+    | string
+    | undefined;
+  /** Auto-increment, as in `AutoIncrementOptions`. */
+  headroom?:
+    | bigint
+    | undefined;
+  /** True retires the sequence, which keeps its name and marks. False brings it back. */
+  retired?: boolean | undefined;
+}
+
+export interface UpdateSequenceResponse {
+  sequence:
+    | Sequence
+    | undefined;
+  /** False when the sequence had these settings already. */
+  changed: boolean;
+  /** What the change does not do at once, a sentence each. */
+  notes: string[];
+}
+
 export interface GetStatusRequest {
 }
 
 export interface GetStatusResponse {
   /** The server's release. */
   version: string;
-  /** True while the server is not draining and has a node or a reserve. */
+  /**
+   * True while the server is not draining, and has a node that it can write to or
+   * a reserve of a sequence in use.
+   */
   ready: boolean;
   /** Empty until the server has reached a node. */
   clusterId: string;
@@ -207,6 +356,12 @@ export interface NodeStatus {
   problem: string;
   /** The server's wall clock minus the node's, when it last answered. */
   clockSkewMs: number;
+  /** Set while its writes are slow. It is then used only when no other node will do. */
+  slow?:
+    | boolean
+    | undefined;
+  /** Set if `ticketd node trust` has vouched for its storage. */
+  trusted?: boolean | undefined;
 }
 
 /** One sequence as a server sees it. */
@@ -220,6 +375,11 @@ export interface SequenceStatus {
   rangeLeft: number;
   snowflake?: SnowflakeStatus | undefined;
   autoIncrement?: AutoIncrementStatus | undefined;
+  ordered?:
+    | OrderedStatus
+    | undefined;
+  /** Set while this server cannot get further IDs of the sequence: the cause and the cure. */
+  problem?: string | undefined;
 }
 
 export interface SnowflakeStatus {
@@ -229,6 +389,8 @@ export interface SnowflakeStatus {
     | undefined;
   /** Worker numbers that were free to this server at its last reservation. */
   freeWorkers: number;
+  /** Set while every worker number within reach is closed: when the first ones open. */
+  closedUntil?: Date | undefined;
 }
 
 export interface AutoIncrementStatus {
@@ -243,8 +405,24 @@ export interface AutoIncrementStatus {
   headroomLeft: number;
 }
 
+export interface OrderedStatus {
+  /** The highest value that this server has heard of. */
+  highest: bigint;
+}
+
 function createBaseSequence(): Sequence {
-  return { name: "", snowflake: undefined, autoIncrement: undefined, highestMark: 0n, ceiling: 0n };
+  return {
+    name: "",
+    snowflake: undefined,
+    autoIncrement: undefined,
+    ordered: undefined,
+    highestMark: 0n,
+    ceiling: 0n,
+    retired: undefined,
+    revision: undefined,
+    effectiveHeadroom: undefined,
+    closed: undefined,
+  };
 }
 
 export const Sequence: MessageFns<Sequence> = {
@@ -258,6 +436,9 @@ export const Sequence: MessageFns<Sequence> = {
     if (message.autoIncrement !== undefined) {
       AutoIncrementOptions.encode(message.autoIncrement, writer.uint32(26).fork()).join();
     }
+    if (message.ordered !== undefined) {
+      OrderedOptions.encode(message.ordered, writer.uint32(50).fork()).join();
+    }
     if (message.highestMark !== 0n) {
       if (BigInt.asIntN(64, message.highestMark) !== message.highestMark) {
         throw new globalThis.Error("value provided for field message.highestMark of type sfixed64 too large");
@@ -269,6 +450,21 @@ export const Sequence: MessageFns<Sequence> = {
         throw new globalThis.Error("value provided for field message.ceiling of type sfixed64 too large");
       }
       writer.uint32(41).sfixed64(message.ceiling);
+    }
+    if (message.retired !== undefined) {
+      writer.uint32(56).bool(message.retired);
+    }
+    if (message.revision !== undefined) {
+      writer.uint32(64).int32(message.revision);
+    }
+    if (message.effectiveHeadroom !== undefined) {
+      if (BigInt.asIntN(64, message.effectiveHeadroom) !== message.effectiveHeadroom) {
+        throw new globalThis.Error("value provided for field message.effectiveHeadroom of type sfixed64 too large");
+      }
+      writer.uint32(73).sfixed64(message.effectiveHeadroom);
+    }
+    if (message.closed !== undefined) {
+      writer.uint32(80).bool(message.closed);
     }
     return writer;
   },
@@ -310,6 +506,14 @@ export const Sequence: MessageFns<Sequence> = {
             message.autoIncrement = AutoIncrementOptions.decode(reader, reader.uint32());
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.ordered = OrderedOptions.decode(reader, reader.uint32());
+            continue;
+          }
           case 4: {
             if (tag !== 33) {
               break;
@@ -324,6 +528,38 @@ export const Sequence: MessageFns<Sequence> = {
             }
 
             message.ceiling = reader.sfixed64() as bigint;
+            continue;
+          }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.retired = reader.bool();
+            continue;
+          }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.revision = reader.int32();
+            continue;
+          }
+          case 9: {
+            if (tag !== 73) {
+              break;
+            }
+
+            message.effectiveHeadroom = reader.sfixed64() as bigint;
+            continue;
+          }
+          case 10: {
+            if (tag !== 80) {
+              break;
+            }
+
+            message.closed = reader.bool();
             continue;
           }
         }
@@ -347,12 +583,21 @@ export const Sequence: MessageFns<Sequence> = {
         : isSet(object.auto_increment)
         ? AutoIncrementOptions.fromJSON(object.auto_increment)
         : undefined,
+      ordered: isSet(object.ordered) ? OrderedOptions.fromJSON(object.ordered) : undefined,
       highestMark: isSet(object.highestMark)
         ? BigInt(object.highestMark)
         : isSet(object.highest_mark)
         ? BigInt(object.highest_mark)
         : 0n,
       ceiling: isSet(object.ceiling) ? BigInt(object.ceiling) : 0n,
+      retired: isSet(object.retired) ? globalThis.Boolean(object.retired) : undefined,
+      revision: isSet(object.revision) ? globalThis.Number(object.revision) : undefined,
+      effectiveHeadroom: isSet(object.effectiveHeadroom)
+        ? BigInt(object.effectiveHeadroom)
+        : isSet(object.effective_headroom)
+        ? BigInt(object.effective_headroom)
+        : undefined,
+      closed: isSet(object.closed) ? globalThis.Boolean(object.closed) : undefined,
     };
   },
 
@@ -367,11 +612,26 @@ export const Sequence: MessageFns<Sequence> = {
     if (message.autoIncrement !== undefined) {
       obj.autoIncrement = AutoIncrementOptions.toJSON(message.autoIncrement);
     }
+    if (message.ordered !== undefined) {
+      obj.ordered = OrderedOptions.toJSON(message.ordered);
+    }
     if (message.highestMark !== 0n) {
       obj.highestMark = message.highestMark.toString();
     }
     if (message.ceiling !== 0n) {
       obj.ceiling = message.ceiling.toString();
+    }
+    if (message.retired !== undefined) {
+      obj.retired = message.retired;
+    }
+    if (message.revision !== undefined) {
+      obj.revision = Math.round(message.revision);
+    }
+    if (message.effectiveHeadroom !== undefined) {
+      obj.effectiveHeadroom = message.effectiveHeadroom.toString();
+    }
+    if (message.closed !== undefined) {
+      obj.closed = message.closed;
     }
     return obj;
   },
@@ -388,16 +648,32 @@ export const Sequence: MessageFns<Sequence> = {
     message.autoIncrement = (object.autoIncrement !== undefined && object.autoIncrement !== null)
       ? AutoIncrementOptions.fromPartial(object.autoIncrement)
       : undefined;
+    message.ordered = (object.ordered !== undefined && object.ordered !== null)
+      ? OrderedOptions.fromPartial(object.ordered)
+      : undefined;
     message.highestMark = (object.highestMark !== undefined && object.highestMark !== null)
       ? BigInt(object.highestMark)
       : 0n;
     message.ceiling = (object.ceiling !== undefined && object.ceiling !== null) ? BigInt(object.ceiling) : 0n;
+    message.retired = object.retired ?? undefined;
+    message.revision = object.revision ?? undefined;
+    message.effectiveHeadroom = (object.effectiveHeadroom !== undefined && object.effectiveHeadroom !== null)
+      ? BigInt(object.effectiveHeadroom)
+      : undefined;
+    message.closed = object.closed ?? undefined;
     return message;
   },
 };
 
 function createBaseSnowflakeOptions(): SnowflakeOptions {
-  return { epoch: undefined, bits: undefined, workers: "", maxWindow: undefined };
+  return {
+    epoch: undefined,
+    bits: undefined,
+    workers: "",
+    maxWindow: undefined,
+    tick: undefined,
+    counterFirst: undefined,
+  };
 }
 
 export const SnowflakeOptions: MessageFns<SnowflakeOptions> = {
@@ -413,6 +689,12 @@ export const SnowflakeOptions: MessageFns<SnowflakeOptions> = {
     }
     if (message.maxWindow !== undefined) {
       Duration.encode(message.maxWindow, writer.uint32(34).fork()).join();
+    }
+    if (message.tick !== undefined) {
+      Duration.encode(message.tick, writer.uint32(42).fork()).join();
+    }
+    if (message.counterFirst !== undefined) {
+      writer.uint32(48).bool(message.counterFirst);
     }
     return writer;
   },
@@ -462,6 +744,22 @@ export const SnowflakeOptions: MessageFns<SnowflakeOptions> = {
             message.maxWindow = Duration.decode(reader, reader.uint32());
             continue;
           }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.tick = Duration.decode(reader, reader.uint32());
+            continue;
+          }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.counterFirst = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -484,6 +782,12 @@ export const SnowflakeOptions: MessageFns<SnowflakeOptions> = {
         : isSet(object.max_window)
         ? Duration.fromJSON(object.max_window)
         : undefined,
+      tick: isSet(object.tick) ? Duration.fromJSON(object.tick) : undefined,
+      counterFirst: isSet(object.counterFirst)
+        ? globalThis.Boolean(object.counterFirst)
+        : isSet(object.counter_first)
+        ? globalThis.Boolean(object.counter_first)
+        : undefined,
     };
   },
 
@@ -501,6 +805,12 @@ export const SnowflakeOptions: MessageFns<SnowflakeOptions> = {
     if (message.maxWindow !== undefined) {
       obj.maxWindow = Duration.toJSON(message.maxWindow);
     }
+    if (message.tick !== undefined) {
+      obj.tick = Duration.toJSON(message.tick);
+    }
+    if (message.counterFirst !== undefined) {
+      obj.counterFirst = message.counterFirst;
+    }
     return obj;
   },
 
@@ -517,6 +827,8 @@ export const SnowflakeOptions: MessageFns<SnowflakeOptions> = {
     message.maxWindow = (object.maxWindow !== undefined && object.maxWindow !== null)
       ? Duration.fromPartial(object.maxWindow)
       : undefined;
+    message.tick = (object.tick !== undefined && object.tick !== null) ? Duration.fromPartial(object.tick) : undefined;
+    message.counterFirst = object.counterFirst ?? undefined;
     return message;
   },
 };
@@ -639,7 +951,7 @@ export const SnowflakeBits: MessageFns<SnowflakeBits> = {
 };
 
 function createBaseAutoIncrementOptions(): AutoIncrementOptions {
-  return { start: undefined, max: undefined };
+  return { start: undefined, max: undefined, headroom: undefined };
 }
 
 export const AutoIncrementOptions: MessageFns<AutoIncrementOptions> = {
@@ -655,6 +967,12 @@ export const AutoIncrementOptions: MessageFns<AutoIncrementOptions> = {
         throw new globalThis.Error("value provided for field message.max of type sfixed64 too large");
       }
       writer.uint32(17).sfixed64(message.max);
+    }
+    if (message.headroom !== undefined) {
+      if (BigInt.asIntN(64, message.headroom) !== message.headroom) {
+        throw new globalThis.Error("value provided for field message.headroom of type sfixed64 too large");
+      }
+      writer.uint32(25).sfixed64(message.headroom);
     }
     return writer;
   },
@@ -688,6 +1006,14 @@ export const AutoIncrementOptions: MessageFns<AutoIncrementOptions> = {
             message.max = reader.sfixed64() as bigint;
             continue;
           }
+          case 3: {
+            if (tag !== 25) {
+              break;
+            }
+
+            message.headroom = reader.sfixed64() as bigint;
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -704,6 +1030,7 @@ export const AutoIncrementOptions: MessageFns<AutoIncrementOptions> = {
     return {
       start: isSet(object.start) ? BigInt(object.start) : undefined,
       max: isSet(object.max) ? BigInt(object.max) : undefined,
+      headroom: isSet(object.headroom) ? BigInt(object.headroom) : undefined,
     };
   },
 
@@ -715,6 +1042,9 @@ export const AutoIncrementOptions: MessageFns<AutoIncrementOptions> = {
     if (message.max !== undefined) {
       obj.max = message.max.toString();
     }
+    if (message.headroom !== undefined) {
+      obj.headroom = message.headroom.toString();
+    }
     return obj;
   },
 
@@ -725,6 +1055,219 @@ export const AutoIncrementOptions: MessageFns<AutoIncrementOptions> = {
     const message = createBaseAutoIncrementOptions();
     message.start = (object.start !== undefined && object.start !== null) ? BigInt(object.start) : undefined;
     message.max = (object.max !== undefined && object.max !== null) ? BigInt(object.max) : undefined;
+    message.headroom = (object.headroom !== undefined && object.headroom !== null)
+      ? BigInt(object.headroom)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseOrderedOptions(): OrderedOptions {
+  return { start: undefined, max: undefined, dated: undefined };
+}
+
+export const OrderedOptions: MessageFns<OrderedOptions> = {
+  encode(message: OrderedOptions, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.start !== undefined) {
+      if (BigInt.asIntN(64, message.start) !== message.start) {
+        throw new globalThis.Error("value provided for field message.start of type sfixed64 too large");
+      }
+      writer.uint32(9).sfixed64(message.start);
+    }
+    if (message.max !== undefined) {
+      if (BigInt.asIntN(64, message.max) !== message.max) {
+        throw new globalThis.Error("value provided for field message.max of type sfixed64 too large");
+      }
+      writer.uint32(17).sfixed64(message.max);
+    }
+    if (message.dated !== undefined) {
+      Dating.encode(message.dated, writer.uint32(26).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): OrderedOptions {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseOrderedOptions();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 9) {
+              break;
+            }
+
+            message.start = reader.sfixed64() as bigint;
+            continue;
+          }
+          case 2: {
+            if (tag !== 17) {
+              break;
+            }
+
+            message.max = reader.sfixed64() as bigint;
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.dated = Dating.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): OrderedOptions {
+    return {
+      start: isSet(object.start) ? BigInt(object.start) : undefined,
+      max: isSet(object.max) ? BigInt(object.max) : undefined,
+      dated: isSet(object.dated) ? Dating.fromJSON(object.dated) : undefined,
+    };
+  },
+
+  toJSON(message: OrderedOptions): unknown {
+    const obj: any = {};
+    if (message.start !== undefined) {
+      obj.start = message.start.toString();
+    }
+    if (message.max !== undefined) {
+      obj.max = message.max.toString();
+    }
+    if (message.dated !== undefined) {
+      obj.dated = Dating.toJSON(message.dated);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<OrderedOptions>): OrderedOptions {
+    return OrderedOptions.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<OrderedOptions>): OrderedOptions {
+    const message = createBaseOrderedOptions();
+    message.start = (object.start !== undefined && object.start !== null) ? BigInt(object.start) : undefined;
+    message.max = (object.max !== undefined && object.max !== null) ? BigInt(object.max) : undefined;
+    message.dated = (object.dated !== undefined && object.dated !== null)
+      ? Dating.fromPartial(object.dated)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseDating(): Dating {
+  return { period: 0, zone: undefined, digits: undefined };
+}
+
+export const Dating: MessageFns<Dating> = {
+  encode(message: Dating, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.period !== 0) {
+      writer.uint32(8).int32(message.period);
+    }
+    if (message.zone !== undefined) {
+      writer.uint32(18).string(message.zone);
+    }
+    if (message.digits !== undefined) {
+      writer.uint32(24).int32(message.digits);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Dating {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseDating();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.period = reader.int32() as any;
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.zone = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.digits = reader.int32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): Dating {
+    return {
+      period: isSet(object.period) ? datingPeriodFromJSON(object.period) : 0,
+      zone: isSet(object.zone) ? globalThis.String(object.zone) : undefined,
+      digits: isSet(object.digits) ? globalThis.Number(object.digits) : undefined,
+    };
+  },
+
+  toJSON(message: Dating): unknown {
+    const obj: any = {};
+    if (message.period !== 0) {
+      obj.period = datingPeriodToJSON(message.period);
+    }
+    if (message.zone !== undefined) {
+      obj.zone = message.zone;
+    }
+    if (message.digits !== undefined) {
+      obj.digits = Math.round(message.digits);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<Dating>): Dating {
+    return Dating.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Dating>): Dating {
+    const message = createBaseDating();
+    message.period = object.period ?? 0;
+    message.zone = object.zone ?? undefined;
+    message.digits = object.digits ?? undefined;
     return message;
   },
 };
@@ -1022,7 +1565,7 @@ export const GetSequenceResponse: MessageFns<GetSequenceResponse> = {
 };
 
 function createBaseListSequencesRequest(): ListSequencesRequest {
-  return { pageSize: 0, pageToken: "" };
+  return { pageSize: 0, pageToken: "", includeRetired: undefined };
 }
 
 export const ListSequencesRequest: MessageFns<ListSequencesRequest> = {
@@ -1032,6 +1575,9 @@ export const ListSequencesRequest: MessageFns<ListSequencesRequest> = {
     }
     if (message.pageToken !== "") {
       writer.uint32(18).string(message.pageToken);
+    }
+    if (message.includeRetired !== undefined) {
+      writer.uint32(24).bool(message.includeRetired);
     }
     return writer;
   },
@@ -1065,6 +1611,14 @@ export const ListSequencesRequest: MessageFns<ListSequencesRequest> = {
             message.pageToken = reader.string();
             continue;
           }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.includeRetired = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1089,6 +1643,11 @@ export const ListSequencesRequest: MessageFns<ListSequencesRequest> = {
         : isSet(object.page_token)
         ? globalThis.String(object.page_token)
         : "",
+      includeRetired: isSet(object.includeRetired)
+        ? globalThis.Boolean(object.includeRetired)
+        : isSet(object.include_retired)
+        ? globalThis.Boolean(object.include_retired)
+        : undefined,
     };
   },
 
@@ -1100,6 +1659,9 @@ export const ListSequencesRequest: MessageFns<ListSequencesRequest> = {
     if (message.pageToken !== "") {
       obj.pageToken = message.pageToken;
     }
+    if (message.includeRetired !== undefined) {
+      obj.includeRetired = message.includeRetired;
+    }
     return obj;
   },
 
@@ -1110,6 +1672,7 @@ export const ListSequencesRequest: MessageFns<ListSequencesRequest> = {
     const message = createBaseListSequencesRequest();
     message.pageSize = object.pageSize ?? 0;
     message.pageToken = object.pageToken ?? "";
+    message.includeRetired = object.includeRetired ?? undefined;
     return message;
   },
 };
@@ -1358,6 +1921,250 @@ export const AdvanceSequenceResponse: MessageFns<AdvanceSequenceResponse> = {
     message.sequence = (object.sequence !== undefined && object.sequence !== null)
       ? Sequence.fromPartial(object.sequence)
       : undefined;
+    return message;
+  },
+};
+
+function createBaseUpdateSequenceRequest(): UpdateSequenceRequest {
+  return { name: "", max: undefined, workers: undefined, headroom: undefined, retired: undefined };
+}
+
+export const UpdateSequenceRequest: MessageFns<UpdateSequenceRequest> = {
+  encode(message: UpdateSequenceRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.max !== undefined) {
+      if (BigInt.asIntN(64, message.max) !== message.max) {
+        throw new globalThis.Error("value provided for field message.max of type sfixed64 too large");
+      }
+      writer.uint32(17).sfixed64(message.max);
+    }
+    if (message.workers !== undefined) {
+      writer.uint32(26).string(message.workers);
+    }
+    if (message.headroom !== undefined) {
+      if (BigInt.asIntN(64, message.headroom) !== message.headroom) {
+        throw new globalThis.Error("value provided for field message.headroom of type sfixed64 too large");
+      }
+      writer.uint32(33).sfixed64(message.headroom);
+    }
+    if (message.retired !== undefined) {
+      writer.uint32(40).bool(message.retired);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): UpdateSequenceRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseUpdateSequenceRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 17) {
+              break;
+            }
+
+            message.max = reader.sfixed64() as bigint;
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.workers = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 33) {
+              break;
+            }
+
+            message.headroom = reader.sfixed64() as bigint;
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.retired = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): UpdateSequenceRequest {
+    return {
+      name: isSet(object.name) ? globalThis.String(object.name) : "",
+      max: isSet(object.max) ? BigInt(object.max) : undefined,
+      workers: isSet(object.workers) ? globalThis.String(object.workers) : undefined,
+      headroom: isSet(object.headroom) ? BigInt(object.headroom) : undefined,
+      retired: isSet(object.retired) ? globalThis.Boolean(object.retired) : undefined,
+    };
+  },
+
+  toJSON(message: UpdateSequenceRequest): unknown {
+    const obj: any = {};
+    if (message.name !== "") {
+      obj.name = message.name;
+    }
+    if (message.max !== undefined) {
+      obj.max = message.max.toString();
+    }
+    if (message.workers !== undefined) {
+      obj.workers = message.workers;
+    }
+    if (message.headroom !== undefined) {
+      obj.headroom = message.headroom.toString();
+    }
+    if (message.retired !== undefined) {
+      obj.retired = message.retired;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<UpdateSequenceRequest>): UpdateSequenceRequest {
+    return UpdateSequenceRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<UpdateSequenceRequest>): UpdateSequenceRequest {
+    const message = createBaseUpdateSequenceRequest();
+    message.name = object.name ?? "";
+    message.max = (object.max !== undefined && object.max !== null) ? BigInt(object.max) : undefined;
+    message.workers = object.workers ?? undefined;
+    message.headroom = (object.headroom !== undefined && object.headroom !== null)
+      ? BigInt(object.headroom)
+      : undefined;
+    message.retired = object.retired ?? undefined;
+    return message;
+  },
+};
+
+function createBaseUpdateSequenceResponse(): UpdateSequenceResponse {
+  return { sequence: undefined, changed: false, notes: [] };
+}
+
+export const UpdateSequenceResponse: MessageFns<UpdateSequenceResponse> = {
+  encode(message: UpdateSequenceResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sequence !== undefined) {
+      Sequence.encode(message.sequence, writer.uint32(10).fork()).join();
+    }
+    if (message.changed !== false) {
+      writer.uint32(16).bool(message.changed);
+    }
+    for (const v of message.notes) {
+      writer.uint32(26).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): UpdateSequenceResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseUpdateSequenceResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sequence = Sequence.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.changed = reader.bool();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.notes.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): UpdateSequenceResponse {
+    return {
+      sequence: isSet(object.sequence) ? Sequence.fromJSON(object.sequence) : undefined,
+      changed: isSet(object.changed) ? globalThis.Boolean(object.changed) : false,
+      notes: globalThis.Array.isArray(object?.notes) ? object.notes.map((e: any) => globalThis.String(e)) : [],
+    };
+  },
+
+  toJSON(message: UpdateSequenceResponse): unknown {
+    const obj: any = {};
+    if (message.sequence !== undefined) {
+      obj.sequence = Sequence.toJSON(message.sequence);
+    }
+    if (message.changed !== false) {
+      obj.changed = message.changed;
+    }
+    if (message.notes?.length) {
+      obj.notes = message.notes;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<UpdateSequenceResponse>): UpdateSequenceResponse {
+    return UpdateSequenceResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<UpdateSequenceResponse>): UpdateSequenceResponse {
+    const message = createBaseUpdateSequenceResponse();
+    message.sequence = (object.sequence !== undefined && object.sequence !== null)
+      ? Sequence.fromPartial(object.sequence)
+      : undefined;
+    message.changed = object.changed ?? false;
+    message.notes = object.notes?.map((e) => e) || [];
     return message;
   },
 };
@@ -1622,7 +2429,7 @@ export const GetStatusResponse: MessageFns<GetStatusResponse> = {
 };
 
 function createBaseNodeStatus(): NodeStatus {
-  return { address: "", offset: 0, state: 0, problem: "", clockSkewMs: 0 };
+  return { address: "", offset: 0, state: 0, problem: "", clockSkewMs: 0, slow: undefined, trusted: undefined };
 }
 
 export const NodeStatus: MessageFns<NodeStatus> = {
@@ -1641,6 +2448,12 @@ export const NodeStatus: MessageFns<NodeStatus> = {
     }
     if (message.clockSkewMs !== 0) {
       writer.uint32(41).double(message.clockSkewMs);
+    }
+    if (message.slow !== undefined) {
+      writer.uint32(48).bool(message.slow);
+    }
+    if (message.trusted !== undefined) {
+      writer.uint32(56).bool(message.trusted);
     }
     return writer;
   },
@@ -1698,6 +2511,22 @@ export const NodeStatus: MessageFns<NodeStatus> = {
             message.clockSkewMs = reader.double();
             continue;
           }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.slow = reader.bool();
+            continue;
+          }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.trusted = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1721,6 +2550,8 @@ export const NodeStatus: MessageFns<NodeStatus> = {
         : isSet(object.clock_skew_ms)
         ? globalThis.Number(object.clock_skew_ms)
         : 0,
+      slow: isSet(object.slow) ? globalThis.Boolean(object.slow) : undefined,
+      trusted: isSet(object.trusted) ? globalThis.Boolean(object.trusted) : undefined,
     };
   },
 
@@ -1741,6 +2572,12 @@ export const NodeStatus: MessageFns<NodeStatus> = {
     if (message.clockSkewMs !== 0) {
       obj.clockSkewMs = floatToJson(message.clockSkewMs);
     }
+    if (message.slow !== undefined) {
+      obj.slow = message.slow;
+    }
+    if (message.trusted !== undefined) {
+      obj.trusted = message.trusted;
+    }
     return obj;
   },
 
@@ -1754,12 +2591,23 @@ export const NodeStatus: MessageFns<NodeStatus> = {
     message.state = object.state ?? 0;
     message.problem = object.problem ?? "";
     message.clockSkewMs = object.clockSkewMs ?? 0;
+    message.slow = object.slow ?? undefined;
+    message.trusted = object.trusted ?? undefined;
     return message;
   },
 };
 
 function createBaseSequenceStatus(): SequenceStatus {
-  return { name: "", issued: 0n, reserveSeconds: 0, rangeLeft: 0, snowflake: undefined, autoIncrement: undefined };
+  return {
+    name: "",
+    issued: 0n,
+    reserveSeconds: 0,
+    rangeLeft: 0,
+    snowflake: undefined,
+    autoIncrement: undefined,
+    ordered: undefined,
+    problem: undefined,
+  };
 }
 
 export const SequenceStatus: MessageFns<SequenceStatus> = {
@@ -1784,6 +2632,12 @@ export const SequenceStatus: MessageFns<SequenceStatus> = {
     }
     if (message.autoIncrement !== undefined) {
       AutoIncrementStatus.encode(message.autoIncrement, writer.uint32(50).fork()).join();
+    }
+    if (message.ordered !== undefined) {
+      OrderedStatus.encode(message.ordered, writer.uint32(58).fork()).join();
+    }
+    if (message.problem !== undefined) {
+      writer.uint32(66).string(message.problem);
     }
     return writer;
   },
@@ -1849,6 +2703,22 @@ export const SequenceStatus: MessageFns<SequenceStatus> = {
             message.autoIncrement = AutoIncrementStatus.decode(reader, reader.uint32());
             continue;
           }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.ordered = OrderedStatus.decode(reader, reader.uint32());
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.problem = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1881,6 +2751,8 @@ export const SequenceStatus: MessageFns<SequenceStatus> = {
         : isSet(object.auto_increment)
         ? AutoIncrementStatus.fromJSON(object.auto_increment)
         : undefined,
+      ordered: isSet(object.ordered) ? OrderedStatus.fromJSON(object.ordered) : undefined,
+      problem: isSet(object.problem) ? globalThis.String(object.problem) : undefined,
     };
   },
 
@@ -1904,6 +2776,12 @@ export const SequenceStatus: MessageFns<SequenceStatus> = {
     if (message.autoIncrement !== undefined) {
       obj.autoIncrement = AutoIncrementStatus.toJSON(message.autoIncrement);
     }
+    if (message.ordered !== undefined) {
+      obj.ordered = OrderedStatus.toJSON(message.ordered);
+    }
+    if (message.problem !== undefined) {
+      obj.problem = message.problem;
+    }
     return obj;
   },
 
@@ -1922,12 +2800,16 @@ export const SequenceStatus: MessageFns<SequenceStatus> = {
     message.autoIncrement = (object.autoIncrement !== undefined && object.autoIncrement !== null)
       ? AutoIncrementStatus.fromPartial(object.autoIncrement)
       : undefined;
+    message.ordered = (object.ordered !== undefined && object.ordered !== null)
+      ? OrderedStatus.fromPartial(object.ordered)
+      : undefined;
+    message.problem = object.problem ?? undefined;
     return message;
   },
 };
 
 function createBaseSnowflakeStatus(): SnowflakeStatus {
-  return { workerNumber: undefined, freeWorkers: 0 };
+  return { workerNumber: undefined, freeWorkers: 0, closedUntil: undefined };
 }
 
 export const SnowflakeStatus: MessageFns<SnowflakeStatus> = {
@@ -1937,6 +2819,9 @@ export const SnowflakeStatus: MessageFns<SnowflakeStatus> = {
     }
     if (message.freeWorkers !== 0) {
       writer.uint32(16).int32(message.freeWorkers);
+    }
+    if (message.closedUntil !== undefined) {
+      Timestamp.encode(toTimestamp(message.closedUntil), writer.uint32(26).fork()).join();
     }
     return writer;
   },
@@ -1970,6 +2855,14 @@ export const SnowflakeStatus: MessageFns<SnowflakeStatus> = {
             message.freeWorkers = reader.int32();
             continue;
           }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.closedUntil = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1994,6 +2887,11 @@ export const SnowflakeStatus: MessageFns<SnowflakeStatus> = {
         : isSet(object.free_workers)
         ? globalThis.Number(object.free_workers)
         : 0,
+      closedUntil: isSet(object.closedUntil)
+        ? fromJsonTimestamp(object.closedUntil)
+        : isSet(object.closed_until)
+        ? fromJsonTimestamp(object.closed_until)
+        : undefined,
     };
   },
 
@@ -2005,6 +2903,9 @@ export const SnowflakeStatus: MessageFns<SnowflakeStatus> = {
     if (message.freeWorkers !== 0) {
       obj.freeWorkers = Math.round(message.freeWorkers);
     }
+    if (message.closedUntil !== undefined) {
+      obj.closedUntil = message.closedUntil.toISOString();
+    }
     return obj;
   },
 
@@ -2015,6 +2916,7 @@ export const SnowflakeStatus: MessageFns<SnowflakeStatus> = {
     const message = createBaseSnowflakeStatus();
     message.workerNumber = object.workerNumber ?? undefined;
     message.freeWorkers = object.freeWorkers ?? 0;
+    message.closedUntil = object.closedUntil ?? undefined;
     return message;
   },
 };
@@ -2136,9 +3038,79 @@ export const AutoIncrementStatus: MessageFns<AutoIncrementStatus> = {
   },
 };
 
+function createBaseOrderedStatus(): OrderedStatus {
+  return { highest: 0n };
+}
+
+export const OrderedStatus: MessageFns<OrderedStatus> = {
+  encode(message: OrderedStatus, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.highest !== 0n) {
+      if (BigInt.asIntN(64, message.highest) !== message.highest) {
+        throw new globalThis.Error("value provided for field message.highest of type sfixed64 too large");
+      }
+      writer.uint32(9).sfixed64(message.highest);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): OrderedStatus {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseOrderedStatus();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 9) {
+              break;
+            }
+
+            message.highest = reader.sfixed64() as bigint;
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): OrderedStatus {
+    return { highest: isSet(object.highest) ? BigInt(object.highest) : 0n };
+  },
+
+  toJSON(message: OrderedStatus): unknown {
+    const obj: any = {};
+    if (message.highest !== 0n) {
+      obj.highest = message.highest.toString();
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<OrderedStatus>): OrderedStatus {
+    return OrderedStatus.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<OrderedStatus>): OrderedStatus {
+    const message = createBaseOrderedStatus();
+    message.highest = (object.highest !== undefined && object.highest !== null) ? BigInt(object.highest) : 0n;
+    return message;
+  },
+};
+
 /**
- * Defines sequences and reports on a server. The two calls that change
- * something need the admin token and every node; both are safe to repeat.
+ * Defines sequences and reports on a server. The calls that change something
+ * need admin rights and every node; each is safe to repeat.
  */
 export type AdminServiceService = typeof AdminServiceService;
 export const AdminServiceService = {
@@ -2179,8 +3151,8 @@ export const AdminServiceService = {
     responseDeserialize: (value: Buffer): ListSequencesResponse => ListSequencesResponse.decode(value),
   },
   /**
-   * Moves an auto-increment sequence past a value. Servers that reach a node
-   * drop lower IDs within 10 s. IDs cached by clients are not recalled.
+   * Moves an auto-increment or ordered sequence past a value. Servers that reach
+   * a node drop lower IDs within 10 s. IDs cached by clients are not recalled.
    */
   advanceSequence: {
     path: "/ticketd.v1.AdminService/AdvanceSequence" as const,
@@ -2192,6 +3164,21 @@ export const AdminServiceService = {
     responseSerialize: (value: AdvanceSequenceResponse): Buffer =>
       Buffer.from(AdvanceSequenceResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): AdvanceSequenceResponse => AdvanceSequenceResponse.decode(value),
+  },
+  /**
+   * Changes a sequence's settings, or retires it. Servers that reach a node
+   * follow within 10 s.
+   */
+  updateSequence: {
+    path: "/ticketd.v1.AdminService/UpdateSequence" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: UpdateSequenceRequest): Buffer =>
+      Buffer.from(UpdateSequenceRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): UpdateSequenceRequest => UpdateSequenceRequest.decode(value),
+    responseSerialize: (value: UpdateSequenceResponse): Buffer =>
+      Buffer.from(UpdateSequenceResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): UpdateSequenceResponse => UpdateSequenceResponse.decode(value),
   },
   /** Reports what this server knows, without asking Postgres. */
   getStatus: {
@@ -2216,10 +3203,15 @@ export interface AdminServiceServer extends UntypedServiceImplementation {
   /** Lists sequences by name, a page at a time. */
   listSequences: handleUnaryCall<ListSequencesRequest, ListSequencesResponse>;
   /**
-   * Moves an auto-increment sequence past a value. Servers that reach a node
-   * drop lower IDs within 10 s. IDs cached by clients are not recalled.
+   * Moves an auto-increment or ordered sequence past a value. Servers that reach
+   * a node drop lower IDs within 10 s. IDs cached by clients are not recalled.
    */
   advanceSequence: handleUnaryCall<AdvanceSequenceRequest, AdvanceSequenceResponse>;
+  /**
+   * Changes a sequence's settings, or retires it. Servers that reach a node
+   * follow within 10 s.
+   */
+  updateSequence: handleUnaryCall<UpdateSequenceRequest, UpdateSequenceResponse>;
   /** Reports what this server knows, without asking Postgres. */
   getStatus: handleUnaryCall<GetStatusRequest, GetStatusResponse>;
 }
@@ -2277,8 +3269,8 @@ export interface AdminServiceClient extends Client {
     callback: (error: ServiceError | null, response: ListSequencesResponse) => void,
   ): ClientUnaryCall;
   /**
-   * Moves an auto-increment sequence past a value. Servers that reach a node
-   * drop lower IDs within 10 s. IDs cached by clients are not recalled.
+   * Moves an auto-increment or ordered sequence past a value. Servers that reach
+   * a node drop lower IDs within 10 s. IDs cached by clients are not recalled.
    */
   advanceSequence(
     request: AdvanceSequenceRequest,
@@ -2294,6 +3286,25 @@ export interface AdminServiceClient extends Client {
     metadata: Metadata,
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: AdvanceSequenceResponse) => void,
+  ): ClientUnaryCall;
+  /**
+   * Changes a sequence's settings, or retires it. Servers that reach a node
+   * follow within 10 s.
+   */
+  updateSequence(
+    request: UpdateSequenceRequest,
+    callback: (error: ServiceError | null, response: UpdateSequenceResponse) => void,
+  ): ClientUnaryCall;
+  updateSequence(
+    request: UpdateSequenceRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: UpdateSequenceResponse) => void,
+  ): ClientUnaryCall;
+  updateSequence(
+    request: UpdateSequenceRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: UpdateSequenceResponse) => void,
   ): ClientUnaryCall;
   /** Reports what this server knows, without asking Postgres. */
   getStatus(

@@ -58,6 +58,18 @@ export interface StreamBlocksResponse {
    * limit. They stay unique however long they are kept.
    */
   maxAgeMs: number;
+  /**
+   * Set for an ordered sequence: a cache would lose its order, and servers that
+   * draw it at once race each other.
+   */
+  ordered?:
+    | boolean
+    | undefined;
+  /**
+   * Set where the sequence's range is small: the most IDs that a cache should
+   * hold, since those that it never uses are gone for good.
+   */
+  maxCached?: number | undefined;
 }
 
 /** The IDs first, first + step, first + 2 * step and so on, `count` of them. */
@@ -470,7 +482,7 @@ export const StreamBlocksRequest: MessageFns<StreamBlocksRequest> = {
 };
 
 function createBaseStreamBlocksResponse(): StreamBlocksResponse {
-  return { blocks: [], maxAgeMs: 0 };
+  return { blocks: [], maxAgeMs: 0, ordered: undefined, maxCached: undefined };
 }
 
 export const StreamBlocksResponse: MessageFns<StreamBlocksResponse> = {
@@ -480,6 +492,12 @@ export const StreamBlocksResponse: MessageFns<StreamBlocksResponse> = {
     }
     if (message.maxAgeMs !== 0) {
       writer.uint32(16).int32(message.maxAgeMs);
+    }
+    if (message.ordered !== undefined) {
+      writer.uint32(24).bool(message.ordered);
+    }
+    if (message.maxCached !== undefined) {
+      writer.uint32(32).int32(message.maxCached);
     }
     return writer;
   },
@@ -513,6 +531,22 @@ export const StreamBlocksResponse: MessageFns<StreamBlocksResponse> = {
             message.maxAgeMs = reader.int32();
             continue;
           }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.ordered = reader.bool();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.maxCached = reader.int32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -533,6 +567,12 @@ export const StreamBlocksResponse: MessageFns<StreamBlocksResponse> = {
         : isSet(object.max_age_ms)
         ? globalThis.Number(object.max_age_ms)
         : 0,
+      ordered: isSet(object.ordered) ? globalThis.Boolean(object.ordered) : undefined,
+      maxCached: isSet(object.maxCached)
+        ? globalThis.Number(object.maxCached)
+        : isSet(object.max_cached)
+        ? globalThis.Number(object.max_cached)
+        : undefined,
     };
   },
 
@@ -544,6 +584,12 @@ export const StreamBlocksResponse: MessageFns<StreamBlocksResponse> = {
     if (message.maxAgeMs !== 0) {
       obj.maxAgeMs = Math.round(message.maxAgeMs);
     }
+    if (message.ordered !== undefined) {
+      obj.ordered = message.ordered;
+    }
+    if (message.maxCached !== undefined) {
+      obj.maxCached = Math.round(message.maxCached);
+    }
     return obj;
   },
 
@@ -554,6 +600,8 @@ export const StreamBlocksResponse: MessageFns<StreamBlocksResponse> = {
     const message = createBaseStreamBlocksResponse();
     message.blocks = object.blocks?.map((e) => IdBlock.fromPartial(e)) || [];
     message.maxAgeMs = object.maxAgeMs ?? 0;
+    message.ordered = object.ordered ?? undefined;
+    message.maxCached = object.maxCached ?? undefined;
     return message;
   },
 };
