@@ -28,6 +28,8 @@ const NEEDS = {
   faketime: ["libfaketimeMT.so.1", "clock steps in a process", "apt-get install faketime"],
   openssl: ["openssl", "TLS", "apt-get install openssl"],
   grpcurl: ["grpcurl", "grpcurl", "micromamba create -p .tools -c conda-forge grpcurl"],
+  promtool: ["promtool", "the alerts and the dashboard", "apt-get install prometheus"],
+  chromium: ["chromium", "the status page in a browser", "apt-get install chromium"],
 };
 
 /** The path of each, or undefined. */
@@ -35,6 +37,7 @@ export const programs = {
   ...Object.fromEntries(Object.entries(NEEDS).map(([name, [file]]) => [name, find(file)])),
   redis: find("redis-server"),
   h2load: find("h2load"),
+  etcd: find("etcd"),
   node24: [join(ROOT, ".tools/bin/node")].find(existsSync),
 };
 
