@@ -1,6 +1,6 @@
 // `ticketd/codec`: pure functions on IDs. Nothing here touches the network.
 export { TicketdError } from "../common/errors.js";
-export { fromBase62, toBase62 } from "./base62.js";
+export { type Base62Options, fromBase62, toBase62 } from "./base62.js";
 export {
   DEFAULT_LAYOUT,
   type LayoutOptions,

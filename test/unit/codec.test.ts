@@ -6,9 +6,11 @@ import {
   decodeSnowflake,
   fromBase62,
   inspectUuid,
+  PRESETS,
   snowflakeRange,
   toBase62,
 } from "../../client/codec/index.js";
+import { layoutOf } from "../../client/codec/layout.js";
 import { toUnixMs } from "../../client/codec/time.js";
 import { MAX_ID } from "../../client/common/limits.js";
 
@@ -29,6 +31,22 @@ describe("base62", () => {
     fc.assert(fc.property(anyId, (id) => fromBase62(toBase62(id)) === id));
   });
 
+  test("the sortable alphabet gives codes that sort as their IDs do", () => {
+    const sortable = { alphabet: "sortable" };
+    expect([fromBase62("fzbz", sortable), toBase62(10008287n, sortable)]).toEqual([
+      10008287n,
+      "fzbz",
+    ]);
+    const code = (id) => toBase62(id, sortable).padStart(11, "0");
+    fc.assert(fc.property(anyId, anyId, (a, b) => a < b === code(a) < code(b)));
+    expect(() => toBase62(1n, { alphabet: "sorted" })).toThrow(/"default" or "sortable"/);
+  });
+
+  test("can be handed to map", () => {
+    expect([10n, 36n].map(toBase62)).toEqual(["a", "A"]);
+    expect(["a", "A"].map(fromBase62)).toEqual([10n, 36n]);
+  });
+
   test("names the cause of a refusal", () => {
     expect(() => fromBase62("ZZZZZZZZZZZ")).toThrow(/overflows/);
     expect(() => fromBase62("ab-c")).toThrow(/character "-"/);
@@ -43,6 +61,17 @@ describe("Snowflake", () => {
     // From Wikipedia's "Snowflake ID" and Discord's API reference.
     ["twitter", 1541815603606036480n, "2022-06-28T16:07:40.105Z", 11, 26, 0],
     ["discord", 175928847299117063n, "2016-04-30T11:18:25.796Z", 1, 0, 7],
+    // Computed from each layout. Sonyflake's tick is 24869724975.
+    ["sonyflake", 417244747766169858n, "2022-07-19T10:34:09.750Z", 0, 258, 0],
+    [
+      "instagram",
+      (1387263000n << 23n) | (1341n << 10n) | 905n,
+      "2011-09-09T22:28:04.721Z",
+      0,
+      1341,
+      905,
+    ],
+    ["mastodon", (1700000000000n << 16n) | 5n, "2023-11-14T22:13:20.000Z", 0, 0, 5],
   ])("decodes a known %s ID", (preset, id, time, datacenter, worker, counter) => {
     expect(decodeSnowflake(id, preset)).toEqual({
       time: new Date(time),
@@ -50,6 +79,31 @@ describe("Snowflake", () => {
       worker,
       counter,
     });
+  });
+
+  test("with the counter first, the datacenter and worker are lowest", () => {
+    const layout = { bits: "41/2/3/4", counterFirst: true };
+    expect(decodeSnowflake(0b1001_10_011n, layout)).toMatchObject({
+      counter: 9,
+      datacenter: 2,
+      worker: 3,
+    });
+  });
+
+  test("a range is widened to whole ticks", () => {
+    const epochMs = PRESETS.sonyflake.epochMs;
+    const range = (from, to) => snowflakeRange(epochMs + from, epochMs + to, "sonyflake");
+    expect(range(19, 20)).toEqual({ min: 1n << 24n, max: (3n << 24n) - 1n });
+    expect(() => range(19, 18)).toThrow(/runs backwards/);
+  });
+
+  test("a layout has one spelling, and its tick may come as the API has it", () => {
+    const plain = layoutOf({ preset: "sonyflake", tickMs: 1, counterFirst: false });
+    expect(Object.keys(plain)).toEqual(["epochMs", "bits"]);
+    expect(layoutOf({ tick: { seconds: 0n, nanos: 10_000_000 } }).tickMs).toBe(10);
+    for (const tickMs of [0, 1.5, 101, NaN]) {
+      expect(() => layoutOf({ tickMs })).toThrow(/from 1ms to 100ms/);
+    }
   });
 
   test("what is given wins over the preset", () => {
