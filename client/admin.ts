@@ -2,8 +2,11 @@ import {
   AdminServiceService as methods,
   type AutoIncrementOptions,
   type GetStatusResponse,
+  type OrderedOptions,
   Sequence,
   type SnowflakeOptions,
+  type UpdateSequenceRequest,
+  type UpdateSequenceResponse,
 } from "../proto/index.js";
 import type { CallOptions } from "./batching/call.js";
 import { checkId, checkName, MAX_ID } from "./common/limits.js";
@@ -11,9 +14,25 @@ import type { UnaryCalls } from "./grpc/unary.js";
 
 /** A name and one strategy. `{}` takes that strategy's defaults. */
 export type SequenceOptions = { name: string } & (
-  | { snowflake: Partial<SnowflakeOptions>; autoIncrement?: undefined }
-  | { autoIncrement: AutoIncrementOptions; snowflake?: undefined }
+  | { snowflake: Partial<SnowflakeOptions>; autoIncrement?: undefined; ordered?: undefined }
+  | { autoIncrement: AutoIncrementOptions; snowflake?: undefined; ordered?: undefined }
+  | { ordered: OrderedOptions; snowflake?: undefined; autoIncrement?: undefined }
 );
+
+/** `max`, `workers`, `headroom` and `retired`. What is left out stays as it is. */
+export type SequenceChanges = Omit<UpdateSequenceRequest, "name">;
+
+export interface ListOptions extends CallOptions {
+  /** Lists retired sequences too. */
+  includeRetired?: boolean;
+}
+
+/** The encoder would take a number that has lost digits, and throws its own error out of range. */
+function checkIds(fields: { start?: bigint; max?: bigint; headroom?: bigint } = {}): void {
+  for (const field of ["start", "max", "headroom"] as const) {
+    checkId(fields[field] ?? 0n, MAX_ID, field);
+  }
+}
 
 /** The calls of `AdminService`. Each is safe to repeat, and fails over like any other. */
 export class Admin {
@@ -30,9 +49,7 @@ export class Admin {
     options?: CallOptions,
   ): Promise<{ sequence: Sequence; created: boolean }> {
     checkName(definition.name, "name");
-    for (const field of ["start", "max"] as const) {
-      checkId(definition.autoIncrement?.[field] ?? 0n, MAX_ID, field);
-    }
+    checkIds(definition.autoIncrement ?? definition.ordered);
     const request = { sequence: Sequence.fromPartial(definition) };
     const { sequence, created } = await this.#calls.call(methods.createSequence, request, options);
     return { sequence: sequence as Sequence, created };
@@ -44,11 +61,11 @@ export class Admin {
   }
 
   /** Every sequence, in name order. `options` hold for each page. */
-  async listSequences(options?: CallOptions): Promise<Sequence[]> {
+  async listSequences(options?: ListOptions): Promise<Sequence[]> {
     const sequences: Sequence[] = [];
     let pageToken = "";
     do {
-      const request = { pageSize: 1000, pageToken };
+      const request = { pageSize: 1000, pageToken, includeRetired: options?.includeRetired };
       const page = await this.#calls.call(methods.listSequences, request, options);
       sequences.push(...page.sequences);
       pageToken = page.nextPageToken;
@@ -62,6 +79,18 @@ export class Admin {
     checkId(past, MAX_ID, "past");
     const { sequence } = await this.#calls.call(methods.advanceSequence, { name, past }, options);
     return sequence as Sequence;
+  }
+
+  /** Changes settings, or retires a sequence. It needs every node. Servers follow within 10 s. */
+  async updateSequence(
+    name: string,
+    changes: SequenceChanges,
+    options?: CallOptions,
+  ): Promise<UpdateSequenceResponse & { sequence: Sequence }> {
+    checkName(name, "name");
+    checkIds(changes);
+    const response = await this.#calls.call(methods.updateSequence, { ...changes, name }, options);
+    return { ...response, sequence: response.sequence as Sequence };
   }
 
   /** What one of the servers knows. To choose which, make a client for it alone. */

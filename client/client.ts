@@ -1,6 +1,6 @@
 import { IdServiceService } from "../proto/index.js";
 import { Admin } from "./admin.js";
-import { idsOf } from "./common/blocks/block.js";
+import { type DrawnBlocks, idsOf } from "./common/blocks/block.js";
 import { type CallOptions, closed } from "./batching/call.js";
 import type { SnowflakeFields } from "./codec/snowflake.js";
 import type { TicketdError } from "./common/errors.js";
@@ -28,12 +28,14 @@ export class Client {
   readonly #hedgeAfterMs: number;
   readonly #batchers = new Map<string, Batcher>();
   readonly #prefetches = new Set<Prefetch>();
+  readonly #clusterId: string | undefined;
   #closed: TicketdError | undefined;
 
   /** Use `createClient`. */
   constructor(options: ClientOptions) {
     this.#timeoutMs = checkRange("timeoutMs", options.timeoutMs ?? 5000, 1);
     this.#hedgeAfterMs = checkRange("hedgeAfterMs", options.hedgeAfterMs ?? 100, 1);
+    this.#clusterId = options.clusterId;
     this.#list = new ServerList(accessOf(options));
     this.#list.set(options.servers);
     const unaryHedgeMs = Math.min(UNARY_HEDGE_MS, Math.ceil(this.#timeoutMs / 4));
@@ -42,6 +44,11 @@ export class Client {
       this.#timeoutMs,
     );
     this.admin = new Admin(this.#unary);
+  }
+
+  /** The cluster that this client keeps to: the option, or else what its servers have said so far. */
+  get clusterId(): string | undefined {
+    return this.#clusterId;
   }
 
   /** One ID, fresh from a server. Calls that wait at the same time share one request. */
@@ -56,8 +63,16 @@ export class Client {
 
   /** Exactly `count` fresh IDs, increasing. It takes several requests if the sequence needs that. */
   async nextBatch(sequence: string, count: number, options?: CallOptions): Promise<bigint[]> {
+    return idsOf((await this.nextBlocks(sequence, count, options)).blocks);
+  }
+
+  /**
+   * As `nextBatch`, but as blocks, and with what the server says about keeping them. The blocks of
+   * one request increase. Those of a call that took several requests may interleave.
+   */
+  async nextBlocks(sequence: string, count: number, options?: CallOptions): Promise<DrawnBlocks> {
     checkCount(count, MAX_BATCH);
-    return idsOf((await this.#batcher(sequence).draw(count, options)).blocks);
+    return await this.#batcher(sequence).draw(count, options);
   }
 
   /** A cache of IDs, which starts to fill at once. Make one for a sequence, and keep it. */

@@ -1,14 +1,17 @@
 // `ticketd/client`: the typed client. It loads no Postgres or server code.
 export {
+  DatingPeriod,
   type GetStatusResponse,
   NodeState,
   type NodeStatus,
   type Sequence,
   type SequenceStatus,
+  type UpdateSequenceResponse,
 } from "../proto/index.js";
-export type { Admin, SequenceOptions } from "./admin.js";
+export type { Admin, ListOptions, SequenceChanges, SequenceOptions } from "./admin.js";
 export type { CallOptions } from "./batching/call.js";
 export { type Client, createClient } from "./client.js";
+export type { Block, DrawnBlocks } from "./common/blocks/block.js";
 export { TicketdError } from "./common/errors.js";
 export type { ClientOptions, TlsOptions } from "./options.js";
 export type { Prefetch, PrefetchOptions } from "./prefetch.js";

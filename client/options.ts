@@ -10,6 +10,8 @@ export interface TlsOptions {
   /** With `key`, for servers that ask for a client certificate. */
   cert?: string | Buffer;
   key?: string | Buffer;
+  /** The name that the servers' certificates must have. Default: each server's host. */
+  servername?: string;
 }
 
 export interface ClientOptions {
@@ -21,6 +23,13 @@ export interface ClientOptions {
   timeoutMs?: number;
   /** How long a server may be silent before another is asked too. Default 100. */
   hedgeAfterMs?: number;
+  /** The only cluster to take IDs from, as `ticketd status` shows it. Default: the servers' own. */
+  clusterId?: string;
+  /**
+   * "by-sequence" sends each sequence to one server, for as long as that is well. Ordered sequences
+   * are always sent so. Default "round-robin".
+   */
+  routing?: "round-robin" | "by-sequence";
 }
 
 /** What every channel and call of one client carries. */

@@ -1,12 +1,13 @@
 import type { StreamBlocksResponse } from "../../proto/index.js";
 import { BlockStream } from "../grpc/block-stream.js";
+import type { DrawnBlocks } from "../common/blocks/block.js";
 import { BlockQueue } from "../common/blocks/block-queue.js";
 import { Call, type CallOptions, Deadlines, MAX_WAITING_CALLS, tooManyCalls } from "./call.js";
 import type { TicketdError } from "../common/errors.js";
 import { HedgedRequest } from "../failover/hedged-request.js";
 import type { ServerPicker } from "../failover/server-picker.js";
 import type { Connection } from "../grpc/connection.js";
-import { askedBy, BulkCall, type Drawn, distribute, type BatchedCall } from "./distribute.js";
+import { askedBy, BulkCall, distribute, type BatchedCall } from "./distribute.js";
 import { MAX_BLOCKS_COUNT } from "../common/limits.js";
 
 /** A stream ends after one to two of these without a request. */
@@ -58,7 +59,7 @@ export class Batcher {
     });
   }
 
-  draw(count: number, options: CallOptions | undefined): Promise<Drawn> {
+  draw(count: number, options: CallOptions | undefined): Promise<DrawnBlocks> {
     return new Promise((resolve, reject) => {
       const call = new BulkCall(resolve, reject, this.#timeoutMs, options);
       call.wanted = count;
@@ -164,11 +165,12 @@ export class Batcher {
    * So a crowd is answered in halves, and each half in a turn of the event loop of its own: the next
    * request of one then travels while the other runs.
    */
-  #answer(flight: Flight, { blocks, maxAgeMs }: StreamBlocksResponse): void {
+  #answer(flight: Flight, answer: DrawnBlocks): void {
+    const { blocks } = answer;
     const { calls } = flight;
     const again = (call: BulkCall) => this.#waiting.push(call);
     const finish = (rest: typeof blocks) => {
-      distribute(calls, { blocks: rest, maxAgeMs }, again);
+      distribute(calls, { ...answer, blocks: rest }, again);
       this.#land(flight);
     };
     if (this.#turnTaken) {
@@ -181,7 +183,7 @@ export class Batcher {
       const ids = new BlockQueue();
       for (const block of blocks) ids.push(block);
       const half = calls.splice(0, calls.length >> 1);
-      distribute(half, { blocks: ids.take(askedBy(half)), maxAgeMs }, again);
+      distribute(half, { ...answer, blocks: ids.take(askedBy(half)) }, again);
       setImmediate(finish, ids.take(ids.size));
     } else {
       finish(blocks);

@@ -1,13 +1,8 @@
-import type { Block } from "../common/blocks/block.js";
+import type { Block, DrawnBlocks } from "../common/blocks/block.js";
 import { Call } from "./call.js";
 
-export interface Drawn {
-  readonly blocks: Block[];
-  readonly maxAgeMs: number;
-}
-
 /** A call for many IDs, which may take several requests. */
-export class BulkCall extends Call<Drawn> {
+export class BulkCall extends Call<DrawnBlocks> {
   readonly blocks: Block[] = [];
   wanted = 0;
   /** Its share of the request that is under way. */
@@ -23,14 +18,14 @@ export function askedBy(calls: readonly BatchedCall[]): number {
 /** Shares an answer out among the calls that asked, in order. `again` gets those that want more. */
 export function distribute(
   calls: readonly BatchedCall[],
-  { blocks, maxAgeMs }: Drawn,
+  answer: DrawnBlocks,
   again: (call: BulkCall) => void,
 ): void {
   let [next, id, step, left] = [0, 0n, 0n, 0];
   for (const call of calls) {
     const bulk = call instanceof BulkCall;
     for (let owed = bulk ? call.asked : 1; owed > 0;) {
-      if (left === 0) ({ first: id, step, count: left } = blocks[next++] as Block);
+      if (left === 0) ({ first: id, step, count: left } = answer.blocks[next++] as Block);
       const count = Math.min(owed, left);
       if (bulk) call.blocks.push({ first: id, step, count });
       else call.succeed(id);
@@ -41,6 +36,6 @@ export function distribute(
     if (!bulk) continue;
     call.wanted -= call.asked;
     if (call.wanted > 0) again(call);
-    else call.succeed({ blocks: call.blocks, maxAgeMs });
+    else call.succeed({ ...answer, blocks: call.blocks });
   }
 }

@@ -5,6 +5,17 @@ export interface Block {
   readonly count: number;
 }
 
+/** IDs as servers gave them, with what the last of those servers said of their sequence. */
+export interface DrawnBlocks {
+  readonly blocks: Block[];
+  /** How long the IDs may be kept before the time in them misleads; 0 is for ever. */
+  readonly maxAgeMs: number;
+  /** True for an ordered sequence, whose IDs lose their order if they are kept for a later call. */
+  readonly ordered?: boolean;
+  /** Set where the range is small: the most IDs that a cache should hold. */
+  readonly maxCached?: number;
+}
+
 export function lastOf(block: Block): bigint {
   return block.first + block.step * BigInt(block.count - 1);
 }
