@@ -1,30 +1,160 @@
+// What a database URL means. No message repeats any of one: if it is malformed, any part of it may
+// be the password.
+import type { ConnectionOptions } from "node:tls";
 import pg from "pg";
+import { parseIntoClientConfig } from "pg-connection-string";
+import { readText } from "../text-file.js";
 
 const FORM = "postgres://USER:PASSWORD@HOST:5432/DATABASE";
 
+/** Mistakes that a URL parser would read as something else, and what to say of each. */
+const MISTAKES: [RegExp, string][] = [
+  [/^(?!postgres(ql)?:\/\/)/i, `has the form ${FORM}`],
+  [/.postgres(ql)?:\/\//i, "has a second URL inside it. Separate URLs with white space"],
+  [
+    /^[^/]*\/\/[^/?#]*[/?#].*@/,
+    'has an "@" after its host. Percent-encode any "/", "?", "#" or "@" in the password',
+  ],
+  [/^[^/]*\/\/(.*@)?[^/@]*,[^@]*$/, "names one host. Give each node a URL of its own"],
+];
+
+/** A parameter that lacks its "?" or "&", and so has become part of a name that is printed. */
+const STRAY_PARAMETER = /[&;?,\s]\w+=|password=/i;
+
+/** Any other parameter of a URL could pass for an option of pg's client or pool. */
+const PG_PARAMETERS = new Set([
+  ...["host", "port", "user", "password", "options", "client_encoding", "sslnegotiation"],
+  ...["application_name", "fallback_application_name"],
+  ...["statement_timeout", "lock_timeout", "idle_in_transaction_session_timeout"],
+]);
+
+/** pg's own `ssl` parameter, as an `sslmode`. */
+const SSL_AS_MODE = new Map([
+  ["0", "disable"],
+  ["false", "disable"],
+]);
+
+/** The modes in which psql verifies a certificate only if it is given an authority. */
+const LENIENT_MODES = ["allow", "prefer", "require"];
+
+interface Tls {
+  /** What is checked of the server's certificate: its authority, or also its name. */
+  verify: "nothing" | "authority" | "name";
+  files: { sslrootcert?: string; sslcert?: string; sslkey?: string };
+}
+
 /**
- * Checks a database URL and returns `host:port/database`, the only form in which one is ever
- * printed. No message repeats any of the URL: in a malformed one, any part may be the password.
+ * Checks a database URL and its certificate files, and returns `host:port/database`, the only form
+ * in which one is ever printed.
  */
 export function addressOf(url: string): string {
-  if (!/^postgres(ql)?:\/\//i.test(url)) throw new Error(`a database URL has the form ${FORM}`);
-  if (/^[^/]*\/\/[^/?#]*[/?#].*@/.test(url)) {
-    throw new Error(
-      'a database URL has an "@" after its host. Percent-encode any "/", "?", "#" or "@" in the ' +
-        "password, and separate several URLs with white space",
+  return addressIn(clientConfigOf(url));
+}
+
+/** All that pg needs to connect. The certificate files are read at each call, so it may throw. */
+export function clientConfigOf(url: string): pg.ClientConfig {
+  const config = configWithoutTls(url);
+  const tls = tlsOf(url);
+  return { ...config, ssl: tls ? tlsOptionsOf(tls) : false };
+}
+
+/** What to tell the operator, if the link is less safe than its settings suggest. */
+export function warningOf(url: string): string | undefined {
+  const link = `the link to ${addressIn({ ...configWithoutTls(url), ssl: true })}`;
+  const tls = tlsOf(url);
+  if (tls?.verify === "nothing") {
+    return (
+      `${link} is encrypted but not verified, so another host could pose as the node. ` +
+      "To verify it, use ?sslmode=verify-full&sslrootcert=FILE"
     );
   }
-  if (/^[^/]*\/\/(.*@)?[^/@]*,[^@]*$/.test(url)) {
-    throw new Error("a database URL names one host. Give each node a URL of its own");
+  if (!tls && process.env.PGSSLROOTCERT && !modeOf(parametersOf(url))) {
+    return `${link} is not encrypted, although PGSSLROOTCERT is set. Add ?sslmode=verify-full`;
   }
+  return undefined;
+}
+
+/** A client is made only to learn the defaults and variables that pg fills in. */
+function addressIn(config: pg.ClientConfig): string {
+  const { host, port, database } = new pg.Client(config);
+  return `${host.includes(":") ? `[${host}]` : host}:${port}/${database ?? ""}`;
+}
+
+/** The parser is not shown the TLS parameters: it would read files, and print warnings. */
+function configWithoutTls(url: string): pg.ClientConfig {
+  const [, mistake] = MISTAKES.find(([pattern]) => pattern.test(url)) ?? [];
+  if (mistake) throw new Error(`a database URL ${mistake}`);
+  const [base, query] = splitAtQuery(url);
+  const kept = query.split("&").filter((pair) => PG_PARAMETERS.has(pair.replace(/=.*/s, "")));
+  let config: pg.ClientConfig;
   try {
-    const { host, port, database } = new pg.Client({ connectionString: url });
-    return `${host.includes(":") && !host.startsWith("[") ? `[${host}]` : host}:${port}/${database ?? ""}`;
-  } catch (cause) {
-    const { syscall, message } = cause as NodeJS.ErrnoException;
-    // Only a certificate file that cannot be read gives a message that is safe to pass on.
-    const why = syscall ? message : `it must have the form ${FORM}`;
-    // eslint-disable-next-line preserve-caught-error -- the cause may hold the password
-    throw new Error(`a database URL cannot be read: ${why}`);
+    config = parseIntoClientConfig(`${base}?${kept.join("&")}`);
+  } catch {
+    throw new Error(`a database URL cannot be read: it must have the form ${FORM}`);
   }
+  if (
+    [config.host, config.database, config.user].some((name) => STRAY_PARAMETER.test(name ?? ""))
+  ) {
+    throw new Error(
+      'a database URL has a parameter inside a name. Put "?" before the first parameter, and "&" ' +
+        "before each other one",
+    );
+  }
+  return config;
+}
+
+function splitAtQuery(url: string): [base: string, query: string] {
+  const [, base = "", query = ""] = /^([^?#]*)\??([^#]*)/.exec(url) ?? [];
+  return [base, query];
+}
+
+/** The last of a repeated parameter counts, as in psql. */
+function parametersOf(url: string): Map<string, string> {
+  return new Map([...new URLSearchParams(splitAtQuery(url)[1])].filter(([, value]) => value));
+}
+
+function modeOf(parameters: Map<string, string>): string | undefined {
+  const ssl = parameters.get("ssl");
+  const impliesTls =
+    ["sslrootcert", "sslcert", "sslkey"].some((name) => parameters.has(name)) ||
+    parameters.get("sslnegotiation") === "direct";
+  const mode =
+    parameters.get("sslmode") ??
+    (impliesTls ? "verify-full" : undefined) ??
+    (ssl && (SSL_AS_MODE.get(ssl) ?? ssl)) ??
+    process.env.PGSSLMODE;
+  return mode?.trim().toLowerCase();
+}
+
+/**
+ * As in psql, with two exceptions that are both stricter. No mode falls back to plain text, since
+ * pg cannot. A mode that is not known verifies everything.
+ */
+function tlsOf(url: string): Tls | undefined {
+  const parameters = parametersOf(url);
+  const mode = modeOf(parameters);
+  if (!mode || mode === "disable") return undefined;
+  const file = (name: string) => parameters.get(name) ?? process.env[`PG${name.toUpperCase()}`];
+  const authority = file("sslrootcert");
+  const files = { sslcert: file("sslcert"), sslkey: file("sslkey") };
+  // A public authority signs for anyone, so only the name says who the server is.
+  if (authority === "system") return { verify: "name", files };
+  const lenient = LENIENT_MODES.includes(mode);
+  if (mode === "no-verify" || (lenient && !authority)) return { verify: "nothing", files };
+  const verify = authority && (lenient || mode === "verify-ca") ? "authority" : "name";
+  return { verify, files: { ...files, sslrootcert: authority } };
+}
+
+function tlsOptionsOf({ verify, files }: Tls): ConnectionOptions {
+  const read = (name: keyof Tls["files"]) => {
+    const path = files[name];
+    return path ? readText(`a database URL's ${name}`, path) : undefined;
+  };
+  return {
+    ca: read("sslrootcert"),
+    cert: read("sslcert"),
+    key: read("sslkey"),
+    ...(verify === "nothing" && { rejectUnauthorized: false }),
+    ...(verify === "authority" && { checkServerIdentity: () => undefined }),
+  };
 }
