@@ -13,8 +13,8 @@ import {
 } from "../../proto/index.js";
 import type { Draw, Issuer } from "../core/serving/issuer.js";
 import { type Calls, tolerant } from "./calls.js";
-import { encodeNext, encodeNextBatch, encodeStreamBlocks } from "./encode.js";
-import { ResponseBudget } from "./response-budget.js";
+import { encodeNext, encodeNextBatch, encodeStreamBlocks } from "../api/encode.js";
+import { ResponseBudget } from "../api/response-budget.js";
 import type { Streams } from "./streams.js";
 
 /** A batch this small weighs less than the call that carries it. */

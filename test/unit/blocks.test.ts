@@ -5,7 +5,7 @@ import { BlockQueue } from "../../client/common/blocks/block-queue.js";
 import { RateEstimate } from "../../client/common/blocks/rate-estimate.js";
 import { MAX_ID } from "../../client/common/limits.js";
 import { NextBatchResponse, NextResponse, StreamBlocksResponse } from "../../proto/index.js";
-import { encodeNext, encodeNextBatch, encodeStreamBlocks } from "../../server/grpc/encode.js";
+import { encodeNext, encodeNextBatch, encodeStreamBlocks } from "../../server/api/encode.js";
 
 /** Increasing blocks, often right below a power of two that an encoder might trip over. */
 const anyBlocks = fc
