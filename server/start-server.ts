@@ -2,9 +2,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Issuer } from "./core/serving/issuer.js";
 import type { Log } from "./core/runtime.js";
 import { Auth } from "./api/auth.js";
-import { draining } from "./grpc/calls.js";
+import { adminMethods } from "./api/admin-calls.js";
+import { Calls, draining } from "./api/calls.js";
+import { idMethods } from "./api/id-calls.js";
+import { issuerIds } from "./api/issuer-ids.js";
 import { GrpcServer } from "./grpc/grpc-server.js";
 import type { Monitor } from "./http/monitor.js";
+import { isLoopback } from "./listen.js";
 import { NodeList } from "./node-list.js";
 import { numberOption, parseListen, type ReloadOptions, type ServerOptions } from "./options.js";
 import { statusOf } from "./status.js";
@@ -49,12 +53,12 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   let monitor: Monitor | undefined;
   const isReady = () => !closing && issuer.canServe();
   const status = () => statusOf(issuer, isReady());
+  const calls = new Calls(auth, log);
   const grpc = new GrpcServer({
-    issuer,
-    auth,
+    calls,
+    methods: [...idMethods(issuerIds(issuer)), ...adminMethods(issuer, status)],
     log,
     isReady,
-    status,
     tls: options.tls,
     maxConnectionAgeMs: numberOption(options, "maxConnectionAgeMs"),
   });
@@ -71,10 +75,12 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     await issuer.checkDatacenter();
     if (monitorListen) {
       const { startMonitor } = await import("./http/monitor.js");
-      monitor = await startMonitor(monitorListen, { issuer, calls: grpc.calls, isReady, status });
+      monitor = await startMonitor(monitorListen, { issuer, calls, isReady, status });
     }
+    const address = await grpc.listen(grpcListen);
+    auth.loopback = isLoopback(address);
     return {
-      address: await grpc.listen(grpcListen),
+      address,
       httpAddress: monitor?.address,
       async reload(changed) {
         if (closing) return;

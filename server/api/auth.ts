@@ -1,5 +1,4 @@
 import { createHash, timingSafeEqual } from "node:crypto";
-import type { Metadata } from "@grpc/grpc-js";
 import { TicketdError } from "../../client/common/errors.js";
 import { isToken } from "../../client/common/limits.js";
 import type { ReloadOptions } from "../options.js";
@@ -43,11 +42,11 @@ export class Auth {
     this.#callers = callers;
   }
 
-  require(right: Right, metadata: Metadata): void {
+  require(right: Right, authorization: string | undefined): void {
     if (right === "none") return;
     const needsAdmin = right === "admin" && this.#admins.length > 0;
     if (this.#callers.length > 0 || needsAdmin) {
-      const offered = digest(bearerOf(metadata, needsAdmin));
+      const offered = digest(bearerOf(authorization, needsAdmin));
       const [isAdmin, isCaller] = [isAmong(offered, this.#admins), isAmong(offered, this.#callers)];
       if (isAdmin) return;
       if (!isCaller) throw new TicketdError("TOKEN_WRONG", "this server does not know the token");
@@ -63,9 +62,8 @@ export class Auth {
   }
 }
 
-function bearerOf(metadata: Metadata, needsAdmin: boolean): string {
-  const [header] = metadata.get("authorization");
-  const token = /^\s*bearer\s+(\S+)\s*$/i.exec(String(header))?.[1];
+function bearerOf(authorization: string | undefined, needsAdmin: boolean): string {
+  const token = /^\s*bearer\s+(\S+)\s*$/i.exec(authorization ?? "")?.[1];
   if (token) return token;
   throw new TicketdError(
     "TOKEN_MISSING",

@@ -1,6 +1,6 @@
 // The three hot responses, written straight from blocks. Each gives the same message as the generated
 // encoder, which spends most of its time taking bigints apart.
-import type { Draw } from "../core/serving/issuer.js";
+import type { Drawn } from "./id-calls.js";
 
 /** Field number times 8, plus the wire type. */
 const Tag = { FIXED64_1: 0x09, BYTES_1: 0x0a, VARINT_2: 0x10, VARINT_3: 0x18 } as const;
@@ -12,14 +12,14 @@ function writeVarint(buffer: Buffer, position: number, value: number): number {
   return position + 1;
 }
 
-export function encodeNext({ blocks }: Draw): Buffer {
+export function encodeNext({ blocks }: Drawn): Buffer {
   const buffer = Buffer.allocUnsafe(9);
   buffer[0] = Tag.FIXED64_1;
   buffer.writeBigInt64LE(blocks[0]?.first ?? 0n, 1);
   return buffer;
 }
 
-export function encodeNextBatch({ blocks }: Draw): Buffer {
+export function encodeNextBatch({ blocks }: Drawn): Buffer {
   const size = 8 * blocks.reduce((total, block) => total + block.count, 0);
   const buffer = Buffer.allocUnsafe(6 + size);
   const view = new DataView(buffer.buffer, buffer.byteOffset, buffer.length);
@@ -43,7 +43,7 @@ export function encodeNextBatch({ blocks }: Draw): Buffer {
   return buffer.subarray(0, position);
 }
 
-export function encodeStreamBlocks({ blocks, maxAgeMs }: Draw): Buffer {
+export function encodeStreamBlocks({ blocks, maxAgeMs }: Drawn): Buffer {
   const buffer = Buffer.allocUnsafe(23 * blocks.length + 6);
   let position = 0;
   for (const { first, step, count } of blocks) {

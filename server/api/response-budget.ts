@@ -1,11 +1,9 @@
-import type { EventEmitter } from "node:events";
 import { TicketdError } from "../../client/common/errors.js";
 import type { WaitLimit } from "../core/serving/wait-limit.js";
+import type { Call } from "./method.js";
 
 const MAX_BYTES = 32 * 2 ** 20;
 const MAX_BYTES_A_CONNECTION = 4 * 2 ** 20;
-
-type Call = EventEmitter & { getPeer(): string };
 
 /**
  * Bounds the memory in large responses that their callers have not read yet. Further calls wait
@@ -24,13 +22,12 @@ export class ResponseBudget {
 
   /** Holds `bytes` until the call is over. Returns a promise only if the call must wait for them. */
   hold(call: Call, bytes: number): Promise<void> | undefined {
-    const peer = call.getPeer();
+    const peer = call.peer();
     const take = () => {
       const ofPeer = this.#bytesByPeer.get(peer) ?? 0;
       if (this.#bytes + bytes > MAX_BYTES || ofPeer + bytes > MAX_BYTES_A_CONNECTION) return false;
       this.#add(peer, bytes);
-      // grpc-js emits this however the call ends, once the response has been sent.
-      call.once("cancelled", () => {
+      call.onEnd(() => {
         this.#add(peer, -bytes);
         for (const retry of this.#waiting) if (retry()) this.#waiting.delete(retry);
       });
@@ -46,7 +43,7 @@ export class ResponseBudget {
             return taken;
           };
           this.#waiting.add(retry);
-          call.once("cancelled", () => {
+          call.onEnd(() => {
             if (this.#waiting.delete(retry))
               reject(new TicketdError("ABORTED", "the caller has left"));
           });

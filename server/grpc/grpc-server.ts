@@ -3,15 +3,12 @@ import { createSecureContext } from "node:tls";
 import { Server, ServerCredentials } from "@grpc/grpc-js";
 import { HealthImplementation } from "grpc-health-check";
 import { messageOf, TicketdError } from "../../client/common/errors.js";
-import type { GetStatusResponse } from "../../proto/index.js";
-import type { Issuer } from "../core/serving/issuer.js";
 import type { Log } from "../core/runtime.js";
-import { isLoopback, listen } from "../listen.js";
+import { listen } from "../listen.js";
 import type { ListenAddress, ServerOptions } from "../options.js";
-import { addAdminService } from "./admin-service.js";
-import type { Auth } from "../api/auth.js";
-import { Calls, draining } from "./calls.js";
-import { addIdService } from "./id-service.js";
+import { type Calls, draining, readRequest } from "../api/calls.js";
+import type { Method } from "../api/method.js";
+import { Answers } from "./answers.js";
 import { addReflection } from "./reflection.js";
 import { Streams } from "./streams.js";
 
@@ -22,11 +19,10 @@ const TICK_MS = 250;
 const HEALTH_NAMES = ["", "ticketd.v1.IdService", "ticketd.v1.AdminService"];
 
 export interface GrpcServerOptions {
-  readonly issuer: Issuer;
-  readonly auth: Auth;
+  readonly calls: Calls;
+  readonly methods: readonly Method[];
   readonly log: Log;
   readonly isReady: () => boolean;
-  readonly status: () => GetStatusResponse;
   readonly tls: ServerOptions["tls"];
   readonly maxConnectionAgeMs: number;
 }
@@ -50,7 +46,6 @@ function credentialsOf(tls: ServerOptions["tls"]): ServerCredentials {
 
 /** The gRPC side of a server. It owns the listening socket, as grpc-js cannot limit connections. */
 export class GrpcServer {
-  readonly calls: Calls;
   readonly #options: GrpcServerOptions;
   readonly #streams: Streams;
   readonly #server: Server;
@@ -61,11 +56,11 @@ export class GrpcServer {
   #ticker: NodeJS.Timeout | undefined;
 
   constructor(options: GrpcServerOptions) {
-    const { issuer, auth, log, status, maxConnectionAgeMs } = options;
+    const { calls, methods, maxConnectionAgeMs } = options;
     const credentials = credentialsOf(options.tls);
     this.#options = options;
-    const calls = (this.calls = new Calls(auth, log));
-    const streams = (this.#streams = new Streams(calls));
+    const answers = new Answers(calls);
+    const streams = (this.#streams = new Streams(calls, answers));
     const server = (this.#server = new Server({
       "grpc.enable_channelz": 0,
       "grpc.max_concurrent_streams": MAX_CALLS_A_CONNECTION,
@@ -75,8 +70,16 @@ export class GrpcServer {
       "grpc.max_connection_age_grace_ms": maxConnectionAgeMs + 30_000,
       "grpc.keepalive_time_ms": 60_000,
     }));
-    addIdService(server, { issuer, calls, streams });
-    addAdminService(server, { issuer, calls, status });
+    for (const method of methods) {
+      server.register(
+        method.path,
+        method.requestStream ? streams.inTurn(method) : answers.unary(method),
+        (response) => method.responseSerialize(response),
+        // Left to itself, grpc-js answers a malformed request with INTERNAL and no reason.
+        (bytes) => readRequest(method, bytes),
+        method.requestStream ? "bidi" : "unary",
+      );
+    }
     addReflection(streams.guard(server, "caller"));
     this.#health.addToServer(streams.guard(server, "none"));
 
@@ -89,9 +92,8 @@ export class GrpcServer {
   }
 
   async listen(at: ListenAddress): Promise<string> {
-    const { auth, log, isReady, maxConnectionAgeMs } = this.#options;
+    const { log, isReady, maxConnectionAgeMs } = this.#options;
     const address = await listen(this.#listener, at);
-    auth.loopback = isLoopback(address);
     this.#listener.on("error", (error) => log.error({}, `cannot accept: ${error.message}`));
     const expired = () => new TicketdError("STREAM_EXPIRED", "the stream is old. Open a new one");
     this.setHealth(isReady());
@@ -112,7 +114,7 @@ export class GrpcServer {
 
   /** Refuses new calls and waits, at most `timeoutMs`, for the others to finish. */
   drain(timeoutMs: number): Promise<void> {
-    this.calls.draining = true;
+    this.#options.calls.draining = true;
     this.#listener.close();
     this.#streams.endOlderThan(0, draining);
     return new Promise((resolve) => {

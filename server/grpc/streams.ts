@@ -7,7 +7,10 @@ import type {
 } from "@grpc/grpc-js";
 import { TicketdError } from "../../client/common/errors.js";
 import type { Right } from "../api/auth.js";
-import type { Calls } from "./calls.js";
+import type { Calls } from "../api/calls.js";
+import type { Method } from "../api/method.js";
+import type { Answers } from "./answers.js";
+import { GrpcCall } from "./grpc-call.js";
 
 const MAX_STREAMS = 10_000;
 /** Responses that a caller may leave unread before the server stops reading its requests. */
@@ -18,10 +21,12 @@ type Stream = ServerWritableStream<unknown, never> | ServerDuplexStream<unknown,
 /** The open streams of a server: counted, and ended between responses when their time is up. */
 export class Streams {
   readonly #calls: Calls;
+  readonly #answers: Answers;
   /** Oldest first, each with how to end it. */
   readonly #open = new Map<Stream, { openedMs: number; end: (error: TicketdError) => void }>();
 
-  constructor(calls: Calls) {
+  constructor(calls: Calls, answers: Answers) {
+    this.#answers = answers;
     this.#calls = calls;
   }
 
@@ -39,14 +44,9 @@ export class Streams {
   }
 
   /** A handler that answers each request with one response, in order. */
-  inTurn<Request, Response>(
-    method: string,
-    handle: (
-      request: Request,
-      call: ServerDuplexStream<Request, Response>,
-    ) => Response | Promise<Response>,
-  ) {
-    return (call: ServerDuplexStream<Request, Response>): void => {
+  inTurn(method: Method) {
+    return (call: ServerDuplexStream<unknown, unknown>): void => {
+      const apiCall = new GrpcCall(call);
       let answering = false;
       let unsent = 0;
       let over = false;
@@ -65,29 +65,25 @@ export class Streams {
         unsent--;
         readOn();
       };
-      const reply = (error: unknown, response?: Response) => {
+      const reply = (error: TicketdError | undefined, response?: unknown) => {
         answering = false;
         if (error) {
-          finish = () => call.emit("error", error);
+          finish = () => call.emit("error", this.#answers.statusOf(error));
         } else {
           unsent++;
-          call.write(response as Response, sent);
+          call.write(response, sent);
         }
         if (finish) finishWith(finish);
         else readOn();
       };
       const fail = (error: TicketdError) => finishWith(() => this.#fail(call, error));
-      if (!this.#admit(call, "caller", fail)) return;
+      if (!this.#admit(call, method.right, fail)) return;
       call.on("end", () => finishWith(() => call.end()));
-      call.on("data", (request: Request) => {
+      call.on("data", (request: unknown) => {
         if (!over) {
           answering = true;
-          const admitted = () => {
-            // Each time, so that a token which is rotated out stops working on open streams too.
-            this.#calls.admit("caller", call.metadata, request);
-            return handle(request, call);
-          };
-          this.#calls.answer(method, admitted, reply);
+          // Admits each request anew, so that a token which is rotated out stops on open streams too.
+          this.#calls.answer(method, request, apiCall, reply);
         }
         if (answering || over || unsent >= MAX_UNSENT) call.pause();
       });
@@ -118,7 +114,7 @@ export class Streams {
 
   #admit(call: Stream, right: Right, end: (error: TicketdError) => void): boolean {
     try {
-      this.#calls.admit(right, call.metadata);
+      this.#calls.admit(right, new GrpcCall(call));
       if (this.#open.size >= MAX_STREAMS) {
         throw new TicketdError(
           "TOO_MANY_STREAMS",
@@ -136,6 +132,6 @@ export class Streams {
   }
 
   #fail(call: Stream, error: unknown): void {
-    call.emit("error", this.#calls.statusOf(error));
+    call.emit("error", this.#answers.statusOf(this.#calls.failure(error)));
   }
 }

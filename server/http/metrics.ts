@@ -7,7 +7,7 @@ import {
   type SequenceStatus,
 } from "../../proto/index.js";
 import type { Issuer } from "../core/serving/issuer.js";
-import type { Calls } from "../grpc/calls.js";
+import type { Calls } from "../api/calls.js";
 
 export interface MetricSources {
   readonly issuer: Issuer;

@@ -1,6 +1,5 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Metadata } from "@grpc/grpc-js";
 import { beforeAll, describe, expect, test } from "vitest";
 import { Auth } from "../../server/api/auth.js";
 import { isLoopback } from "../../server/listen.js";
@@ -18,7 +17,7 @@ test("with no admin token, changes work only on a server that listens on loopbac
   const auth = new Auth({});
   const change = (address) => () => {
     auth.loopback = isLoopback(address);
-    auth.require("admin", new Metadata());
+    auth.require("admin", undefined);
   };
   for (const address of ["127.0.0.1:1", "[::1]:1"]) expect(change(address)).not.toThrow();
   for (const address of ["0.0.0.0:1", "[::]:1", "10.127.0.1:1"]) {

@@ -1,0 +1,54 @@
+// What a transport and the calls know of each other.
+import type { Right } from "./auth.js";
+
+/** One request, or one stream of them, on any transport. */
+export interface Call {
+  /** Turns true when nobody is left to answer. */
+  readonly cancelled: boolean;
+  readonly authorization: string | undefined;
+  /** The most that one ID weighs in the answer. */
+  readonly bytesAnId: number;
+  /** Tells one connection from another. */
+  peer(): string;
+  /** Calls back once the answer has been sent, or the caller has left. */
+  onEnd(callback: () => void): void;
+}
+
+export interface Handler<Request, Response> {
+  readonly right: Right;
+  /** It may throw as well as reject. A result that is there at once is not wrapped in a promise. */
+  handle(request: Request, call: Call): Response | Promise<Response>;
+}
+
+/** An RPC as ts-proto describes it. */
+interface Rpc<Request = unknown, Response = unknown> {
+  readonly path: string;
+  readonly requestStream: boolean;
+  requestDeserialize(bytes: Buffer): Request;
+  responseSerialize(response: Response): Buffer;
+}
+
+/** A handler for each RPC of a generated service, under the RPC's key. */
+export type Handlers<Service> = {
+  [Key in keyof Service]?: Service[Key] extends Rpc<infer Request, infer Response>
+    ? Handler<Request, Response>
+    : never;
+};
+
+/** A row of the one table that every transport serves. */
+export interface Method<Request = unknown, Response = unknown>
+  extends Handler<Request, Response>, Rpc<Request, Response> {
+  /** Such as "NextBatch". */
+  readonly name: string;
+}
+
+export function methodsOf<Key extends string>(
+  service: Record<Key, Rpc>,
+  handlers: Partial<Record<NoInfer<Key>, Handler<unknown, unknown>>>,
+): Method[] {
+  return (Object.keys(service) as Key[]).flatMap((key) => {
+    const [rpc, handler] = [service[key], handlers[key]];
+    const name = rpc.path.slice(rpc.path.lastIndexOf("/") + 1);
+    return handler ? [{ name, ...rpc, ...handler }] : [];
+  });
+}

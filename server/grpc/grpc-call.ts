@@ -1,0 +1,34 @@
+import type { EventEmitter } from "node:events";
+import type { Metadata, ServerUnaryCall } from "@grpc/grpc-js";
+import type { Call } from "../api/method.js";
+
+/** A unary call or a stream. */
+export type AnyCall = EventEmitter &
+  Pick<ServerUnaryCall<unknown, unknown>, "cancelled" | "metadata" | "getPeer" | "sendMetadata">;
+
+const first = (metadata: Metadata, key: string) => metadata.get(key)[0] as string | undefined;
+
+/** A call of grpc-js, as the API sees it. */
+export class GrpcCall implements Call {
+  readonly bytesAnId = 8;
+  readonly authorization: string | undefined;
+  readonly #call: AnyCall;
+
+  constructor(call: AnyCall) {
+    this.#call = call;
+    this.authorization = first(call.metadata, "authorization");
+  }
+
+  get cancelled(): boolean {
+    return this.#call.cancelled;
+  }
+
+  peer(): string {
+    return this.#call.getPeer();
+  }
+
+  onEnd(callback: () => void): void {
+    // grpc-js emits this however the call ends, once the response has been sent.
+    this.#call.once("cancelled", callback);
+  }
+}
