@@ -5,6 +5,7 @@ import type { Command } from "commander";
 import { messageOf } from "../../client/common/errors.js";
 import { DEFAULT_ADDRESS } from "../../client/common/limits.js";
 import { LIMITS, type ReloadOptions, type ServerOptions } from "../options.js";
+import { closeLog, LOG_LEVELS, openLog } from "./log.js";
 import { listSetting, setting, UsageError } from "./usage.js";
 import { duration, formatDuration, oneOf, readFile, readList, wholeNumber } from "./values.js";
 
@@ -46,7 +47,7 @@ export function withServerFlags(command: Command): Command {
     time("--drain-delay", "how long to serve on, unready, after SIGTERM", LIMITS.drainDelayMs),
     time("--drain-timeout", "how long calls then have to finish", LIMITS.drainTimeoutMs),
     setting("--log-level <level>", "debug, info, warn, error or silent")
-      .argParser(oneOf("debug", "info", "warn", "error", "silent"))
+      .argParser(oneOf(...LOG_LEVELS))
       .default("info"),
     listSetting("--token <token>", "callers must send it; give two to rotate"),
     setting("--token-file <file>", "the same, one a line"),
@@ -88,15 +89,10 @@ export async function runServer(
     adminTokens: tokensOf("--admin-token", flags.adminToken, flags.adminTokenFile),
   });
   const options = { ...reloadable(), tls: tlsOf(flags) };
-  const [{ pino }, { startServer }] = await Promise.all([import("pino"), import("../index.js")]);
-  const log = pino(
-    {
-      level: flags.logLevel,
-      timestamp: pino.stdTimeFunctions.isoTime,
-      formatters: { level: (level) => ({ level }) },
-    },
-    process.stderr,
-  );
+  const [log, { startServer }] = await Promise.all([
+    openLog(flags.logLevel),
+    import("../index.js"),
+  ]);
   const starting = startServer({
     ...options,
     listen: flags.listen,
@@ -134,4 +130,5 @@ export async function runServer(
   log.info("draining");
   await server.close();
   log.info("stopped");
+  closeLog();
 }
