@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Issuer } from "./core/serving/issuer.js";
-import type { Log } from "./core/runtime.js";
 import { Auth } from "./api/auth.js";
 import { adminMethods } from "./api/admin-calls.js";
 import { Calls, draining } from "./api/calls.js";
@@ -11,6 +10,7 @@ import type { Monitor } from "./http/monitor.js";
 import { isLoopback } from "./listen.js";
 import { NodeList } from "./node-list.js";
 import { numberOption, parseListen, type ReloadOptions, type ServerOptions } from "./options.js";
+import { safeLog } from "./safe-log.js";
 import { statusOf } from "./status.js";
 import { systemRuntime } from "./system-runtime.js";
 
@@ -24,12 +24,10 @@ export interface RunningServer {
   close(): Promise<void>;
 }
 
-const quiet = () => undefined;
-const SILENT: Log = { info: quiet, warn: quiet, error: quiet };
-
 /** Starts a server in this process. It resolves once the server is listening. */
 export async function startServer(options: ServerOptions): Promise<RunningServer> {
-  const { db, dataDir, inMemory, httpListen, log = SILENT } = options;
+  const { db, dataDir, inMemory, httpListen } = options;
+  const log = safeLog(options.log);
   // No default: with a misspelt variable, every replica would give out the same IDs from memory.
   if ([db, dataDir, inMemory].filter(Boolean).length !== 1) {
     throw new TypeError(
@@ -53,7 +51,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   let monitor: Monitor | undefined;
   const isReady = () => !closing && issuer.canServe();
   const status = () => statusOf(issuer, isReady());
-  const calls = new Calls(auth, log);
+  const calls = new Calls(auth, log, () => issuer.cluster.membership?.clusterId);
   const grpc = new GrpcServer({
     calls,
     methods: [...idMethods(issuerIds(issuer)), ...adminMethods(issuer, status)],

@@ -1,4 +1,4 @@
-import { messageOf, TicketdError } from "../../client/common/errors.js";
+import { messageOf, quote, TicketdError } from "../../client/common/errors.js";
 import type { Log } from "../core/runtime.js";
 import type { Auth, Right } from "./auth.js";
 import type { Call, Method } from "./method.js";
@@ -26,22 +26,44 @@ export function readRequest(method: Method, bytes: Buffer): unknown {
   }
 }
 
-/** What every call goes through: the token, draining, timing, and errors made fit to send. */
+/** What every call goes through: the token, the cluster, draining, timing, and errors made fit to send. */
 export class Calls {
   observer: CallObserver | undefined;
   draining = false;
+  /** Undefined until a node has answered. */
+  readonly clusterId: () => string | undefined;
   readonly #auth: Auth;
   readonly #log: Log;
 
-  constructor(auth: Auth, log: Log) {
+  constructor(auth: Auth, log: Log, clusterId: () => string | undefined) {
+    this.clusterId = clusterId;
     this.#auth = auth;
     this.#log = log;
   }
 
   /** Throws unless the call may go ahead. */
   admit(right: Right, call: Call): void {
+    // Before the token: a stranger does not know it, and that would hide the cause.
+    const refusal = this.wrongCluster(call);
+    if (refusal) throw refusal;
     this.#auth.require(right, call.authorization);
     if (this.draining) throw draining();
+    if (right === "admin" && call.cluster && !this.clusterId()) {
+      throw new TicketdError(
+        "NO_NODE",
+        "this server has reached no node yet, so it cannot tell which cluster it would change",
+      );
+    }
+  }
+
+  wrongCluster({ cluster }: Call): TicketdError | undefined {
+    const own = cluster && this.clusterId();
+    if (!own || own === cluster || own === cluster.trim().toLowerCase()) return undefined;
+    return new TicketdError(
+      "WRONG_CLUSTER",
+      `this server is of cluster ${own}, and the request is for ${quote(cluster)}. ` +
+        "Correct the list of servers, or the cluster id",
+    );
   }
 
   /**
@@ -55,7 +77,14 @@ export class Calls {
     reply: Reply<Response>,
   ): void {
     const startedMs = this.observer ? performance.now() : 0;
+    const fail = (error: unknown) => reply(this.failure(error));
     const succeed = (response: Response) => {
+      // Again, since the server may have learnt its cluster only while the call waited.
+      const refusal = this.wrongCluster(call);
+      if (refusal) {
+        fail(refusal);
+        return;
+      }
       reply(undefined, response);
       this.observer?.answered(method.name, (performance.now() - startedMs) / 1000);
     };
@@ -65,11 +94,10 @@ export class Calls {
       if (request instanceof TicketdError) throw request;
       result = method.handle(request, call);
     } catch (error) {
-      reply(this.failure(error));
+      fail(error);
       return;
     }
-    if (result instanceof Promise)
-      result.then(succeed, (error: unknown) => reply(this.failure(error)));
+    if (result instanceof Promise) result.then(succeed, fail);
     else succeed(result);
   }
 

@@ -3,7 +3,15 @@
 import type { Drawn } from "./id-calls.js";
 
 /** Field number times 8, plus the wire type. */
-const Tag = { FIXED64_1: 0x09, BYTES_1: 0x0a, VARINT_2: 0x10, VARINT_3: 0x18 } as const;
+const Tag = {
+  FIXED64_1: 0x09,
+  BYTES_1: 0x0a,
+  VARINT_2: 0x10,
+  VARINT_3: 0x18,
+  VARINT_4: 0x20,
+} as const;
+
+const MAX_INT32 = 2 ** 31 - 1;
 
 /** Returns the position after it. For values below 2^31. */
 function writeVarint(buffer: Buffer, position: number, value: number): number {
@@ -43,8 +51,8 @@ export function encodeNextBatch({ blocks }: Drawn): Buffer {
   return buffer.subarray(0, position);
 }
 
-export function encodeStreamBlocks({ blocks, maxAgeMs }: Drawn): Buffer {
-  const buffer = Buffer.allocUnsafe(23 * blocks.length + 6);
+export function encodeStreamBlocks({ blocks, maxAgeMs, ordered, maxCached }: Drawn): Buffer {
+  const buffer = Buffer.allocUnsafe(23 * blocks.length + 14);
   let position = 0;
   for (const { first, step, count } of blocks) {
     const start = position;
@@ -60,6 +68,14 @@ export function encodeStreamBlocks({ blocks, maxAgeMs }: Drawn): Buffer {
   if (maxAgeMs > 0) {
     buffer[position] = Tag.VARINT_2;
     position = writeVarint(buffer, position + 1, maxAgeMs);
+  }
+  if (ordered) {
+    buffer[position] = Tag.VARINT_3;
+    position = writeVarint(buffer, position + 1, 1);
+  }
+  if (maxCached !== undefined) {
+    buffer[position] = Tag.VARINT_4;
+    position = writeVarint(buffer, position + 1, Math.min(maxCached, MAX_INT32));
   }
   return buffer.subarray(0, position);
 }

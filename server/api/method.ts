@@ -6,6 +6,8 @@ export interface Call {
   /** Turns true when nobody is left to answer. */
   readonly cancelled: boolean;
   readonly authorization: string | undefined;
+  /** The cluster that the request is meant for, if it says. */
+  readonly cluster: string | undefined;
   /** The most that one ID weighs in the answer. */
   readonly bytesAnId: number;
   /** Tells one connection from another. */

@@ -1,5 +1,6 @@
 import type { EventEmitter } from "node:events";
 import type { Metadata, ServerUnaryCall } from "@grpc/grpc-js";
+import { CLUSTER_HEADER } from "../../client/common/reasons.js";
 import type { Call } from "../api/method.js";
 
 /** A unary call or a stream. */
@@ -12,11 +13,13 @@ const first = (metadata: Metadata, key: string) => metadata.get(key)[0] as strin
 export class GrpcCall implements Call {
   readonly bytesAnId = 8;
   readonly authorization: string | undefined;
+  readonly cluster: string | undefined;
   readonly #call: AnyCall;
 
   constructor(call: AnyCall) {
     this.#call = call;
     this.authorization = first(call.metadata, "authorization");
+    this.cluster = first(call.metadata, CLUSTER_HEADER);
   }
 
   get cancelled(): boolean {

@@ -1,4 +1,5 @@
 import type {
+  handleUnaryCall,
   Server,
   ServerDuplexStream,
   ServerWritableStream,
@@ -48,6 +49,7 @@ export class Streams {
     return (call: ServerDuplexStream<unknown, unknown>): void => {
       const apiCall = new GrpcCall(call);
       let answering = false;
+      let begun = false;
       let unsent = 0;
       let over = false;
       /** What to do once the request in hand is answered. */
@@ -70,6 +72,8 @@ export class Streams {
         if (error) {
           finish = () => call.emit("error", this.#answers.statusOf(error));
         } else {
+          if (!begun) call.sendMetadata(this.#answers.headers());
+          begun = true;
           unsent++;
           call.write(response, sent);
         }
@@ -78,7 +82,7 @@ export class Streams {
       };
       const fail = (error: TicketdError) => finishWith(() => this.#fail(call, error));
       if (!this.#admit(call, method.right, fail)) return;
-      call.on("end", () => finishWith(() => call.end()));
+      call.on("end", () => finishWith(() => call.end(this.#answers.headers())));
       call.on("data", (request: unknown) => {
         if (!over) {
           answering = true;
@@ -90,16 +94,18 @@ export class Streams {
     };
   }
 
-  /** A stand-in for `server` that puts a library's streaming methods under the same limits. */
+  /** A stand-in for `server` that puts a library's methods under the same limits. */
   guard(server: Server, right: Right): Server {
     const addService = (service: ServiceDefinition, handlers: UntypedServiceImplementation) => {
       const guarded = Object.entries(handlers).map(([name, handler]) => {
         const method = Object.entries(service).find(
           ([key]) => key.toLowerCase() === name.toLowerCase(),
         );
-        if (!method?.[1].responseStream) return [name, handler];
+        if (!method?.[1].responseStream)
+          return [name, this.#answers.borrowed(handler as handleUnaryCall<unknown, unknown>)];
         const guardedHandler = (call: ServerDuplexStream<unknown, never>) => {
           if (!this.#admit(call, right, (error) => this.#fail(call, error))) return;
+          call.sendMetadata(this.#answers.headers());
           (handler as (call: Stream) => void)(call);
           if (!method[1].requestStream) return;
           call.on("data", () => call.writableNeedDrain && call.pause());
