@@ -10,7 +10,7 @@ import {
 } from "../proto/index.js";
 import type { CallOptions } from "./batching/call.js";
 import { checkId, checkName, MAX_ID } from "./common/limits.js";
-import type { UnaryCalls } from "./grpc/unary.js";
+import type { UnaryCalls } from "./unary-calls.js";
 
 /** A name and one strategy. `{}` takes that strategy's defaults. */
 export type SequenceOptions = { name: string } & (

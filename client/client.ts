@@ -10,8 +10,8 @@ import { ServerList } from "./failover/server-list.js";
 import { Batcher } from "./batching/batcher.js";
 import { checkCount, checkId, checkName, DEFAULT_SEQUENCE, MAX_ID } from "./common/limits.js";
 import { accessOf, checkRange, type ClientOptions } from "./options.js";
-import { Prefetch, type PrefetchOptions } from "./prefetch.js";
-import { UnaryCalls } from "./grpc/unary.js";
+import { Prefetch, type PrefetchOptions } from "./prefetch/prefetch.js";
+import { UnaryCalls } from "./unary-calls.js";
 
 /** The most IDs in one `nextBatch`: about 400 MB as an array. */
 const MAX_BATCH = 10_000_000;

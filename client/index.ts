@@ -14,5 +14,5 @@ export { type Client, createClient } from "./client.js";
 export type { Block, DrawnBlocks } from "./common/blocks/block.js";
 export { TicketdError } from "./common/errors.js";
 export type { ClientOptions, TlsOptions } from "./options.js";
-export type { Prefetch, PrefetchOptions } from "./prefetch.js";
+export type { Prefetch, PrefetchOptions } from "./prefetch/prefetch.js";
 export { Code, type Reason } from "./common/reasons.js";

@@ -6,7 +6,7 @@ import { Call, type CallOptions, Deadlines, MAX_WAITING_CALLS, tooManyCalls } fr
 import type { TicketdError } from "../common/errors.js";
 import { HedgedRequest } from "../failover/hedged-request.js";
 import type { ServerPicker } from "../failover/server-picker.js";
-import type { Connection } from "../grpc/connection.js";
+import type { Connection } from "../failover/connection.js";
 import { askedBy, BulkCall, distribute, type BatchedCall } from "./distribute.js";
 import { MAX_BLOCKS_COUNT } from "../common/limits.js";
 

@@ -2,7 +2,7 @@ import type { Client as Channel } from "@grpc/grpc-js";
 import { TicketdError } from "../common/errors.js";
 import { Code } from "../common/reasons.js";
 import type { ServerPicker } from "./server-picker.js";
-import type { Connection } from "../grpc/connection.js";
+import type { Connection } from "./connection.js";
 import { isCallersOwn } from "../grpc/status.js";
 
 /** While a request hangs on a silent server, one that failed this long ago gets another chance. */

@@ -3,7 +3,7 @@ import { isIP } from "node:net";
 import { messageOf } from "../common/errors.js";
 import type { Access } from "../options.js";
 import { type Address, formatAddress, parseServers } from "./address.js";
-import { Connection } from "../grpc/connection.js";
+import { Connection } from "./connection.js";
 
 const RESOLVE_EVERY_MS = 5000;
 /** While a server is failing, since its name may be about to point elsewhere. */

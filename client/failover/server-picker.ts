@@ -1,6 +1,6 @@
 import type { RetryBudget } from "./retry-budget.js";
 import type { ServerList } from "./server-list.js";
-import type { Connection } from "../grpc/connection.js";
+import type { Connection } from "./connection.js";
 
 /** How long a server that turned a request down is passed over for others of its kind. */
 const SHUN_MS = 1000;

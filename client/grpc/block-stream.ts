@@ -7,7 +7,7 @@ import {
 import { countOf } from "../common/blocks/block.js";
 import { TicketdError } from "../common/errors.js";
 import type { Reply } from "../failover/hedged-request.js";
-import type { Connection } from "./connection.js";
+import type { Connection } from "../failover/connection.js";
 import { errorOf } from "./status.js";
 
 /** A connection carries 1,000 calls. Past this many, streams are not kept for the next request. */

@@ -1,9 +1,9 @@
 import type { MethodDefinition } from "@grpc/grpc-js";
-import { Call, type CallOptions, Deadlines } from "../batching/call.js";
-import type { TicketdError } from "../common/errors.js";
-import { HedgedRequest } from "../failover/hedged-request.js";
-import type { ServerPicker } from "../failover/server-picker.js";
-import { errorOf } from "./status.js";
+import { Call, type CallOptions, Deadlines } from "./batching/call.js";
+import type { TicketdError } from "./common/errors.js";
+import { HedgedRequest } from "./failover/hedged-request.js";
+import type { ServerPicker } from "./failover/server-picker.js";
+import { errorOf } from "./grpc/status.js";
 
 /** Makes calls of one request and one response, with the same failover as IDs get. */
 export class UnaryCalls {

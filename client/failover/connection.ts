@@ -7,8 +7,8 @@ import {
 } from "@grpc/grpc-js";
 import { Backoff } from "../common/backoff.js";
 import type { Access } from "../options.js";
-import { type Address, formatAddress } from "../failover/address.js";
-import { errorOf } from "./status.js";
+import { type Address, formatAddress } from "./address.js";
+import { errorOf } from "../grpc/status.js";
 
 const PROBE_TIMEOUT_MS = 1000;
 const HEALTH_CHECK = "/grpc.health.v1.Health/Check";

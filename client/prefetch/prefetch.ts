@@ -1,7 +1,7 @@
-import { type Block, countOf } from "./common/blocks/block.js";
-import { BlockQueue } from "./common/blocks/block-queue.js";
-import { RateEstimate } from "./common/blocks/rate-estimate.js";
-import { Backoff } from "./common/backoff.js";
+import { type Block, countOf } from "../common/blocks/block.js";
+import { BlockQueue } from "../common/blocks/block-queue.js";
+import { RateEstimate } from "../common/blocks/rate-estimate.js";
+import { Backoff } from "../common/backoff.js";
 import {
   Call,
   type CallOptions,
@@ -9,10 +9,10 @@ import {
   Deadlines,
   MAX_WAITING_CALLS,
   tooManyCalls,
-} from "./batching/call.js";
-import type { TicketdError } from "./common/errors.js";
-import type { Batcher } from "./batching/batcher.js";
-import { checkRange } from "./options.js";
+} from "../batching/call.js";
+import type { TicketdError } from "../common/errors.js";
+import type { Batcher } from "../batching/batcher.js";
+import { checkRange } from "../options.js";
 
 export interface PrefetchOptions {
   /** How long IDs are kept; 0 is for ever. Default: what the server says, 1,000 for Snowflake. */
