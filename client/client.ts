@@ -1,16 +1,27 @@
 import { IdServiceService } from "../proto/index.js";
 import { Admin } from "./admin.js";
-import { type DrawnBlocks, idsOf } from "./common/blocks/block.js";
+import { Batcher } from "./batching/batcher.js";
 import { type CallOptions, closed } from "./batching/call.js";
 import type { SnowflakeFields } from "./codec/snowflake.js";
+import { type DrawnBlocks, idsOf } from "./common/blocks/block.js";
 import type { TicketdError } from "./common/errors.js";
+import {
+  checkCount,
+  checkId,
+  checkName,
+  checkRange,
+  DEFAULT_SEQUENCE,
+  MAX_ID,
+} from "./common/limits.js";
+import type { Dial } from "./failover/channel.js";
 import { RetryBudget } from "./failover/retry-budget.js";
-import { ServerPicker } from "./failover/server-picker.js";
 import { ServerList } from "./failover/server-list.js";
-import { Batcher } from "./batching/batcher.js";
-import { checkCount, checkId, checkName, DEFAULT_SEQUENCE, MAX_ID } from "./common/limits.js";
-import { accessOf, checkRange, type ClientOptions } from "./options.js";
+import { type Failover, ServerPicker } from "./failover/server-picker.js";
+import { accessOf } from "./grpc/access.js";
+import { GrpcChannel } from "./grpc/grpc-channel.js";
+import type { ClientOptions } from "./options.js";
 import { Prefetch, type PrefetchOptions } from "./prefetch/prefetch.js";
+import { systemRuntime as runtime } from "./system-runtime.js";
 import { UnaryCalls } from "./unary-calls.js";
 
 /** The most IDs in one `nextBatch`: about 400 MB as an array. */
@@ -21,8 +32,7 @@ const UNARY_HEDGE_MS = 1000;
 /** Gets IDs from a fleet of servers. Every failure is a `TicketdError`. */
 export class Client {
   readonly admin: Admin;
-  readonly #list: ServerList;
-  readonly #budget = new RetryBudget();
+  readonly #failover: Failover;
   readonly #unary: UnaryCalls;
   readonly #timeoutMs: number;
   readonly #hedgeAfterMs: number;
@@ -36,13 +46,13 @@ export class Client {
     this.#timeoutMs = checkRange("timeoutMs", options.timeoutMs ?? 5000, 1);
     this.#hedgeAfterMs = checkRange("hedgeAfterMs", options.hedgeAfterMs ?? 100, 1);
     this.#clusterId = options.clusterId;
-    this.#list = new ServerList(accessOf(options));
-    this.#list.set(options.servers);
+    const access = accessOf(options);
+    const dial: Dial = (name, ip) => new GrpcChannel(name, ip, access);
+    const list = new ServerList({ runtime, dial });
+    list.set(options.servers);
+    this.#failover = { runtime, list, budget: new RetryBudget() };
     const unaryHedgeMs = Math.min(UNARY_HEDGE_MS, Math.ceil(this.#timeoutMs / 4));
-    this.#unary = new UnaryCalls(
-      new ServerPicker(this.#list, this.#budget, unaryHedgeMs),
-      this.#timeoutMs,
-    );
+    this.#unary = new UnaryCalls(new ServerPicker(this.#failover, unaryHedgeMs), this.#timeoutMs);
     this.admin = new Admin(this.#unary);
   }
 
@@ -77,7 +87,8 @@ export class Client {
 
   /** A cache of IDs, which starts to fill at once. Make one for a sequence, and keep it. */
   prefetch(sequence: string = DEFAULT_SEQUENCE, options: PrefetchOptions = {}): Prefetch {
-    this.#batcher(sequence);
+    if (this.#closed) throw this.#closed;
+    checkName(sequence);
     const prefetch: Prefetch = new Prefetch(
       {
         timeoutMs: this.#timeoutMs,
@@ -101,7 +112,7 @@ export class Client {
   /** Replaces the list of servers. Calls under way are not disturbed. */
   setServers(servers: readonly string[]): void {
     if (this.#closed) throw this.#closed;
-    this.#list.set(servers);
+    this.#failover.list.set(servers);
   }
 
   /** Fails the calls that wait, closes its prefetches, and lets go of every connection. */
@@ -111,7 +122,7 @@ export class Client {
     for (const batcher of this.#batchers.values()) batcher.close(this.#closed);
     this.#batchers.clear();
     this.#unary.close(this.#closed);
-    this.#list.close();
+    this.#failover.list.close();
     return Promise.resolve();
   }
 
@@ -120,8 +131,11 @@ export class Client {
     if (batcher) return batcher;
     if (this.#closed) throw this.#closed;
     checkName(sequence);
-    const picker = new ServerPicker(this.#list, this.#budget, this.#hedgeAfterMs);
-    batcher = new Batcher(sequence, picker, this.#timeoutMs, () => this.#batchers.delete(sequence));
+    batcher = new Batcher(sequence, {
+      picker: new ServerPicker(this.#failover, this.#hedgeAfterMs),
+      timeoutMs: this.#timeoutMs,
+      onIdle: () => this.#batchers.delete(sequence),
+    });
     this.#batchers.set(sequence, batcher);
     return batcher;
   }

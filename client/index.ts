@@ -13,6 +13,7 @@ export type { CallOptions } from "./batching/call.js";
 export { type Client, createClient } from "./client.js";
 export type { Block, DrawnBlocks } from "./common/blocks/block.js";
 export { TicketdError } from "./common/errors.js";
-export type { ClientOptions, TlsOptions } from "./options.js";
+export type { TlsOptions } from "./grpc/access.js";
+export type { ClientOptions } from "./options.js";
 export type { Prefetch, PrefetchOptions } from "./prefetch/prefetch.js";
 export { Code, type Reason } from "./common/reasons.js";

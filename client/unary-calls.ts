@@ -1,9 +1,15 @@
-import type { MethodDefinition } from "@grpc/grpc-js";
-import { Call, type CallOptions, Deadlines } from "./batching/call.js";
+import { Call, type CallOptions } from "./batching/call.js";
+import { Deadlines } from "./batching/deadlines.js";
 import type { TicketdError } from "./common/errors.js";
 import { HedgedRequest } from "./failover/hedged-request.js";
 import type { ServerPicker } from "./failover/server-picker.js";
-import { errorOf } from "./grpc/status.js";
+
+/** A method of a generated service definition. */
+interface Method<Request, Response> {
+  readonly path: string;
+  readonly requestSerialize: (request: Request) => Buffer;
+  readonly responseDeserialize: (bytes: Buffer) => Response;
+}
 
 /** Makes calls of one request and one response, with the same failover as IDs get. */
 export class UnaryCalls {
@@ -18,30 +24,19 @@ export class UnaryCalls {
   }
 
   async call<Request, Response>(
-    { path, requestSerialize, responseDeserialize }: MethodDefinition<Request, Response>,
+    { path, requestSerialize, responseDeserialize }: Method<Request, Response>,
     request: Request,
     options: CallOptions | undefined,
   ): Promise<Response> {
     if (this.#closed) throw this.#closed;
     // Encoded once and here, so that a request which cannot be is not held against a server.
-    const bytes = requestSerialize(request);
+    const encoded = { path, bytes: requestSerialize(request), decode: responseDeserialize };
     let release = () => undefined;
     try {
       return await new Promise<Response>((resolve, reject) => {
         const call = new Call(resolve, reject, this.#timeoutMs, options);
         const hedged = new HedgedRequest<Response>(this.#picker, {
-          send({ access }, channel, reply) {
-            const sent = channel.makeUnaryRequest(
-              path,
-              () => bytes,
-              responseDeserialize,
-              request,
-              access.metadata,
-              (error, response) =>
-                error ? reply.fail(errorOf(error)) : reply.succeed(response as Response),
-            );
-            return () => sent.cancel();
-          },
+          send: (_, channel, reply) => channel.call(encoded, reply),
           isWanted: () => !call.settled,
           succeed: (response) => call.succeed(response),
           fail: (error) => call.fail(error),

@@ -4,6 +4,7 @@ import { Call } from "./call.js";
 /** A call for many IDs, which may take several requests. */
 export class BulkCall extends Call<DrawnBlocks> {
   readonly blocks: Block[] = [];
+  /** How many IDs it still lacks. */
   wanted = 0;
   /** Its share of the request that is under way. */
   asked = 0;
@@ -21,11 +22,15 @@ export function distribute(
   answer: DrawnBlocks,
   again: (call: BulkCall) => void,
 ): void {
-  let [next, id, step, left] = [0, 0n, 0n, 0];
+  // The block in hand, unpacked: this loop runs for every ID of `next`, and must not allocate.
+  let nextBlock = 0;
+  let id = 0n;
+  let step = 0n;
+  let left = 0;
   for (const call of calls) {
     const bulk = call instanceof BulkCall;
     for (let owed = bulk ? call.asked : 1; owed > 0;) {
-      if (left === 0) ({ first: id, step, count: left } = answer.blocks[next++] as Block);
+      if (left === 0) ({ first: id, step, count: left } = answer.blocks[nextBlock++] as Block);
       const count = Math.min(owed, left);
       if (bulk) call.blocks.push({ first: id, step, count });
       else call.succeed(id);

@@ -1,13 +1,12 @@
-import dns from "node:dns/promises";
 import { isIP } from "node:net";
 import { messageOf } from "../common/errors.js";
-import type { Access } from "../options.js";
 import { type Address, formatAddress, parseServers } from "./address.js";
-import { Connection } from "./connection.js";
+import { Connection, type ConnectionContext } from "./connection.js";
 
 const RESOLVE_EVERY_MS = 5000;
 /** While a server is failing, since its name may be about to point elsewhere. */
 const RESOLVE_SOON_MS = 1000;
+/** While a name has no address at all. */
 const RESOLVE_UNKNOWN_MS = 100;
 const MAX_ADDRESSES_A_NAME = 256;
 
@@ -21,15 +20,15 @@ interface Name extends Address {
 
 /** The servers behind a list of names. Names are looked up again only while calls are being made. */
 export class ServerList {
-  servers: readonly Connection[] = [];
+  connections: readonly Connection[] = [];
   /** Called after each lookup and each change of the list. */
   readonly listeners = new Set<() => void>();
-  readonly #access: Access;
+  readonly #context: ConnectionContext;
   #names = new Map<string, Name>();
   #byAddress = new Map<string, Connection>();
 
-  constructor(access: Access) {
-    this.#access = access;
+  constructor(context: ConnectionContext) {
+    this.#context = context;
   }
 
   /** Whether a name that has no address yet is being looked up. */
@@ -54,20 +53,21 @@ export class ServerList {
       return [label, this.#names.get(label) ?? fresh];
     });
     this.#names = new Map(entries);
-    this.upkeep(performance.now());
+    this.startDueChecks(this.#context.runtime.nowMs());
     this.#update();
   }
 
   /** Starts the lookups and probes that are due. */
-  upkeep(nowMs: number): void {
+  startDueChecks(nowMs: number): void {
     let intervalMs = RESOLVE_EVERY_MS;
-    for (const server of this.servers) {
-      if (server.healthy) continue;
+    for (const connection of this.connections) {
+      if (connection.healthy) continue;
       intervalMs = RESOLVE_SOON_MS;
-      server.probeIfDue(nowMs);
+      connection.probeIfDue(nowMs);
     }
     for (const name of this.#names.values()) {
-      if (name.resolving || name.ips[0] === name.host) continue;
+      const isAddress = name.ips[0] === name.host;
+      if (name.resolving || isAddress) continue;
       const dueMs = name.resolvedAtMs + (name.ips.length > 0 ? intervalMs : RESOLVE_UNKNOWN_MS);
       if (nowMs >= dueMs) void this.#resolve(name);
     }
@@ -81,16 +81,13 @@ export class ServerList {
   async #resolve(name: Name): Promise<void> {
     name.resolving = true;
     try {
-      const found = await dns.lookup(name.host, { all: true });
-      name.ips = found
-        .map(({ address }) => address)
-        .sort()
-        .slice(0, MAX_ADDRESSES_A_NAME);
+      const ips = await this.#context.runtime.lookUp(name.host);
+      name.ips = ips.sort().slice(0, MAX_ADDRESSES_A_NAME);
     } catch (error) {
       name.failure = `its name cannot be looked up (${messageOf(error)})`;
     }
     name.resolving = false;
-    name.resolvedAtMs = performance.now();
+    name.resolvedAtMs = this.#context.runtime.nowMs();
     this.#update();
   }
 
@@ -100,11 +97,11 @@ export class ServerList {
     for (const [label, name] of this.#names) {
       for (const ip of name.ips) {
         const key = `${label} ${ip}`;
-        this.#byAddress.set(key, before.get(key) ?? new Connection(name, ip, this.#access));
+        this.#byAddress.set(key, before.get(key) ?? new Connection(name, ip, this.#context));
       }
     }
-    this.servers = [...this.#byAddress.values()];
-    for (const [key, server] of before) if (!this.#byAddress.has(key)) server.close();
+    this.connections = [...this.#byAddress.values()];
+    for (const [key, connection] of before) if (!this.#byAddress.has(key)) connection.close();
     for (const listener of [...this.listeners]) listener();
   }
 }

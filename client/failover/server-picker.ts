@@ -1,27 +1,39 @@
-import type { RetryBudget } from "./retry-budget.js";
-import type { ServerList } from "./server-list.js";
 import type { Connection } from "./connection.js";
+import type { RetryBudget } from "./retry-budget.js";
+import type { Runtime } from "./runtime.js";
+import type { ServerList } from "./server-list.js";
 
 /** How long a server that turned a request down is passed over for others of its kind. */
 const SHUN_MS = 1000;
 const MAX_ADAPTED_HEDGE_MS = 1000;
+/** The weight of the latest answer in the moving average of how long answers take. */
+const LATEST_WEIGHT = 1 / 8;
+
+/** How likely a server is to serve a request. Higher is better. */
+const Rank = { SILENT: 1, FAILING: 2, SHUNNED: 3, PROMISING: 4 } as const;
+
+/** What all the requests of one client share. */
+export interface Failover {
+  readonly runtime: Runtime;
+  readonly list: ServerList;
+  readonly budget: RetryBudget;
+}
 
 /**
  * Chooses servers for one kind of request, such as one sequence's. A server may be unable to serve
- * one sequence and well otherwise, so that is remembered here and not in its breaker.
+ * one sequence and well otherwise, so that is remembered here and not in its `Connection`.
  */
 export class ServerPicker {
-  readonly list: ServerList;
-  readonly budget: RetryBudget;
+  readonly failover: Failover;
   readonly #minHedgeMs: number;
   readonly #refusals = new WeakMap<Connection, { untilMs: number; why: string }>();
-  #turn = Math.floor(Math.random() * 2 ** 20);
+  #turn: number;
   #usualMs = 0;
 
-  constructor(list: ServerList, budget: RetryBudget, minHedgeMs: number) {
-    this.list = list;
-    this.budget = budget;
+  constructor(failover: Failover, minHedgeMs: number) {
+    this.failover = failover;
     this.#minHedgeMs = minHedgeMs;
+    this.#turn = Math.floor(failover.runtime.random() * 2 ** 20);
   }
 
   /** Longer where answers usually take long: from far away, or for Snowflake IDs in bulk. */
@@ -29,36 +41,46 @@ export class ServerPicker {
     return Math.max(this.#minHedgeMs, Math.min(MAX_ADAPTED_HEDGE_MS, Math.ceil(2 * this.#usualMs)));
   }
 
-  answered(server: Connection, tookMs: number): void {
-    this.#usualMs += (tookMs - this.#usualMs) / 8;
-    this.#refusals.delete(server);
+  answered(connection: Connection, tookMs: number): void {
+    this.#usualMs += (tookMs - this.#usualMs) * LATEST_WEIGHT;
+    this.#refusals.delete(connection);
   }
 
-  shun(server: Connection, why: string, nowMs: number): void {
-    this.#refusals.set(server, { untilMs: nowMs + SHUN_MS, why });
+  shun(connection: Connection, why: string, nowMs: number): void {
+    this.#refusals.set(connection, { untilMs: nowMs + SHUN_MS, why });
   }
 
-  isPromising(server: Connection, nowMs: number): boolean {
-    return server.healthy && nowMs >= (this.#refusals.get(server)?.untilMs ?? 0);
+  /** Whether it is healthy, and has not just turned such a request down. */
+  isPromising(connection: Connection, nowMs: number): boolean {
+    return connection.healthy && nowMs >= (this.#refusals.get(connection)?.untilMs ?? 0);
   }
 
-  lastFailureOf(server: Connection): string | undefined {
-    return server.healthy ? this.#refusals.get(server)?.why : server.lastFailure;
+  lastFailureOf(connection: Connection): string | undefined {
+    return connection.healthy ? this.#refusals.get(connection)?.why : connection.lastFailure;
   }
 
-  /** The next in turn that is promising; failing that, one that answers; failing that, any. */
-  pick(nowMs: number, isOut?: (server: Connection) => boolean): Connection | undefined {
-    const { servers } = this.list;
+  /** Of the servers that are not ruled out, the next in turn among those of the highest rank. */
+  pick(nowMs: number, isRuledOut?: (connection: Connection) => boolean): Connection | undefined {
+    const { connections } = this.failover.list;
     let best: Connection | undefined;
     let bestRank = 0;
-    let bestAt = 0;
-    for (let at = this.#turn; at < this.#turn + servers.length && bestRank < 4; at++) {
-      const server = servers[at % servers.length];
-      if (!server || isOut?.(server)) continue;
-      const rank = this.isPromising(server, nowMs) ? 4 : server.healthy ? 3 : server.silent ? 1 : 2;
-      if (rank > bestRank) [best, bestRank, bestAt] = [server, rank, at];
+    const firstTurn = this.#turn;
+    for (let step = 0; step < connections.length && bestRank < Rank.PROMISING; step++) {
+      const at = (firstTurn + step) % connections.length;
+      const connection = connections[at];
+      if (!connection || isRuledOut?.(connection)) continue;
+      const rank = this.#rankOf(connection, nowMs);
+      if (rank <= bestRank) continue;
+      best = connection;
+      bestRank = rank;
+      this.#turn = (at + 1) % connections.length;
     }
-    if (best) this.#turn = (bestAt + 1) % servers.length;
     return best;
+  }
+
+  #rankOf(connection: Connection, nowMs: number): number {
+    if (this.isPromising(connection, nowMs)) return Rank.PROMISING;
+    if (connection.healthy) return Rank.SHUNNED;
+    return connection.silent ? Rank.SILENT : Rank.FAILING;
   }
 }

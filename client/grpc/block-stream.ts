@@ -1,13 +1,9 @@
-import type { Client as Channel, ClientDuplexStream, StatusObject } from "@grpc/grpc-js";
-import {
-  IdServiceService,
-  type StreamBlocksRequest,
-  type StreamBlocksResponse,
-} from "../../proto/index.js";
-import { countOf } from "../common/blocks/block.js";
+import type { ClientDuplexStream, StatusObject } from "@grpc/grpc-js";
+import { IdServiceService, type StreamBlocksResponse } from "../../proto/index.js";
+import { countOf, type DrawnBlocks } from "../common/blocks/block.js";
 import { TicketdError } from "../common/errors.js";
-import type { Reply } from "../failover/hedged-request.js";
-import type { Connection } from "../failover/connection.js";
+import type { BlockStream, Cancel, Doubt, Reply } from "../failover/channel.js";
+import type { GrpcChannel } from "./grpc-channel.js";
 import { errorOf } from "./status.js";
 
 /** A connection carries 1,000 calls. Past this many, streams are not kept for the next request. */
@@ -18,69 +14,57 @@ const END_TIMEOUT_MS = 500;
 const { path, requestSerialize, responseDeserialize } = IdServiceService.streamBlocks;
 const ignore = () => undefined;
 
-/** A stream's requests are often alike, and the generated encoder allocates a buffer for each. */
-function rememberingLast(): typeof requestSerialize {
-  let last: (StreamBlocksRequest & { bytes: Buffer }) | undefined;
-  return (request) => {
-    if (last?.count !== request.count || last.sequence !== request.sequence) {
-      last = { ...request, bytes: requestSerialize(request) };
-    }
+/** It keeps the last request: they are often alike, and the generated encoder allocates for each. */
+function encoderFor(sequence: string): (request: { count: number }) => Buffer {
+  let last: { count: number; bytes: Buffer } | undefined;
+  return ({ count }) => {
+    if (last?.count !== count) last = { count, bytes: requestSerialize({ sequence, count }) };
     return last.bytes;
   };
 }
 
-/** One `StreamBlocks` call to one server, which answers its requests in order. */
-export class BlockStream {
-  readonly channel: Channel;
-  /** False once it has ended, for whatever reason. */
+function holdsExactly({ blocks }: DrawnBlocks, asked: number): boolean {
+  return (
+    countOf(blocks) === asked &&
+    blocks.every(({ first, step, count }) => first > 0n && step > 0n && count > 0)
+  );
+}
+
+/** One `StreamBlocks` call. */
+export class GrpcBlockStream implements BlockStream {
+  readonly channel: GrpcChannel;
   usable = true;
-  /** Set by each request, and cleared by whoever looks for idle streams. */
-  used = true;
-  readonly #server: Connection;
-  readonly #call: ClientDuplexStream<StreamBlocksRequest, StreamBlocksResponse>;
-  #pending: { count: number; reply: Reply<StreamBlocksResponse> }[] = [];
+  readonly #call: ClientDuplexStream<{ count: number }, StreamBlocksResponse>;
+  /** The requests that await an answer, oldest first. */
+  #pending: { count: number; reply: Reply<DrawnBlocks> }[] = [];
   #cancelled = false;
   #answered = false;
   #endTimer: NodeJS.Timeout | undefined;
 
-  constructor(server: Connection, channel: Channel) {
+  constructor(channel: GrpcChannel, sequence: string) {
     this.channel = channel;
-    this.#server = server;
-    server.openStreams++;
-    const { metadata } = server.access;
-    this.#call = channel.makeBidiStreamRequest(
+    channel.openStreams++;
+    this.#call = channel.client.makeBidiStreamRequest(
       path,
-      rememberingLast(),
+      encoderFor(sequence),
       responseDeserialize,
-      metadata,
+      channel.access.metadata,
     );
     this.#call.on("data", (response: StreamBlocksResponse) => this.#receive(response));
-    this.#call.on("error", ignore).on("status", (status: StatusObject) => {
-      server.openStreams--;
-      clearTimeout(this.#endTimer);
-      this.usable = false;
-      const details = status.details || "the stream ended without an answer";
-      for (const [at, { reply }] of this.#pending.splice(0).entries()) {
-        const own = at === 0 && !this.#cancelled;
-        const doubt = own ? (this.#answered ? "stale" : undefined) : "bystander";
-        reply.fail(errorOf({ ...status, details }), doubt);
-      }
-    });
-  }
-
-  /** Returns a function that withdraws the request, which takes the stream with it. */
-  request(request: StreamBlocksRequest, reply: Reply<StreamBlocksResponse>): () => void {
-    this.used = true;
-    this.#pending.push({ count: request.count, reply });
-    this.#call.write(request);
-    return () => {
-      this.#pending = this.#pending.filter((other) => other.reply !== reply);
-      this.cancel();
-    };
+    this.#call.on("error", ignore).on("status", (status: StatusObject) => this.#ended(status));
   }
 
   get busy(): boolean {
     return this.#pending.length > 0;
+  }
+
+  request(count: number, reply: Reply<DrawnBlocks>): Cancel {
+    this.#pending.push({ count, reply });
+    this.#call.write({ count });
+    return () => {
+      this.#pending = this.#pending.filter((other) => other.reply !== reply);
+      this.cancel();
+    };
   }
 
   /** Not a reset: a server drops a connection that resets streams by the thousand. */
@@ -88,28 +72,44 @@ export class BlockStream {
     if (!this.usable) return;
     this.usable = false;
     this.#call.end();
-    this.#endTimer = setTimeout(this.cancel, END_TIMEOUT_MS).unref();
+    this.#endTimer = setTimeout(() => this.cancel(), END_TIMEOUT_MS).unref();
   }
 
-  readonly cancel = (): void => {
+  cancel(): void {
     this.usable = false;
     this.#cancelled = true;
     this.#call.cancel();
-  };
+  }
 
   #receive(response: StreamBlocksResponse): void {
+    // Answers are matched to requests by their order, which a withdrawn request has upset.
     if (this.#cancelled) return;
-    const { count: asked, reply } = this.#pending.shift() ?? {};
-    const sound =
-      countOf(response.blocks) === asked &&
-      response.blocks.every(({ first, step, count }) => first > 0n && step > 0n && count > 0);
-    if (reply && sound) {
+    const request = this.#pending.shift();
+    if (request && holdsExactly(response, request.count)) {
       this.#answered = true;
-      if (this.#server.openStreams > MAX_KEPT_STREAMS) this.end();
-      reply.succeed(response);
+      if (this.channel.openStreams > MAX_KEPT_STREAMS) this.end();
+      request.reply.succeed(response);
     } else {
       this.cancel();
-      reply?.fail(new TicketdError("INTERNAL", "its answer does not hold the IDs asked for"));
+      request?.reply.fail(
+        new TicketdError("INTERNAL", "its answer does not hold the IDs asked for"),
+      );
     }
+  }
+
+  #ended(status: StatusObject): void {
+    this.channel.openStreams--;
+    clearTimeout(this.#endTimer);
+    this.usable = false;
+    const details = status.details || "the stream ended without an answer";
+    for (const [place, { reply }] of this.#pending.splice(0).entries()) {
+      reply.fail(errorOf({ ...status, details }), this.#doubtAt(place));
+    }
+  }
+
+  /** The stream's status answers only the first request in line. */
+  #doubtAt(place: number): Doubt | undefined {
+    if (place > 0 || this.#cancelled) return "bystander";
+    return this.#answered ? "stale" : undefined;
   }
 }

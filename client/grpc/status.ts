@@ -1,21 +1,6 @@
 import type { StatusObject } from "@grpc/grpc-js";
 import { TicketdError } from "../common/errors.js";
-import { Code, MAX_COUNT_TRAILER, type Reason, REASON_TRAILER } from "../common/reasons.js";
-
-/** Another server would answer the same. */
-const CALLERS_OWN = new Set<number>([
-  Code.INVALID_ARGUMENT,
-  Code.NOT_FOUND,
-  Code.ALREADY_EXISTS,
-  Code.PERMISSION_DENIED,
-  Code.FAILED_PRECONDITION,
-  Code.OUT_OF_RANGE,
-  Code.UNAUTHENTICATED,
-]);
-
-export function isCallersOwn(error: TicketdError): boolean {
-  return CALLERS_OWN.has(error.code);
-}
+import { MAX_COUNT_TRAILER, type Reason, REASON_TRAILER } from "../common/reasons.js";
 
 /** A status without a reason did not come from ticketd, but from the transport or a proxy. */
 export function errorOf(status: StatusObject): TicketdError {

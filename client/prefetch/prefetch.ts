@@ -6,13 +6,13 @@ import {
   Call,
   type CallOptions,
   closed,
-  Deadlines,
   MAX_WAITING_CALLS,
   tooManyCalls,
 } from "../batching/call.js";
 import type { TicketdError } from "../common/errors.js";
 import type { Batcher } from "../batching/batcher.js";
-import { checkRange } from "../options.js";
+import { Deadlines } from "../batching/deadlines.js";
+import { checkRange } from "../common/limits.js";
 
 export interface PrefetchOptions {
   /** How long IDs are kept; 0 is for ever. Default: what the server says, 1,000 for Snowflake. */

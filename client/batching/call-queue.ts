@@ -1,0 +1,69 @@
+import type { TicketdError } from "../common/errors.js";
+import { MAX_BLOCKS_COUNT } from "../common/limits.js";
+import { type BatchedCall, BulkCall } from "./distribute.js";
+
+/** A layout's limit is a second's worth. Asking for a part of it lets other calls go in between. */
+const PARTS_A_SECOND = 8;
+
+/** The calls that one request serves, and how many IDs that takes. */
+export interface Batch {
+  readonly calls: BatchedCall[];
+  readonly count: number;
+}
+
+/** The calls that wait for a request, and how many of them one request may carry. */
+export class CallQueue {
+  #calls: BatchedCall[] = [];
+  #maxCount = MAX_BLOCKS_COUNT;
+  #maxCalls = Infinity;
+
+  /** Oldest first, with any that have timed out or been aborted since. */
+  get calls(): readonly BatchedCall[] {
+    return this.#calls;
+  }
+
+  push(call: BatchedCall): void {
+    this.#calls.push(call);
+  }
+
+  /** Removes as many calls as one request can serve. */
+  takeBatch(): Batch {
+    const calls: BatchedCall[] = [];
+    let count = 0;
+    let seen = 0;
+    for (const call of this.#calls) {
+      if (count === this.#maxCount || calls.length === this.#maxCalls) break;
+      seen++;
+      if (call.settled) continue;
+      calls.push(call);
+      if (call instanceof BulkCall) {
+        call.asked = Math.min(call.wanted, this.#maxCount - count);
+        count += call.asked;
+      } else {
+        count++;
+      }
+    }
+    this.#calls = this.#calls.slice(seen);
+    return { calls, count };
+  }
+
+  /**
+   * A refusal that is due to the merging is not the callers' fault: they go first in line again, to
+   * be sent in parts. Any other fails them.
+   */
+  refused({ calls, count }: Batch, error: TicketdError): void {
+    if (error.maxCount !== undefined && error.maxCount < count) {
+      this.#maxCount = Math.ceil(error.maxCount / PARTS_A_SECOND);
+    } else if (error.reason === "SEQUENCE_EXHAUSTED" && calls.length > 1) {
+      this.#maxCalls = Math.floor(calls.length / 2);
+    } else {
+      for (const call of calls) call.fail(error);
+      return;
+    }
+    this.#calls = [...calls, ...this.#calls];
+  }
+
+  dropSettled(): void {
+    this.#calls = this.#calls.filter((call) => !call.settled);
+  }
+}

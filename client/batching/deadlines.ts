@@ -1,0 +1,47 @@
+import { TicketdError } from "../common/errors.js";
+import type { Call } from "./call.js";
+
+/** Times out many calls on one timer, since a timer for each would cost more than its ID. */
+export class Deadlines {
+  readonly #calls: () => Iterable<Call<never>>;
+  readonly #explain: () => string;
+  #timer: NodeJS.Timeout | undefined;
+  #dueMs = Infinity;
+
+  /** `explain` says what the calls have been waiting for. */
+  constructor(calls: () => Iterable<Call<never>>, explain: () => string) {
+    this.#calls = calls;
+    this.#explain = explain;
+  }
+
+  watch(deadlineMs: number): void {
+    if (deadlineMs >= this.#dueMs) return;
+    clearTimeout(this.#timer);
+    this.#dueMs = deadlineMs;
+    const delayMs = Math.max(1, Math.ceil(deadlineMs - performance.now()));
+    // Whatever the calls wait for keeps the process alive.
+    this.#timer = setTimeout(() => this.#expire(), delayMs).unref();
+  }
+
+  stop(): void {
+    clearTimeout(this.#timer);
+    this.#dueMs = Infinity;
+  }
+
+  #expire(): void {
+    const nowMs = performance.now();
+    let nextMs = Infinity;
+    let why: string | undefined;
+    for (const call of this.#calls()) {
+      if (call.settled) continue;
+      if (call.deadlineMs > nowMs) {
+        nextMs = Math.min(nextMs, call.deadlineMs);
+      } else {
+        why ??= this.#explain();
+        call.fail(new TicketdError("TIMEOUT", `no answer within ${call.timeoutMs} ms: ${why}`));
+      }
+    }
+    this.#dueMs = Infinity;
+    this.watch(nextMs);
+  }
+}

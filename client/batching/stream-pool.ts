@@ -1,0 +1,45 @@
+import type { BlockStream, Channel } from "../failover/channel.js";
+import type { Connection } from "../failover/connection.js";
+
+/** The open streams of one sequence, one for each server that it has asked lately. */
+export class StreamPool {
+  readonly #sequence: string;
+  readonly #streams = new Map<Connection, { stream: BlockStream; used: boolean }>();
+
+  constructor(sequence: string) {
+    this.#sequence = sequence;
+  }
+
+  get size(): number {
+    return this.#streams.size;
+  }
+
+  /** A usable stream on the connection's present channel. */
+  streamTo(connection: Connection, channel: Channel): BlockStream {
+    const kept = this.#streams.get(connection);
+    if (kept?.stream.usable && kept.stream.channel === channel) {
+      kept.used = true;
+      return kept.stream;
+    }
+    kept?.stream.end();
+    const stream = channel.openStream(this.#sequence);
+    this.#streams.set(connection, { stream, used: true });
+    return stream;
+  }
+
+  /** Ends the streams that have had no request since the last time this was called. */
+  endIdle(): void {
+    for (const [connection, kept] of this.#streams) {
+      if (kept.used || kept.stream.busy) {
+        kept.used = false;
+      } else {
+        kept.stream.end();
+        this.#streams.delete(connection);
+      }
+    }
+  }
+
+  close(): void {
+    for (const { stream } of this.#streams.values()) stream.cancel();
+  }
+}

@@ -1,0 +1,60 @@
+// What the client needs of a transport. grpc/ provides it, and tests provide their own.
+import type { DrawnBlocks } from "../common/blocks/block.js";
+import type { TicketdError } from "../common/errors.js";
+import type { Address } from "./address.js";
+
+export type Cancel = () => void;
+
+/**
+ * Why a failure may say nothing of the server. "stale": the stream was open before, and may have been
+ * dead for a while. "bystander": the stream ended on account of another request.
+ */
+export type Doubt = "stale" | "bystander";
+
+/** Hears of a request's outcome once, and never before the call that sent it has returned. */
+export interface Reply<T> {
+  succeed(value: T): void;
+  fail(error: TicketdError, doubt?: Doubt): void;
+}
+
+export interface ProbeOutcome {
+  readonly serving: boolean;
+  /** Why the server could not be reached. */
+  readonly unreachable?: string;
+}
+
+/** A call of one request and one response, with the request encoded already. */
+export interface UnaryRequest<Response> {
+  readonly path: string;
+  readonly bytes: Buffer;
+  readonly decode: (bytes: Buffer) => Response;
+}
+
+/** Requests for the IDs of one sequence, which one server answers in order. */
+export interface BlockStream {
+  readonly channel: Channel;
+  /** False once it has ended, for whatever reason. */
+  readonly usable: boolean;
+  /** Whether a request awaits its answer. */
+  readonly busy: boolean;
+  /** Withdrawing the request takes the stream with it. */
+  request(count: number, reply: Reply<DrawnBlocks>): Cancel;
+  /** Lets the requests that were sent be answered first. */
+  end(): void;
+  cancel(): void;
+}
+
+/** The way to one address. It connects on first use. */
+export interface Channel {
+  /** Whether its last attempt to connect failed. */
+  readonly broken: boolean;
+  /** Asks whether the server is serving. A probe that is cancelled is reported as not serving. */
+  probe(report: (outcome: ProbeOutcome) => void): Cancel;
+  call<Response>(request: UnaryRequest<Response>, reply: Reply<Response>): Cancel;
+  openStream(sequence: string): BlockStream;
+  /** Calls that have started go on to their end. Those that wait for it to connect fail. */
+  close(): void;
+}
+
+/** Makes a channel to one IP address of a name. */
+export type Dial = (name: Address, ip: string) => Channel;
