@@ -1,8 +1,9 @@
 import * as fs from "node:fs";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { PGlite } from "@electric-sql/pglite";
 import { NodeFS } from "@electric-sql/pglite/nodefs";
-import { tryLock } from "fs-native-extensions";
+import { messageOf } from "../../client/common/errors.js";
 
 /** PGlite starts Postgres with -F, which turns fsync off, and its fdatasync does nothing. */
 export const START_PARAMS = [
@@ -12,11 +13,16 @@ export const START_PARAMS = [
 
 interface EmscriptenNodeFs {
   realPath(node: unknown): string;
+  /** Turns Node's error into an errno for Postgres. */
+  tryFSOperation(operation: () => void): void;
   stream_ops: { fsync?: (stream: { nfd?: number; node: unknown }) => number };
 }
 
+/** Windows syncs only a handle that may write. It gives none for a directory. */
 function syncPath(path: string): void {
-  const fd = fs.openSync(path, "r");
+  const isDirectory = fs.statSync(path).isDirectory();
+  if (isDirectory && process.platform === "win32") return;
+  const fd = fs.openSync(path, isDirectory ? "r" : "r+");
   try {
     fs.fsyncSync(fd);
   } finally {
@@ -31,8 +37,10 @@ class SyncingFs extends NodeFS {
     const addFsync = (module: unknown) => {
       const { NODEFS } = module as { NODEFS: EmscriptenNodeFs };
       NODEFS.stream_ops.fsync = ({ nfd, node }) => {
-        if (nfd === undefined) syncPath(NODEFS.realPath(node));
-        else fs.fsyncSync(nfd);
+        NODEFS.tryFSOperation(() => {
+          if (nfd === undefined) syncPath(NODEFS.realPath(node));
+          else fs.fsyncSync(nfd);
+        });
         return 0;
       };
     };
@@ -56,6 +64,60 @@ async function setUp(dataDir: string, path: string): Promise<void> {
 }
 
 /**
+ * A Postgres that cannot write its log gives up. PGlite ignores that, and runs the dead program
+ * again for ever without returning to the event loop. So the process has to end from inside the call.
+ */
+async function start(path: string): Promise<PGlite> {
+  let started = false;
+  let fatal: string | undefined;
+  const failure = (cause: string) =>
+    `the embedded node in ${path} has failed: ${cause}. Make room on its disk, or mend the disk, ` +
+    "and start again";
+  const onStderr = (line: string) => {
+    fatal ??= /\b(?:PANIC|FATAL): +(.*)/.exec(line)?.[1];
+    if (!started || fatal === undefined) return false;
+    try {
+      fs.writeSync(process.stderr.fd, `error: ${failure(fatal)}\n`);
+    } finally {
+      process.exit(1);
+    }
+  };
+  try {
+    const db = await PGlite.create({
+      fs: new SyncingFs(path),
+      startParams: START_PARAMS,
+      onStderr,
+    });
+    started = true;
+    return db;
+  } catch (cause) {
+    throw new Error(failure(fatal ?? messageOf(cause)), { cause });
+  }
+}
+
+interface LockAddon {
+  /** Takes an exclusive lock that the kernel holds until the descriptor is closed. */
+  tryLock(fd: number): boolean;
+}
+
+/**
+ * Loaded only when a directory is opened, since it has no build for musl. package.json holds it at
+ * 1.5.1: loading 1.6.0 crashes Node 20.
+ */
+function loadLockAddon(): LockAddon {
+  try {
+    return createRequire(import.meta.url)("fs-native-extensions") as LockAddon;
+  } catch (cause) {
+    throw new Error(
+      "a data directory is locked with the optional package fs-native-extensions, which cannot be " +
+        "loaded. Install it with `npm install --include=optional`. It has no build for Alpine: " +
+        "there, use Postgres with `ticketd serve --db URL`",
+      { cause },
+    );
+  }
+}
+
+/**
  * Opens the embedded database in `dataDir`, setting it up on first use. PGlite has no lock of its
  * own. This one is the kernel's, so it outlasts any pause and ends with the process.
  */
@@ -63,11 +125,16 @@ export async function openDataDirectory(
   dataDir: string,
   onSetUp: () => void,
 ): Promise<{ db: PGlite; unlock: () => void }> {
+  const addon = loadLockAddon();
   fs.mkdirSync(dataDir, { recursive: true });
-  const lock = fs.openSync(join(dataDir, "ticketd.lock"), "a");
+  // Windows cannot lock a file that is open only to append.
+  const lock = fs.openSync(
+    join(dataDir, "ticketd.lock"),
+    fs.constants.O_RDWR | fs.constants.O_CREAT,
+  );
   const unlock = () => fs.closeSync(lock);
   try {
-    if (!tryLock(lock)) {
+    if (!addon.tryLock(lock)) {
       throw new Error(
         `the data directory ${dataDir} is in use by another ticketd. Stop that one, or choose ` +
           "another --data-dir",
@@ -78,10 +145,7 @@ export async function openDataDirectory(
       onSetUp();
       await setUp(dataDir, path);
     }
-    return {
-      db: await PGlite.create({ fs: new SyncingFs(path), startParams: START_PARAMS }),
-      unlock,
-    };
+    return { db: await start(path), unlock };
   } catch (error) {
     unlock();
     throw error;

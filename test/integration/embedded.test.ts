@@ -3,17 +3,51 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { beforeAll, expect, test } from "vitest";
 import { connect } from "../support/fleet.js";
-import { programs } from "../support/programs.js";
-import { tempDirectory, until } from "../support/resources.js";
+import { programs, ROOT } from "../support/programs.js";
+import { run, tempDirectory, until } from "../support/resources.js";
 import { ServerProcess, ticketd } from "../support/ticketd.js";
 
 let dataDir;
 const dev = (options) => ServerProcess.create(["dev", "--data-dir", dataDir], options);
 
+/** The variables that make Node run `source` before the program. */
+function preloading(source) {
+  const file = join(tempDirectory(), "preload.mjs");
+  writeFileSync(file, `${source}; (await import("node:module")).syncBuiltinESMExports();`);
+  return { NODE_OPTIONS: `--import ${pathToFileURL(file)}` };
+}
+
+/** Defines `opened`: the path and flags of each descriptor. */
+const TRACK_FILES = `
+  import fs from "node:fs";
+  const { fsyncSync, openSync, writeSync } = fs;
+  const opened = [];
+  fs.openSync = (path, flags, mode) => {
+    const fd = openSync(path, flags, mode);
+    opened[fd] = { path: String(path), flags };
+    return fd;
+  };`;
+
+/** What Windows refuses. */
+const WINDOWS_RULES = `${TRACK_FILES}
+  const track = fs.openSync;
+  fs.openSync = (path, flags, mode) => {
+    if (/ticketd.lock$/.test(path) && flags === "a") throw new Error("this file cannot be locked");
+    return track(path, flags, mode);
+  };
+  fs.fsyncSync = (fd) => {
+    const { flags } = opened[fd];
+    const readOnly = typeof flags === "string" ? flags === "r" : (flags & 3) === 0;
+    if (readOnly && fs.fstatSync(fd).isFile()) throw new Error("this handle cannot be synced");
+    fsyncSync(fd);
+  }`;
+
+const NO_ADDONS = `process.dlopen = () => { throw new Error("no build for this platform"); }`;
+
 // Every test below runs on a directory whose first start was killed.
 beforeAll(async () => {
   dataDir = join(tempDirectory(), "data");
-  const server = await dev();
+  const server = await dev({ env: preloading(WINDOWS_RULES) });
   server.launch();
   await until(() => existsSync(join(dataDir, "ticketd-node.setup/global")), 90_000);
   await server.kill();
@@ -39,22 +73,55 @@ test("keeps a second process out, even while the first is paused", async () => {
 });
 
 test("syncs a reservation to disk before it gives out an ID", async () => {
-  const [spy, synced] = ["spy.mjs", "synced"].map((name) => join(dataDir, "..", name));
-  writeFileSync(
-    spy,
-    `import fs from "node:fs";
-     const { fsyncSync, openSync } = fs;
-     const paths = [];
-     fs.openSync = (path, ...rest) => { const fd = openSync(path, ...rest); paths[fd] = path; return fd; };
-     fs.fsyncSync = (fd) => { fsyncSync(fd); fs.appendFileSync(${JSON.stringify(synced)}, paths[fd] + "\\n"); };
-     (await import("node:module")).syncBuiltinESMExports();`,
-  );
-  const server = await (
-    await dev({ env: { NODE_OPTIONS: `--import ${pathToFileURL(spy)}` } })
-  ).start();
+  const synced = join(tempDirectory(), "synced");
+  const env = preloading(`${TRACK_FILES}
+    fs.fsyncSync = (fd) => {
+      fsyncSync(fd);
+      fs.appendFileSync(${JSON.stringify(synced)}, opened[fd].path + "\\n");
+    }`);
+  const server = await (await dev({ env })).start();
   writeFileSync(synced, "");
   await connect(server).next("orders");
   expect(readFileSync(synced, "utf8")).toMatch(/pg_wal\/[0-9A-F]{24}/);
+});
+
+test.each([
+  ["writeSync", "ENOSPC", /could not write to log file.*No space left/],
+  ["fsyncSync", "EIO", /could not fsync file.*I\/O error/],
+])("exits with the cause when %s of its log gives %s", async (call, code, cause) => {
+  const broken = join(tempDirectory(), "broken");
+  const env = preloading(`${TRACK_FILES}
+    fs.${call} = (fd, ...rest) => {
+      if (/pg_wal/.test(opened[fd]?.path) && fs.existsSync(${JSON.stringify(broken)})) {
+        throw Object.assign(new Error("${code}"), { code: "${code}" });
+      }
+      return ${call}(fd, ...rest);
+    }`);
+  const server = await (await dev({ env })).start();
+  writeFileSync(broken, "");
+  await expect(connect(server, { timeoutMs: 1000 }).next("orders")).rejects.toThrow();
+  expect([await server.running.exited, server.log]).toEqual([1, expect.stringMatching(cause)]);
+});
+
+test("needs no native addon in memory, and says that a directory does", async () => {
+  const env = preloading(NO_ADDONS);
+  const program = `
+    import { createClient } from "ticketd/client";
+    import { startServer } from "ticketd/server";
+    const server = await startServer({ inMemory: true, listen: 0 });
+    const client = createClient({ servers: [server.address] });
+    console.log(String(await client.next()));
+    await client.close();
+    await server.close();`;
+  const flags = ["--liftoff-only", "--input-type=module", "-e", program];
+  expect(await run(process.execPath, flags, { env, cwd: ROOT })).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^\d+\n$/),
+  });
+  expect(await ticketd(["dev", "--data-dir", dataDir, "--listen", "0"], { env })).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/^error: .*fs-native-extensions.*ticketd serve/m),
+  });
 });
 
 test.skipIf(!programs.faketime)(
