@@ -4,11 +4,16 @@ import { defineConfig } from "vitest/config";
 // `npm test`, and is run by `npm run test:FOLDER`.
 const APART = ["package", "compatibility", "model", "languages"];
 
+const BUILD = "test/support/global-setup.ts";
+const SETUP = {
+  compatibility: [BUILD, "test/compatibility/build-releases.ts"],
+  model: [],
+};
+
 export default defineConfig(({ mode }) => ({
   test: {
     include: [`test/${APART.includes(mode) ? mode : `!(${APART.join("|")})`}/**/*.test.ts`],
-    // The model needs nothing of the product.
-    globalSetup: mode === "model" ? [] : ["test/support/global-setup.ts"],
+    globalSetup: SETUP[mode] ?? [BUILD],
     setupFiles: ["test/support/setup.ts"],
     testTimeout: 120_000,
     hookTimeout: 120_000,

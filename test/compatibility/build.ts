@@ -1,0 +1,64 @@
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { ROOT } from "../support/programs.js";
+import { defer, launch, mustRun, run } from "../support/resources.js";
+import { ENV, ServerProcess } from "../support/ticketd.js";
+
+/** A compiled ticketd: a release, or this checkout. */
+export class Build {
+  constructor(root) {
+    this.root = root;
+    this.require = createRequire(join(root, "package.json"));
+  }
+
+  /** Under node_modules, which git, the linters and the compiler all leave alone. */
+  static of({ commit }) {
+    return new Build(join(ROOT, "node_modules/.cache/ticketd-releases", commit));
+  }
+
+  get manifest() {
+    return this.require("./package.json");
+  }
+
+  get bin() {
+    return join(this.root, this.manifest.bin.ticketd);
+  }
+
+  run(...args) {
+    return run(process.execPath, [this.bin, ...args], { env: ENV });
+  }
+
+  /** Throws unless the command exits 0, and gives its stdout. */
+  mustRun(...args) {
+    return mustRun(process.execPath, [this.bin, ...args], { env: ENV });
+  }
+
+  async json(...args) {
+    return JSON.parse(await this.mustRun(...args, "--json"));
+  }
+
+  /** Takes `serve` or `dev`, and its flags. */
+  async createServer(...args) {
+    const server = await ServerProcess.create(args);
+    server.launch = () =>
+      (server.running = launch(process.execPath, [this.bin, ...server.args], { env: server.env }));
+    return server;
+  }
+
+  async startServer(...args) {
+    return (await this.createServer(...args)).start();
+  }
+
+  /** This build's own client, which is closed with the test. */
+  connect(...servers) {
+    const { createClient } = this.require("ticketd/client");
+    const client = createClient({
+      servers: servers.map(({ address }) => address),
+      timeoutMs: 30_000,
+    });
+    defer(() => client.close());
+    return client;
+  }
+}
+
+export const current = new Build(ROOT);

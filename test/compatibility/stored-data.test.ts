@@ -1,0 +1,133 @@
+// The second promise: what a release stored opens whole.
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { times } from "../support/fleet.js";
+import { Postgres } from "../support/postgres.js";
+import { tempDirectory } from "../support/resources.js";
+import { dbFlags } from "../support/ticketd.js";
+import { Build, current } from "./build.js";
+import { RELEASES } from "./releases.js";
+
+const DEFINITIONS = [
+  { name: "orders", autoIncrement: { start: 1000n } },
+  { name: "small", autoIncrement: { max: 2n ** 31n - 1n } },
+  // Above 2^53, where a trip through JSON numbers would lose digits.
+  { name: "huge", autoIncrement: { start: 2n ** 62n + 1n } },
+  { name: "advanced", autoIncrement: {} },
+  {
+    name: "events",
+    snowflake: {
+      epoch: new Date("2015-01-01"),
+      bits: { time: 41, datacenter: 0, worker: 5, counter: 7 },
+      workers: "0-11,20-31",
+      maxWindow: { seconds: 90n, nanos: 0 },
+    },
+  },
+];
+const USED = ["default", "orders", "small", "huge", "events"];
+const FLOOR = 5_000_000n;
+
+/** Creates and uses sequences, then kills the server. Gives what a later one must agree with. */
+async function fill(released, server) {
+  const client = released.connect(server);
+  for (const definition of DEFINITIONS) await client.admin.createSequence(definition);
+  // Never drawn from, so that only its floor remembers.
+  await client.admin.advanceSequence("advanced", FLOOR);
+  const ids = {};
+  for (const name of USED) ids[name] = await client.nextBatch(name, 2000);
+  const sequences = await client.admin.listSequences();
+  const { clusterId } = await client.admin.getStatus();
+  await server.kill();
+  return { ids, sequences, clusterId };
+}
+
+async function expectWhole(server, stored) {
+  const client = current.connect(server);
+  expect((await client.admin.getStatus()).clusterId).toBe(stored.clusterId);
+  const sequences = await client.admin.listSequences();
+  // A reservation may have been under way when they were listed, so marks may have risen since.
+  const atLeast = (least) => expect.toSatisfy((value) => value >= least);
+  expect(sequences).toMatchObject(
+    stored.sequences.map((sequence) => ({
+      ...sequence,
+      highestMark: atLeast(sequence.highestMark),
+      ceiling: atLeast(sequence.ceiling),
+    })),
+  );
+  for (const definition of DEFINITIONS) {
+    expect(await client.admin.createSequence(definition)).toMatchObject({ created: false });
+  }
+  for (const [name, before] of Object.entries(stored.ids)) {
+    const after = await client.nextBatch(name, 2000);
+    expect(new Set([...before, ...after]).size, name).toBe(4000);
+  }
+  expect(await client.next("advanced")).toBeGreaterThan(FLOOR);
+}
+
+describe.each(RELEASES)("what release $version stored", (release) => {
+  const released = Build.of(release);
+
+  test("its embedded directory opens whole, with no command", async () => {
+    const dev = ["dev", "--data-dir", join(tempDirectory(), "data")];
+    const stored = await fill(released, await released.startServer(...dev));
+    await expectWhole(await current.startServer(...dev), stored);
+  });
+
+  test("its nodes open whole after migrate, with the membership that it left", async () => {
+    const [a, b, c] = (await times(3, () => Postgres.create())).map(({ url }) => url);
+    await released.mustRun("init", ...dbFlags([a, b]));
+    await released.mustRun("node", "add", c, ...dbFlags([a, b]));
+    const stored = await fill(released, await released.startServer("serve", ...dbFlags([a, b, c])));
+    await released.mustRun("node", "remove", "2", ...dbFlags([a, b, c]));
+    const db = dbFlags([a, c]);
+    const nodes = await released.json("node", "list", ...db);
+
+    await current.mustRun("migrate", ...db);
+    expect(await current.json("node", "list", ...db)).toMatchObject(nodes);
+    expect(await current.json("check", ...db)).toMatchObject({ ok: true });
+    await expectWhole(await current.startServer("serve", ...db), stored);
+  });
+
+  describe("its dump", () => {
+    async function dumpedCluster() {
+      const nodes = await times(2, () => Postgres.create());
+      const db = dbFlags(nodes.map(({ url }) => url));
+      await released.mustRun("init", ...db);
+      const server = await released.startServer("serve", ...db);
+      const stored = await fill(released, server);
+      const dumps = await Promise.all(nodes.map((node) => node.dump()));
+      // What is drawn now is in no dump.
+      const client = released.connect(await server.start());
+      const later = await client.nextBatch("orders", 50_000);
+      await server.kill();
+      await current.mustRun("migrate", ...db);
+      return { nodes, db, stored, dumps, highest: later.at(-1) };
+    }
+
+    test("is recovered beside a migrated survivor", async () => {
+      const { nodes, db, stored, dumps, highest } = await dumpedCluster();
+      await nodes[1].restore(dumps[1]);
+      expect((await current.run("check", ...db)).code).toBe(1);
+
+      await current.mustRun("node", "recover", `2=${nodes[1].url}`, "--db", nodes[0].url);
+      const server = await current.startServer("serve", ...db);
+      await expectWhole(server, stored);
+      await nodes[0].stop();
+      expect(await current.connect(await server.restart()).next("orders")).toBeGreaterThan(highest);
+    });
+
+    test("is recovered with no survivor, into its own place and an empty database", async () => {
+      const { nodes, stored, dumps, highest } = await dumpedCluster();
+      await nodes[0].restore(dumps[0]);
+      await nodes[1].restore("");
+
+      const [a, b] = nodes.map(({ url }) => url);
+      await current.mustRun("node", "recover", `1=${a}`, `2=${b}`);
+      const server = await current.startServer("serve", ...dbFlags([a, b]));
+      // Every worker number stays closed for minutes, so the Snowflake sequences are not drawn.
+      const { orders, small, huge } = stored.ids;
+      await expectWhole(server, { ...stored, ids: { orders, small, huge } });
+      expect(await current.connect(server).next("orders")).toBeGreaterThan(highest);
+    });
+  });
+});
