@@ -2,6 +2,13 @@ import { quote } from "../client/common/errors.js";
 import { DEFAULT_ADDRESS } from "../client/common/limits.js";
 import type { Log } from "./core/runtime.js";
 
+/** PEM. With `clientCa`, callers must present a certificate that it signed. */
+export interface TlsOptions {
+  cert: string | Buffer;
+  key: string | Buffer;
+  clientCa?: string | Buffer;
+}
+
 /** What a running server can be given anew. */
 export interface ReloadOptions {
   /** The URL of every Postgres node. */
@@ -10,6 +17,8 @@ export interface ReloadOptions {
   tokens?: readonly string[];
   /** Admin changes need one of these. Without any, they work only on a loopback address. */
   adminTokens?: readonly string[];
+  /** A renewed certificate is served on new connections, and open ones go on. */
+  tls?: TlsOptions;
 }
 
 /** Give exactly one of `db`, `dataDir` and `inMemory`. */
@@ -20,12 +29,12 @@ export interface ServerOptions extends ReloadOptions {
   inMemory?: boolean;
   /** `HOST:PORT`, or a port on 127.0.0.1. Port 0 takes a free one. Default 127.0.0.1:50051. */
   listen?: string | number;
+  /** Where to serve IDs and the unary RPCs over HTTP. Off by default. */
+  restListen?: string | number;
   /** Where to serve /metrics, /livez and /readyz. Off by default. */
   httpListen?: string | number;
   /** Take only the worker numbers of this datacenter. */
   datacenter?: number;
-  /** PEM. With `clientCa`, callers must present a certificate that it signed. */
-  tls?: { cert: string | Buffer; key: string | Buffer; clientCa?: string | Buffer };
   reserveAheadMs?: number;
   maxWaiting?: number;
   maxConnectionAgeMs?: number;
@@ -60,13 +69,16 @@ export function numberOption<Name extends keyof typeof LIMITS>(
   throw new RangeError(`${name} must be a whole number from ${min} to ${max}; got ${value}`);
 }
 
-export interface ListenAddress {
+interface TcpAddress {
   readonly host: string;
   readonly port: number;
 }
 
+/** Only a proxy takes the path of a Unix socket. */
+export type ListenAddress = TcpAddress | { readonly path: string };
+
 /** A bare port means loopback, and `:PORT` every IPv4 interface. */
-export function parseListen(listen: string | number = DEFAULT_ADDRESS): ListenAddress {
+export function parseListen(listen: string | number = DEFAULT_ADDRESS): TcpAddress {
   const match = /^(?:(?:\[([^\]]+)\]|([^:/\s]*)):)?(\d{1,5})$/.exec(String(listen).trim());
   const port = Number(match?.[3]);
   if (!match || port > 65_535) {

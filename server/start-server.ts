@@ -5,20 +5,23 @@ import { adminMethods } from "./api/admin-calls.js";
 import { Calls, draining } from "./api/calls.js";
 import { idMethods } from "./api/id-calls.js";
 import { issuerIds } from "./api/issuer-ids.js";
-import { GrpcServer } from "./grpc/grpc-server.js";
 import type { Monitor } from "./http/monitor.js";
 import { isLoopback } from "./listen.js";
+import { Listeners } from "./listeners.js";
 import { NodeList } from "./node-list.js";
 import { numberOption, parseListen, type ReloadOptions, type ServerOptions } from "./options.js";
 import { safeLog } from "./safe-log.js";
 import { statusOf } from "./status.js";
 import { systemRuntime } from "./system-runtime.js";
+import { checkTls, renewedTls } from "./tls.js";
 
 export interface RunningServer {
   /** The `HOST:PORT` that it serves gRPC on. */
   readonly address: string;
   readonly httpAddress: string | undefined;
-  /** Takes new URLs or tokens, and keeps its reserves. What is left out stays as it is. */
+  /** The `HOST:PORT` that it got for `restListen`. */
+  readonly restAddress?: string;
+  /** Takes new URLs, tokens or TLS files, and keeps its reserves. What is left out stays as it is. */
   reload(options: ReloadOptions): Promise<void>;
   /** Turns unready, finishes its calls, ends its streams and lets go of everything. */
   close(): Promise<void>;
@@ -26,7 +29,7 @@ export interface RunningServer {
 
 /** Starts a server in this process. It resolves once the server is listening. */
 export async function startServer(options: ServerOptions): Promise<RunningServer> {
-  const { db, dataDir, inMemory, httpListen } = options;
+  const { db, dataDir, inMemory, httpListen, restListen } = options;
   const log = safeLog(options.log);
   // No default: with a misspelt variable, every replica would give out the same IDs from memory.
   if ([db, dataDir, inMemory].filter(Boolean).length !== 1) {
@@ -34,10 +37,12 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
       "startServer needs exactly one of db: [URL...], dataDir, and inMemory: true",
     );
   }
-  const grpcListen = parseListen(options.listen);
-  const monitorListen = httpListen === undefined ? undefined : parseListen(httpListen);
+  const grpcAt = parseListen(options.listen);
+  const monitorAt = httpListen === undefined ? undefined : parseListen(httpListen);
+  const restAt = restListen === undefined ? undefined : parseListen(restListen);
   const drainDelayMs = numberOption(options, "drainDelayMs");
   const drainTimeoutMs = numberOption(options, "drainTimeoutMs");
+  let tls = options.tls && checkTls(options.tls);
   const issuer = new Issuer({
     runtime: systemRuntime,
     log,
@@ -52,17 +57,17 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   const isReady = () => !closing && issuer.canServe();
   const status = () => statusOf(issuer, isReady());
   const calls = new Calls(auth, log, () => issuer.cluster.membership?.clusterId);
-  const grpc = new GrpcServer({
+  const listeners = new Listeners({
     calls,
     methods: [...idMethods(issuerIds(issuer)), ...adminMethods(issuer, status)],
     log,
     isReady,
-    tls: options.tls,
+    tls,
     maxConnectionAgeMs: numberOption(options, "maxConnectionAgeMs"),
   });
   const release = async () => {
     issuer.close(draining());
-    grpc.destroy();
+    listeners.destroy();
     monitor?.close();
     await nodes.close();
   };
@@ -71,29 +76,40 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     await (db ? nodes.setUrls(db) : nodes.setEmbedded(dataDir, log));
     nodes.checkUsable();
     await issuer.checkDatacenter();
-    if (monitorListen) {
+    if (monitorAt) {
       const { startMonitor } = await import("./http/monitor.js");
-      monitor = await startMonitor(monitorListen, { issuer, calls, isReady, status });
+      monitor = await startMonitor(monitorAt, {
+        issuer,
+        calls,
+        isReady,
+        status,
+        certificateEnd: () => tls?.expiresAt,
+      });
     }
-    const address = await grpc.listen(grpcListen);
-    auth.loopback = isLoopback(address);
+    const { address, restAddress } = await listeners.listen(grpcAt, restAt);
+    auth.loopback = isLoopback(address) && isLoopback(restAddress ?? address);
     return {
       address,
+      restAddress,
       httpAddress: monitor?.address,
       async reload(changed) {
         if (closing) return;
+        if (changed.db && !db) {
+          throw new TypeError("a server on the embedded node takes no database URLs");
+        }
+        // Checked first, so that a refusal leaves the tokens as they were too.
+        const renewed = changed.tls && renewedTls(tls, changed.tls);
         auth.setTokens(changed);
-        if (!changed.db) return;
-        if (!db) throw new TypeError("a server on the embedded node takes no database URLs");
-        await nodes.setUrls(changed.db);
+        if (renewed) listeners.setTls((tls = renewed));
+        if (changed.db) await nodes.setUrls(changed.db);
       },
-      close: () =>
-        (closing ??= (async () => {
-          grpc.setHealth(false);
-          await sleep(drainDelayMs);
-          await grpc.drain(drainTimeoutMs);
-          await release();
-        })()),
+      close() {
+        closing ??= sleep(drainDelayMs)
+          .then(() => listeners.drain(drainTimeoutMs))
+          .then(release);
+        listeners.updateHealth();
+        return closing;
+      },
     };
   } catch (error) {
     await release();

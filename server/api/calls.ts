@@ -3,6 +3,8 @@ import type { Log } from "../core/runtime.js";
 import type { Auth, Right } from "./auth.js";
 import type { Call, Method } from "./method.js";
 
+export const MAX_REQUEST_BYTES = 16 * 1024;
+
 export interface CallObserver {
   answered(method: string, seconds: number): void;
   failed(reason: string): void;

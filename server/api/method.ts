@@ -40,17 +40,19 @@ export type Handlers<Service> = {
 /** A row of the one table that every transport serves. */
 export interface Method<Request = unknown, Response = unknown>
   extends Handler<Request, Response>, Rpc<Request, Response> {
+  /** Such as "ticketd.v1.IdService". */
+  readonly service: string;
   /** Such as "NextBatch". */
   readonly name: string;
 }
 
 export function methodsOf<Key extends string>(
-  service: Record<Key, Rpc>,
+  rpcs: Record<Key, Rpc>,
   handlers: Partial<Record<NoInfer<Key>, Handler<unknown, unknown>>>,
 ): Method[] {
-  return (Object.keys(service) as Key[]).flatMap((key) => {
-    const [rpc, handler] = [service[key], handlers[key]];
-    const name = rpc.path.slice(rpc.path.lastIndexOf("/") + 1);
-    return handler ? [{ name, ...rpc, ...handler }] : [];
+  return (Object.keys(rpcs) as Key[]).flatMap((key) => {
+    const [rpc, handler] = [rpcs[key], handlers[key]];
+    const [, service = "", name = ""] = rpc.path.split("/");
+    return handler ? [{ service, name, ...rpc, ...handler }] : [];
   });
 }

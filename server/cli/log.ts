@@ -1,12 +1,19 @@
 // The log of a command that runs until it is stopped. Nothing that befalls the log ends the process.
+import type { Option } from "commander";
 import type { Logger } from "pino";
-
-export const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
+import { setting } from "./usage.js";
+import { oneOf } from "./values.js";
 
 /** What a reader that is stuck may leave unread. Further lines are dropped. */
 const MAX_UNREAD_BYTES = 2 ** 20;
 /** How long such a reader may hold up the exit. */
 const LAST_LINES_MS = 1000;
+
+export function logLevelSetting(): Option {
+  return setting("--log-level <level>", "debug, info, warn, error or silent")
+    .argParser(oneOf("debug", "info", "warn", "error", "silent"))
+    .default("info");
+}
 
 /** Lines on stderr: JSON, or with `forPeople` a time and a sentence. */
 export async function openLog(level: string, { forPeople = false } = {}): Promise<Logger> {

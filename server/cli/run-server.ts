@@ -1,16 +1,18 @@
-// What `dev` and `serve` share: their flags, the log and the signals.
-import { once } from "node:events";
-import { setFlagsFromString } from "node:v8";
+// What `dev` and `serve` share: their flags, and the files that those name.
 import type { Command } from "commander";
-import { messageOf } from "../../client/common/errors.js";
 import { DEFAULT_ADDRESS } from "../../client/common/limits.js";
+import type { RunningServer } from "../index.js";
 import { LIMITS, type ReloadOptions, type ServerOptions } from "../options.js";
-import { closeLog, LOG_LEVELS, openLog } from "./log.js";
+import { logLevelSetting, openLog } from "./log.js";
+import { runUntilStopped } from "./signals.js";
+import { readText } from "./text-file.js";
+import { tokensOf } from "./tokens.js";
 import { listSetting, setting, UsageError } from "./usage.js";
-import { duration, formatDuration, oneOf, readFile, readList, wholeNumber } from "./values.js";
+import { duration, formatDuration, wholeNumber } from "./values.js";
 
 export interface ServerFlags {
   listen: string;
+  restListen?: string;
   httpListen?: string;
   datacenter?: number;
   reserveAhead: number;
@@ -23,6 +25,7 @@ export interface ServerFlags {
   tokenFile?: string;
   adminToken?: string[];
   adminTokenFile?: string;
+  callersFile?: string;
   tlsCert?: string;
   tlsKey?: string;
   tlsClientCa?: string;
@@ -35,7 +38,8 @@ export function withServerFlags(command: Command): Command {
       .default(limit.initial, formatDuration(limit.initial));
   const options = [
     setting("--listen <address>", "where to serve gRPC").default(DEFAULT_ADDRESS),
-    setting("--http-listen <address>", "where to serve /metrics, /livez and /readyz"),
+    setting("--rest-listen <address>", "where to serve IDs and the API over HTTP"),
+    setting("--http-listen <address>", "where to serve the status page, metrics and probes"),
     setting("--datacenter <number>", "take only this datacenter's worker numbers").argParser(
       wholeNumber(LIMITS.datacenter),
     ),
@@ -46,9 +50,7 @@ export function withServerFlags(command: Command): Command {
     time("--max-connection-age", "when callers must reconnect", LIMITS.maxConnectionAgeMs),
     time("--drain-delay", "how long to serve on, unready, after SIGTERM", LIMITS.drainDelayMs),
     time("--drain-timeout", "how long calls then have to finish", LIMITS.drainTimeoutMs),
-    setting("--log-level <level>", "debug, info, warn, error or silent")
-      .argParser(oneOf(...LOG_LEVELS))
-      .default("info"),
+    logLevelSetting(),
     listSetting("--token <token>", "callers must send it; give two to rotate"),
     setting("--token-file <file>", "the same, one a line"),
     listSetting("--admin-token <token>", "admin changes must send it; give two to rotate"),
@@ -61,41 +63,39 @@ export function withServerFlags(command: Command): Command {
   return command;
 }
 
-/** An empty token is refused: it comes from an unset variable, and would leave the server open. */
-function tokensOf(flag: string, given: string[] | undefined, file: string | undefined): string[] {
-  if (given?.length === 0) throw new UsageError(`${flag} is empty. Give a token, or leave it out`);
-  return [...(given ?? []), ...(file === undefined ? [] : readList(`${flag}-file`, file))];
-}
-
 function tlsOf({ tlsCert, tlsKey, tlsClientCa }: ServerFlags): ServerOptions["tls"] {
   if ((tlsCert ?? tlsKey ?? tlsClientCa) === undefined) return undefined;
   if (!tlsCert || !tlsKey) throw new UsageError("TLS needs both --tls-cert and --tls-key");
   return {
-    cert: readFile("--tls-cert", tlsCert),
-    key: readFile("--tls-key", tlsKey),
-    clientCa: tlsClientCa === undefined ? undefined : readFile("--tls-client-ca", tlsClientCa),
+    cert: readText("--tls-cert", tlsCert),
+    key: readText("--tls-key", tlsKey),
+    clientCa: tlsClientCa === undefined ? undefined : readText("--tls-client-ca", tlsClientCa),
   };
 }
 
-/** Serves until SIGTERM or SIGINT. `storage` and the token files are read again on SIGHUP. */
-export async function runServer(
-  flags: ServerFlags,
-  storage: () => Pick<ServerOptions, "db" | "dataDir">,
-  onListening?: (address: string) => void,
-): Promise<void> {
-  const reloadable = (): ReloadOptions => ({
-    ...storage(),
-    tokens: tokensOf("--token", flags.token, flags.tokenFile),
-    adminTokens: tokensOf("--admin-token", flags.adminToken, flags.adminTokenFile),
+interface ServerKind {
+  /** Asked again on SIGHUP. */
+  storage(): Pick<ServerOptions, "db" | "dataDir">;
+  /** On a terminal, it writes for people and ends when that terminal is closed. */
+  readonly interactive?: boolean;
+  onListening?(server: RunningServer): void;
+}
+
+/** Serves until SIGTERM or SIGINT. Every file that the flags name is read again on SIGHUP. */
+export async function runServer(flags: ServerFlags, kind: ServerKind): Promise<void> {
+  const forPeople = kind.interactive && process.stderr.isTTY;
+  const log = await openLog(flags.logLevel, { forPeople });
+  const warn = (message: string) => log.warn(message);
+  const readFiles = (): ReloadOptions => ({
+    ...kind.storage(),
+    tokens: tokensOf("--token", flags.token, flags.tokenFile, warn),
+    adminTokens: tokensOf("--admin-token", flags.adminToken, flags.adminTokenFile, warn),
+    tls: tlsOf(flags),
   });
-  const options = { ...reloadable(), tls: tlsOf(flags) };
-  const [log, { startServer }] = await Promise.all([
-    openLog(flags.logLevel),
-    import("../index.js"),
-  ]);
-  const starting = startServer({
-    ...options,
+  const options: ServerOptions = {
+    ...readFiles(),
     listen: flags.listen,
+    restListen: flags.restListen || undefined,
     httpListen: flags.httpListen || undefined,
     datacenter: flags.datacenter,
     reserveAheadMs: flags.reserveAhead,
@@ -104,31 +104,16 @@ export async function runServer(
     drainDelayMs: flags.drainDelay,
     drainTimeoutMs: flags.drainTimeout,
     log,
+  };
+  const { startServer } = await import("../start-server.js");
+  await runUntilStopped(log, {
+    start: () => startServer(options),
+    announce(server) {
+      const { address, restAddress, httpAddress } = server;
+      log.info({ address, restAddress, httpAddress }, "listening");
+      kind.onListening?.(server);
+    },
+    reload: (server) => server.reload(readFiles()),
+    endsWithTerminal: kind.interactive,
   });
-  process.on("SIGHUP", () => {
-    starting
-      .then((server) => server.reload(reloadable()))
-      .then(
-        () => log.info("reloaded"),
-        (error: unknown) => log.error(`not reloaded: ${messageOf(error)}`),
-      );
-  });
-  const server = await starting;
-  // A server's live heap is 15 to 35 MB. Left to itself on a large machine, V8 lets garbage take the
-  // process past 250 MB, or 350 on Node 24. Tighter limits than these halve the rate of large batches.
-  setFlagsFromString("--heap-growing-percent=150 --semi-space-growth-factor=1");
-  // Listeners stay, since npm passes on a Ctrl-C that the terminal has sent already.
-  const signals = ["SIGTERM", "SIGINT"].map((name) =>
-    once(
-      process.on(name, () => name),
-      name,
-    ),
-  );
-  log.info({ address: server.address, httpAddress: server.httpAddress }, "listening");
-  onListening?.(server.address);
-  await Promise.race(signals);
-  log.info("draining");
-  await server.close();
-  log.info("stopped");
-  closeLog();
 }

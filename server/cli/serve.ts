@@ -12,7 +12,9 @@ export function addServe(program: Command): void {
   const command = program
     .command("serve")
     .summary("serve from Postgres nodes")
-    .description("Serves from Postgres nodes. On SIGHUP it reads --db-file and token files again.")
+    .description(
+      "Serves from Postgres nodes. On SIGHUP it reads the files that its flags name again.",
+    )
     .addHelpText(
       "after",
       examples(
@@ -22,6 +24,6 @@ export function addServe(program: Command): void {
     );
   withServerFlags(withDatabaseFlags(command)).action(async (flags: ServerFlags & DatabaseFlags) => {
     await requireDatabases(flags);
-    await runServer(flags, () => ({ db: requireUrls(flags) }));
+    await runServer(flags, { storage: () => ({ db: requireUrls(flags) }) });
   });
 }

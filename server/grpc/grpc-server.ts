@@ -1,64 +1,42 @@
-import { createServer, type Socket } from "node:net";
-import { createSecureContext } from "node:tls";
-import { Server, ServerCredentials } from "@grpc/grpc-js";
+import { createServer } from "node:net";
+import { type ConnectionInjector, Server, ServerCredentials } from "@grpc/grpc-js";
 import { HealthImplementation } from "grpc-health-check";
-import { messageOf, TicketdError } from "../../client/common/errors.js";
-import type { Log } from "../core/runtime.js";
-import { listen } from "../listen.js";
-import type { ListenAddress, ServerOptions } from "../options.js";
-import { type Calls, draining, readRequest } from "../api/calls.js";
-import type { Method } from "../api/method.js";
+import { TicketdError } from "../../client/common/errors.js";
+import { draining, MAX_REQUEST_BYTES, readRequest } from "../api/calls.js";
+import { Port } from "../listen.js";
+import type { TransportOptions } from "../listeners.js";
+import type { ListenAddress } from "../options.js";
+import type { Tls } from "../tls.js";
 import { Answers } from "./answers.js";
 import { addReflection } from "./reflection.js";
 import { Streams } from "./streams.js";
 
-const MAX_CONNECTIONS = 10_000;
 const MAX_CALLS_A_CONNECTION = 1000;
-const MAX_REQUEST_BYTES = 16 * 1024;
 const TICK_MS = 250;
-const HEALTH_NAMES = ["", "ticketd.v1.IdService", "ticketd.v1.AdminService"];
 
-export interface GrpcServerOptions {
-  readonly calls: Calls;
-  readonly methods: readonly Method[];
-  readonly log: Log;
-  readonly isReady: () => boolean;
-  readonly tls: ServerOptions["tls"];
-  readonly maxConnectionAgeMs: number;
-}
-
-function credentialsOf(tls: ServerOptions["tls"]): ServerCredentials {
+function credentialsOf(tls: Tls | undefined): ServerCredentials {
   if (!tls) return ServerCredentials.createInsecure();
-  try {
-    createSecureContext({ cert: tls.cert, key: tls.key });
-    if (tls.clientCa !== undefined) createSecureContext({ cert: tls.clientCa });
-  } catch (cause) {
-    throw new Error(
-      `the TLS files cannot be used (${messageOf(cause)}). Each must be PEM, and the key must be ` +
-        "the certificate's",
-      { cause },
-    );
-  }
-  const pair = { cert_chain: Buffer.from(tls.cert), private_key: Buffer.from(tls.key) };
-  const clientCa = tls.clientCa === undefined ? null : Buffer.from(tls.clientCa);
-  return ServerCredentials.createSsl(clientCa, [pair], clientCa !== null);
+  const pair = { cert_chain: tls.cert, private_key: tls.key };
+  return ServerCredentials.createSsl(tls.clientCa ?? null, [pair], tls.clientCa !== undefined);
 }
 
 /** The gRPC side of a server. It owns the listening socket, as grpc-js cannot limit connections. */
 export class GrpcServer {
-  readonly #options: GrpcServerOptions;
+  readonly #options: TransportOptions;
+  readonly #services: string[];
   readonly #streams: Streams;
   readonly #server: Server;
   readonly #health = new HealthImplementation();
   readonly #listener = createServer();
-  readonly #sockets = new Set<Socket>();
+  readonly #port: Port;
+  #injector: ConnectionInjector;
   #healthy: boolean | undefined;
   #ticker: NodeJS.Timeout | undefined;
 
-  constructor(options: GrpcServerOptions) {
+  constructor(options: TransportOptions) {
     const { calls, methods, maxConnectionAgeMs } = options;
-    const credentials = credentialsOf(options.tls);
     this.#options = options;
+    this.#services = [...new Set(methods.map(({ service }) => service))];
     const answers = new Answers(calls);
     const streams = (this.#streams = new Streams(calls, answers));
     const server = (this.#server = new Server({
@@ -80,56 +58,51 @@ export class GrpcServer {
         method.requestStream ? "bidi" : "unary",
       );
     }
-    addReflection(streams.guard(server, "caller"));
+    addReflection(streams.guard(server, "caller"), this.#services);
     this.#health.addToServer(streams.guard(server, "none"));
 
-    const injector = server.createConnectionInjector(credentials);
-    this.#listener.maxConnections = MAX_CONNECTIONS;
-    this.#listener.on("connection", (socket) => {
-      this.#sockets.add(socket.once("close", () => this.#sockets.delete(socket)));
-      injector.injectConnection(socket.setNoDelay());
-    });
+    this.#injector = server.createConnectionInjector(credentialsOf(options.tls));
+    this.#port = new Port(this.#listener, options.log);
+    this.#listener.on("connection", (socket) =>
+      this.#injector.injectConnection(socket.setNoDelay()),
+    );
   }
 
   async listen(at: ListenAddress): Promise<string> {
-    const { log, isReady, maxConnectionAgeMs } = this.#options;
-    const address = await listen(this.#listener, at);
-    this.#listener.on("error", (error) => log.error({}, `cannot accept: ${error.message}`));
+    const address = await this.#port.open(at);
     const expired = () => new TicketdError("STREAM_EXPIRED", "the stream is old. Open a new one");
-    this.setHealth(isReady());
+    this.updateHealth();
     this.#ticker = setInterval(() => {
-      this.setHealth(isReady());
-      this.#streams.endOlderThan(maxConnectionAgeMs, expired);
+      this.updateHealth();
+      this.#streams.endOlderThan(this.#options.maxConnectionAgeMs, expired);
     }, TICK_MS);
     return address;
   }
 
-  setHealth(healthy: boolean): void {
+  /** The old injector is left to its connections, and ends with the server. */
+  setTls(tls: Tls): void {
+    this.#injector = this.#server.createConnectionInjector(credentialsOf(tls));
+  }
+
+  updateHealth(): void {
+    const healthy = this.#options.isReady();
     if (healthy === this.#healthy) return;
     this.#healthy = healthy;
-    for (const name of HEALTH_NAMES) {
+    for (const name of ["", ...this.#services]) {
       this.#health.setStatus(name, healthy ? "SERVING" : "NOT_SERVING");
     }
   }
 
-  /** Refuses new calls and waits, at most `timeoutMs`, for the others to finish. */
-  drain(timeoutMs: number): Promise<void> {
-    this.#options.calls.draining = true;
+  /** Ends its streams, and resolves once its calls have finished. */
+  drain(): Promise<void> {
     this.#listener.close();
     this.#streams.endOlderThan(0, draining);
-    return new Promise((resolve) => {
-      const timer = setTimeout(resolve, timeoutMs);
-      this.#server.tryShutdown(() => {
-        clearTimeout(timer);
-        resolve();
-      });
-    });
+    return new Promise((resolve) => this.#server.tryShutdown(() => resolve()));
   }
 
   destroy(): void {
     clearInterval(this.#ticker);
-    this.#listener.close();
     this.#server.forceShutdown();
-    for (const socket of this.#sockets) socket.destroy();
+    this.#port.destroy();
   }
 }

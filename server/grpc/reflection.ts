@@ -16,7 +16,7 @@ function filesOf(path: string): Buffer[] {
 }
 
 /** Serves buf's descriptors: those that proto-loader makes break on imports such as Timestamp. */
-export function addReflection(server: Server): void {
+export function addReflection(server: Server, served: readonly string[]): void {
   const fileDescriptorProtos = ["proto/gen/ticketd.binpb", "proto/gen/health.binpb"].flatMap(
     filesOf,
   );
@@ -25,5 +25,6 @@ export function addReflection(server: Server): void {
     type: {},
     fileDescriptorProtos,
   } as const;
-  new ReflectionService({ all }).addToServer(server);
+  const services = ["grpc.health.v1.Health", ...served.toSorted()];
+  new ReflectionService({ all }, { services }).addToServer(server);
 }

@@ -13,6 +13,8 @@ export interface MetricSources {
   readonly issuer: Issuer;
   readonly calls: Calls;
   readonly status: () => GetStatusResponse;
+  /** When the certificate that it serves ends, if it has one. */
+  readonly certificateEnd: () => Date | undefined;
 }
 
 type Reading<T> = [help: string, read: (of: T) => number | bigint | boolean | undefined];
@@ -35,7 +37,7 @@ const SEQUENCE_GAUGES: Record<string, Reading<SequenceStatus>> = {
 };
 
 /** Only latency and errors are recorded as calls happen; the rest is read at each scrape. */
-export function createMetrics({ issuer, calls, status }: MetricSources): {
+export function createMetrics({ issuer, calls, status, certificateEnd }: MetricSources): {
   contentType: string;
   render(): Promise<string>;
 } {
@@ -63,6 +65,9 @@ export function createMetrics({ issuer, calls, status }: MetricSources): {
   const waiting = new Gauge(
     metric("waiting_requests", "Requests that wait, against --max-waiting"),
   );
+  const expiry = new Gauge(
+    metric("tls_certificate_expiry_timestamp_seconds", "When the served certificate ends"),
+  );
   const issued = new Counter(metric("ids_issued_total", "IDs given out", "sequence"));
   const reservations = new Counter(metric("reservations_total", "Reservations made", "sequence"));
   const gaugesOf = <T>(readings: Record<string, Reading<T>>, ...labelNames: string[]) => {
@@ -89,6 +94,10 @@ export function createMetrics({ issuer, calls, status }: MetricSources): {
       const now = status();
       ready.set(Number(now.ready));
       waiting.set(issuer.waitLimit.size);
+      const end = certificateEnd();
+      // Without TLS it has no sample, since a 0 would read as long expired.
+      if (end) expiry.set(end.getTime() / 1000);
+      else expiry.remove();
       setNodes(now.nodes, ({ address, offset }) => ({ node: address, offset }));
       setSequences(now.sequences, ({ name }) => ({ sequence: name }));
       issued.reset();
