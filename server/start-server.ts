@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Issuer } from "./core/serving/issuer.js";
+import { Issuer } from "./core/issuer.js";
 import { Auth } from "./api/auth.js";
 import { adminMethods } from "./api/admin-calls.js";
 import { Calls, draining } from "./api/calls.js";

@@ -6,7 +6,7 @@ import {
 } from "../proto/index.js";
 import type { Cluster } from "./core/cluster/cluster.js";
 import { rangeLeft } from "./core/protocol/definition.js";
-import type { Issuer } from "./core/serving/issuer.js";
+import type { Issuer } from "./core/issuer.js";
 import type { ReserveIssuer } from "./core/serving/reserve-issuer.js";
 import { VERSION } from "./package-files.js";
 

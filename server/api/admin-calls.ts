@@ -2,7 +2,7 @@
 import { TicketdError } from "../../client/common/errors.js";
 import { isName } from "../../client/common/limits.js";
 import * as v1 from "../../proto/index.js";
-import type { Issuer } from "../core/serving/issuer.js";
+import type { Issuer } from "../core/issuer.js";
 import { type Handlers, type Method, methodsOf } from "./method.js";
 import { definitionOf, sequenceOf } from "./sequence-messages.js";
 

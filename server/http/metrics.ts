@@ -6,7 +6,7 @@ import {
   type NodeStatus,
   type SequenceStatus,
 } from "../../proto/index.js";
-import type { Issuer } from "../core/serving/issuer.js";
+import type { Issuer } from "../core/issuer.js";
 import type { Calls } from "../api/calls.js";
 
 export interface MetricSources {

@@ -1,6 +1,6 @@
 import { Socket } from "node:net";
 import pg from "pg";
-import { STATEMENTS_AT_ONCE } from "../core/serving/issuer.js";
+import { STATEMENTS_AT_ONCE } from "../core/issuer.js";
 import type { Endpoint } from "../core/cluster/node-monitor.js";
 import type { Database } from "../core/protocol/node.js";
 import { sqlNode } from "./sql-node.js";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { TicketdError } from "../../client/common/errors.js";
-import { Issuer } from "../../server/core/serving/issuer.js";
+import { Issuer } from "../../server/core/issuer.js";
 import { Process } from "./scheduler.js";
 
 const CALLER = { cancelled: false };
