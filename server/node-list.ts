@@ -1,6 +1,6 @@
 import type { Cluster } from "./core/cluster/cluster.js";
-import type { Log } from "./core/runtime.js";
 import { standingOf } from "./core/protocol/standing.js";
+import type { Log } from "./core/runtime.js";
 import { type OpenEndpoint, openEndpoint } from "./postgres/remote.js";
 import { addressOf } from "./postgres/url.js";
 
@@ -60,7 +60,7 @@ export class NodeList {
         ? ["empty", "no-fsync", "old-schema", "new-schema"].includes(standingOf(liveState))
         : /authentication|password|does not exist|permission denied|pg_hba/.test(failure),
     );
-    if (hopeless) throw new Error(`no node can be used: ${cluster.nodeProblems().join("; ")}`);
+    if (hopeless) throw new Error(`no node can be used: ${cluster.problems.ofNodes().join("; ")}`);
   }
 
   async close(): Promise<void> {

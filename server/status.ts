@@ -5,9 +5,8 @@ import {
   type SequenceStatus,
 } from "../proto/index.js";
 import type { Cluster } from "./core/cluster/cluster.js";
-import { rangeLeft } from "./core/protocol/definition.js";
 import type { Issuer } from "./core/issuer.js";
-import type { ReserveIssuer } from "./core/serving/reserve-issuer.js";
+import type { SequenceIssuer } from "./core/serving/sequence-issuer.js";
 import { VERSION } from "./package-files.js";
 
 /** Bounds both the status message and the number of metric series. */
@@ -22,8 +21,8 @@ const STATES: Partial<Record<string, NodeState>> = {
 /** What a server knows, for `GetStatus` and /metrics. It asks no node. */
 export function statusOf(issuer: Issuer, ready: boolean): GetStatusResponse {
   const { cluster } = issuer;
-  const supplies = [...issuer.supplies.values()]
-    .filter((supply) => supply.lastUsedMs > -Infinity)
+  const used = [...issuer.sequences.values()]
+    .filter((sequence) => sequence.lastUsedMs > -Infinity)
     .sort((a, b) => b.lastUsedMs - a.lastUsedMs)
     .slice(0, MAX_SEQUENCES);
   return {
@@ -33,11 +32,11 @@ export function statusOf(issuer: Issuer, ready: boolean): GetStatusResponse {
     membershipVersion: BigInt(cluster.membership?.version ?? 0),
     step: cluster.membership?.step ?? 0,
     nodes: nodesOf(cluster),
-    sequences: supplies.map((supply) => sequenceStatusOf(supply, cluster.time.nowMs())),
+    sequences: used.map((sequence) => sequenceStatusOf(sequence, issuer.rangeLeft(sequence).share)),
     warnings: [
-      ...cluster.nodeProblems(),
-      ...cluster.clockProblems(),
-      ...supplies.flatMap((supply) => supply.rangeWarning() ?? []),
+      ...cluster.problems.ofNodes(),
+      ...cluster.problems.ofClocks(),
+      ...used.flatMap((sequence) => issuer.rangeLeft(sequence).warning ?? []),
     ],
   };
 }
@@ -48,10 +47,10 @@ function nodesOf(cluster: Cluster): NodeStatus[] {
       address: monitor.endpoint.address,
       offset: cluster.memberOf(monitor)?.offset ?? 0,
       state: STATES[cluster.standing(monitor)] ?? NodeState.NODE_STATE_UNUSABLE,
-      problem: cluster.problemOf(monitor) ?? "",
+      problem: cluster.problems.of(monitor) ?? "",
       clockSkewMs: monitor.skewMs,
     })),
-    ...cluster.offsetsWithoutUrl().map((offset) => ({
+    ...cluster.problems.offsetsWithoutUrl().map((offset) => ({
       address: "",
       offset,
       state: NodeState.NODE_STATE_DOWN,
@@ -61,13 +60,8 @@ function nodesOf(cluster: Cluster): NodeStatus[] {
   ];
 }
 
-function sequenceStatusOf({ strategy, issued }: ReserveIssuer, nowMs: number): SequenceStatus {
-  const { definition } = strategy;
-  const { highest, ...reserve } = strategy.status();
-  return {
-    name: definition.name,
-    issued: BigInt(issued),
-    rangeLeft: rangeLeft(definition, { nowMs, highest }),
-    ...reserve,
-  };
+function sequenceStatusOf(sequence: SequenceIssuer, rangeLeft: number): SequenceStatus {
+  const { issued, reserveSeconds, snowflake, autoIncrement } = sequence.status();
+  const { name } = sequence.definition;
+  return { name, issued: BigInt(issued), rangeLeft, reserveSeconds, snowflake, autoIncrement };
 }

@@ -15,19 +15,19 @@ export function adminMethods(issuer: Issuer, status: () => v1.GetStatusResponse)
       right: "admin",
       async handle({ sequence }) {
         const definition = definitionOf(sequence, issuer.cluster.time.nowMs());
-        const { record, created } = await issuer.createSequence(definition);
+        const { record, created } = await issuer.catalog.create(definition);
         return { sequence: sequenceOf(record), created };
       },
     },
     advanceSequence: {
       right: "admin",
       handle: async ({ name, past }) => ({
-        sequence: sequenceOf(await issuer.advanceSequence(name, past)),
+        sequence: sequenceOf(await issuer.catalog.advance(name, past)),
       }),
     },
     getSequence: {
       right: "caller",
-      handle: async ({ name }) => ({ sequence: sequenceOf(await issuer.getSequence(name)) }),
+      handle: async ({ name }) => ({ sequence: sequenceOf(await issuer.catalog.get(name)) }),
     },
     listSequences: {
       right: "caller",
@@ -59,7 +59,7 @@ async function list(
     );
   }
   const limit = Math.min(pageSize || DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE);
-  const { records, next = "" } = await issuer.listSequences(after, limit);
+  const { records, next = "" } = await issuer.catalog.list(after, limit);
   return {
     sequences: records.map(sequenceOf),
     nextPageToken: Buffer.from(next).toString("base64url"),

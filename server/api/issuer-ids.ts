@@ -4,6 +4,7 @@ import { totalBits } from "../../client/codec/layout.js";
 import { TicketdError } from "../../client/common/errors.js";
 import type { DecodeResponse } from "../../proto/index.js";
 import type { Issuer } from "../core/issuer.js";
+import { isSnowflake } from "../core/strategies/snowflake/definition.js";
 import type { IdSource } from "./id-calls.js";
 
 export function issuerIds(issuer: Issuer): IdSource {
@@ -17,7 +18,7 @@ export function issuerIds(issuer: Issuer): IdSource {
 
 async function decode(issuer: Issuer, sequence: string, id: bigint): Promise<DecodeResponse> {
   const definition = await issuer.definitionOf(sequence);
-  if (definition.strategy !== "snowflake") {
+  if (!isSnowflake(definition)) {
     throw new TicketdError(
       "WRONG_STRATEGY",
       `sequence "${sequence}" is ${definition.strategy}, so its IDs have no fields to decode`,

@@ -1,13 +1,17 @@
 // Sequences as the API has them, to and from what the core holds.
 import { TicketdError } from "../../client/common/errors.js";
-import type * as v1 from "../../proto/index.js";
-import {
-  defineAutoIncrement,
-  type Definition,
-  defineSnowflake,
-} from "../core/protocol/definition.js";
+import type { Definition } from "../core/protocol/definition.js";
 import { highestOf, type SequenceRecord } from "../core/protocol/records.js";
+import {
+  type AutoIncrementDefinition,
+  defineAutoIncrement,
+} from "../core/strategies/auto-increment/definition.js";
+import {
+  defineSnowflake,
+  type SnowflakeDefinition,
+} from "../core/strategies/snowflake/definition.js";
 import { formatWorkers } from "../core/strategies/snowflake/workers.js";
+import type * as v1 from "../../proto/index.js";
 
 export function definitionOf(sequence: v1.Sequence | undefined, nowMs: number): Definition {
   const { name = "", snowflake, autoIncrement } = sequence ?? {};
@@ -25,15 +29,25 @@ export function definitionOf(sequence: v1.Sequence | undefined, nowMs: number): 
 
 export function sequenceOf(record: SequenceRecord): v1.Sequence {
   const { definition, granted } = record;
-  const common = { name: definition.name, highestMark: highestOf(record), ceiling: granted };
-  if (definition.strategy === "auto-increment") {
-    return { ...common, autoIncrement: { start: definition.start, max: definition.max } };
-  }
-  const { epochMs, bits, workers, maxWindowMs } = definition;
-  const maxWindow = {
-    seconds: BigInt(Math.floor(maxWindowMs / 1000)),
-    nanos: (maxWindowMs % 1000) * 1e6,
-  };
-  const epoch = new Date(epochMs);
-  return { ...common, snowflake: { epoch, bits, workers: formatWorkers(workers), maxWindow } };
+  const options = OPTIONS[definition.strategy]?.(definition as never);
+  return { name: definition.name, highestMark: highestOf(record), ceiling: granted, ...options };
+}
+
+/** By strategy, the field of `Sequence` that holds its options. */
+const OPTIONS: Record<string, (definition: never) => Partial<v1.Sequence>> = {
+  "auto-increment": ({ start, max }: AutoIncrementDefinition) => ({
+    autoIncrement: { start, max },
+  }),
+  snowflake: ({ epochMs, bits, workers, maxWindowMs }: SnowflakeDefinition) => ({
+    snowflake: {
+      epoch: new Date(epochMs),
+      bits,
+      workers: formatWorkers(workers),
+      maxWindow: durationOf(maxWindowMs),
+    },
+  }),
+};
+
+function durationOf(ms: number): { seconds: bigint; nanos: number } {
+  return { seconds: BigInt(Math.floor(ms / 1000)), nanos: (ms % 1000) * 1e6 };
 }

@@ -104,7 +104,7 @@ export function createMetrics({ issuer, calls, status, certificateEnd }: MetricS
       reservations.reset();
       for (const { name: sequence, issued: count } of now.sequences) {
         issued.inc({ sequence }, Number(count));
-        reservations.inc({ sequence }, issuer.supplies.get(sequence)?.reservations ?? 0);
+        reservations.inc({ sequence }, issuer.sequences.get(sequence)?.status().reservations ?? 0);
       }
       return registry.metrics();
     },

@@ -1,6 +1,5 @@
 import { Socket } from "node:net";
 import pg from "pg";
-import { STATEMENTS_AT_ONCE } from "../core/issuer.js";
 import type { Endpoint } from "../core/cluster/node-monitor.js";
 import type { Database } from "../core/protocol/node.js";
 import { sqlNode } from "./sql-node.js";
@@ -19,6 +18,9 @@ export interface OpenEndpoint extends Endpoint {
 const SERVING_TIMEOUTS = { connectionTimeoutMillis: 3000, query_timeout: 3000 };
 const COMMAND_TIMEOUTS = { connectionTimeoutMillis: 5000, query_timeout: 30_000 };
 
+/** Enough for the statements that the core has under way at once, so that none waits for another. */
+const MAX_CONNECTIONS = 12;
+
 /** A broken connection also fails its query, but an `error` event with no listener ends the process. */
 const ignore = () => undefined;
 
@@ -30,7 +32,7 @@ export function openEndpoint(url: string): OpenEndpoint {
   const pool = new pg.Pool({
     connectionString: url,
     ...SERVING_TIMEOUTS,
-    max: STATEMENTS_AT_ONCE,
+    max: MAX_CONNECTIONS,
     stream() {
       const socket = new Socket();
       sockets.add(socket);

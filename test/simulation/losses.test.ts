@@ -77,7 +77,7 @@ test(
       ],
       [["orders", past]],
     );
-    const { reserved } = holder.issuer.supplies.get("orders").strategy.status().autoIncrement;
+    const { reserved } = holder.issuer.sequences.get("orders").status().autoIncrement;
     const held = await holder.ids("orders", Number(reserved));
     expect(held.at(-1)).toBeGreaterThan(past);
     expect((await world.start().ids("orders"))[0]).toBeGreaterThan(held.at(-1));

@@ -2,9 +2,10 @@
 import pg from "pg";
 import { beforeAll, describe, expect, test } from "vitest";
 import { MAX_ID } from "../../client/common/limits.js";
-import { defineAutoIncrement, defineSnowflake } from "../../server/core/protocol/definition.js";
 import { withJoiners, withOffsetsLost } from "../../server/core/protocol/membership.js";
 import { blankRecord } from "../../server/core/protocol/records.js";
+import { defineAutoIncrement } from "../../server/core/strategies/auto-increment/definition.js";
+import { defineSnowflake } from "../../server/core/strategies/snowflake/definition.js";
 import { sqlSession } from "../../server/postgres/sql-session.js";
 import { Postgres } from "../support/postgres.js";
 import { programs } from "../support/programs.js";

@@ -1,5 +1,6 @@
 import { idsOf } from "../../client/common/blocks/block.js";
-import { defineAutoIncrement, defineSnowflake } from "../../server/core/protocol/definition.js";
+import { defineAutoIncrement } from "../../server/core/strategies/auto-increment/definition.js";
+import { defineSnowflake } from "../../server/core/strategies/snowflake/definition.js";
 import { seeded } from "../support/random.js";
 import { Judge } from "./judge.js";
 import { MemoryNode } from "./memory-node.js";
@@ -39,7 +40,7 @@ export const scenario = (story) => () => {
       const { issuer, process } = world.start();
       const isSnowflake = options.bits ?? options.epochMs;
       const define = isSnowflake ? defineSnowflake : defineAutoIncrement;
-      await issuer.createSequence(define(name, options, scheduler.wallMs));
+      await issuer.catalog.create(define(name, options, scheduler.wallMs));
       process.alive = false;
     },
   });

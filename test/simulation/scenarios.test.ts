@@ -67,7 +67,7 @@ describe("Snowflake", () => {
     scenario(async ({ start, create, scheduler }) => {
       await create("slow", { bits: FOUR_WORKERS });
       const server = start();
-      const { definition } = await server.issuer.getSequence("slow");
+      const { definition } = await server.issuer.catalog.get("slow");
       await server.ids("slow");
       const draw = async () => {
         const ids = await server.ids("slow", 1600);

@@ -1,6 +1,7 @@
 import { MAX_ID } from "../../client/common/limits.js";
-import { defineAutoIncrement, defineSnowflake } from "../../server/core/protocol/definition.js";
 import { larger } from "../../server/core/protocol/records.js";
+import { defineAutoIncrement } from "../../server/core/strategies/auto-increment/definition.js";
+import { defineSnowflake } from "../../server/core/strategies/snowflake/definition.js";
 import { seeded } from "../support/random.js";
 import { faultsOf, highestOn, TICK_MS, WEATHERS } from "./faults.js";
 import { Judge } from "./judge.js";
@@ -94,7 +95,7 @@ class World {
 
   advance(server) {
     const past = this.highestEver(this.operator.keeper) + BigInt(this.random.between(0, 50_000));
-    if (!server.process.paused) server.attempt((issuer) => issuer.advanceSequence("orders", past));
+    if (!server.process.paused) server.attempt((issuer) => issuer.catalog.advance("orders", past));
   }
 
   /** Each server has its own idea of the definition. */
@@ -103,7 +104,7 @@ class World {
     const start = BigInt(this.random.between(1, 3));
     const definition = defineAutoIncrement("late", { start, max: 2n ** 18n });
     server.attempt(async (issuer) => {
-      this.judge.defined((await issuer.createSequence(definition)).record.definition);
+      this.judge.defined((await issuer.catalog.create(definition)).record.definition);
       if (!this.#names.includes("late")) this.#names.push("late");
     });
   }
@@ -118,11 +119,11 @@ class World {
     if (weather.anchored) this.network.anchor = operator.keeper;
     for (let index = 0; index < 3; index++) this.restartServer(index, 0);
     const { issuer } = this.servers[0];
-    await issuer.createSequence(this.orders);
+    await issuer.catalog.create(this.orders);
     if (!weather.snowflake) return;
     const bits = { time: 41, datacenter: 0, worker: 4, counter: 1 };
     const options = { bits, maxWindowMs: random.pick([1000, 4000, 20_000]) };
-    await issuer.createSequence(defineSnowflake("events", options, this.scheduler.wallMs));
+    await issuer.catalog.create(defineSnowflake("events", options, this.scheduler.wallMs));
     this.#names.push("events");
   }
 
@@ -186,8 +187,7 @@ class World {
     const resumes = async (server, name) => {
       // More than it has in reserve, so that it has to reserve.
       const count =
-        1 +
-        Number(server.issuer.supplies.get(name)?.strategy.status().autoIncrement?.reserved ?? 0);
+        1 + Number(server.issuer.sequences.get(name)?.status().autoIncrement?.reserved ?? 0);
       for (let error; (error = await server.draw(name, count)); await this.scheduler.sleep(2000)) {
         if (this.scheduler.nowMs < deadlineMs) continue;
         throw new Error(`${server.name} did not resume serving "${name}": ${error.message}`);

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { defineAutoIncrement, defineSnowflake } from "../../server/core/protocol/definition.js";
+import { defineAutoIncrement } from "../../server/core/strategies/auto-increment/definition.js";
+import { defineSnowflake } from "../../server/core/strategies/snowflake/definition.js";
 import {
   countWorkers,
   formatWorkers,

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { idsOf } from "../../client/common/blocks/block.js";
-import { decodeSnowflake } from "../../client/codec/index.js";
-import { defineSnowflake } from "../../server/core/protocol/definition.js";
 import { SnowflakeCursor } from "../../server/core/strategies/snowflake/cursor.js";
+import { defineSnowflake } from "../../server/core/strategies/snowflake/definition.js";
 import { isIncreasing } from "../support/ledger.js";
+import { decodeSnowflake } from "../../client/codec/index.js";
 
 const NOW = Date.UTC(2026, 5, 1);
 
@@ -30,7 +30,7 @@ test("IDs increase, stay in the window and lead by at most a second, whatever is
         nowMs += waitMs;
         if (worker < 16) cursor.changeOver({ worker, startMs: nowMs, endMs: nowMs + 1500 });
         const blocks = cursor.take(count, nowMs);
-        if (typeof blocks === "number") continue;
+        if ("needs" in blocks) continue;
         const ids = idsOf(blocks);
         expect(ids.length === count && isIncreasing(ids, last)).toBe(true);
         last = ids.at(-1);

@@ -1,7 +1,8 @@
 import { TicketdError } from "../../../client/common/errors.js";
 import type { Cluster } from "../cluster/cluster.js";
 import type { SequenceQuery } from "../protocol/node.js";
-import { combineAll, PAGE_SIZE, type SequenceRecord } from "../protocol/records.js";
+import { PAGE_SIZE } from "../protocol/pages.js";
+import { combineAll, type SequenceRecord } from "../protocol/records.js";
 
 /** What the nodes that answered hold, a list each. */
 export interface Reading {
@@ -44,7 +45,7 @@ export class SequenceReader {
     }
     throw new TicketdError(
       "NO_NODE",
-      `no node can be asked about sequences: ${cluster.nodeProblems().join("; ")}`,
+      `no node can be asked about sequences: ${cluster.problems.ofNodes().join("; ")}`,
     );
   }
 

@@ -1,9 +1,10 @@
 import { TicketdError } from "../../../client/common/errors.js";
-import { raiseRounds } from "../protocol/ceiling.js";
 import type { Cluster } from "../cluster/cluster.js";
-import { type Definition, formatDefinition, isSameDefinition } from "../protocol/definition.js";
-import type { SequenceReader } from "./sequence-reader.js";
+import { proposeThenGrant } from "../protocol/ceiling.js";
+import { type Definition, isSameDefinition } from "../protocol/definition.js";
 import { blankRecord, combine, combineAll, type SequenceRecord } from "../protocol/records.js";
+import { formatDefinition, nextRaise, strategyOf } from "../strategies/table.js";
+import type { SequenceReader } from "./sequence-reader.js";
 
 export const MAX_SEQUENCES = 100_000;
 const MAX_ATTEMPTS = 3;
@@ -42,18 +43,14 @@ export class SequenceWriter {
 
   async advance(definition: Definition, past: bigint): Promise<SequenceRecord> {
     const { name } = definition;
-    if (definition.strategy !== "auto-increment") {
+    const strategy = strategyOf(definition);
+    if (!strategy.checkAdvance) {
       throw new TicketdError(
         "WRONG_STRATEGY",
-        `sequence "${name}" is a Snowflake sequence; only auto-increment ones can be advanced`,
+        `sequence "${name}" is ${strategy.title} sequence, whose IDs cannot be advanced`,
       );
     }
-    if (past < 0n || past >= definition.max) {
-      throw new TicketdError(
-        "INVALID_ARGUMENT",
-        `past must be from 0 to below the sequence's maximum, ${definition.max}; got ${past}`,
-      );
-    }
+    strategy.checkAdvance(definition, past);
     return this.#retry(`advancing sequence "${name}"`, () =>
       this.#readAndRaise({ ...blankRecord(definition), floor: past }),
     );
@@ -75,27 +72,24 @@ export class SequenceWriter {
 
   /** Returns the record as granted, or nothing if any node did not take part. */
   async #raise(record: SequenceRecord, isNew: boolean): Promise<SequenceRecord | undefined> {
-    const activeNodes = this.#cluster.inService();
+    const members = this.#cluster.inService();
     const { membership } = this.#cluster;
     if (!membership || !this.#isWhole()) return undefined;
-    const { proposal, grant } = raiseRounds(record, membership.step);
-    for (const round of [proposal, grant]) {
-      for (const active of activeNodes) {
-        const maxSequences =
-          isNew && round === proposal && active === activeNodes[0] ? MAX_SEQUENCES : undefined;
-        const answer = await active.monitor.call((node) =>
-          node.merge({ membership, sequences: [round], maxSequences }),
-        );
-        if ("refused" in answer && answer.refused === "full") {
-          throw new TicketdError(
-            "TOO_MANY_SEQUENCES",
-            `the cluster has ${MAX_SEQUENCES} sequences, which is the limit. Share an existing one`,
-          );
-        }
-        if ("refused" in answer || answer.conflicts.length > 0) return undefined;
-      }
-    }
-    return combine(record, grant);
+    let maxSequences = isNew ? MAX_SEQUENCES : undefined;
+    const raise = nextRaise(record, membership.step);
+    const grants = await proposeThenGrant([raise], members, async ({ monitor }, sequences) => {
+      const request = { membership, sequences, maxSequences };
+      // Only the first write counts the sequences: once it is made, the creation may be finished.
+      maxSequences = undefined;
+      const answer = await monitor.call((node) => node.merge(request));
+      if (!("refused" in answer)) return answer.conflicts.length === 0;
+      if (answer.refused !== "full") return false;
+      throw new TicketdError(
+        "TOO_MANY_SEQUENCES",
+        `the cluster has ${MAX_SEQUENCES} sequences, which is the limit. Share an existing one`,
+      );
+    });
+    return grants?.reduce(combine, record);
   }
 
   #isWhole(): boolean {
@@ -112,7 +106,7 @@ export class SequenceWriter {
       if (attempts === MAX_ATTEMPTS) break;
       await this.#cluster.refresh();
     }
-    const problems = this.#cluster.nodeProblems().join("; ");
+    const problems = this.#cluster.problems.ofNodes().join("; ");
     throw new TicketdError(
       "NODE_REQUIRED",
       `${what} needs every node, and can be tried again: ` +

@@ -1,20 +1,16 @@
-import { type Endpoint, NodeMonitor } from "./node-monitor.js";
+import { type Member, type Membership, memberWithId } from "../protocol/membership.js";
+import type { NodeState } from "../protocol/node.js";
 import {
-  isSameMembership,
-  type Member,
-  type Membership,
-  memberWithId,
-  newestOf,
-} from "../protocol/membership.js";
-import type { Log, Runtime } from "../runtime.js";
-import { describeSkew, isInLine, ServerTime } from "./server-time.js";
-import {
-  explain,
   isInService,
+  membershipToFollow,
   type Standing,
   standingOf,
   trustedMembership,
 } from "../protocol/standing.js";
+import type { Log, Runtime } from "../runtime.js";
+import { type Endpoint, NodeMonitor } from "./node-monitor.js";
+import { ClusterProblems } from "./problems.js";
+import { ServerTime } from "./server-time.js";
 
 /** A member that is in service, and the way to it. */
 export interface ActiveNode {
@@ -26,10 +22,10 @@ export interface ActiveNode {
 /** A server's view of its nodes: which are usable, under what membership, and what time it is. */
 export class Cluster {
   readonly time: ServerTime;
+  readonly problems: ClusterProblems;
   /** The newest seen; undefined until a node has answered. The first one fixes the cluster id. */
   membership: Membership | undefined;
   #monitors: readonly NodeMonitor[] = [];
-  #warnings = new Set<string>();
   readonly #runtime: Runtime;
   readonly #log: Log;
   readonly #onInService: (monitor: NodeMonitor) => void;
@@ -37,6 +33,7 @@ export class Cluster {
   /** `onInService` is called after each heartbeat of a node that is in service. */
   constructor(runtime: Runtime, log: Log, onInService: (monitor: NodeMonitor) => void) {
     this.time = new ServerTime(runtime);
+    this.problems = new ClusterProblems(this, log);
     this.#runtime = runtime;
     this.#log = log;
     this.#onInService = onInService;
@@ -74,14 +71,7 @@ export class Cluster {
   standing(monitor: NodeMonitor): Standing | "down" {
     const state = monitor.liveState;
     if (!state) return "down";
-    const standing = standingOf(state, this.membership);
-    const hasCopy = this.#monitors.some(
-      ({ liveState: other }) =>
-        other?.enrollment?.nodeId === state.enrollment?.nodeId &&
-        other?.enrollment?.fenced === false &&
-        other.instance !== state.instance,
-    );
-    return isInService(standing) && hasCopy ? "copied" : standing;
+    return standingOf(state, this.membership, this.#liveStates());
   }
 
   memberOf(monitor: NodeMonitor): Member | undefined {
@@ -107,50 +97,6 @@ export class Cluster {
     return this.inService().filter(({ monitor }) => monitor.state?.enrollment?.phase === "active");
   }
 
-  /** Why a database cannot be reserved from, and the cure. */
-  problemOf(monitor: NodeMonitor): string | undefined {
-    const standing = this.standing(monitor);
-    if (standing === "active") return undefined;
-    if (standing === "down") return `does not answer (${monitor.failure ?? ""})`;
-    return explain(standing, this.memberOf(monitor)?.offset);
-  }
-
-  /** Offsets that none of the URLs has been seen to hold, once every URL has answered. */
-  offsetsWithoutUrl(): number[] {
-    if (!this.membership || this.#monitors.some((monitor) => !monitor.state)) return [];
-    return this.membership.members
-      .filter((member) => !this.#monitors.some((monitor) => this.memberOf(monitor) === member))
-      .map((member) => member.offset);
-  }
-
-  /** What stands between this server and each of its nodes, a sentence each. */
-  nodeProblems(): string[] {
-    return [
-      ...this.#monitors.flatMap((monitor) => {
-        const problem = this.problemOf(monitor);
-        return problem ? [`node ${monitor.endpoint.address} ${problem}`] : [];
-      }),
-      ...this.offsetsWithoutUrl().map(
-        (offset) =>
-          `this server has no URL for the node at offset ${offset}, so it cannot raise ceilings ` +
-          "or create sequences. Add it to --db or --db-file",
-      ),
-    ];
-  }
-
-  clockProblems(): string[] {
-    const effect = this.time.confirmed
-      ? "IDs keep to the monotonic clock"
-      : "no Snowflake IDs are served until one node agrees";
-    return this.inService()
-      .filter(({ monitor }) => !isInLine(monitor.skewMs))
-      .map(
-        ({ monitor }) =>
-          `this server's wall clock is out of line, ${describeSkew(monitor.skewMs)} node ` +
-          `${monitor.endpoint.address}; ${effect}. Correct the clock that is wrong`,
-      );
-  }
-
   async #afterProbe(monitor: NodeMonitor): Promise<void> {
     const state = monitor.liveState;
     if (state) this.#learnMembership();
@@ -167,22 +113,16 @@ export class Cluster {
       });
       this.#onInService(monitor);
     }
-    this.#logChanges();
+    this.problems.logChanges();
+  }
+
+  #liveStates(): NodeState[] {
+    return this.#monitors.flatMap(({ liveState }) => liveState ?? []);
   }
 
   #learnMembership(): void {
-    const known = this.membership;
-    const held = this.#monitors.flatMap(({ liveState }) => {
-      const membership = liveState && trustedMembership(liveState);
-      // A joining node may belong to a cluster whose `init` is yet to be run again from the start.
-      const ours = known
-        ? membership?.clusterId === known.clusterId
-        : liveState?.enrollment?.phase !== "joining";
-      return membership && ours ? [membership] : [];
-    });
-    // At the same version, what a node holds goes before what the server remembers.
-    const newest = newestOf(known ? [...held, known] : held);
-    if (!newest || (known && isSameMembership(known, newest))) return;
+    const newest = membershipToFollow(this.#liveStates(), this.membership);
+    if (!newest || newest === this.membership) return;
     this.membership = newest;
     const { clusterId, version, step, members } = newest;
     const offsets = members.map((member) => member.offset);
@@ -195,19 +135,5 @@ export class Cluster {
     const held = monitor.liveState && trustedMembership(monitor.liveState);
     if (!membership || held?.clusterId !== membership.clusterId) return;
     if (held.version < membership.version) await monitor.call((node) => node.adopt({ membership }));
-  }
-
-  #logChanges(): void {
-    if (this.#monitors.some((monitor) => monitor.untried)) return;
-    const current = [...this.nodeProblems(), ...this.clockProblems()];
-    // A skew is measured anew at each heartbeat; its figure alone is no news.
-    const gist = (warning: string) => warning.replace(/[\d.]+ s /, "");
-    for (const warning of current) {
-      if (!this.#warnings.has(gist(warning))) this.#log.warn({}, warning);
-    }
-    if (this.#warnings.size > 0 && current.length === 0) {
-      this.#log.info({}, "all nodes and clocks are in order again");
-    }
-    this.#warnings = new Set(current.map(gist));
   }
 }

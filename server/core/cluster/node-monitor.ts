@@ -1,8 +1,8 @@
 import { Backoff } from "../../../client/common/backoff.js";
 import { messageOf } from "../../../client/common/errors.js";
 import type { Node, NodeState, Refusal } from "../protocol/node.js";
-import { OwedMarks } from "./owed-marks.js";
 import type { Runtime } from "../runtime.js";
+import { OwedMarks } from "./owed-marks.js";
 
 /** A node that takes longer than this, connecting included, counts as silent. */
 export const SILENCE_MS = 1000;

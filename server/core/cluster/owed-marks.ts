@@ -1,5 +1,6 @@
 import type { WitnessRequest } from "../protocol/node.js";
-import { blankRecord, combine, PAGE_SIZE, type SequenceRecord } from "../protocol/records.js";
+import { PAGE_SIZE } from "../protocol/pages.js";
+import { blankRecord, combine, type SequenceRecord } from "../protocol/records.js";
 
 /** Per sequence. Beyond this the lowest go, which for Snowflake are the windows longest past. */
 const MAX_SLOTS = 64;

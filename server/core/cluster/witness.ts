@@ -1,7 +1,7 @@
-import type { Cluster, ActiveNode } from "./cluster.js";
-import type { NodeMonitor } from "./node-monitor.js";
 import type { Refusal, WitnessRequest } from "../protocol/node.js";
 import { larger } from "../protocol/records.js";
+import type { ActiveNode, Cluster } from "./cluster.js";
+import type { NodeMonitor } from "./node-monitor.js";
 
 type Voided = Refusal<"membership" | "definition" | "stalled">;
 

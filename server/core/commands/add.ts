@@ -2,8 +2,9 @@ import assert from "node:assert/strict";
 import { MAX_STEP, memberWithId, vacantOffsets, withJoiners } from "../protocol/membership.js";
 import type { Database } from "../protocol/node.js";
 import { enroll, join, NEW_URL_ADVICE, sayWorkersClosed } from "./join.js";
+import { checkWritable, newestMembership, requireMembers } from "./preconditions.js";
+import { publish } from "./publish.js";
 import { type CommandContext, mustReach, withLockedContacts } from "./sessions.js";
-import { checkWritable, newestMembership, publish, requireMembers } from "./preconditions.js";
 
 /** Gives an empty database the lowest vacant offset, doubling the step if there is none. */
 export function addNode(

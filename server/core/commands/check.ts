@@ -1,8 +1,8 @@
+import { describeSkew } from "../cluster/server-time.js";
 import { isSameMembership, type Membership, memberWithId } from "../protocol/membership.js";
 import { CLOCK_TOLERANCE_MS, type Database } from "../protocol/node.js";
-import type { Runtime } from "../runtime.js";
-import { describeSkew } from "../cluster/server-time.js";
 import { explain, isInService } from "../protocol/standing.js";
+import type { Runtime } from "../runtime.js";
 import { checkSequences } from "./check-sequences.js";
 import { type Entry, takeInventory } from "./inventory.js";
 import { describeUnreachable, NodeSession, withContacts } from "./sessions.js";

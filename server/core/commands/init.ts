@@ -1,24 +1,24 @@
 import { DEFAULT_SEQUENCE } from "../../../client/common/limits.js";
-import { defineSnowflake } from "../protocol/definition.js";
 import { MAX_STEP, type Membership, memberWithId } from "../protocol/membership.js";
 import type { Database } from "../protocol/node.js";
 import { blankRecord, combineAll } from "../protocol/records.js";
 import { standingOf } from "../protocol/standing.js";
+import { defineSnowflake } from "../strategies/snowflake/definition.js";
 import { enroll } from "./join.js";
+import {
+  checkWritable,
+  newestMembership,
+  refusal,
+  requireMembers,
+  sessionOf,
+} from "./preconditions.js";
+import { publish } from "./publish.js";
 import {
   type CommandContext,
   mustReach,
   type NodeSession,
   withLockedContacts,
 } from "./sessions.js";
-import {
-  checkWritable,
-  newestMembership,
-  sessionOf,
-  publish,
-  refusal,
-  requireMembers,
-} from "./preconditions.js";
 import { raiseCeilings } from "./transfer.js";
 
 /**

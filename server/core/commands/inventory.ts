@@ -23,10 +23,8 @@ export function takeInventory(contacts: readonly Contact[]): {
       return { contact, standing: "unreachable", offset: undefined };
     const offset = membership && memberWithId(membership, contact.nodeId)?.offset;
     if (contacts.indexOf(contact) < index) return { contact, standing: "duplicate", offset };
-    const standing = standingOf(contact.state, membership);
-    const original = nodes.find((p) => p.nodeId === contact.nodeId && !p.state.enrollment?.fenced);
-    const copied = standing === "active" && original !== contact;
-    return { contact, standing: copied ? "copied" : standing, offset };
+    const states = nodes.map(({ state }) => state);
+    return { contact, standing: standingOf(contact.state, membership, states), offset };
   });
   return { membership, entries };
 }

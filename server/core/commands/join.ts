@@ -1,14 +1,9 @@
 import assert from "node:assert/strict";
 import { type Member, type Membership, memberWithId } from "../protocol/membership.js";
-import {
-  blankRecord,
-  combine,
-  highestOf,
-  larger,
-  type SequenceRecord,
-} from "../protocol/records.js";
+import { blankRecord, combine, type SequenceRecord } from "../protocol/records.js";
+import { strategyOf } from "../strategies/table.js";
+import { publish } from "./publish.js";
 import type { CommandContext, NodeSession } from "./sessions.js";
-import { publish } from "./preconditions.js";
 import { finishCreations, gather, install, raiseCeilings } from "./transfer.js";
 
 /** Makes a database a joining node under a new id. Whatever it was before, it stops being that. */
@@ -59,11 +54,11 @@ export async function join(plan: JoinPlan): Promise<SequenceRecord[]> {
   return serving;
 }
 
-/** A lost node may have given out anything in its offset up to the highest ceiling proposed. */
 function skipLostIds(record: SequenceRecord, member: Member): SequenceRecord {
-  if (!member.replacesLost || record.definition.strategy === "snowflake") return record;
-  const marks = [{ slot: member.offset, mark: larger(record.proposed, highestOf(record)) }];
-  return combine(record, { ...blankRecord(record.definition), marks });
+  const { definition } = record;
+  const marks =
+    member.replacesLost && strategyOf(definition).marksAfterLoss?.(record, member.offset);
+  return marks ? combine(record, { ...blankRecord(definition), marks }) : record;
 }
 
 export function sayWorkersClosed({ say }: CommandContext): void {

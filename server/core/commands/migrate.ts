@@ -1,6 +1,6 @@
 import { type Database, SCHEMA_VERSION } from "../protocol/node.js";
-import { type CommandContext, mustReach, withLockedContacts } from "./sessions.js";
 import { checkWritable, refusal } from "./preconditions.js";
+import { type CommandContext, mustReach, withLockedContacts } from "./sessions.js";
 
 /** Brings each node's schema up to this release's. */
 export function migrateNodes(

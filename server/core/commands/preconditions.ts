@@ -2,6 +2,7 @@ import { type Member, type Membership, memberWithId, newestOf } from "../protoco
 import { SCHEMA_VERSION } from "../protocol/node.js";
 import {
   explain,
+  hasLiveCopy,
   isInService,
   type Standing,
   standingOf,
@@ -49,8 +50,15 @@ function describeContact(contact: Contact): string {
 /** The database that is this member. A fenced copy counts only if the original is not there. */
 export function sessionOf(member: Member, contacts: readonly Contact[]): NodeSession | undefined {
   const claimants = reachedOf(contacts).filter((node) => node.nodeId === member.nodeId);
-  const [node, copy] = claimants.filter((node) => !node.state.enrollment?.fenced);
-  if (copy) throw refusal(copy, "copied");
+  const node = claimants.find(({ state }) => !state.enrollment?.fenced);
+  if (
+    node &&
+    hasLiveCopy(
+      node.state,
+      claimants.map(({ state }) => state),
+    )
+  )
+    throw refusal(node, "copied");
   return node ?? claimants[0];
 }
 
@@ -79,20 +87,4 @@ export function requireMembers(
     if (!isInService(standing)) throw refusal(node, standing, offset);
     return node;
   });
-}
-
-/** Writes a membership to each in turn. Writing it again does nothing. */
-export async function publish(
-  membership: Membership,
-  nodes: readonly NodeSession[],
-): Promise<void> {
-  for (const node of nodes) await node.write((session) => session.adopt({ membership }));
-}
-
-/** Lets databases that are no longer members know it, so that they stop. It is no fault if not. */
-export async function dismiss(membership: Membership, contacts: readonly Contact[]): Promise<void> {
-  for (const node of reachedOf(contacts)) {
-    if (!trustedMembership(node.state) || memberWithId(membership, node.nodeId)) continue;
-    await node.run((session) => session.adopt({ membership })).catch(() => undefined);
-  }
 }

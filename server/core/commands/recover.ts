@@ -1,4 +1,3 @@
-import { headroomAbove } from "../protocol/ceiling.js";
 import {
   MAX_STEP,
   type Membership,
@@ -10,7 +9,11 @@ import {
 import type { Database } from "../protocol/node.js";
 import { highestOf, larger, type SequenceRecord } from "../protocol/records.js";
 import { isInService, standingOf } from "../protocol/standing.js";
+import { strategyOf } from "../strategies/table.js";
 import { enroll, join, NEW_URL_ADVICE, sayWorkersClosed } from "./join.js";
+import { checkOneCluster, checkWritable } from "./preconditions.js";
+import { dismiss, publish } from "./publish.js";
+import { planForcedRemoval } from "./remove.js";
 import {
   type CommandContext,
   type Contact,
@@ -20,8 +23,6 @@ import {
   reachedOf,
   withLockedContacts,
 } from "./sessions.js";
-import { planForcedRemoval } from "./remove.js";
-import { checkOneCluster, checkWritable, dismiss, publish } from "./preconditions.js";
 import { gather } from "./transfer.js";
 
 export interface Recovery {
@@ -73,7 +74,9 @@ export function recoverNodes(
         ...known,
         floor: larger(known.floor, past.get(known.definition.name) ?? 0n),
       };
-      return alone ? withExtraHeadroom(record, membership.step) : record;
+      return alone
+        ? (strategyOf(record.definition).afterBackup?.(record, membership.step) ?? record)
+        : record;
     };
     const records = await join({ membership, survivors, joiners, adjust });
 
@@ -135,7 +138,7 @@ async function checkPast(past: Recovery["past"], nodes: readonly NodeSession[]):
   const records = await gather(nodes.filter((node) => node.state.schemaVersion > 0));
   for (const [name, value] of past) {
     const definition = records.get(name)?.definition;
-    if (definition?.strategy !== "auto-increment") {
+    if (definition?.max === undefined) {
       throw new Error(
         `--past ${name}: these databases know no auto-increment sequence of that name. If it is ` +
           "newer than the backup, leave it out, and create it again with --start afterwards",
@@ -145,17 +148,6 @@ async function checkPast(past: Recovery["past"], nodes: readonly NodeSession[]):
       throw new Error(`--past ${name}: ${value} is above its maximum, ${definition.max}`);
     }
   }
-}
-
-/**
- * With only backups to go by, the ceiling may have been raised since. And a `--past` that was read
- * off the callers' tables lacks what servers and clients still hold.
- */
-function withExtraHeadroom(record: SequenceRecord, step: number): SequenceRecord {
-  const { definition } = record;
-  if (definition.strategy === "snowflake") return record;
-  const known = larger(record.proposed, highestOf(record));
-  return { ...record, proposed: headroomAbove(definition, known, step) };
 }
 
 function sayAssumptions(
@@ -168,8 +160,8 @@ function sayAssumptions(
       "after the backup, and that no ID was given out above these values:",
   );
   for (const record of records) {
-    const { name, strategy } = record.definition;
-    if (strategy === "snowflake") continue;
+    const { name } = record.definition;
+    if (!strategyOf(record.definition).afterBackup) continue;
     const basis = past.has(name) ? "both --past and " : "";
     say(`  ${name}: ${highestOf(record)} (one headroom above ${basis}the backup's ceiling)`);
   }

@@ -1,17 +1,18 @@
 import {
-  type Membership,
   memberAt,
+  type Membership,
   withOffsetsLost,
   withoutOffsets,
 } from "../protocol/membership.js";
 import type { Database } from "../protocol/node.js";
+import { newestMembership, requireMembers, sessionOf } from "./preconditions.js";
+import { dismiss, publish } from "./publish.js";
 import {
   type CommandContext,
   type Contact,
   type NodeSession,
   withLockedContacts,
 } from "./sessions.js";
-import { dismiss, newestMembership, sessionOf, publish, requireMembers } from "./preconditions.js";
 import { finishCreations, gather, install } from "./transfer.js";
 
 /**

@@ -1,6 +1,7 @@
 import { messageOf } from "../../../client/common/errors.js";
 import type { Answer, Database, NodeState, Session } from "../protocol/node.js";
-import { readPages, type SequenceRecord } from "../protocol/records.js";
+import { readPages } from "../protocol/pages.js";
+import type { SequenceRecord } from "../protocol/records.js";
 import { type Runtime, sleep } from "../runtime.js";
 
 const LOCK_WAIT_MS = 30_000;

@@ -1,7 +1,9 @@
-import { raiseRounds } from "../protocol/ceiling.js";
+import { proposeThenGrant } from "../protocol/ceiling.js";
 import { isSameDefinition } from "../protocol/definition.js";
 import type { Membership } from "../protocol/membership.js";
-import { combineAll, inPages, type SequenceRecord } from "../protocol/records.js";
+import { inPages } from "../protocol/pages.js";
+import { combineAll, type SequenceRecord } from "../protocol/records.js";
+import { nextRaise } from "../strategies/table.js";
 import type { NodeSession } from "./sessions.js";
 
 /** Everything that these nodes know together. Where definitions differ, the earlier node's wins. */
@@ -34,10 +36,11 @@ export async function raiseCeilings(
   members: readonly NodeSession[],
   membership: Membership,
 ): Promise<void> {
-  const rounds = records.map((record) => raiseRounds(record, membership.step));
-  const [proposals, grants] = [rounds.map((r) => r.proposal), rounds.map((r) => r.grant)];
-  await install(proposals, members, membership);
-  await install(grants, members, membership);
+  const raises = records.map((record) => nextRaise(record, membership.step));
+  await proposeThenGrant(raises, members, async (member, round) => {
+    await install(round, [member], membership);
+    return true;
+  });
 }
 
 /**

@@ -1,7 +1,6 @@
-import type { AutoIncrementDefinition, Definition, SnowflakeDefinition } from "./definition.js";
+import type { Definition, WorkerRange } from "./definition.js";
 import type { Membership } from "./membership.js";
 import type { SequenceRecord } from "./records.js";
-import type { WorkerRange } from "../strategies/snowflake/workers.js";
 
 /** The last migration that this release has. */
 export const SCHEMA_VERSION = 1;
@@ -97,7 +96,7 @@ export interface Node {
   /** Reserves up to `count` values of the node's offset, above `above` and every mark it knows. */
   reserveBlock(request: {
     membership: Membership;
-    definition: AutoIncrementDefinition;
+    definition: Definition;
     count: number;
     above: bigint;
   }): Answer<{ first: bigint; count: number; ceiling: bigint }>;
@@ -105,7 +104,7 @@ export interface Node {
   /** Reserves `startMs` to `endMs` on the first of `workers` that it owns and whose mark is earlier. */
   takeWindow(request: {
     membership: Membership;
-    definition: SnowflakeDefinition;
+    definition: Definition;
     workers: readonly WorkerRange[];
     startMs: number;
     endMs: number;
@@ -114,7 +113,7 @@ export interface Node {
   /** Reserves the time after `heldEndMs` up to `endMs`, if the mark is still `heldEndMs`. */
   extendWindow(request: {
     membership: Membership;
-    definition: SnowflakeDefinition;
+    definition: Definition;
     worker: number;
     heldEndMs: number;
     endMs: number;

@@ -1,8 +1,4 @@
 import { type Definition, isSameDefinition } from "./definition.js";
-import type { SequenceQuery } from "./node.js";
-
-/** The most sequences that one statement reads or writes. */
-export const PAGE_SIZE = 500;
 
 export interface Mark {
   readonly slot: number;
@@ -10,8 +6,8 @@ export interface Mark {
 }
 
 /** What a node holds on one sequence. Every value in it only ever rises. */
-export interface SequenceRecord {
-  readonly definition: Definition;
+export interface SequenceRecord<D extends Definition = Definition> {
+  readonly definition: D;
   /** Every node is known to hold the definition, so IDs may be given out under it. */
   readonly serving: boolean;
   /** Auto-increment ceilings: a node reserves up to `granted`, which every node has as `proposed`. */
@@ -61,27 +57,8 @@ export function combineAll(records: readonly SequenceRecord[]): Map<string, Sequ
   return byName;
 }
 
-/** The value that an auto-increment sequence's next reservation starts above. */
+/** The value that the next reservation starts above; 0 where the marks are not IDs. */
 export function highestOf({ definition, floor, marks }: SequenceRecord): bigint {
-  if (definition.strategy === "snowflake") return 0n;
+  if (definition.start === undefined) return 0n;
   return marks.map(({ mark }) => mark).reduce(larger, larger(floor, definition.start - 1n));
-}
-
-export async function readPages(
-  read: (query: SequenceQuery) => Promise<SequenceRecord[]>,
-  advancedOnly = false,
-): Promise<SequenceRecord[]> {
-  const records: SequenceRecord[] = [];
-  for (;;) {
-    const after = records.at(-1)?.definition.name ?? "";
-    const page = await read({ after, limit: PAGE_SIZE, advancedOnly });
-    records.push(...page);
-    if (page.length < PAGE_SIZE) return records;
-  }
-}
-
-export function* inPages<T>(items: readonly T[]): Generator<T[]> {
-  for (let start = 0; start < items.length; start += PAGE_SIZE) {
-    yield items.slice(start, start + PAGE_SIZE);
-  }
 }

@@ -1,4 +1,4 @@
-import { type Membership, memberWithId } from "./membership.js";
+import { isSameMembership, type Membership, memberWithId, newestOf } from "./membership.js";
 import { type NodeState, type Phase, SCHEMA_VERSION } from "./node.js";
 
 /** What a database that answers is to a cluster. Only "active" needs no explanation. */
@@ -14,8 +14,15 @@ export type Standing =
   | "removed"
   | "copied";
 
-/** `cluster` is the newest membership known; without one, the node is judged by its own. */
-export function standingOf(state: NodeState, cluster?: Membership): Standing {
+/**
+ * `cluster` is the newest membership known; without one, the node is judged by its own. `others` are
+ * the databases that answer beside it.
+ */
+export function standingOf(
+  state: NodeState,
+  cluster?: Membership,
+  others: readonly NodeState[] = [],
+): Standing {
   const { enrollment } = state;
   if (state.standby) return "standby";
   if (!state.fsync) return "no-fsync";
@@ -26,7 +33,21 @@ export function standingOf(state: NodeState, cluster?: Membership): Standing {
   if (state.schemaVersion < SCHEMA_VERSION) return "old-schema";
   if (enrollment.phase === "joining") return enrollment.fenced ? "fenced" : "joining";
   if (!memberWithId(membership, enrollment.nodeId)) return "removed";
-  return enrollment.fenced ? "fenced" : enrollment.phase;
+  if (enrollment.fenced) return "fenced";
+  return hasLiveCopy(state, others) ? "copied" : enrollment.phase;
+}
+
+/** Two running databases could each reserve as this node, and nothing tells which is the original. */
+export function hasLiveCopy(
+  { enrollment, instance }: NodeState,
+  others: readonly NodeState[],
+): boolean {
+  return others.some(
+    (other) =>
+      other.enrollment?.nodeId === enrollment?.nodeId &&
+      other.enrollment?.fenced === false &&
+      other.instance !== instance,
+  );
 }
 
 /** Whether the node holds an offset, witnesses, and takes part in raising ceilings. */
@@ -39,6 +60,24 @@ export function trustedMembership(state: NodeState): Membership | undefined {
   const standing = standingOf(state);
   const trusted = isInService(standing) || standing === "joining" || standing === "removed";
   return trusted && !state.enrollment?.fenced ? state.enrollment?.membership : undefined;
+}
+
+/** The membership that a server is to follow: `known` itself, unless a node has news. */
+export function membershipToFollow(
+  states: readonly NodeState[],
+  known: Membership | undefined,
+): Membership | undefined {
+  const held = states.flatMap((state) => {
+    const membership = trustedMembership(state);
+    // A joining node may belong to a cluster whose `init` is yet to be run again from the start.
+    const ours = known
+      ? membership?.clusterId === known.clusterId
+      : state.enrollment?.phase !== "joining";
+    return membership && ours ? [membership] : [];
+  });
+  // At the same version, what a node holds goes before what the server remembers.
+  const newest = newestOf(known ? [...held, known] : held);
+  return known && newest && isSameMembership(known, newest) ? known : newest;
 }
 
 /** The cause and the cure, worded to follow the node's address. */

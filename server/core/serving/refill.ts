@@ -7,8 +7,8 @@ import type { Demand, Outcome, Reserve } from "./reserve.js";
 const MAX_ROUNDS = 16;
 
 /** Makes one reservation, trying each node in turn. Throws a TicketdError if none can be had. */
-export async function reserve(
-  strategy: Reserve,
+export async function refill(
+  reserve: Reserve,
   demand: () => Demand,
   { cluster, runtime }: { cluster: Cluster; runtime: Runtime },
 ): Promise<void> {
@@ -19,7 +19,7 @@ export async function reserve(
     // A random first node spreads the servers, and so the IDs, over the offsets.
     const activeNodes = cluster.activeNodes();
     activeNodes.push(...activeNodes.splice(0, Math.floor(runtime.random() * activeNodes.length)));
-    for (const attempt of strategy.attempts(activeNodes, demand())) {
+    for (const attempt of reserve.attempts(activeNodes, demand())) {
       const outcome = await attempt();
       if (outcome === "reserved") return;
       outcomes.add(outcome);
@@ -33,16 +33,16 @@ export async function reserve(
       // Before giving up, see whether a node that seemed down or unfit is back.
       refreshed = true;
       await cluster.refresh();
-    } else if (!(await strategy.upkeep(outcomes))) {
+    } else if (!(await reserve.unblock?.(outcomes))) {
       break;
     }
   }
-  const problems = cluster.nodeProblems();
+  const problems = cluster.problems.ofNodes();
   throw (
-    strategy.failure(outcomes) ??
+    reserve.errorFor(outcomes) ??
     new TicketdError(
       "NO_NODE",
-      `nothing is left in reserve for sequence "${strategy.definition.name}", and no node can ` +
+      `nothing is left in reserve for sequence "${reserve.definition.name}", and no node can ` +
         `give more: ${problems.join("; ") || `refused for ${[...outcomes].join(", ")}. Run \`ticketd check\``}`,
     )
   );

@@ -1,13 +1,9 @@
 import type { Block } from "../../../client/common/blocks/block.js";
 import { TicketdError } from "../../../client/common/errors.js";
-import type { Reserve } from "./reserve.js";
+import type { Reserve, Shortage } from "./reserve.js";
+import type { Caller } from "./sequence-issuer.js";
 
 const MAX_WAIT_MS = 30_000;
-
-export interface Caller {
-  /** Turns true when nobody is left to answer. */
-  readonly cancelled: boolean;
-}
 
 interface Request {
   readonly count: number;
@@ -29,18 +25,18 @@ export class RequestQueue {
   issued = 0;
   /** IDs that the waiting requests ask for. */
   wanted = 0;
-  readonly #strategy: Reserve;
+  readonly #reserve: Reserve;
   readonly #requests = new Set<Request>();
 
-  constructor(strategy: Reserve) {
-    this.#strategy = strategy;
+  constructor(reserve: Reserve) {
+    this.#reserve = reserve;
   }
 
   takeNow(count: number): Block[] | undefined {
     const first = this.wanted > 0 ? this.#requests.values().next().value : undefined;
     if (first && first.patience < count) return undefined;
-    const blocks = this.#strategy.take(count);
-    if (typeof blocks === "number") return undefined;
+    const blocks = this.#reserve.take(count);
+    if ("needs" in blocks) return undefined;
     if (first) first.patience -= count;
     this.issued += count;
     return blocks;
@@ -54,16 +50,16 @@ export class RequestQueue {
   }
 
   /**
-   * Answers requests in order, and returns how long the first that remains must wait. With
+   * Answers requests in order, and returns what the first that remains needs. With
    * `noRefill`, those that need a reservation get that error.
    */
-  serve(nowMs: number, noRefill?: TicketdError): number | undefined {
+  serve(nowMs: number, noRefill?: TicketdError): Shortage | undefined {
     for (const request of this.#requests) {
       try {
         if (request.caller.cancelled) throw new TicketdError("ABORTED", "the caller has left");
-        const blocks = this.#strategy.take(request.count);
-        if (typeof blocks === "number") {
-          if (blocks === Infinity && noRefill) throw noRefill;
+        const blocks = this.#reserve.take(request.count);
+        if ("needs" in blocks) {
+          if (blocks.needs === "reservation" && noRefill) throw noRefill;
           if (nowMs - request.sinceMs < MAX_WAIT_MS) return blocks;
           throw new TicketdError(
             "TOO_MANY_WAITING",

@@ -1,36 +1,28 @@
-import type { Block } from "../../../client/common/blocks/block.js";
 import { Backoff } from "../../../client/common/backoff.js";
 import { messageOf, TicketdError } from "../../../client/common/errors.js";
-import type { Cluster } from "../cluster/cluster.js";
-import { rangeWarning } from "../protocol/definition.js";
-import type { JobLimiter } from "../job-limiter.js";
-import { type Caller, RequestQueue } from "./request-queue.js";
-import { reserve } from "./refill.js";
-import type { Log, Runtime } from "../runtime.js";
+import type { Definition } from "../protocol/definition.js";
+import type { SequenceRecord } from "../protocol/records.js";
+import { refill } from "./refill.js";
+import { RequestQueue } from "./request-queue.js";
 import type { Reserve } from "./reserve.js";
-import type { WaitLimit } from "./wait-limit.js";
+import type {
+  Caller,
+  Draw,
+  IssuerStatus,
+  SequenceIssuer,
+  ServingContext,
+} from "./sequence-issuer.js";
 
 /** A reserve lasts at least this long, unless --reserve-ahead is shorter. */
 const MIN_HORIZON_MS = 10_000;
 /** After a failed refill, waiting requests get a new attempt this soon, not the old error. */
 const URGENT_RETRY_MS = 50;
 
-export interface ReserveContext {
-  readonly runtime: Runtime;
-  readonly log: Log;
-  readonly cluster: Cluster;
-  readonly refills: JobLimiter;
-  readonly waitLimit: WaitLimit;
-  readonly reserveAheadMs: number;
-}
-
 /** Serves one sequence from its reserve, and refills that in the background while it is in use. */
-export class ReserveIssuer {
-  readonly strategy: Reserve;
-  /** In the monotonic clock. */
+export class ReserveIssuer implements SequenceIssuer {
   lastUsedMs = -Infinity;
-  reservations = 0;
-  readonly #context: ReserveContext;
+  readonly #reserve: Reserve;
+  readonly #context: ServingContext;
   readonly #queue: RequestQueue;
   readonly #backoff: Backoff;
   #warmSinceMs = 0;
@@ -38,37 +30,58 @@ export class ReserveIssuer {
   #failedAtMs = -Infinity;
   #retryAtMs = -Infinity;
   #cancelWake: (() => void) | undefined;
-  #warnedOfRange = false;
+  #reservations = 0;
   #closed = false;
 
-  constructor(strategy: Reserve, context: ReserveContext) {
-    this.strategy = strategy;
+  constructor(reserve: Reserve, context: ServingContext) {
+    this.#reserve = reserve;
     this.#context = context;
-    this.#queue = new RequestQueue(strategy);
+    this.#queue = new RequestQueue(reserve);
     const { random } = context.runtime;
     this.#backoff = new Backoff({ minDelayMs: 200, maxDelayMs: 2000, random });
   }
 
-  get issued(): number {
-    return this.#queue.issued;
+  get definition(): Definition {
+    return this.#reserve.definition;
   }
 
-  /** Exactly `count` IDs: at once if the reserve has them, which is the rule once it is warm. */
-  draw(count: number, caller: Caller): Block[] | Promise<Block[]> {
+  /** Answers at once if the reserve has the IDs, which is the rule once it is warm. */
+  draw(count: number, caller: Caller): Draw | Promise<Draw> {
+    const { maxCount, maxAgeMs } = this.#reserve;
+    if (count > maxCount) {
+      throw new TicketdError(
+        "COUNT_ABOVE_RATE",
+        `count must be at most ${maxCount}, what the layout of sequence "${this.definition.name}" ` +
+          `gives in one second; got ${count}. Split the request`,
+        { maxCount },
+      );
+    }
     const nowMs = this.#context.runtime.monotonicMs();
     if (nowMs - this.lastUsedMs > this.#context.reserveAheadMs) this.#warmSinceMs = nowMs;
     this.lastUsedMs = nowMs;
     const blocks = this.#queue.takeNow(count);
     if (blocks) {
-      const due = !this.#refilling && nowMs >= this.#retryAtMs && this.strategy.refillInMs() <= 0;
+      const due = !this.#refilling && nowMs >= this.#retryAtMs && this.#reserve.refillInMs() <= 0;
       if (due) this.#pump();
-      return blocks;
+      return { blocks, maxAgeMs };
     }
-    return this.#context.waitLimit.admit(() => {
-      const blocks = this.#queue.wait(count, caller, nowMs);
+    return this.#context.waitLimit.admit(async () => {
+      const waiting = this.#queue.wait(count, caller, nowMs);
       this.#pump();
-      return blocks;
+      return { blocks: await waiting, maxAgeMs };
     });
+  }
+
+  follow(record: SequenceRecord): void {
+    this.#reserve.follow?.(record);
+  }
+
+  status(): IssuerStatus {
+    return {
+      ...this.#reserve.status(),
+      issued: this.#queue.issued,
+      reservations: this.#reservations,
+    };
   }
 
   close(error: TicketdError): void {
@@ -82,13 +95,14 @@ export class ReserveIssuer {
     if (this.#closed) return;
     const { runtime, refills, reserveAheadMs } = this.#context;
     const nowMs = runtime.monotonicMs();
-    const waitMs = this.#queue.serve(nowMs);
-    const starved = waitMs === Infinity;
+    const shortage = this.#queue.serve(nowMs);
+    const starved = shortage?.needs === "reservation";
+    const waitMs = shortage?.needs === "time" ? shortage.waitMs : Infinity;
     let refillInMs = Infinity;
     if (starved) {
       refillInMs = this.#failedAtMs + URGENT_RETRY_MS - nowMs;
     } else if (nowMs - this.lastUsedMs <= reserveAheadMs) {
-      refillInMs = Math.max(this.#retryAtMs - nowMs, this.strategy.refillInMs());
+      refillInMs = Math.max(this.#retryAtMs - nowMs, this.#reserve.refillInMs());
     }
     if (refillInMs <= 0 && !this.#refilling) {
       this.#refilling = true;
@@ -96,7 +110,7 @@ export class ReserveIssuer {
     }
     if (starved) refills.hurry(this.#refill);
 
-    const wakeInMs = Math.min(waitMs ?? Infinity, this.#refilling ? Infinity : refillInMs);
+    const wakeInMs = Math.min(waitMs, this.#refilling ? Infinity : refillInMs);
     this.#cancelWake?.();
     this.#cancelWake =
       wakeInMs === Infinity ? undefined : runtime.after(Math.ceil(wakeInMs), () => this.#pump());
@@ -105,7 +119,7 @@ export class ReserveIssuer {
   readonly #refill = async (): Promise<void> => {
     if (this.#closed) return;
     const { runtime, log, reserveAheadMs } = this.#context;
-    const sequence = this.strategy.definition.name;
+    const sequence = this.#reserve.definition.name;
     // As long as it has been in use: a settled server holds minutes, and a crash loop wastes little.
     const demand = () => ({
       horizonMs: Math.min(
@@ -115,14 +129,14 @@ export class ReserveIssuer {
       waiting: this.#queue.wanted,
     });
     try {
-      await reserve(this.strategy, demand, this.#context);
-      this.reservations++;
+      await refill(this.#reserve, demand, this.#context);
+      this.#reservations++;
       if (this.#backoff.failing) log.info({ sequence }, "reserving again");
       this.#backoff.succeed();
       this.#retryAtMs = -Infinity;
       this.#pump();
-      this.#warnOfRange();
-      await this.strategy.upkeep(new Set());
+      this.#context.onProgress(sequence);
+      await this.#reserve.prepareAhead?.();
     } catch (cause) {
       const error =
         cause instanceof TicketdError
@@ -137,17 +151,4 @@ export class ReserveIssuer {
     this.#refilling = false;
     this.#pump();
   };
-
-  /** Says so if the sequence is nearing its end. */
-  rangeWarning(): string | undefined {
-    const nowMs = this.#context.cluster.time.nowMs();
-    return rangeWarning(this.strategy.definition, { nowMs, ...this.strategy.status() });
-  }
-
-  #warnOfRange(): void {
-    const warning = this.#warnedOfRange ? undefined : this.rangeWarning();
-    if (!warning) return;
-    this.#warnedOfRange = true;
-    this.#context.log.warn({ sequence: this.strategy.definition.name }, warning);
-  }
 }

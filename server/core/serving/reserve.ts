@@ -1,9 +1,11 @@
 import type { Block } from "../../../client/common/blocks/block.js";
 import type { TicketdError } from "../../../client/common/errors.js";
 import type { ActiveNode } from "../cluster/cluster.js";
-import type { Definition } from "../protocol/definition.js";
 import type { NoAnswer } from "../cluster/node-monitor.js";
+import type { Definition } from "../protocol/definition.js";
 import type { RefusalReason } from "../protocol/node.js";
+import type { SequenceRecord } from "../protocol/records.js";
+import type { IssuerStatus } from "./sequence-issuer.js";
 
 /** How an attempt to reserve ended. "trimmed": the witnesses left nothing of it. */
 export type Outcome = "reserved" | "trimmed" | RefusalReason | NoAnswer["refused"];
@@ -15,10 +17,13 @@ export interface Demand {
   readonly waiting: number;
 }
 
-export type ReserveStatus = { readonly reserveSeconds: number; readonly highest: bigint } & (
-  | { readonly snowflake: { workerNumber: number | undefined; freeWorkers: number } }
-  | { readonly autoIncrement: { reserved: bigint; ceilingLeft: bigint; headroomLeft: number } }
-);
+export type ReserveStatus = Omit<IssuerStatus, "issued" | "reservations">;
+
+/** Why a reserve gives no IDs just now. */
+export type Shortage =
+  { readonly needs: "reservation" } | { readonly needs: "time"; readonly waitMs: number };
+
+export const NEEDS_RESERVATION: Shortage = { needs: "reservation" };
 
 /** What one server has reserved of one sequence, and how it gets more. */
 export interface Reserve {
@@ -28,23 +33,26 @@ export interface Reserve {
   /** How long its IDs may be cached; 0 is no limit. */
   readonly maxAgeMs: number;
 
-  /**
-   * Takes exactly `count` IDs, all above those taken before, or none. Without them it returns the
-   * milliseconds to wait: Infinity if only a reservation will help.
-   */
-  take(count: number): Block[] | number;
+  /** Takes exactly `count` IDs, all above those taken before, or none. */
+  take(count: number): Block[] | Shortage;
 
   /** When the reserve will be half gone: 0 or less if it is, Infinity if time alone will not tell. */
   refillInMs(): number;
 
   /** The attempts to make, best first. */
-  attempts(activeNodes: readonly ActiveNode[], demand: Demand): (() => Promise<Outcome>)[];
+  attempts(nodes: readonly ActiveNode[], demand: Demand): (() => Promise<Outcome>)[];
 
-  /** Does what need not keep a request waiting. Returns true if another attempt may now succeed. */
-  upkeep(outcomes: ReadonlySet<Outcome>): Promise<boolean>;
+  /** Does what need not keep a request waiting, after a reservation was made. */
+  prepareAhead?(): Promise<void>;
+
+  /** Removes the cause of these refusals, if it can. Returns whether to try again. */
+  unblock?(outcomes: ReadonlySet<Outcome>): Promise<boolean>;
 
   /** The error that these outcomes amount to, if they are particular to the strategy. */
-  failure(outcomes: ReadonlySet<Outcome>): TicketdError | undefined;
+  errorFor(outcomes: ReadonlySet<Outcome>): TicketdError | undefined;
+
+  /** As `SequenceIssuer.follow`. */
+  follow?(record: SequenceRecord): void;
 
   status(): ReserveStatus;
 }

@@ -1,33 +1,33 @@
 import assert from "node:assert/strict";
-import { type Block, lastOf, partAbove } from "../../../../client/common/blocks/block.js";
 import { BlockQueue } from "../../../../client/common/blocks/block-queue.js";
+import { type Block, lastOf, partAbove } from "../../../../client/common/blocks/block.js";
 import { RateEstimate } from "../../../../client/common/blocks/rate-estimate.js";
 import { TicketdError } from "../../../../client/common/errors.js";
 import { MAX_BLOCKS_COUNT } from "../../../../client/common/limits.js";
-import type { SequenceWriter } from "../../catalog/sequence-writer.js";
-import { headroomLeft } from "../../protocol/ceiling.js";
-import type { Cluster, ActiveNode } from "../../cluster/cluster.js";
-import type { AutoIncrementDefinition } from "../../protocol/definition.js";
-import { larger } from "../../protocol/records.js";
-import type { Runtime } from "../../runtime.js";
-import type { Demand, Outcome, ReserveStatus, Reserve } from "../../serving/reserve.js";
+import type { ActiveNode } from "../../cluster/cluster.js";
 import { witness } from "../../cluster/witness.js";
+import { larger, type SequenceRecord } from "../../protocol/records.js";
+import {
+  type Demand,
+  NEEDS_RESERVATION,
+  type Outcome,
+  type Reserve,
+  type ReserveStatus,
+  type Shortage,
+} from "../../serving/reserve.js";
+import type { ServingContext } from "../../serving/sequence-issuer.js";
+import type { AutoIncrementDefinition } from "./definition.js";
+import { headroomLeft } from "./headroom.js";
 
 /** The least worth a round trip. A restart leaves a gap of about this many in a quiet sequence. */
 const MIN_RESERVE = 1000;
 
-interface Context {
-  readonly runtime: Runtime;
-  readonly cluster: Cluster;
-  readonly writer: SequenceWriter;
-}
-
-/** Multi-master auto-increment: blocks of one node's offset, each above the one before. */
+/** Blocks of one node's offset, each above the one before. */
 export class BlockReserve implements Reserve {
   readonly definition: AutoIncrementDefinition;
   readonly maxCount = MAX_BLOCKS_COUNT;
   readonly maxAgeMs = 0;
-  readonly #context: Context;
+  readonly #context: ServingContext;
   readonly #reserve = new BlockQueue();
   readonly #rate: RateEstimate;
   #taken = 0;
@@ -36,8 +36,9 @@ export class BlockReserve implements Reserve {
   #floor = 0n;
   #ceiling = 0n;
   #refillBelow = 1;
+  #exhausted = false;
 
-  constructor(definition: AutoIncrementDefinition, context: Context) {
+  constructor(definition: AutoIncrementDefinition, context: ServingContext) {
     this.definition = definition;
     this.#context = context;
     this.#highest = definition.start - 1n;
@@ -45,8 +46,8 @@ export class BlockReserve implements Reserve {
     this.#rate = new RateEstimate(nowMs, { minSpanMs: 1000, halfLifeMs: 60_000 });
   }
 
-  take(count: number): Block[] | number {
-    if (this.#reserve.size < count) return Infinity;
+  take(count: number): Block[] | Shortage {
+    if (this.#reserve.size < count) return NEEDS_RESERVATION;
     this.#taken += count;
     return this.#reserve.take(count);
   }
@@ -55,8 +56,8 @@ export class BlockReserve implements Reserve {
     return this.#reserve.size < this.#refillBelow ? 0 : Infinity;
   }
 
-  /** Gives out nothing at or below `floor` from now on. */
-  advancePast(floor: bigint): void {
+  /** Gives out nothing at or below the floor from now on. */
+  follow({ floor }: SequenceRecord): void {
     this.#floor = larger(this.#floor, floor);
     this.#highest = larger(this.#highest, floor);
     this.#reserve.dropThrough(floor);
@@ -77,7 +78,11 @@ export class BlockReserve implements Reserve {
     const grant = await monitor.call((node) =>
       node.reserveBlock({ membership, definition, count, above }),
     );
-    if ("refused" in grant) return grant.refused;
+    if ("refused" in grant) {
+      if (grant.refused === "exhausted") this.#exhausted = true;
+      return grant.refused;
+    }
+    this.#exhausted = false;
     assert(grant.first > above, "a block starts above the one before");
 
     const block = { first: grant.first, step: BigInt(membership.step), count: grant.count };
@@ -95,26 +100,31 @@ export class BlockReserve implements Reserve {
     return "reserved";
   }
 
-  async upkeep(outcomes: ReadonlySet<Outcome>): Promise<boolean> {
-    const wanted = outcomes.size > 0 ? outcomes.has("ceiling") : this.#headroomLeft() < 0.5;
-    if (!wanted) return false;
-    const ceiling = await this.#context.writer.tryRaise(this.definition, this.#highest);
+  async prepareAhead(): Promise<void> {
+    if (this.#headroomLeft() < 0.5) await this.#raiseCeiling();
+  }
+
+  async unblock(outcomes: ReadonlySet<Outcome>): Promise<boolean> {
+    return outcomes.has("ceiling") && (await this.#raiseCeiling());
+  }
+
+  async #raiseCeiling(): Promise<boolean> {
+    const ceiling = await this.#context.tryRaise(this.definition, this.#highest);
     this.#ceiling = ceiling ?? this.#ceiling;
     return ceiling !== undefined;
   }
 
-  failure(outcomes: ReadonlySet<Outcome>): TicketdError | undefined {
+  errorFor(outcomes: ReadonlySet<Outcome>): TicketdError | undefined {
     const { name, max } = this.definition;
     if (outcomes.has("ceiling")) {
       return new TicketdError(
         "CEILING_REACHED",
         `sequence "${name}" has reached its ceiling, which only all nodes together can raise. ` +
           "Bring the missing node back, or run `ticketd node remove OFFSET --force`: " +
-          this.#context.cluster.nodeProblems().join("; "),
+          this.#context.cluster.problems.ofNodes().join("; "),
       );
     }
     if (!outcomes.has("exhausted")) return undefined;
-    this.#highest = max;
     return new TicketdError(
       "SEQUENCE_EXHAUSTED",
       `sequence "${name}" has reached its maximum, ${max}; this server has ` +
@@ -126,7 +136,7 @@ export class BlockReserve implements Reserve {
     const { size } = this.#reserve;
     const perSecond = this.#rate.perMs(this.#taken, this.#context.runtime.monotonicMs()) * 1000;
     return {
-      highest: this.#highest,
+      highest: this.#exhausted ? this.definition.max : this.#highest,
       // Counts a quiet sequence as one ID a second, to keep the figure finite.
       reserveSeconds: size / Math.max(1, perSecond),
       autoIncrement: {

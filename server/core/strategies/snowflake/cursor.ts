@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import type { Block } from "../../../../client/common/blocks/block.js";
 import { TicketdError } from "../../../../client/common/errors.js";
-import { lastTimeMs, type SnowflakeDefinition } from "../../protocol/definition.js";
+import { NEEDS_RESERVATION, type Shortage } from "../../serving/reserve.js";
+import { lastTimeMs, type SnowflakeDefinition } from "./definition.js";
 
 /** How far an ID's time may be ahead of the server's. */
 export const MAX_LEAD_MS = 1000;
@@ -58,18 +59,18 @@ export class SnowflakeCursor {
    * As `Reserve.take`. The counter runs on from one millisecond to the next instead of restarting
    * at 0, so that at low rates the low bits still vary and `id % shards` comes out even.
    */
-  take(count: number, nowMs: number): Block[] | number {
+  take(count: number, nowMs: number): Block[] | Shortage {
     const { perMs } = this;
     let timeMs = Math.max(this.#timeMs, nowMs);
     let counter = this.#counter;
     const lastMs = timeMs + Math.floor((counter + count - 1) / perMs);
-    if (!this.#window && nowMs <= this.#lastTimeMs) return Infinity;
+    if (!this.#window && nowMs <= this.#lastTimeMs) return NEEDS_RESERVATION;
     if (lastMs > this.#lastTimeMs) throw this.#exhausted();
     // A request for a whole second's worth fits only once the lead is down to nothing.
     const leadMs = count > perMs ? BULK_LEAD_MS : MAX_LEAD_MS;
     const waitMs = Math.min(lastMs - leadMs, timeMs) - nowMs;
-    if (waitMs > 0) return waitMs;
-    if (!this.#window || lastMs > this.#window.endMs) return Infinity;
+    if (waitMs > 0) return { needs: "time", waitMs };
+    if (!this.#window || lastMs > this.#window.endMs) return NEEDS_RESERVATION;
 
     const blocks: Block[] = [];
     for (let left = count; left > 0;) {

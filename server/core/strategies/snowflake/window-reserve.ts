@@ -1,44 +1,40 @@
 import type { Block } from "../../../../client/common/blocks/block.js";
 import { TicketdError } from "../../../../client/common/errors.js";
 import { MAX_BLOCKS_COUNT } from "../../../../client/common/limits.js";
-import type { Cluster, ActiveNode } from "../../cluster/cluster.js";
-import type { SnowflakeDefinition } from "../../protocol/definition.js";
-import { CLOCK_TOLERANCE_MS, type WindowGrant } from "../../protocol/node.js";
-import type { Runtime } from "../../runtime.js";
-import { MAX_LEAD_MS, SnowflakeCursor, type Window } from "./cursor.js";
-import type { Demand, Outcome, ReserveStatus, Reserve } from "../../serving/reserve.js";
+import type { ActiveNode } from "../../cluster/cluster.js";
 import { witness } from "../../cluster/witness.js";
+import type { WorkerRange } from "../../protocol/definition.js";
+import type { WindowGrant } from "../../protocol/node.js";
 import {
-  countWorkers,
-  fromRandomStart,
-  inDatacenter,
-  ownerOf,
-  type WorkerRange,
-} from "./workers.js";
+  type Demand,
+  NEEDS_RESERVATION,
+  type Outcome,
+  type Reserve,
+  type ReserveStatus,
+  type Shortage,
+} from "../../serving/reserve.js";
+import type { ServingContext } from "../../serving/sequence-issuer.js";
+import { MAX_LEAD_MS, SnowflakeCursor, type Window } from "./cursor.js";
+import { closedUntilMs, type SnowflakeDefinition } from "./definition.js";
+import { countWorkers, fromRandomStart, inDatacenter, ownerOf } from "./workers.js";
 
 /** With this few numbers to choose from, windows are kept short so that crashes free them soon. */
 const FEW_WORKERS = 64;
 const FEW_WORKERS_WINDOW_MS = 30_000;
 
-interface Context {
-  readonly runtime: Runtime;
-  readonly cluster: Cluster;
-  readonly datacenter: number | undefined;
-}
-
-/** Snowflake: holds a worker number for a window of time, and extends or replaces it in good time. */
+/** Holds a worker number for a window of time, and extends or replaces it in good time. */
 export class WindowReserve implements Reserve {
   readonly definition: SnowflakeDefinition;
   readonly maxCount: number;
   readonly maxAgeMs = 1000;
-  readonly #context: Context;
+  readonly #context: ServingContext;
   readonly #cursor: SnowflakeCursor;
   readonly #workers: readonly WorkerRange[];
   readonly #maxWindowMs: number;
   #refillAtMs = 0;
   #freeWorkers = 0;
 
-  constructor(definition: SnowflakeDefinition, context: Context) {
+  constructor(definition: SnowflakeDefinition, context: ServingContext) {
     this.definition = definition;
     this.#context = context;
     this.#cursor = new SnowflakeCursor(definition, context.runtime.random());
@@ -48,9 +44,9 @@ export class WindowReserve implements Reserve {
     this.#maxWindowMs = Math.min(definition.maxWindowMs, few ? FEW_WORKERS_WINDOW_MS : Infinity);
   }
 
-  take(count: number): Block[] | number {
+  take(count: number): Block[] | Shortage {
     const { time } = this.#context.cluster;
-    return time.confirmed ? this.#cursor.take(count, time.nowMs()) : Infinity;
+    return time.confirmed ? this.#cursor.take(count, time.nowMs()) : NEEDS_RESERVATION;
   }
 
   refillInMs(): number {
@@ -84,7 +80,10 @@ export class WindowReserve implements Reserve {
     const grant = await monitor.call((node) =>
       node.takeWindow({ membership, definition, workers, startMs, endMs }),
     );
-    if ("refused" in grant) return grant.refused;
+    if ("refused" in grant) {
+      if (grant.refused === "closed" || grant.refused === "no-free-worker") this.#freeWorkers = 0;
+      return grant.refused;
+    }
     const window = { worker: grant.worker, startMs, endMs };
     return this.#confirm(active, window, grant, () => this.#cursor.changeOver(window));
   }
@@ -124,17 +123,15 @@ export class WindowReserve implements Reserve {
     return "reserved";
   }
 
-  upkeep(): Promise<boolean> {
-    return Promise.resolve(false);
-  }
-
-  failure(outcomes: ReadonlySet<Outcome>): TicketdError | undefined {
+  errorFor(outcomes: ReadonlySet<Outcome>): TicketdError | undefined {
     const { cluster, datacenter } = this.#context;
-    const { name, bits, maxWindowMs } = this.definition;
+    const { name, bits } = this.definition;
     const noWorker = (why: string) => {
-      this.#freeWorkers = 0;
       const message = `no worker number of sequence "${name}" is free: ${why}`;
-      return new TicketdError("NO_FREE_WORKER", [message, ...cluster.nodeProblems()].join("; "));
+      return new TicketdError(
+        "NO_FREE_WORKER",
+        [message, ...cluster.problems.ofNodes()].join("; "),
+      );
     };
     if (this.#workers.length === 0) {
       return noWorker(
@@ -144,12 +141,12 @@ export class WindowReserve implements Reserve {
     }
     if (outcomes.has("clock")) {
       const [why = "its time is ahead of theirs. Correct the clocks, then restart the server"] =
-        cluster.clockProblems();
+        cluster.problems.ofClocks();
       return new TicketdError("CLOCK_OUT_OF_LINE", `the nodes refuse this server's time: ${why}`);
     }
     if (outcomes.has("closed")) {
       const closedAtMs = cluster.membership?.lastClosedAtMs ?? 0;
-      const opensAt = new Date(closedAtMs + maxWindowMs + 2 * CLOCK_TOLERANCE_MS).toISOString();
+      const opensAt = new Date(closedUntilMs(this.definition, closedAtMs)).toISOString();
       return noWorker(`those of a recovered node stay closed until ${opensAt}`);
     }
     if (!outcomes.has("no-free-worker")) return undefined;

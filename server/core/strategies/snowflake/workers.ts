@@ -1,8 +1,6 @@
 import type { SnowflakeBits } from "../../../../client/codec/layout.js";
 import { quote, TicketdError } from "../../../../client/common/errors.js";
-
-/** The worker numbers from the first to the last, both included. */
-export type WorkerRange = readonly [first: number, last: number];
+import type { WorkerRange } from "../../protocol/definition.js";
 
 const MAX_RANGES = 256;
 

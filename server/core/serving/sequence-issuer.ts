@@ -1,0 +1,65 @@
+import type { Block } from "../../../client/common/blocks/block.js";
+import type { TicketdError } from "../../../client/common/errors.js";
+import type { Cluster } from "../cluster/cluster.js";
+import type { JobLimiter } from "../job-limiter.js";
+import type { Definition } from "../protocol/definition.js";
+import type { SequenceRecord } from "../protocol/records.js";
+import type { Log, Runtime } from "../runtime.js";
+import type { WaitLimit } from "./wait-limit.js";
+
+export interface Caller {
+  /** Turns true when nobody is left to answer. */
+  readonly cancelled: boolean;
+}
+
+export interface Draw {
+  readonly blocks: Block[];
+  /** How long the IDs may be cached; 0 is no limit. */
+  readonly maxAgeMs: number;
+}
+
+/** One sequence as this server sees it. Each strategy fills in the field of its name. */
+export interface IssuerStatus {
+  /** IDs given out, and reservations made, since the server started. */
+  readonly issued: number;
+  readonly reservations: number;
+  /** How long it could go on with no node. */
+  readonly reserveSeconds: number;
+  /** The highest value that it has heard of; 0 where marks are not IDs. */
+  readonly highest: bigint;
+  readonly snowflake?: { workerNumber: number | undefined; freeWorkers: number };
+  readonly autoIncrement?: { reserved: bigint; ceilingLeft: bigint; headroomLeft: number };
+}
+
+/** What a server gives every strategy to work with. */
+export interface ServingContext {
+  readonly runtime: Runtime;
+  readonly log: Log;
+  readonly cluster: Cluster;
+  readonly refills: JobLimiter;
+  readonly waitLimit: WaitLimit;
+  readonly reserveAheadMs: number;
+  readonly datacenter: number | undefined;
+  /** Raises the ceiling above `highest` and every mark. Gives nothing if a node is away. */
+  readonly tryRaise: (definition: Definition, highest: bigint) => Promise<bigint | undefined>;
+  /** Hears that a sequence has moved on, at most once for each trip to the nodes. */
+  readonly onProgress: (name: string) => void;
+}
+
+/** Gives out the IDs of one sequence on one server, from a reserve or straight from the nodes. */
+export interface SequenceIssuer {
+  readonly definition: Definition;
+  /** On the monotonic clock; -Infinity until the first draw. */
+  readonly lastUsedMs: number;
+
+  /** Exactly `count` IDs, all above those given before. It may throw as well as reject. */
+  draw(count: number, caller: Caller): Draw | Promise<Draw>;
+
+  /** Takes in what the nodes now hold of the sequence. */
+  follow(record: SequenceRecord): void;
+
+  status(): IssuerStatus;
+
+  /** Fails whatever still waits with `error`, and stops every timer. */
+  close(error: TicketdError): void;
+}

@@ -1,0 +1,34 @@
+import { larger, smaller } from "../../protocol/records.js";
+import type { AutoIncrementDefinition } from "./definition.js";
+
+/**
+ * How far above the highest mark the ceiling is put. It is what a cluster can use while a node is
+ * away, and what it skips when a node is lost.
+ */
+export function headroomAt(
+  definition: AutoIncrementDefinition,
+  highest: bigint,
+  step: number,
+): bigint {
+  return larger(8n * BigInt(step), smaller(2n ** 40n, (definition.max - highest) / 64n));
+}
+
+/** `value` plus the headroom there, and never past the maximum. */
+export function headroomAbove(
+  definition: AutoIncrementDefinition,
+  value: bigint,
+  step: number,
+): bigint {
+  return smaller(definition.max, value + headroomAt(definition, value, step));
+}
+
+/** The room under a ceiling as a share of the headroom; 1 if it can rise no further. */
+export function headroomLeft(
+  definition: AutoIncrementDefinition,
+  at: { highest: bigint; ceiling: bigint; step: number },
+): number {
+  if (at.ceiling >= definition.max) return 1;
+  const left =
+    Number(at.ceiling - at.highest) / Number(headroomAt(definition, at.highest, at.step));
+  return Math.min(1, Math.max(0, left));
+}

@@ -1,0 +1,44 @@
+// What the strategies share whose IDs count from a start up to a maximum.
+import { TicketdError } from "../../../client/common/errors.js";
+import { MAX_ID } from "../../../client/common/limits.js";
+import { type Definition, invalidDefinition } from "../protocol/definition.js";
+import { LOW_SHARE, type Progress, type RangeLeft } from "./strategy.js";
+
+export interface CountingDefinition extends Definition {
+  readonly start: bigint;
+  readonly max: bigint;
+}
+
+export function defineRange({ start = 1n, max = MAX_ID }: { start?: bigint; max?: bigint }): {
+  start: bigint;
+  max: bigint;
+} {
+  if (max < 1n || max > MAX_ID)
+    throw invalidDefinition(`max must be from 1 to ${MAX_ID}; got ${max}`);
+  if (start < 1n || start > max) {
+    throw invalidDefinition(`start must be from 1 to the maximum, ${max}; got ${start}`);
+  }
+  return { start, max };
+}
+
+export function checkPast({ max }: CountingDefinition, past: bigint): void {
+  if (past >= 0n && past < max) return;
+  throw new TicketdError(
+    "INVALID_ARGUMENT",
+    `past must be from 0 to below the sequence's maximum, ${max}; got ${past}`,
+  );
+}
+
+export function valuesLeft(
+  { name, start, max }: CountingDefinition,
+  { highest }: Progress,
+): RangeLeft {
+  const share = Math.max(0, Number(max - highest) / Number(max - start + 1n));
+  if (share >= LOW_SHARE) return { share };
+  return {
+    share,
+    warning:
+      `sequence "${name}" has under a tenth of its range left, up to ${max}. ` +
+      "Create a sequence with more room and move callers to it",
+  };
+}
