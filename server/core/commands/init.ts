@@ -5,6 +5,7 @@ import { blankRecord, combineAll } from "../protocol/records.js";
 import { standingOf } from "../protocol/standing.js";
 import { defineSnowflake } from "../strategies/snowflake/definition.js";
 import { enroll } from "./join.js";
+import { withLockedContacts } from "./locks.js";
 import {
   checkWritable,
   newestMembership,
@@ -13,12 +14,7 @@ import {
   sessionOf,
 } from "./preconditions.js";
 import { publish } from "./publish.js";
-import {
-  type CommandContext,
-  mustReach,
-  type NodeSession,
-  withLockedContacts,
-} from "./sessions.js";
+import { type CommandContext, mustReach, type NodeSession } from "./sessions.js";
 import { raiseCeilings } from "./transfer.js";
 
 /**

@@ -1,6 +1,7 @@
 import { type Database, SCHEMA_VERSION } from "../protocol/node.js";
+import { withLockedContacts } from "./locks.js";
 import { checkWritable, refusal } from "./preconditions.js";
-import { type CommandContext, mustReach, withLockedContacts } from "./sessions.js";
+import { type CommandContext, mustReach } from "./sessions.js";
 
 /** Brings each node's schema up to this release's. */
 export function migrateNodes(

@@ -88,3 +88,28 @@ export function requireMembers(
     return node;
   });
 }
+
+export function checkOffsets(offsets: readonly number[], { step }: Membership): void {
+  const beyond = offsets.find((offset) => offset > step);
+  if (beyond) throw new Error(`there is no offset ${beyond}: the step is ${step}`);
+}
+
+/**
+ * The offsets to force out, and the members that stay. A node that never finished joining goes as
+ * well: the marks that it was to copy may be among those lost.
+ */
+export function planForcedRemoval(
+  offsets: readonly number[],
+  membership: Membership,
+  contacts: readonly Contact[],
+): { lost: number[]; survivors: NodeSession[] } {
+  const staying = membership.members.filter(
+    (member) =>
+      !offsets.includes(member.offset) &&
+      sessionOf(member, contacts)?.state.enrollment?.phase !== "joining",
+  );
+  return {
+    lost: membership.members.filter((m) => !staying.includes(m)).map((m) => m.offset),
+    survivors: requireMembers(staying, membership, contacts),
+  };
+}

@@ -2,10 +2,7 @@ import { messageOf } from "../../../client/common/errors.js";
 import type { Answer, Database, NodeState, Session } from "../protocol/node.js";
 import { readPages } from "../protocol/pages.js";
 import type { SequenceRecord } from "../protocol/records.js";
-import { type Runtime, sleep } from "../runtime.js";
-
-const LOCK_WAIT_MS = 30_000;
-const LOCK_POLL_MS = 100;
+import type { Runtime } from "../runtime.js";
 
 export interface CommandContext {
   readonly runtime: Runtime;
@@ -101,34 +98,4 @@ export async function withContacts<T>(
   } finally {
     for (const session of sessions) session.close();
   }
-}
-
-/**
- * As `withContacts`, holding the command lock on each. A new database has no offset yet, so the
- * order that keeps two commands from deadlocking is that of the instances.
- */
-export function withLockedContacts<T>(
-  databases: readonly Database[],
-  { runtime, say }: CommandContext,
-  work: (contacts: Contact[]) => Promise<T>,
-): Promise<T> {
-  return withContacts(databases, async (contacts) => {
-    const nodes = reachedOf(contacts).sort((a, b) =>
-      a.state.instance < b.state.instance ? -1 : 1,
-    );
-    for (const node of nodes) {
-      for (let polls = 0; !(await node.run((session) => session.tryLock())); polls++) {
-        if (polls === 10) say(`Waiting for another ticketd command to finish on ${node.address}.`);
-        if (polls * LOCK_POLL_MS >= LOCK_WAIT_MS) {
-          throw new Error(
-            `another ticketd command holds the lock on ${node.address}. Let it finish or end it, ` +
-              "then run this one again. These commands need direct connections, not a pooler",
-          );
-        }
-        await sleep(runtime, LOCK_POLL_MS);
-      }
-    }
-    for (const node of nodes) await node.reread();
-    return work(contacts);
-  });
 }
