@@ -2,6 +2,7 @@ import type { Cluster } from "./core/cluster/cluster.js";
 import { standingOf } from "./core/protocol/standing.js";
 import type { Log } from "./core/runtime.js";
 import { type OpenEndpoint, openEndpoint } from "./postgres/remote.js";
+import { isAccessRefused } from "./postgres/sqlstate.js";
 import { addressOf } from "./postgres/url.js";
 
 const MAX_URLS = 64;
@@ -55,10 +56,10 @@ export class NodeList {
           "one belongs to another cluster. Correct the list of URLs; `ticketd node list` shows them",
       );
     }
-    const hopeless = cluster.monitors.every(({ liveState, failure = "" }) =>
+    const hopeless = cluster.monitors.every(({ liveState, lastError }) =>
       liveState
         ? ["empty", "no-fsync", "old-schema", "new-schema"].includes(standingOf(liveState))
-        : /authentication|password|does not exist|permission denied|pg_hba/.test(failure),
+        : isAccessRefused(lastError),
     );
     if (hopeless) throw new Error(`no node can be used: ${cluster.problems.ofNodes().join("; ")}`);
   }

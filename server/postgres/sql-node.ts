@@ -1,12 +1,16 @@
 import type pg from "pg";
-import { type Node, type NodeState, SCHEMA_VERSION } from "../core/protocol/node.js";
+import {
+  type BlockGrant,
+  type Node,
+  type NodeState,
+  type Refusal,
+  SCHEMA_VERSION,
+} from "../core/protocol/node.js";
+import type { SequenceRecord } from "../core/protocol/records.js";
+import { isMissingObject } from "./sqlstate.js";
+import { recordFromWire, toWire, type Wire } from "./wire.js";
 
 export type Query = (text: string, values?: string[]) => Promise<pg.QueryResult<{ json: string }>>;
-
-/** The fields that hold 64-bit values, which travel as strings. */
-const BIGINT_FIELDS = new Set(
-  "ceiling first floor granted mark max previous proposed start".split(" "),
-);
 
 /** What can be known of a database that has no ticketd schema. */
 const ENVIRONMENT = `jsonb_build_object(
@@ -18,21 +22,14 @@ const ENVIRONMENT = `jsonb_build_object(
   'fullPageWrites', current_setting('full_page_writes')::boolean,
   'schemaVersion', 0, 'lastBreakingVersion', 0, 'floorSum', '0', 'enrollment', null)`;
 
-/** SQLSTATEs for a schema, function or table that does not exist. */
-const NO_SCHEMA = new Set(["3F000", "42883", "42P01"]);
-
 async function select<T>(query: Query, expression: string, values?: string[]): Promise<T> {
   const { rows } = await query(`SELECT (${expression})::text AS json`, values);
-  return JSON.parse(rows[0]?.json ?? "", (key, value: unknown) =>
-    BIGINT_FIELDS.has(key) ? BigInt(value as string) : value,
-  ) as T;
+  return JSON.parse(rows[0]?.json ?? "") as T;
 }
 
 /** Calls one of the functions in migrations/. `name` is never a user's text. */
 export function callFunction<T>(query: Query, name: string, request: object): Promise<T> {
-  const json = JSON.stringify({ ...request, schemaVersion: SCHEMA_VERSION }, (_, value: unknown) =>
-    typeof value === "bigint" ? value.toString() : value,
-  );
+  const json = toWire({ ...request, schemaVersion: SCHEMA_VERSION });
   return select(query, `ticketd.${name}($1::jsonb)`, [json]);
 }
 
@@ -41,14 +38,25 @@ export function sqlNode(query: Query): Node {
   return {
     describe: () =>
       select<NodeState>(query, `${ENVIRONMENT} || ticketd.describe()`).catch((error: unknown) => {
-        if (!NO_SCHEMA.has((error as pg.DatabaseError).code ?? "")) throw error;
+        if (!isMissingObject(error)) throw error;
         return select<NodeState>(query, ENVIRONMENT);
       }),
-    readSequences: (request) => callFunction(query, "read_sequences", request),
-    reserveBlock: (request) => callFunction(query, "reserve_block", request),
+    readSequences: async (request) =>
+      (await callFunction<Wire<SequenceRecord>[]>(query, "read_sequences", request)).map(
+        recordFromWire,
+      ),
+    async reserveBlock(request) {
+      const grant = await callFunction<Wire<BlockGrant> | Refusal>(query, "reserve_block", request);
+      return "refused" in grant
+        ? grant
+        : { ...grant, first: BigInt(grant.first), ceiling: BigInt(grant.ceiling) };
+    },
     takeWindow: (request) => callFunction(query, "take_window", request),
     extendWindow: (request) => callFunction(query, "extend_window", request),
-    witness: (request) => callFunction(query, "witness", request),
+    async witness(request) {
+      const seen = await callFunction<{ previous: string } | Refusal>(query, "witness", request);
+      return "refused" in seen ? seen : { previous: BigInt(seen.previous) };
+    },
     merge: (request) => callFunction(query, "merge", request),
     adopt: (request) => callFunction(query, "adopt", request),
   };

@@ -30,6 +30,8 @@ export class NodeMonitor {
   state: NodeState | undefined;
   /** Why it counts as down; undefined while it answers. */
   failure: string | undefined = "not tried yet";
+  /** What the last failed statement threw. */
+  lastError: unknown;
   /** The server's wall clock minus the node's. */
   skewMs = 0;
   readonly #runtime: Runtime;
@@ -90,6 +92,7 @@ export class NodeMonitor {
         (error: unknown) => {
           cancel();
           if (timedOut) return;
+          this.lastError = error;
           this.#silentUntilMs = -Infinity;
           resolve(this.#fail(messageOf(error)));
         },

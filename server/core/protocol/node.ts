@@ -58,6 +58,13 @@ export type SequenceQuery =
   | { readonly names: readonly string[] }
   | { readonly after: string; readonly limit: number; readonly advancedOnly?: boolean };
 
+export interface BlockGrant {
+  readonly first: bigint;
+  readonly count: number;
+  /** The node's granted ceiling. */
+  readonly ceiling: bigint;
+}
+
 export interface WindowGrant {
   readonly worker: number;
   /** The worker numbers, of any node, whose marks have not passed. */
@@ -99,7 +106,7 @@ export interface Node {
     definition: Definition;
     count: number;
     above: bigint;
-  }): Answer<{ first: bigint; count: number; ceiling: bigint }>;
+  }): Answer<BlockGrant>;
 
   /** Reserves `startMs` to `endMs` on the first of `workers` that it owns and whose mark is earlier. */
   takeWindow(request: {
