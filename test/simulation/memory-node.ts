@@ -1,6 +1,7 @@
+import { CLOCK_TOLERANCE_MS } from "../../server/core/protocol/clock.js";
 import { isSameDefinition } from "../../server/core/protocol/definition.js";
 import { isSameMembership, memberWithId } from "../../server/core/protocol/membership.js";
-import { CLOCK_TOLERANCE_MS, SCHEMA_VERSION } from "../../server/core/protocol/node.js";
+import { SCHEMA_VERSION } from "../../server/core/protocol/node.js";
 import {
   blankRecord,
   combine,

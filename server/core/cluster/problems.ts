@@ -1,8 +1,8 @@
+import { describeSkew, isInLine } from "../protocol/clock.js";
 import { explain } from "../protocol/standing.js";
 import type { Log } from "../runtime.js";
 import type { Cluster } from "./cluster.js";
 import type { NodeMonitor } from "./node-monitor.js";
-import { describeSkew, isInLine } from "./server-time.js";
 
 /** Says what is wrong with a server's nodes and clocks, to callers and to the log. */
 export class ClusterProblems {

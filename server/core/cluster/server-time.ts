@@ -1,4 +1,4 @@
-import { CLOCK_TOLERANCE_MS } from "../protocol/node.js";
+import { isInLine } from "../protocol/clock.js";
 import type { Runtime } from "../runtime.js";
 
 /** The most that the time stands still at each check, to let a corrected wall clock catch up. */
@@ -40,12 +40,4 @@ export class ServerTime {
     }
     return skewMs;
   }
-}
-
-export function isInLine(skewMs: number): boolean {
-  return Math.abs(skewMs) <= CLOCK_TOLERANCE_MS;
-}
-
-export function describeSkew(skewMs: number): string {
-  return `${(Math.abs(skewMs) / 1000).toFixed(1)} s ${skewMs > 0 ? "ahead of" : "behind"}`;
 }

@@ -1,6 +1,6 @@
-import { describeSkew } from "../cluster/server-time.js";
+import { CLOCK_TOLERANCE_MS, describeSkew } from "../protocol/clock.js";
 import { isSameMembership, type Membership, memberWithId } from "../protocol/membership.js";
-import { CLOCK_TOLERANCE_MS, type Database } from "../protocol/node.js";
+import type { Database } from "../protocol/node.js";
 import { explain, isInService } from "../protocol/standing.js";
 import type { Runtime } from "../runtime.js";
 import { checkSequences } from "./check-sequences.js";

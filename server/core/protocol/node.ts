@@ -4,8 +4,6 @@ import type { SequenceRecord } from "./records.js";
 
 /** The last migration that this release has. */
 export const SCHEMA_VERSION = 1;
-/** How far a server's clock may be from a node's. The nodes hold the same figure. */
-export const CLOCK_TOLERANCE_MS = 5000;
 
 /** A joining node does nothing yet; a leaving one witnesses, but no longer reserves. */
 export type Phase = "joining" | "active" | "leaving";

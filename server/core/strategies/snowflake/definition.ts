@@ -5,8 +5,8 @@ import {
   type SnowflakeLayout,
 } from "../../../../client/codec/layout.js";
 import { checkName } from "../../../../client/common/limits.js";
+import { CLOCK_TOLERANCE_MS } from "../../protocol/clock.js";
 import { type Definition, invalidDefinition, type WorkerRange } from "../../protocol/definition.js";
-import { CLOCK_TOLERANCE_MS } from "../../protocol/node.js";
 import { parseWorkers } from "./workers.js";
 
 export interface SnowflakeDefinition extends Definition, SnowflakeLayout {
