@@ -2,9 +2,51 @@ import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import tseslint from "typescript-eslint";
 
-const forbidImports = (files, group, message) => ({
-  files,
-  rules: { "no-restricted-imports": ["error", { patterns: [{ group, message }] }] },
+/** The folders under each parent, lowest first. A folder imports only from those before it. */
+const LAYERS = {
+  client: ["common", "codec", "failover", "grpc", "batching", "prefetch"],
+  server: ["core", "postgres", "api", "grpc", "rest", "http", "proxy", "cli"],
+  "server/core": ["protocol", "cluster", "serving", "strategies", "catalog", "commands"],
+};
+
+/** What a folder may not import besides, as [folder, pattern, why]. */
+const BANS = [
+  ["client", "(^|/)server/|^pg$", "The client loads no server code."],
+  ...["common", "codec", "failover", "batching", "prefetch"].map((name) => [
+    `client/${name}`,
+    "^@grpc/",
+    "In the client, only grpc/ knows grpc-js.",
+  ]),
+  ["server/api", "^@grpc/", "The API serves any transport."],
+  [
+    "server/core",
+    "^(?!\\.|node:(assert|util))",
+    "The core does no I/O: nodes and time are handed in.",
+  ],
+  [
+    "server/core",
+    "/proto/|/client/(?!common/|codec/)",
+    "The core takes only the client's pure parts.",
+  ],
+];
+
+const upwardImports = Object.entries(LAYERS).flatMap(([parent, names]) =>
+  names
+    .slice(0, -1)
+    .map((name, at) => [
+      `${parent}/${name}`,
+      `^(\\.\\./)+(${names.slice(at + 1).join("|")})/`,
+      `In ${parent}/, imports run one way: ${names.toReversed().join(" → ")}.`,
+    ]),
+);
+
+/** A later setting replaces an earlier one, so each folder repeats the rules of those around it. */
+const rules = [...BANS, ...upwardImports];
+const importRules = [...new Set(rules.map(([folder]) => folder))].sort().map((folder) => {
+  const patterns = rules
+    .filter(([around]) => `${folder}/`.startsWith(`${around}/`))
+    .map(([, regex, message]) => ({ regex, message }));
+  return { files: [`${folder}/**`], rules: { "no-restricted-imports": ["error", { patterns }] } };
 });
 
 export default defineConfig(
@@ -24,10 +66,5 @@ export default defineConfig(
       ],
     },
   },
-  forbidImports(["client/**"], ["**/server/**", "pg"], "The client loads no server code."),
-  forbidImports(
-    ["server/core/**"],
-    ["node:*", "!node:assert", "!node:util", "pg", "@grpc/*", "**/postgres/*", "**/grpc/*"],
-    "The core does no I/O: its nodes and its clock are handed in.",
-  ),
+  importRules,
 );
