@@ -9,6 +9,7 @@ import {
   type UpdateSequenceResponse,
 } from "../proto/index.js";
 import type { CallOptions } from "./batching/call.js";
+import { TicketdError } from "./common/errors.js";
 import { checkId, checkName, MAX_ID } from "./common/limits.js";
 import type { UnaryCalls } from "./unary-calls.js";
 
@@ -34,6 +35,14 @@ function checkIds(fields: { start?: bigint; max?: bigint; headroom?: bigint } = 
   }
 }
 
+/** The first part of a definition that release 0.1.0 does not know. */
+function newFeatureOf({ snowflake, autoIncrement, ordered }: SequenceOptions): string | undefined {
+  if (ordered) return "ordered sequences";
+  if (autoIncrement?.headroom !== undefined) return "headroom";
+  if (snowflake?.tick) return "ticks";
+  return snowflake?.counterFirst ? "counterFirst" : undefined;
+}
+
 /** The calls of `AdminService`. Each is safe to repeat, and fails over like any other. */
 export class Admin {
   readonly #calls: UnaryCalls;
@@ -50,8 +59,21 @@ export class Admin {
   ): Promise<{ sequence: Sequence; created: boolean }> {
     checkName(definition.name, "name");
     checkIds(definition.autoIncrement ?? definition.ordered);
+    // A layout of the codec compiles here, and would lose its tick and its epoch for good.
+    if (definition.snowflake && "tickMs" in definition.snowflake) {
+      throw new TicketdError(
+        "INVALID_DEFINITION",
+        "a sequence takes `tick: { seconds: 0n, nanos: 10_000_000 }` and `epoch`, a Date, in place " +
+          "of a layout's tickMs and epochMs",
+      );
+    }
     const request = { sequence: Sequence.fromPartial(definition) };
-    const { sequence, created } = await this.#calls.call(methods.createSequence, request, options);
+    const { sequence, created } = await this.#calls.call(
+      methods.createSequence,
+      request,
+      options,
+      newFeatureOf(definition),
+    );
     return { sequence: sequence as Sequence, created };
   }
 

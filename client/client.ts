@@ -19,7 +19,7 @@ import { ServerList } from "./failover/server-list.js";
 import { type Failover, ServerPicker } from "./failover/server-picker.js";
 import { accessOf } from "./grpc/access.js";
 import { GrpcChannel } from "./grpc/grpc-channel.js";
-import type { ClientOptions } from "./options.js";
+import { type ClientOptions, clusterIdOf, routesBySequence } from "./options.js";
 import { Prefetch, type PrefetchOptions } from "./prefetch/prefetch.js";
 import { systemRuntime as runtime } from "./system-runtime.js";
 import { UnaryCalls } from "./unary-calls.js";
@@ -28,6 +28,11 @@ import { UnaryCalls } from "./unary-calls.js";
 const MAX_BATCH = 10_000_000;
 /** Admin calls wait on every node, so they are given longer than IDs before a second is sent. */
 const UNARY_HEDGE_MS = 1000;
+/** Past this many, the oldest name is forgotten, and learned again from its next answer. */
+const MAX_ORDERED_NAMES = 10_000;
+
+const warn = ({ message, reason }: TicketdError) =>
+  process.emitWarning(message, { type: "TicketdWarning", code: reason });
 
 /** Gets IDs from a fleet of servers. Every failure is a `TicketdError`. */
 export class Client {
@@ -38,17 +43,27 @@ export class Client {
   readonly #hedgeAfterMs: number;
   readonly #batchers = new Map<string, Batcher>();
   readonly #prefetches = new Set<Prefetch>();
-  readonly #clusterId: string | undefined;
+  readonly #routesBySequence: boolean;
+  /** The sequences that an answer has called ordered. */
+  readonly #ordered = new Set<string>();
   #closed: TicketdError | undefined;
 
   /** Use `createClient`. */
   constructor(options: ClientOptions) {
     this.#timeoutMs = checkRange("timeoutMs", options.timeoutMs ?? 5000, 1);
     this.#hedgeAfterMs = checkRange("hedgeAfterMs", options.hedgeAfterMs ?? 100, 1);
-    this.#clusterId = options.clusterId;
+    this.#routesBySequence = routesBySequence(options.routing);
+    const { onWarning = warn } = options;
     const access = accessOf(options);
     const dial: Dial = (name, ip) => new GrpcChannel(name, ip, access);
-    const list = new ServerList({ runtime, dial });
+    const list = new ServerList({
+      runtime,
+      dial,
+      clusterId: clusterIdOf(options),
+      graceMs: this.#hedgeAfterMs,
+      // Later, so that what the listener throws or calls does not upset the request in hand.
+      onStranger: (warning) => queueMicrotask(() => onWarning(warning)),
+    });
     list.set(options.servers);
     this.#failover = { runtime, list, budget: new RetryBudget() };
     const unaryHedgeMs = Math.min(UNARY_HEDGE_MS, Math.ceil(this.#timeoutMs / 4));
@@ -58,7 +73,7 @@ export class Client {
 
   /** The cluster that this client keeps to: the option, or else what its servers have said so far. */
   get clusterId(): string | undefined {
-    return this.#clusterId;
+    return this.#failover.list.guard.clusterId;
   }
 
   /** One ID, fresh from a server. Calls that wait at the same time share one request. */
@@ -85,7 +100,10 @@ export class Client {
     return await this.#batcher(sequence).draw(count, options);
   }
 
-  /** A cache of IDs, which starts to fill at once. Make one for a sequence, and keep it. */
+  /**
+   * A cache of IDs, which starts to fill at once. Make one for a sequence, and keep it. For an ordered
+   * sequence its calls fail with WRONG_STRATEGY.
+   */
   prefetch(sequence: string = DEFAULT_SEQUENCE, options: PrefetchOptions = {}): Prefetch {
     if (this.#closed) throw this.#closed;
     checkName(sequence);
@@ -131,13 +149,24 @@ export class Client {
     if (batcher) return batcher;
     if (this.#closed) throw this.#closed;
     checkName(sequence);
+    const picker = new ServerPicker(this.#failover, this.#hedgeAfterMs);
+    if (this.#routesBySequence || this.#ordered.has(sequence)) picker.routeBy(sequence);
     batcher = new Batcher(sequence, {
-      picker: new ServerPicker(this.#failover, this.#hedgeAfterMs),
+      picker,
+      onOrdered: () => {
+        picker.routeBy(sequence);
+        this.#rememberOrdered(sequence);
+      },
       timeoutMs: this.#timeoutMs,
       onIdle: () => this.#batchers.delete(sequence),
     });
     this.#batchers.set(sequence, batcher);
     return batcher;
+  }
+
+  #rememberOrdered(sequence: string): void {
+    const [oldest = ""] = this.#ordered.add(sequence);
+    if (this.#ordered.size > MAX_ORDERED_NAMES) this.#ordered.delete(oldest);
   }
 }
 

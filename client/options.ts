@@ -1,3 +1,5 @@
+import { quote, TicketdError } from "./common/errors.js";
+import { isToken } from "./common/limits.js";
 import type { TlsOptions } from "./grpc/access.js";
 
 export interface ClientOptions {
@@ -16,4 +18,24 @@ export interface ClientOptions {
    * are always sent so. Default "round-robin".
    */
   routing?: "round-robin" | "by-sequence";
+  /** Hears once of each server that is left out for being of another cluster. Default: a process warning. */
+  onWarning?: (warning: TicketdError) => void;
+}
+
+/** An empty one is refused: a variable that was never set must not turn the check off. */
+export function clusterIdOf({ clusterId }: ClientOptions): string | undefined {
+  const id = clusterId?.trim().toLowerCase();
+  if (id === undefined || isToken(id)) return id;
+  throw new TicketdError(
+    "INVALID_ARGUMENT",
+    `clusterId must be the id that \`ticketd status\` shows, or be left out; got ${quote(id)}`,
+  );
+}
+
+export function routesBySequence(routing = "round-robin"): boolean {
+  if (routing === "round-robin" || routing === "by-sequence") return routing === "by-sequence";
+  throw new TicketdError(
+    "INVALID_ARGUMENT",
+    `routing must be "round-robin" or "by-sequence"; got ${quote(routing)}`,
+  );
 }

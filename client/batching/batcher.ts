@@ -11,6 +11,8 @@ import { StreamPool } from "./stream-pool.js";
 
 /** A stream ends after one to two of these without a request. */
 const IDLE_CHECK_MS = 500;
+/** A request of no more IDs than this is hedged as usual, however small the range. */
+const CHEAP_COUNT = 100;
 
 /** A request that is under way, and the calls that it has yet to answer. */
 interface OpenRequest {
@@ -21,6 +23,8 @@ interface OpenRequest {
 export interface BatcherOptions {
   readonly picker: ServerPicker;
   readonly timeoutMs: number;
+  /** An answer has said that the sequence is ordered. It is called once. */
+  readonly onOrdered: () => void;
   /** It has closed itself, having had no calls for a while. */
   readonly onIdle: () => void;
 }
@@ -28,6 +32,9 @@ export interface BatcherOptions {
 /**
  * The calls for one sequence. Those that arrive while a request is under way are merged into the
  * next. At most two requests are under way, and one server answers them in order.
+ *
+ * An ordered sequence keeps its order because a call gets IDs only from requests that were sent after
+ * it began, and IDs that their own calls do not take are dropped.
  */
 export class Batcher {
   readonly #options: BatcherOptions;
@@ -41,10 +48,12 @@ export class Batcher {
   );
   #requests: OpenRequest[] = [];
   #sendDue = false;
+  #ordered = false;
+  #maxCached = Infinity;
 
   constructor(sequence: string, options: BatcherOptions) {
     this.#options = options;
-    this.#streams = new StreamPool(sequence);
+    this.#streams = new StreamPool(sequence, options.picker.failover.list.guard);
   }
 
   next(options: CallOptions | undefined): Promise<bigint> {
@@ -113,10 +122,14 @@ export class Batcher {
       this.#sendSoon();
     };
     const hedged = new HedgedRequest<DrawnBlocks>(this.#options.picker, {
+      costly: count > Math.max(CHEAP_COUNT, this.#maxCached),
       send: (connection, channel, reply) =>
         this.#streams.streamTo(connection, channel).request(count, reply),
       isWanted: () => calls.some((call) => !call.settled),
-      succeed: (answer) => this.#pacer.deliver(calls, answer, this.#requests.length > 1, done),
+      succeed: (answer) => {
+        this.#learnFrom(answer);
+        this.#pacer.deliver(calls, answer, this.#requests.length > 1, done);
+      },
       fail: (error) => {
         this.#waiting.refused(batch, error);
         done();
@@ -125,6 +138,14 @@ export class Batcher {
     this.#requests.push({ calls, hedged });
     hedged.start();
   };
+
+  #learnFrom({ ordered, maxCached = Infinity }: DrawnBlocks): void {
+    this.#waiting.served();
+    this.#maxCached = maxCached;
+    if (!ordered || this.#ordered) return;
+    this.#ordered = true;
+    this.#options.onOrdered();
+  }
 
   #closeIfIdle(): void {
     this.#streams.endIdle();

@@ -32,16 +32,15 @@ export class CallQueue {
     let count = 0;
     let seen = 0;
     for (const call of this.#calls) {
-      if (count === this.#maxCount || calls.length === this.#maxCalls) break;
-      seen++;
-      if (call.settled) continue;
-      calls.push(call);
-      if (call instanceof BulkCall) {
-        call.asked = Math.min(call.wanted, this.#maxCount - count);
-        count += call.asked;
-      } else {
-        count++;
+      if (count === this.#maxCount || calls.length >= this.#maxCalls) break;
+      if (!call.settled) {
+        const share = call instanceof BulkCall ? this.#shareOf(call, this.#maxCount - count) : 1;
+        if (share === 0) break;
+        if (call instanceof BulkCall) call.asked = share;
+        calls.push(call);
+        count += share;
       }
+      seen++;
     }
     this.#calls = this.#calls.slice(seen);
     return { calls, count };
@@ -63,7 +62,23 @@ export class CallQueue {
     this.#calls = [...calls, ...this.#calls];
   }
 
+  /** A request was served, so more may fit again: a sequence's maximum can be raised. */
+  served(): void {
+    this.#maxCalls *= 2;
+  }
+
   dropSettled(): void {
     this.#calls = this.#calls.filter((call) => !call.settled);
+  }
+
+  /**
+   * A server refuses a request that cannot fit at no cost, but the earlier parts of a call are lost.
+   * So a call that one request can hold waits for one with room. A larger one begins with a single
+   * ID, whose answer says whether the range is small.
+   */
+  #shareOf({ wanted, blocks }: BulkCall, room: number): number {
+    if (wanted > MAX_BLOCKS_COUNT && blocks.length === 0) return 1;
+    if (wanted <= room) return wanted;
+    return wanted <= this.#maxCount ? 0 : room;
   }
 }

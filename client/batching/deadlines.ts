@@ -4,12 +4,12 @@ import type { Call } from "./call.js";
 /** Times out many calls on one timer, since a timer for each would cost more than its ID. */
 export class Deadlines {
   readonly #calls: () => Iterable<Call<never>>;
-  readonly #explain: () => string;
+  readonly #explain: () => string | TicketdError;
   #timer: NodeJS.Timeout | undefined;
   #dueMs = Infinity;
 
-  /** `explain` says what the calls have been waiting for. */
-  constructor(calls: () => Iterable<Call<never>>, explain: () => string) {
+  /** `explain` says what the calls have been waiting for, or gives a better error than TIMEOUT. */
+  constructor(calls: () => Iterable<Call<never>>, explain: () => string | TicketdError) {
     this.#calls = calls;
     this.#explain = explain;
   }
@@ -31,14 +31,16 @@ export class Deadlines {
   #expire(): void {
     const nowMs = performance.now();
     let nextMs = Infinity;
-    let why: string | undefined;
+    let why: string | TicketdError | undefined;
     for (const call of this.#calls()) {
       if (call.settled) continue;
       if (call.deadlineMs > nowMs) {
         nextMs = Math.min(nextMs, call.deadlineMs);
       } else {
         why ??= this.#explain();
-        call.fail(new TicketdError("TIMEOUT", `no answer within ${call.timeoutMs} ms: ${why}`));
+        if (typeof why !== "string") call.fail(why);
+        else
+          call.fail(new TicketdError("TIMEOUT", `no answer within ${call.timeoutMs} ms: ${why}`));
       }
     }
     this.#dueMs = Infinity;

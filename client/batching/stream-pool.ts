@@ -1,12 +1,15 @@
 import type { BlockStream, Channel } from "../failover/channel.js";
+import type { ClusterGuard } from "../failover/cluster-guard.js";
 import type { Connection } from "../failover/connection.js";
 
 /** The open streams of one sequence, one for each server that it has asked lately. */
 export class StreamPool {
   readonly #sequence: string;
+  readonly #guard: ClusterGuard;
   readonly #streams = new Map<Connection, { stream: BlockStream; used: boolean }>();
 
-  constructor(sequence: string) {
+  constructor(sequence: string, guard: ClusterGuard) {
+    this.#guard = guard;
     this.#sequence = sequence;
   }
 
@@ -22,7 +25,7 @@ export class StreamPool {
       return kept.stream;
     }
     kept?.stream.end();
-    const stream = channel.openStream(this.#sequence);
+    const stream = channel.openStream(this.#sequence, this.#guard.expectedOf(connection));
     this.#streams.set(connection, { stream, used: true });
     return stream;
   }

@@ -3,6 +3,7 @@ import { TicketdError } from "../common/errors.js";
 import { Code } from "../common/reasons.js";
 import type { Cancel, Channel } from "./channel.js";
 import type { Connection } from "./connection.js";
+import { isFirm, weightOf } from "./refusals.js";
 import type { ServerPicker } from "./server-picker.js";
 
 export interface Attempt {
@@ -15,29 +16,45 @@ export interface Attempt {
   failure?: { error: TicketdError; atMs: number; excused: boolean };
 }
 
-/** What has happened at each server so far. */
+/** What has happened at each server so far. A message that several servers gave stands once. */
 export function describeAttempts(attempts: readonly Attempt[], picker: ServerPicker): string {
   const { list } = picker.failover;
-  const asked = attempts.map(
-    ({ connection, failure }) => `${connection.label}: ${failure?.error.message ?? "silent"}`,
-  );
-  const others = list.connections
-    .filter((connection) => !attempts.some((attempt) => attempt.connection === connection))
-    .map((connection) => {
-      const why = picker.lastFailureOf(connection);
-      return `${connection.label}: not asked${why ? `, having failed just before (${why})` : ""}`;
-    });
-  const unresolved = list.unresolved().map(({ label, failure }) => `${label}: ${failure}`);
-  return [...asked, ...others, ...unresolved].join("; ");
+  const labelsByMessage = new Map<string, string[]>();
+  const withoutMessage: string[] = [];
+  const said = (label: string, message: string) => {
+    if (message === "silent") withoutMessage.push(`${label}: silent`);
+    else labelsByMessage.set(message, [...(labelsByMessage.get(message) ?? []), label]);
+  };
+  for (const { connection, failure } of attempts) {
+    said(connection.label, failure?.error.message ?? "silent");
+  }
+  for (const connection of list.connections) {
+    if (attempts.some((attempt) => attempt.connection === connection)) continue;
+    const why = picker.lastFailureOf(connection);
+    const missesRollCall = attempts.length === 0 && connection.heardAtMs === -Infinity;
+    if (missesRollCall) said(connection.label, why ?? "silent");
+    else if (why) said(`${connection.label} (just before)`, why);
+    else withoutMessage.push(`${connection.label}: not asked`);
+  }
+  for (const { label, failure } of list.unresolved()) said(label, failure);
+  const lines = [...labelsByMessage].map(([message, labels]) => `${labels.join(", ")}: ${message}`);
+  return [...lines, ...withoutMessage].join("; ");
 }
 
-/** One error for all the attempts. A server's own reason says more than a failure to reach another. */
+export function hasFirmRefusal(attempts: readonly Attempt[]): boolean {
+  return attempts.some(({ failure }) => failure && isFirm(failure.error));
+}
+
+/** One error for all the attempts, with the reason of the one that tells the most. */
 export function errorOfAttempts(attempts: readonly Attempt[], picker: ServerPicker): TicketdError {
   const errors = attempts.flatMap(({ failure }) => failure?.error ?? []);
-  const answered = errors.findLast((error) => error.reason !== "NO_SERVER");
+  const chief = errors.toSorted((a, b) => weightOf(a) - weightOf(b)).at(-1);
+  const alike = errors.filter(({ message }) => message === chief?.message);
+  const unanimous = alike.length === picker.failover.list.connections.length;
+  if (chief && isFirm(chief) && unanimous) return chief;
   return new TicketdError(
-    answered?.reason ?? "NO_SERVER",
+    chief?.reason ?? "NO_SERVER",
     `no server could serve the call: ${describeAttempts(attempts, picker)}`,
-    { code: answered?.code ?? Code.UNAVAILABLE, cause: answered ?? errors.at(-1) },
+    { code: chief && weightOf(chief) > 0 ? chief.code : Code.UNAVAILABLE, cause: chief },
   );
 }

@@ -11,14 +11,18 @@ export type Cancel = () => void;
  */
 export type Doubt = "stale" | "bystander";
 
-/** Hears of a request's outcome once, and never before the call that sent it has returned. */
+/**
+ * Hears of a request's outcome once, and never before the call that sent it has returned.
+ * `clusterId` is the cluster that the answer names.
+ */
 export interface Reply<T> {
-  succeed(value: T): void;
-  fail(error: TicketdError, doubt?: Doubt): void;
+  succeed(value: T, clusterId: string | undefined): void;
+  fail(error: TicketdError, clusterId?: string, doubt?: Doubt): void;
 }
 
 export interface ProbeOutcome {
   readonly serving: boolean;
+  readonly clusterId?: string;
   /** Why the server could not be reached. */
   readonly unreachable?: string;
 }
@@ -44,14 +48,21 @@ export interface BlockStream {
   cancel(): void;
 }
 
-/** The way to one address. It connects on first use. */
+/**
+ * The way to one address. It connects on first use. A call or stream that is given a `clusterId` is
+ * refused by a server of any other cluster.
+ */
 export interface Channel {
   /** Whether its last attempt to connect failed. */
   readonly broken: boolean;
-  /** Asks whether the server is serving. A probe that is cancelled is reported as not serving. */
+  /** Asks whether the server is serving. A probe that is cancelled reports nothing. */
   probe(report: (outcome: ProbeOutcome) => void): Cancel;
-  call<Response>(request: UnaryRequest<Response>, reply: Reply<Response>): Cancel;
-  openStream(sequence: string): BlockStream;
+  call<Response>(
+    request: UnaryRequest<Response>,
+    clusterId: string | undefined,
+    reply: Reply<Response>,
+  ): Cancel;
+  openStream(sequence: string, clusterId: string | undefined): BlockStream;
   /** Calls that have started go on to their end. Those that wait for it to connect fail. */
   close(): void;
 }

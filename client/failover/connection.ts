@@ -1,41 +1,70 @@
 import { Backoff } from "../common/backoff.js";
 import { type Address, formatAddress } from "./address.js";
-import type { Cancel, Channel, Dial } from "./channel.js";
-import type { Runtime } from "./runtime.js";
+import type { Cancel, Channel, Dial, ProbeOutcome } from "./channel.js";
+import type { Runtime, Timer } from "./runtime.js";
 
-const PROBE_TIMEOUT_MS = 1000;
+/** A probe is overdue after twice as long as the server's last answer took, within these bounds. */
+const MIN_PROBE_MS = 1000;
+const MAX_PROBE_MS = 5000;
+/** How long a channel gets to connect and answer a probe: five round trips of 2 s. */
+const CONNECT_BUDGET_MS = 10_000;
+const STRANGER_PROBE_MS = 1000;
 
 export interface ConnectionContext {
   readonly runtime: Runtime;
   readonly dial: Dial;
+  /** Whether calls are being made. */
+  isInUse(): boolean;
+  onProbed(connection: Connection, outcome: ProbeOutcome): void;
+}
+
+interface Probe {
+  readonly channel: Channel;
+  readonly startedMs: number;
+  readonly cancel: Cancel;
+  /** Not a gRPC deadline: those follow the wall clock. */
+  timer: Timer;
 }
 
 /** One server's address: the channel to it, and whether it is in the rotation. */
 export class Connection {
+  /** `IP:PORT`, which is the same whatever name a client knows the server by. */
+  readonly address: string;
   /** For messages: the name, and the address where that differs. */
   readonly label: string;
   /** When it last answered anything. */
   heardAtMs = -Infinity;
-  /** It let a probe time out, so it is frozen or cut off, and not merely busy. */
+  /** It let a probe fall overdue, so it is frozen, cut off or far away, and not merely busy. */
   silent = false;
   lastFailure = "";
-  readonly #runtime: Runtime;
+  /** The cluster that it last answered for. */
+  clusterId: string | undefined;
+  /** Set while that is not the client's cluster. */
+  stranger = false;
+  readonly #context: ConnectionContext;
   readonly #dial: () => Channel;
   readonly #backoff: Backoff;
   #channel: Channel | undefined;
-  #cancelProbe: Cancel | undefined;
+  #probe: Probe | undefined;
+  /**
+   * An overdue probe whose channel is kept beside the new ones. That channel may have lost bytes and
+   * be silent for good, or be still connecting to a server far away: only trying both serves both.
+   */
+  #slowProbe: Probe | undefined;
   #probeAtMs = 0;
+  #lastTookMs = 0;
 
-  constructor(name: Address, ip: string, { runtime, dial }: ConnectionContext) {
-    const address = formatAddress({ host: ip, port: name.port });
-    this.label = ip === name.host ? address : `${formatAddress(name)} (${ip})`;
-    this.#runtime = runtime;
+  constructor(name: Address, ip: string, context: ConnectionContext) {
+    const { runtime, dial } = context;
+    this.address = formatAddress({ host: ip, port: name.port });
+    this.label = ip === name.host ? this.address : `${formatAddress(name)} (${ip})`;
+    this.#context = context;
     this.#dial = () => dial(name, ip);
     this.#backoff = new Backoff({ minDelayMs: 100, maxDelayMs: 2000, random: runtime.random });
   }
 
   get healthy(): boolean {
-    return !this.#backoff.failing;
+    return !this.#backoff.failing && !this.stranger;
   }
 
   isOn(channel: Channel): boolean {
@@ -51,9 +80,18 @@ export class Connection {
     return (this.#channel ??= this.#dial());
   }
 
-  succeed(nowMs: number): void {
+  /** The server has answered on this channel, if only with a refusal. */
+  heard(channel: Channel, startedMs: number, nowMs: number): void {
     this.heardAtMs = nowMs;
+    this.#lastTookMs = nowMs - startedMs;
     this.silent = false;
+    const slow = this.#slowProbe;
+    if (slow?.channel === channel) this.#returnTo(slow);
+    else if (slow) this.#dropSlowProbe();
+  }
+
+  /** Puts it back into the rotation. */
+  succeed(): void {
     this.#backoff.succeed();
   }
 
@@ -65,40 +103,103 @@ export class Connection {
 
   /** Probes ride on the client's calls, so an idle client sends none. */
   probeIfDue(nowMs: number): void {
-    if (!this.#backoff.failing || this.#cancelProbe || nowMs < this.#probeAtMs) return;
+    if (nowMs >= this.#probeAtMs) this.probeNow(nowMs);
+  }
+
+  probeNow(nowMs: number): void {
+    if (this.#probe) return;
     const channel = this.channel();
-    // Not a gRPC deadline: those follow the wall clock.
-    const timer = this.#runtime.after(PROBE_TIMEOUT_MS, () => {
-      this.#cancelProbe?.();
-      if (this.heardAtMs > nowMs || !this.isOn(channel)) return;
-      this.silent = true;
-      // A channel that has gone silent, or never got through its handshake, stays so for good.
-      this.#disconnect();
-    });
-    this.#cancelProbe = channel.probe(({ serving, unreachable }) => {
-      timer.cancel();
-      this.#cancelProbe = undefined;
-      if (serving) {
-        this.succeed(this.#runtime.nowMs());
-      } else if (this.#backoff.failing) {
-        this.lastFailure = unreachable ?? this.lastFailure;
-        this.#backOff();
-      }
-    });
+    const limitMs = Math.min(MAX_PROBE_MS, Math.max(MIN_PROBE_MS, 2 * this.#lastTookMs));
+    const probe: Probe = {
+      channel,
+      startedMs: nowMs,
+      cancel: channel.probe((outcome) => this.#probed(probe, outcome)),
+      timer: this.#context.runtime.after(limitMs, () => this.#overdue(probe)),
+    };
+    this.#probe = probe;
   }
 
   /** Calls that have started go on to their end. */
   close(): void {
-    this.#cancelProbe?.();
+    this.#dropSlowProbe();
     this.#disconnect();
+  }
+
+  #probed(probe: Probe, outcome: ProbeOutcome): void {
+    const nowMs = this.#context.runtime.nowMs();
+    if (outcome.unreachable === undefined) this.heard(probe.channel, probe.startedMs, nowMs);
+    if (probe === this.#slowProbe) this.#dropSlowProbe();
+    else this.#dropProbe();
+    if (outcome.serving) {
+      this.succeed();
+    } else {
+      this.lastFailure = outcome.unreachable ?? "it is not ready";
+      this.#backOff();
+    }
+    this.#context.onProbed(this, outcome);
+    if (this.stranger) this.#probeAtMs = nowMs + STRANGER_PROBE_MS;
+  }
+
+  #overdue(probe: Probe): void {
+    if (this.heardAtMs > probe.startedMs) {
+      // It has answered something else, so it is only busy.
+      this.#dropProbe();
+      this.#context.onProbed(this, { serving: false });
+      return;
+    }
+    this.silent = true;
+    this.lastFailure = "silent";
+    this.#backOff();
+    if (this.#slowProbe) {
+      this.#disconnect();
+    } else {
+      this.#slowProbe = probe;
+      this.#probe = this.#channel = undefined;
+      this.#waitOn(probe);
+    }
+  }
+
+  /** A probe keeps the process alive, so it does not outlast the calls for long. */
+  #waitOn(slow: Probe): void {
+    const { runtime } = this.#context;
+    if (this.#context.isInUse() && runtime.nowMs() - slow.startedMs < CONNECT_BUDGET_MS) {
+      slow.timer = runtime.after(MIN_PROBE_MS, () => this.#waitOn(slow));
+    } else {
+      this.#dropSlowProbe();
+      this.#context.onProbed(this, { serving: false, unreachable: "silent" });
+    }
+  }
+
+  /** The slow channel has answered first, so it is the one to use. */
+  #returnTo(slow: Probe): void {
+    this.#disconnect();
+    this.#slowProbe = undefined;
+    this.#channel = slow.channel;
+    this.#probe = slow;
+    slow.timer.cancel();
+    slow.timer = this.#context.runtime.after(MIN_PROBE_MS, () => this.#overdue(slow));
   }
 
   #backOff(): void {
     this.#backoff.fail();
-    this.#probeAtMs = this.#runtime.nowMs() + this.#backoff.delayMs();
+    this.#probeAtMs = this.#context.runtime.nowMs() + this.#backoff.delayMs();
+  }
+
+  #dropProbe(): void {
+    this.#probe?.timer.cancel();
+    this.#probe?.cancel();
+    this.#probe = undefined;
+  }
+
+  #dropSlowProbe(): void {
+    this.#slowProbe?.timer.cancel();
+    this.#slowProbe?.cancel();
+    this.#slowProbe?.channel.close();
+    this.#slowProbe = undefined;
   }
 
   #disconnect(): void {
+    this.#dropProbe();
     this.#channel?.close();
     this.#channel = undefined;
   }

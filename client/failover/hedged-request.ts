@@ -1,8 +1,8 @@
 import type { TicketdError } from "../common/errors.js";
-import { type Attempt, describeAttempts, errorOfAttempts } from "./attempts.js";
+import { type Attempt, describeAttempts, errorOfAttempts, hasFirmRefusal } from "./attempts.js";
 import type { Cancel, Channel, Reply } from "./channel.js";
 import type { Connection } from "./connection.js";
-import { isCallersOwn } from "./refusals.js";
+import { isCallersOwn, isUnreachable } from "./refusals.js";
 import type { Timer } from "./runtime.js";
 import type { Failover, ServerPicker } from "./server-picker.js";
 
@@ -10,8 +10,10 @@ import type { Failover, ServerPicker } from "./server-picker.js";
 const FORGIVE_AFTER_MS = 1000;
 
 export interface Request<T> {
+  /** A second answer would waste much, so a server must be silent, not just slow, to be passed by. */
+  readonly costly?: boolean;
   /** Sends it to one server. */
-  send(connection: Connection, channel: Channel, reply: Reply<T>): Cancel;
+  readonly send: (connection: Connection, channel: Channel, reply: Reply<T>) => Cancel;
   /** False once every caller has left. */
   isWanted(): boolean;
   succeed(value: T): void;
@@ -41,6 +43,7 @@ export class HedgedRequest<T> {
   start(): void {
     const { runtime, list, budget } = this.#failover;
     const nowMs = runtime.nowMs();
+    list.openRequests++;
     budget.earn();
     list.startDueChecks(nowMs);
     this.#setHedgeTimer();
@@ -49,7 +52,9 @@ export class HedgedRequest<T> {
 
   /** Ends it without a word to the request. */
   cancel(): void {
+    if (this.#over) return;
     this.#over = true;
+    this.#failover.list.openRequests--;
     this.#hedgeTimer?.cancel();
     if (this.#onListChange) this.#failover.list.listeners.delete(this.#onListChange);
     for (const attempt of this.#attempts) attempt.cancel?.();
@@ -58,6 +63,12 @@ export class HedgedRequest<T> {
   /** What has happened at each server so far. */
   describe(): string {
     return describeAttempts(this.#attempts, this.#picker);
+  }
+
+  /** The error so far, if a server has refused firmly: it tells more than a timeout would. */
+  firmRefusal(): TicketdError | undefined {
+    const attempts = this.#attempts;
+    return hasFirmRefusal(attempts) ? errorOfAttempts(attempts, this.#picker) : undefined;
   }
 
   #attemptOn(connection: Connection): Attempt | undefined {
@@ -73,16 +84,16 @@ export class HedgedRequest<T> {
     const attempt: Attempt = { connection, channel: connection.channel(), startedMs };
     this.#attempts.push(attempt);
     attempt.cancel = this.#request.send(connection, attempt.channel, {
-      succeed: (value) => {
+      succeed: (value, clusterId) => {
         attempt.cancel = undefined;
-        if (this.#awaits(attempt)) this.#succeeded(attempt, value);
+        if (this.#awaits(attempt)) this.#succeeded(attempt, value, clusterId);
       },
-      fail: (error, doubt) => {
+      fail: (error, clusterId, doubt) => {
         attempt.cancel = undefined;
         if (!this.#awaits(attempt)) return;
         if (doubt === "bystander") this.#excuse(attempt, error);
         // A server gets the benefit of that doubt only once.
-        else this.#failed(attempt, error, doubt === "stale" && !earlier);
+        else this.#failed(attempt, error, { clusterId, stale: doubt === "stale" && !earlier });
       },
     });
   }
@@ -91,9 +102,18 @@ export class HedgedRequest<T> {
     return !this.#over && this.#attempts.includes(attempt);
   }
 
-  #succeeded({ connection, startedMs }: Attempt, value: T): void {
-    const nowMs = this.#failover.runtime.nowMs();
-    connection.succeed(nowMs);
+  #succeeded(attempt: Attempt, value: T, clusterId: string | undefined): void {
+    const { connection, channel, startedMs } = attempt;
+    const { runtime, list } = this.#failover;
+    const nowMs = runtime.nowMs();
+    connection.heard(channel, startedMs, nowMs);
+    connection.succeed();
+    list.guard.heard(connection, clusterId, true);
+    const objection = list.guard.objectionTo(connection);
+    if (objection) {
+      this.#blame(attempt, objection);
+      return;
+    }
     this.#picker.answered(connection, nowMs - startedMs);
     this.cancel();
     this.#request.succeed(value);
@@ -104,43 +124,59 @@ export class HedgedRequest<T> {
     this.#moveOn(attempt.failure.atMs);
   }
 
-  #failed(attempt: Attempt, error: TicketdError, stale: boolean): void {
-    const { connection } = attempt;
-    const atMs = this.#failover.runtime.nowMs();
-    const unreachable = error.reason === "NO_SERVER";
-    if (!unreachable) connection.heardAtMs = atMs;
-    if (isCallersOwn(error)) {
-      this.#giveUp(error);
-      return;
-    }
-    // An old stream's end, or a channel that this client replaced, says nothing of the server now.
-    const excused = unreachable
-      ? stale || !connection.isOn(attempt.channel)
-      : error.reason === "STREAM_EXPIRED" && stale;
-    if (excused) {
-      this.#excuse(attempt, error);
-      return;
-    }
-    attempt.failure = { error, atMs, excused };
-    if (unreachable || error.reason === "DRAINING") connection.fail(error.message);
-    else this.#picker.shun(connection, error.message, atMs);
-    this.#moveOn(atMs);
+  #blame(attempt: Attempt, error: TicketdError): void {
+    attempt.failure = { error, atMs: this.#failover.runtime.nowMs(), excused: false };
+    this.#moveOn(attempt.failure.atMs);
   }
 
-  /**
-   * Going to a server in good standing only moves load, as the one that failed is now avoided.
-   * Going to one that has been failing too adds load, and comes out of the budget.
-   */
-  #moveOn(nowMs: number): void {
-    const { list, budget } = this.#failover;
-    const picker = this.#picker;
-    const first = this.#attempts.length === 0;
-    if (!first && !this.#request.isWanted()) {
-      this.#giveUp();
+  #failed(
+    attempt: Attempt,
+    error: TicketdError,
+    { clusterId, stale }: { clusterId: string | undefined; stale: boolean },
+  ): void {
+    const { connection, channel, startedMs } = attempt;
+    // An old stream's end, or a channel that this client replaced, says nothing of the server now.
+    if (isUnreachable(error)) {
+      if (stale || !connection.isOn(channel)) {
+        this.#excuse(attempt, error);
+      } else {
+        connection.fail(error.message);
+        this.#blame(attempt, error);
+      }
       return;
     }
-    const next = picker.pick(nowMs, first ? undefined : (other) => this.#hasHadItsTurn(other));
-    if (next && (first || picker.isPromising(next, nowMs) || budget.trySpend(nowMs))) {
+    const { runtime, list } = this.#failover;
+    const nowMs = runtime.nowMs();
+    connection.heard(channel, startedMs, nowMs);
+    list.guard.heard(connection, clusterId, false);
+    // What a stranger says of a name or a token holds only in its own cluster.
+    const objection = list.guard.objectionTo(connection);
+    if (objection) {
+      this.#blame(attempt, objection);
+    } else if (isCallersOwn(error)) {
+      this.#giveUp(error);
+    } else if (error.reason === "STREAM_EXPIRED" && stale) {
+      this.#excuse(attempt, error);
+    } else {
+      if (error.reason === "DRAINING") connection.fail(error.message);
+      else this.#picker.shun(connection, error.message, nowMs);
+      this.#blame(attempt, error);
+    }
+  }
+
+  #moveOn(nowMs: number): void {
+    const { list } = this.#failover;
+    const first = this.#attempts.length === 0;
+    if (list.guard.awaitsRollCall()) {
+      this.#moveOnAtListChange();
+      return;
+    }
+    if (list.guard.mix || (!first && this.#isHopeless())) {
+      this.#giveUp(list.guard.mix);
+      return;
+    }
+    const next = this.#picker.pick(nowMs, first ? undefined : (one) => this.#hasHadItsTurn(one));
+    if (next && (first || this.#mayMoveTo(next, nowMs))) {
       this.#send(next, nowMs);
     } else if (this.#attempts.some((attempt) => !attempt.failure)) {
       // One of those asked may answer yet.
@@ -149,6 +185,27 @@ export class HedgedRequest<T> {
     } else {
       this.#giveUp();
     }
+  }
+
+  /**
+   * Going to a server in good standing only moves load, as the one that failed is now avoided. Going
+   * to one that has been failing too adds load, and comes out of the budget. A firm refusal is no
+   * sign of overload, and must not stand for lack of budget while another server could serve.
+   */
+  #mayMoveTo(connection: Connection, nowMs: number): boolean {
+    return (
+      this.#picker.isPromising(connection, nowMs) ||
+      (connection.healthy && hasFirmRefusal(this.#attempts)) ||
+      this.#failover.budget.trySpend(nowMs)
+    );
+  }
+
+  /** The callers have left, or one server has refused firmly and only silent ones have not failed. */
+  #isHopeless(): boolean {
+    if (!this.#request.isWanted()) return true;
+    const isOut = (connection: Connection) =>
+      connection.silent || this.#attemptOn(connection)?.failure?.excused === false;
+    return hasFirmRefusal(this.#attempts) && this.#failover.list.connections.every(isOut);
   }
 
   #hasHadItsTurn(connection: Connection): boolean {
@@ -160,6 +217,10 @@ export class HedgedRequest<T> {
     const { runtime, list } = this.#failover;
     const listener = (this.#onListChange ??= () => {
       list.listeners.delete(listener);
+      if (this.#over) return;
+      // The wait was no server's silence.
+      this.#hedgeTimer?.cancel();
+      this.#setHedgeTimer();
       this.#moveOn(runtime.nowMs());
     });
     list.listeners.add(listener);
@@ -176,27 +237,29 @@ export class HedgedRequest<T> {
     const pending = this.#attempts.filter((attempt) => !attempt.failure);
     for (const { connection, channel, startedMs } of pending) {
       const hadTime = nowMs - startedMs > picker.hedgeAfterMs / 2;
-      const unheard = connection.heardAtMs < startedMs;
+      const unheard = connection.heardAtMs <= startedMs;
       if (hadTime && unheard && connection.isOn(channel)) connection.fail("silent");
     }
-    if (!this.#request.isWanted()) {
+    if (this.#isHopeless()) {
       this.#giveUp();
       return;
     }
     this.#setHedgeTimer();
     list.startDueChecks(nowMs);
+    if (list.guard.awaitsRollCall() || list.guard.mix) return;
+    const allSilent = pending.every(({ connection }) => connection.silent);
+    if (this.#request.costly && !allSilent) return;
     const next = picker.pick(nowMs, (other) => !this.#isWorthAsking(other, nowMs));
     if (!next) return;
     // A silent server does no work, so asking another in its place adds no load.
-    const movesLoad =
-      picker.isPromising(next, nowMs) && pending.every(({ connection }) => connection.silent);
+    const movesLoad = allSilent && picker.isPromising(next, nowMs);
     if (movesLoad || budget.trySpend(nowMs)) this.#send(next, nowMs);
   }
 
   /** One that was asked before must be healthy, and its attempt long failed or on a lost channel. */
   #isWorthAsking(connection: Connection, nowMs: number): boolean {
     const attempt = this.#attemptOn(connection);
-    if (!attempt) return true;
+    if (!attempt) return !connection.stranger;
     if (!connection.healthy) return false;
     const { failure, channel } = attempt;
     return failure ? nowMs - failure.atMs >= FORGIVE_AFTER_MS : !connection.isOn(channel);

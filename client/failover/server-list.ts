@@ -1,6 +1,8 @@
 import { isIP } from "node:net";
 import { messageOf } from "../common/errors.js";
 import { type Address, formatAddress, parseServers } from "./address.js";
+import type { Dial } from "./channel.js";
+import { ClusterGuard, type ClusterGuardOptions } from "./cluster-guard.js";
 import { Connection, type ConnectionContext } from "./connection.js";
 
 const RESOLVE_EVERY_MS = 5000;
@@ -9,6 +11,12 @@ const RESOLVE_SOON_MS = 1000;
 /** While a name has no address at all. */
 const RESOLVE_UNKNOWN_MS = 100;
 const MAX_ADDRESSES_A_NAME = 256;
+/** A client counts as in use for this long after a request has begun. */
+const IN_USE_MS = 1000;
+
+export interface ServerListOptions extends Omit<ClusterGuardOptions, "list" | "onRollCallEnd"> {
+  readonly dial: Dial;
+}
 
 interface Name extends Address {
   /** Kept when a later lookup fails: the servers may well outlive the DNS. */
@@ -21,14 +29,25 @@ interface Name extends Address {
 /** The servers behind a list of names. Names are looked up again only while calls are being made. */
 export class ServerList {
   connections: readonly Connection[] = [];
-  /** Called after each lookup and each change of the list. */
+  /** Called after each lookup, each change of the list and each roll call. */
   readonly listeners = new Set<() => void>();
+  readonly guard: ClusterGuard;
+  /** Counted by the requests themselves. */
+  openRequests = 0;
+  #checkedAtMs = -Infinity;
   readonly #context: ConnectionContext;
   #names = new Map<string, Name>();
   #byAddress = new Map<string, Connection>();
 
-  constructor(context: ConnectionContext) {
-    this.#context = context;
+  constructor({ dial, ...options }: ServerListOptions) {
+    const { runtime } = options;
+    this.guard = new ClusterGuard({ ...options, list: this, onRollCallEnd: () => this.#notify() });
+    this.#context = {
+      runtime,
+      dial,
+      isInUse: () => this.openRequests > 0 || runtime.nowMs() - this.#checkedAtMs < IN_USE_MS,
+      onProbed: (connection, outcome) => this.guard.probed(connection, outcome),
+    };
   }
 
   /** Whether a name that has no address yet is being looked up. */
@@ -59,6 +78,7 @@ export class ServerList {
 
   /** Starts the lookups and probes that are due. */
   startDueChecks(nowMs: number): void {
+    this.#checkedAtMs = nowMs;
     let intervalMs = RESOLVE_EVERY_MS;
     for (const connection of this.connections) {
       if (connection.healthy) continue;
@@ -102,6 +122,11 @@ export class ServerList {
     }
     this.connections = [...this.#byAddress.values()];
     for (const [key, connection] of before) if (!this.#byAddress.has(key)) connection.close();
+    this.guard.listChanged([...this.#byAddress.keys()].some((key) => !before.has(key)));
+    this.#notify();
+  }
+
+  #notify(): void {
     for (const listener of [...this.listeners]) listener();
   }
 }

@@ -1,4 +1,5 @@
 import type { Connection } from "./connection.js";
+import { rendezvousOrder } from "./rendezvous.js";
 import type { RetryBudget } from "./retry-budget.js";
 import type { Runtime } from "./runtime.js";
 import type { ServerList } from "./server-list.js";
@@ -29,6 +30,8 @@ export class ServerPicker {
   readonly #refusals = new WeakMap<Connection, { untilMs: number; why: string }>();
   #turn: number;
   #usualMs = 0;
+  /** Set once it no longer goes round the servers. `order` is that of the list in `of`. */
+  #route: { sequence: string; of: readonly Connection[]; order: Connection[] } | undefined;
 
   constructor(failover: Failover, minHedgeMs: number) {
     this.failover = failover;
@@ -39,6 +42,11 @@ export class ServerPicker {
   /** Longer where answers usually take long: from far away, or for Snowflake IDs in bulk. */
   get hedgeAfterMs(): number {
     return Math.max(this.#minHedgeMs, Math.min(MAX_ADAPTED_HEDGE_MS, Math.ceil(2 * this.#usualMs)));
+  }
+
+  /** From now on it prefers the servers in the order that every client has for this sequence. */
+  routeBy(sequence: string): void {
+    this.#route ??= { sequence, of: [], order: [] };
   }
 
   answered(connection: Connection, tookMs: number): void {
@@ -56,15 +64,17 @@ export class ServerPicker {
   }
 
   lastFailureOf(connection: Connection): string | undefined {
+    const objection = this.failover.list.guard.objectionTo(connection);
+    if (objection) return objection.message;
     return connection.healthy ? this.#refusals.get(connection)?.why : connection.lastFailure;
   }
 
   /** Of the servers that are not ruled out, the next in turn among those of the highest rank. */
   pick(nowMs: number, isRuledOut?: (connection: Connection) => boolean): Connection | undefined {
-    const { connections } = this.failover.list;
+    const connections = this.#inOrder();
     let best: Connection | undefined;
     let bestRank = 0;
-    const firstTurn = this.#turn;
+    const firstTurn = this.#route ? 0 : this.#turn;
     for (let step = 0; step < connections.length && bestRank < Rank.PROMISING; step++) {
       const at = (firstTurn + step) % connections.length;
       const connection = connections[at];
@@ -76,6 +86,17 @@ export class ServerPicker {
       this.#turn = (at + 1) % connections.length;
     }
     return best;
+  }
+
+  #inOrder(): readonly Connection[] {
+    const { connections } = this.failover.list;
+    const route = this.#route;
+    if (!route) return connections;
+    if (route.of !== connections) {
+      route.of = connections;
+      route.order = rendezvousOrder(route.sequence, connections);
+    }
+    return route.order;
   }
 
   #rankOf(connection: Connection, nowMs: number): number {

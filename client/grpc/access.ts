@@ -1,7 +1,9 @@
+import { isIP } from "node:net";
 import { checkServerIdentity, createSecureContext, type SecureContext } from "node:tls";
 import { type ChannelCredentials, credentials, Metadata } from "@grpc/grpc-js";
-import { messageOf, TicketdError } from "../common/errors.js";
+import { messageOf, quote, TicketdError } from "../common/errors.js";
 import { isToken } from "../common/limits.js";
+import { CLUSTER_HEADER } from "../common/reasons.js";
 
 /** PEM text, not file names. */
 export interface TlsOptions {
@@ -16,9 +18,13 @@ export interface TlsOptions {
 
 /** What every channel and call of one client carries. */
 export interface Access {
+  readonly tls: boolean;
+  /** The name to expect of every server, in place of its host. */
+  readonly servername?: string;
   /** With TLS, they accept only a certificate for this name or address. */
   credentialsFor(host: string): ChannelCredentials;
-  readonly metadata: Metadata;
+  /** The token, and the cluster if one is given. */
+  metadataFor(clusterId: string | undefined): Metadata;
 }
 
 export function accessOf({ token, tls }: { token?: string; tls?: boolean | TlsOptions }): Access {
@@ -33,10 +39,19 @@ export function accessOf({ token, tls }: { token?: string; tls?: boolean | TlsOp
     }
     metadata.set("authorization", `Bearer ${token.trim()}`);
   }
-  if (!tls) return { metadata, credentialsFor: () => credentials.createInsecure() };
-  const context = secureContextOf(tls === true ? {} : tls);
+  const metadataFor = (clusterId: string | undefined) => {
+    if (clusterId === undefined) return metadata;
+    const copy = metadata.clone();
+    copy.set(CLUSTER_HEADER, clusterId);
+    return copy;
+  };
+  if (!tls) return { tls: false, metadataFor, credentialsFor: () => credentials.createInsecure() };
+  const options = tls === true ? {} : tls;
+  const context = secureContextOf(options);
   return {
-    metadata,
+    tls: true,
+    servername: servernameOf(options),
+    metadataFor,
     credentialsFor: (host) =>
       credentials.createFromSecureContext(context, {
         checkServerIdentity: (_, certificate) => checkServerIdentity(host, certificate),
@@ -44,7 +59,23 @@ export function accessOf({ token, tls }: { token?: string; tls?: boolean | TlsOp
   };
 }
 
+function servernameOf({ servername }: TlsOptions): string | undefined {
+  const name = servername?.trim().toLowerCase();
+  if (name === undefined || isIP(name) || /^[\w.-]{1,253}$/.test(name)) return name;
+  throw new TicketdError(
+    "INVALID_ARGUMENT",
+    `tls.servername is a host name with no scheme or port, such as ids.example.com; got ${quote(name)}`,
+  );
+}
+
 function secureContextOf({ ca, cert, key }: TlsOptions): SecureContext {
+  // Node takes an empty `ca` for none, and would trust its own authorities in its place.
+  if (ca?.toString().trim() === "") {
+    throw new TicketdError(
+      "INVALID_ARGUMENT",
+      "tls.ca is empty. Give the authority's certificate as PEM, or leave ca out to trust Node's own",
+    );
+  }
   try {
     if (!cert !== !key) throw new Error("cert and key go together");
     // As `ca`, text that is not a certificate would be ignored without a word.

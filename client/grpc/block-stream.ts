@@ -1,10 +1,10 @@
-import type { ClientDuplexStream, StatusObject } from "@grpc/grpc-js";
+import type { ClientDuplexStream, Metadata, StatusObject } from "@grpc/grpc-js";
 import { IdServiceService, type StreamBlocksResponse } from "../../proto/index.js";
 import { countOf, type DrawnBlocks } from "../common/blocks/block.js";
 import { TicketdError } from "../common/errors.js";
 import type { BlockStream, Cancel, Doubt, Reply } from "../failover/channel.js";
 import type { GrpcChannel } from "./grpc-channel.js";
-import { errorOf } from "./status.js";
+import { clusterIdIn, errorOf } from "./status.js";
 
 /** A connection carries 1,000 calls. Past this many, streams are not kept for the next request. */
 const MAX_KEPT_STREAMS = 500;
@@ -37,19 +37,21 @@ export class GrpcBlockStream implements BlockStream {
   readonly #call: ClientDuplexStream<{ count: number }, StreamBlocksResponse>;
   /** The requests that await an answer, oldest first. */
   #pending: { count: number; reply: Reply<DrawnBlocks> }[] = [];
+  #clusterId: string | undefined;
   #cancelled = false;
   #answered = false;
   #endTimer: NodeJS.Timeout | undefined;
 
-  constructor(channel: GrpcChannel, sequence: string) {
+  constructor(channel: GrpcChannel, sequence: string, expectedCluster: string | undefined) {
     this.channel = channel;
     channel.openStreams++;
     this.#call = channel.client.makeBidiStreamRequest(
       path,
       encoderFor(sequence),
       responseDeserialize,
-      channel.access.metadata,
+      channel.access.metadataFor(expectedCluster),
     );
+    this.#call.on("metadata", (headers: Metadata) => (this.#clusterId = clusterIdIn(headers)));
     this.#call.on("data", (response: StreamBlocksResponse) => this.#receive(response));
     this.#call.on("error", ignore).on("status", (status: StatusObject) => this.#ended(status));
   }
@@ -88,7 +90,7 @@ export class GrpcBlockStream implements BlockStream {
     if (request && holdsExactly(response, request.count)) {
       this.#answered = true;
       if (this.channel.openStreams > MAX_KEPT_STREAMS) this.end();
-      request.reply.succeed(response);
+      request.reply.succeed(response, this.#clusterId);
     } else {
       this.cancel();
       request?.reply.fail(
@@ -102,8 +104,13 @@ export class GrpcBlockStream implements BlockStream {
     clearTimeout(this.#endTimer);
     this.usable = false;
     const details = status.details || "the stream ended without an answer";
+    const clusterId = clusterIdIn(status.metadata);
     for (const [place, { reply }] of this.#pending.splice(0).entries()) {
-      reply.fail(errorOf({ ...status, details }), this.#doubtAt(place));
+      reply.fail(
+        errorOf({ ...status, details }, this.channel.access.tls),
+        clusterId,
+        this.#doubtAt(place),
+      );
     }
   }
 

@@ -1,5 +1,5 @@
 import { isIP } from "node:net";
-import { Client, connectivityState, status as Status } from "@grpc/grpc-js";
+import { Client, connectivityState, type Metadata, status as Status } from "@grpc/grpc-js";
 import { type Address, formatAddress } from "../failover/address.js";
 import type {
   BlockStream,
@@ -11,7 +11,7 @@ import type {
 } from "../failover/channel.js";
 import type { Access } from "./access.js";
 import { GrpcBlockStream } from "./block-stream.js";
-import { errorOf } from "./status.js";
+import { clusterIdIn, errorOf } from "./status.js";
 
 const HEALTH_CHECK = "/grpc.health.v1.Health/Check";
 /** A HealthCheckResponse whose status is SERVING. */
@@ -29,7 +29,8 @@ export class GrpcChannel implements Channel {
   openStreams = 0;
 
   constructor(name: Address, ip: string, access: Access) {
-    const { host, port } = name;
+    const { port } = name;
+    const host = access.servername ?? name.host;
     const target = `ipv${isIP(ip)}:${formatAddress({ host: ip, port })}`;
     this.access = access;
     this.client = new Client(target, access.credentialsFor(host), {
@@ -51,32 +52,47 @@ export class GrpcChannel implements Channel {
   }
 
   probe(report: (outcome: ProbeOutcome) => void): Cancel {
-    const request = Buffer.alloc(0);
-    const call = this.client.makeUnaryRequest(HEALTH_CHECK, asIs, asIs, request, (error, answer) =>
-      report({
+    let over = false;
+    let headers: Metadata | undefined;
+    const empty = Buffer.alloc(0);
+    const call = this.client.makeUnaryRequest(HEALTH_CHECK, asIs, asIs, empty, (error, answer) => {
+      if (over) return;
+      over = true;
+      if (!error || error.code === Status.UNIMPLEMENTED) {
         // A proxy may not route health checks, and then its answer is all there is to go by.
-        serving: answer?.equals(SERVING) ?? error?.code === Status.UNIMPLEMENTED,
-        unreachable: error?.code === Status.UNAVAILABLE ? errorOf(error).message : undefined,
-      }),
-    );
+        report({ serving: answer?.equals(SERVING) ?? true, clusterId: clusterIdIn(headers) });
+      } else {
+        report({ serving: false, unreachable: errorOf(error, this.access.tls).message });
+      }
+    });
+    call.on("metadata", (metadata: Metadata) => (headers = metadata));
+    return () => {
+      if (!over) call.cancel();
+      over = true;
+    };
+  }
+
+  call<Response>(
+    { path, bytes, decode }: UnaryRequest<Response>,
+    clusterId: string | undefined,
+    reply: Reply<Response>,
+  ): Cancel {
+    let headers: Metadata | undefined;
+    const sent = this.access.metadataFor(clusterId);
+    const call = this.client.makeUnaryRequest(path, asIs, decode, bytes, sent, (error, answer) => {
+      if (error)
+        reply.fail(
+          errorOf(error, this.access.tls),
+          clusterIdIn(headers) ?? clusterIdIn(error.metadata),
+        );
+      else reply.succeed(answer as Response, clusterIdIn(headers));
+    });
+    call.on("metadata", (metadata: Metadata) => (headers = metadata));
     return () => call.cancel();
   }
 
-  call<Response>({ path, bytes, decode }: UnaryRequest<Response>, reply: Reply<Response>): Cancel {
-    const { metadata } = this.access;
-    const call = this.client.makeUnaryRequest(
-      path,
-      asIs,
-      decode,
-      bytes,
-      metadata,
-      (error, answer) => (error ? reply.fail(errorOf(error)) : reply.succeed(answer as Response)),
-    );
-    return () => call.cancel();
-  }
-
-  openStream(sequence: string): BlockStream {
-    return new GrpcBlockStream(this, sequence);
+  openStream(sequence: string, clusterId: string | undefined): BlockStream {
+    return new GrpcBlockStream(this, sequence, clusterId);
   }
 
   close(): void {

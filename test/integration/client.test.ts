@@ -2,10 +2,11 @@ import dns from "node:dns/promises";
 import { getEventListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { PRESETS } from "../../client/codec/index.js";
 import { createClient, TicketdError } from "../../client/index.js";
 import { connect, times } from "../support/fleet.js";
 import { isIncreasing, Ledger } from "../support/ledger.js";
-import { mockServer, never } from "../support/mock-server.js";
+import { mockOfRange, mockServer, mockWith, never } from "../support/mock-server.js";
 import { ROOT } from "../support/programs.js";
 import { freePort, run, until } from "../support/resources.js";
 
@@ -61,6 +62,107 @@ describe("merging", () => {
     const client = connect(await mockServer(({ count }) => (count > 5 ? exhausted : undefined)));
     const [batch, single] = await Promise.allSettled([client.nextBatch("a", 9), client.next("a")]);
     expect([batch.reason.code, single.status]).toEqual([11, "fulfilled"]);
+  });
+});
+
+describe("a small range", () => {
+  test("a batch that cannot fit costs one ID, however many requests it would take", async () => {
+    const mock = await mockOfRange(1_500_000);
+    const client = connect(mock, PATIENT);
+    await expect(client.nextBlocks("a", 2_000_000)).rejects.toMatchObject({
+      reason: "SEQUENCE_EXHAUSTED",
+      message: expect.stringMatching(/about 1500032 IDs left.*asks for 2000000/),
+    });
+    expect(mock.left).toBe(1_499_999);
+    await client.nextBlocks("a", 1_499_999);
+    expect(mock.left).toBe(0);
+  });
+
+  test("a batch that one request can hold is never split, so it is refused whole", async () => {
+    const mock = await mockOfRange(1_100_000);
+    const client = connect(mock, PATIENT);
+    const outcomes = await Promise.allSettled([1, 2].map(() => client.nextBlocks("a", 600_000)));
+    expect(outcomes.map(({ status }) => status)).toEqual(["fulfilled", "rejected"]);
+    expect(mock.left).toBe(500_000);
+  });
+
+  test("calls get the last IDs of every server, and merge again once there are more", async () => {
+    const mocks = [await mockOfRange(3), await mockOfRange(40)];
+    const client = connect(mocks, PATIENT);
+    const outcomes = await times(50, () =>
+      client.next("a").then(
+        () => "ID",
+        ({ reason }) => reason,
+      ),
+    );
+    expect(outcomes).toEqual([...Array(43).fill("ID"), ...Array(7).fill("SEQUENCE_EXHAUSTED")]);
+    for (const mock of mocks) Object.assign(mock, { left: 1e6, requests: [] });
+    await times(1000, () => client.next("a"));
+    expect(requestsTo(mocks)).toBeLessThan(30);
+  });
+});
+
+describe("admin calls", () => {
+  const NEW_DEFINITIONS = [
+    { snowflake: { tick: { seconds: 0n, nanos: 10_000_000 } } },
+    { snowflake: { counterFirst: true } },
+    { autoIncrement: { headroom: 1000n } },
+    { ordered: {} },
+  ];
+
+  test("send a definition only to a server that knows all of it", async () => {
+    const [old, current] = [await mockServer(), await mockWith({ clusterId: "prod" })];
+    const [onlyOld, both] = [connect(old, PATIENT), connect([old, current], PATIENT)];
+    for (const definition of NEW_DEFINITIONS) {
+      await expect(
+        onlyOld.admin.createSequence({ name: "a", ...definition }),
+      ).rejects.toMatchObject({
+        code: 12,
+        message: expect.stringMatching(/nothing was sent. Upgrade the server/),
+      });
+      const { sequence } = await both.admin.createSequence({ name: "a", ...definition });
+      expect(sequence).toMatchObject(definition);
+    }
+    current.clusterId = undefined;
+    await expect(both.admin.createSequence({ name: "a", ordered: {} })).rejects.toThrow(/Upgrade/);
+    expect([old.created.length, current.created.length]).toEqual([0, 4]);
+    expect((await onlyOld.admin.createSequence({ name: "a", snowflake: {} })).created).toBe(true);
+  });
+
+  test("say to upgrade a server that lacks the call", async () => {
+    const { admin } = connect(await times(2, () => mockServer()), PATIENT);
+    await expect(admin.updateSequence("a", { retired: true })).rejects.toMatchObject({
+      code: 12,
+      message: expect.stringMatching(/^[^;]*Upgrade the server[^;]*$/),
+    });
+  });
+
+  test("refuse a layout of the codec, whose tick would be lost", async () => {
+    const { admin } = connect(await mockServer());
+    const creation = admin.createSequence({ name: "a", snowflake: PRESETS.sonyflake });
+    await expect(creation).rejects.toMatchObject({ reason: "INVALID_DEFINITION" });
+  });
+
+  test("go past a server that lacks a node, and give its reason if no other answers", async () => {
+    const lacking = await mockServer(() => ({ code: 9, reason: "NODE_REQUIRED" }));
+    const other = await mockServer();
+    const { admin } = connect([lacking, other], PATIENT);
+    const create = (options) => admin.createSequence({ name: "a", autoIncrement: {} }, options);
+    for (let calls = 0; calls < 2; calls++) expect((await create()).created).toBe(true);
+    other.behave = never;
+    await expect(create({ timeoutMs: 3000 })).rejects.toMatchObject({ reason: "NODE_REQUIRED" });
+  });
+
+  test("change nothing in another cluster that has taken a server's place", async () => {
+    const mocks = await times(2, () => mockWith({ clusterId: "prod" }));
+    const warnings = [];
+    const client = connect(mocks, { ...PATIENT, onWarning: (warning) => warnings.push(warning) });
+    await client.next("a");
+    mocks[1].clusterId = "staging";
+    for (const name of "abc") await client.admin.createSequence({ name, autoIncrement: {} });
+    expect([client.clusterId, mocks[0].created.length]).toEqual(["prod", 3]);
+    expect(mocks[1].created).toEqual([]);
+    expect(warnings).toMatchObject([{ reason: "WRONG_CLUSTER" }]);
   });
 });
 
@@ -237,6 +339,11 @@ test.each([
   [{ servers: ["127.0.0.1"], timeoutMs: NaN }, /timeoutMs must be/],
   [{ servers: ["127.0.0.1"], token: "two words" }, /without spaces$/],
   [{ servers: ["127.0.0.1"], tls: { ca: "ca.pem" } }, /must be PEM/],
+  [{ servers: ["127.0.0.1"], tls: { ca: "" } }, /tls.ca is empty/],
+  [{ servers: ["127.0.0.1"], tls: { ca: Buffer.from("\n") } }, /tls.ca is empty/],
+  [{ servers: ["127.0.0.1"], tls: { servername: "ids:443" } }, /no scheme or port/],
+  [{ servers: ["127.0.0.1"], clusterId: " " }, /clusterId must be the id/],
+  [{ servers: ["127.0.0.1"], routing: "sticky" }, /"round-robin" or "by-sequence"/],
 ])("refuses the options %j", (options, message) => {
   expect(() => createClient(options)).toThrow(message);
 });

@@ -1,0 +1,136 @@
+import { TicketdError } from "../common/errors.js";
+import type { ProbeOutcome } from "./channel.js";
+import type { Connection } from "./connection.js";
+import { RollCall, type RollCallOptions } from "./roll-call.js";
+
+export interface ClusterGuardOptions extends Omit<RollCallOptions, "onEnd"> {
+  /** The only cluster that will do. Absent, the servers decide. */
+  readonly clusterId: string | undefined;
+  readonly onStranger: (error: TicketdError) => void;
+  readonly onRollCallEnd: () => void;
+}
+
+/**
+ * Keeps a client to one cluster, since two clusters give out the same IDs. A stranger is a server
+ * that answers for another one. A server that names no cluster, being of an older release, passes.
+ */
+export class ClusterGuard {
+  /** The cluster in use. */
+  clusterId: string | undefined;
+  /** Set while the servers disagree and none of them is of the cluster in use. Calls fail with it. */
+  mix: TicketdError | undefined;
+  readonly #options: ClusterGuardOptions;
+  readonly #reported = new WeakSet<Connection>();
+  #rollCallDue = false;
+  #rollCall: RollCall | undefined;
+
+  constructor(options: ClusterGuardOptions) {
+    this.#options = options;
+    this.clusterId = options.clusterId;
+  }
+
+  /** Begins a roll call if one is due. No request may be sent until that has ended. */
+  awaitsRollCall(): boolean {
+    if (this.#rollCallDue && !this.#rollCall) {
+      this.#rollCall = new RollCall({ ...this.#options, onEnd: () => this.#endRollCall() });
+      this.#rollCall.advance();
+    }
+    return this.#rollCallDue;
+  }
+
+  /** Servers that nobody can be compared with are all asked first, as at the start. */
+  listChanged(hasNewcomers: boolean): void {
+    const pinned = this.#options.clusterId !== undefined;
+    if (hasNewcomers && !pinned && !this.#isVouchedFor()) this.#rollCallDue = true;
+    this.#rollCall?.advance();
+    this.#review();
+  }
+
+  probed(connection: Connection, { serving, clusterId, unreachable }: ProbeOutcome): void {
+    this.heard(connection, clusterId, serving);
+    this.#rollCall?.probed(connection, unreachable === undefined);
+  }
+
+  /**
+   * Notes the cluster that an answer names. One that names none and does not serve may come from a
+   * server that has yet to reach a node, so it changes nothing.
+   */
+  heard(connection: Connection, clusterId: string | undefined, serving: boolean): void {
+    if (clusterId === connection.clusterId || (clusterId === undefined && !serving)) return;
+    connection.clusterId = clusterId;
+    this.#review();
+  }
+
+  /** Why the connection's last answer must not be used, if it must not. */
+  objectionTo({ clusterId }: Connection): TicketdError | undefined {
+    if (this.mix) return this.mix;
+    if (clusterId === this.clusterId || !clusterId || !this.clusterId) return undefined;
+    return new TicketdError(
+      "WRONG_CLUSTER",
+      `it is of cluster ${clusterId}, and this client keeps to cluster ${this.clusterId}. ` +
+        `Correct the list of servers${this.#options.clusterId ? ", or the cluster id" : ""}`,
+    );
+  }
+
+  /**
+   * The cluster that a request to this server names, so that a stranger refuses it and changes
+   * nothing. The last server of the cluster in use is free to come back as another.
+   */
+  expectedOf(connection: Connection): string | undefined {
+    return this.#options.clusterId ?? (this.#isVouchedFor(connection) ? this.clusterId : undefined);
+  }
+
+  /** Whether any listed server last answered for the cluster in use. */
+  #isVouchedFor(except?: Connection): boolean {
+    const vouches = (other: Connection) => other !== except && other.clusterId === this.clusterId;
+    return this.clusterId !== undefined && this.#options.list.connections.some(vouches);
+  }
+
+  #endRollCall(): void {
+    this.#rollCall = undefined;
+    this.#rollCallDue = false;
+    this.#review();
+    this.#options.onRollCallEnd();
+  }
+
+  /** Decides which cluster is in use, and who is a stranger to it. */
+  #review(): void {
+    if (this.#rollCallDue) return;
+    const { connections } = this.#options.list;
+    this.mix = undefined;
+    if (this.#options.clusterId === undefined && !this.#isVouchedFor()) {
+      const named = [...new Set(connections.flatMap(({ clusterId }) => clusterId ?? []))];
+      if (named.length > 1) this.mix = mixOf(named, connections);
+      else this.clusterId = named[0] ?? this.clusterId;
+    }
+    // Where no server is of the cluster in use, the calls fail and say so themselves.
+    const servesOn = this.#isVouchedFor();
+    for (const connection of connections) {
+      const objection = this.objectionTo(connection);
+      connection.stranger = objection !== undefined;
+      if (!objection) this.#reported.delete(connection);
+      else if (servesOn) this.#report(connection, objection);
+    }
+  }
+
+  #report(connection: Connection, { message }: TicketdError): void {
+    if (this.#reported.has(connection)) return;
+    this.#reported.add(connection);
+    const text = `the server ${connection.label} is left out: ${message}`;
+    this.#options.onStranger(new TicketdError("WRONG_CLUSTER", text));
+  }
+}
+
+function mixOf(clusterIds: readonly string[], connections: readonly Connection[]): TicketdError {
+  const sides = clusterIds.map((id) => {
+    const labels = connections
+      .filter(({ clusterId }) => clusterId === id)
+      .map(({ label }) => label);
+    return `cluster ${id} has ${labels.join(", ")}`;
+  });
+  return new TicketdError(
+    "WRONG_CLUSTER",
+    `the servers are of different clusters, which give out the same IDs: ${sides.join("; ")}. ` +
+      "List the servers of one cluster, or set clusterId (--cluster-id)",
+  );
+}

@@ -1,0 +1,19 @@
+import { createHash } from "node:crypto";
+import type { Connection } from "./connection.js";
+
+/**
+ * The servers in the order that a sequence prefers them. Each server's score depends on nothing but
+ * the name and its own address, so all clients agree, and losing a server moves only its own
+ * sequences. Clients of different releases must agree too: the hash can never change.
+ */
+export function rendezvousOrder(
+  sequence: string,
+  connections: readonly Connection[],
+): Connection[] {
+  const scoreOf = ({ address }: Connection) =>
+    createHash("sha256").update(`${sequence} ${address}`).digest().readUIntBE(0, 6);
+  return connections
+    .map((connection) => ({ connection, score: scoreOf(connection) }))
+    .sort((a, b) => b.score - a.score)
+    .map(({ connection }) => connection);
+}

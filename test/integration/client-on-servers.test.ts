@@ -1,0 +1,98 @@
+// The client against real servers: two clusters, a far server, TLS by mistake and small ranges.
+import { beforeAll, describe, expect, test } from "vitest";
+import { selfSigned } from "../support/certificates.js";
+import { connect, times } from "../support/fleet.js";
+import { serve } from "../support/in-process.js";
+import { Postgres } from "../support/postgres.js";
+import { programs } from "../support/programs.js";
+import { Proxy } from "../support/proxy.js";
+import { dbFlags, mustTicketd } from "../support/ticketd.js";
+
+const PATIENT = { hedgeAfterMs: 60_000, timeoutMs: 60_000 };
+
+async function startCluster(nodes) {
+  const db = await times(nodes, async () => (await Postgres.create()).url);
+  await mustTicketd(["init", ...dbFlags(db)]);
+  const server = await serve({ db });
+  const { admin } = connect(server, PATIENT);
+  await admin.createSequence({ name: "orders", autoIncrement: {} });
+  return { db, server, admin, id: (await admin.getStatus()).clusterId };
+}
+
+describe.skipIf(!programs.postgres)("on real servers", () => {
+  let prod, staging;
+  beforeAll(async () => void ([prod, staging] = await Promise.all([2, 1].map(startCluster))));
+
+  test("a list with servers of two clusters gives no ID, and names both", async () => {
+    const client = connect([prod.server, staging.server], PATIENT);
+    const errors = await times(20, () => client.next("orders").catch((error) => error));
+    expect(new Set(errors.map(({ reason }) => reason))).toEqual(new Set(["WRONG_CLUSTER"]));
+    for (const { id, server } of [prod, staging]) {
+      expect(errors[0].message).toContain(`cluster ${id} has ${server.address}`);
+    }
+  });
+
+  test.each(["is given clusterId", "meets the stranger later"])(
+    "a client that %s leaves it out, and says so",
+    async (how) => {
+      const warnings = [];
+      const options = { ...PATIENT, onWarning: ({ message }) => warnings.push(message) };
+      if (how === "is given clusterId") options.clusterId = ` ${prod.id.toUpperCase()}\n`;
+      const client = connect(prod.server, options);
+      await client.next("orders");
+      client.setServers([staging.server.address, prod.server.address]);
+      for (let calls = 0; calls < 20; calls++) await client.next("orders");
+      expect(client.clusterId).toBe(prod.id);
+      expect(warnings).toEqual([expect.stringContaining(`${staging.server.address} is left out`)]);
+      expect((await staging.admin.getStatus()).sequences).toEqual([]);
+    },
+  );
+
+  test("a lone server that restarts as another cluster still works", async () => {
+    const first = await serve({ db: prod.db });
+    const client = connect(first, PATIENT);
+    await client.next();
+    await first.close();
+    await serve({ db: staging.db, listen: first.address });
+    expect(await client.next()).toBeTypeOf("bigint");
+    expect(client.clusterId).toBe(staging.id);
+  });
+
+  test("a change goes past a server that lacks a node's URL", async () => {
+    const lacking = await serve({ db: prod.db.slice(0, 1) });
+    const { admin } = connect([lacking, prod.server], PATIENT);
+    for (const name of ["first", "second"]) {
+      expect((await admin.createSequence({ name, autoIncrement: {} })).sequence.name).toBe(name);
+    }
+  });
+
+  describe.skipIf(!programs.openssl)("with TLS", () => {
+    let ca, server;
+    beforeAll(async () => {
+      const own = await selfSigned("ids", "DNS:ids.example.com");
+      ca = own.cert;
+      server = await serve({ db: prod.db, tls: own });
+    });
+    const servername = "ids.example.com";
+
+    test("servername is the name that the certificate must have", async () => {
+      const next = (tls) => connect(server, { ...PATIENT, tls }).next();
+      expect(await next({ ca, servername })).toBeTypeOf("bigint");
+      await expect(next({ ca })).rejects.toThrow(/127.0.0.1 is not in the cert's list/);
+      await expect(next({ ca, servername: "other.example.com" })).rejects.toThrow(/other.example/);
+    });
+
+    test("TLS on one side only says the cure", async () => {
+      await expect(connect(server, PATIENT).next()).rejects.toThrow(/If it serves TLS, set tls/);
+      await expect(connect(prod.server, { ...PATIENT, tls: true }).next()).rejects.toThrow(
+        /does not speak TLS. Connect without tls/,
+      );
+    });
+
+    test("the only server may be 900 ms away", async () => {
+      const proxy = Object.assign(await Proxy.before(server), { delayMs: 900 });
+      const client = connect(proxy, { tls: { ca, servername }, timeoutMs: 15_000 });
+      for (let calls = 0; calls < 2; calls++) expect(await client.next()).toBeTypeOf("bigint");
+    });
+  });
+});
