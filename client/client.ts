@@ -30,6 +30,7 @@ const MAX_BATCH = 10_000_000;
 const UNARY_HEDGE_MS = 1000;
 /** Past this many, the oldest name is forgotten, and learned again from its next answer. */
 const MAX_ORDERED_NAMES = 10_000;
+const ORDERED: DrawnBlocks = { blocks: [], maxAgeMs: 0, ordered: true };
 
 const warn = ({ message, reason }: TicketdError) =>
   process.emitWarning(message, { type: "TicketdWarning", code: reason });
@@ -109,8 +110,14 @@ export class Client {
     checkName(sequence);
     const prefetch: Prefetch = new Prefetch(
       {
+        sequence,
         timeoutMs: this.#timeoutMs,
-        batcher: () => this.#batcher(sequence),
+        // No IDs are spent on learning what is known already.
+        draw: async (count, signal) =>
+          this.#ordered.has(sequence)
+            ? ORDERED
+            : await this.#batcher(sequence).draw(count, { signal }),
+        describe: () => this.#batcher(sequence).describe(),
         onClose: () => this.#prefetches.delete(prefetch),
       },
       options,

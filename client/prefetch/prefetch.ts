@@ -1,7 +1,3 @@
-import { type Block, countOf } from "../common/blocks/block.js";
-import { BlockQueue } from "../common/blocks/block-queue.js";
-import { RateEstimate } from "../common/blocks/rate-estimate.js";
-import { Backoff } from "../common/backoff.js";
 import {
   Call,
   type CallOptions,
@@ -9,30 +5,38 @@ import {
   MAX_WAITING_CALLS,
   tooManyCalls,
 } from "../batching/call.js";
-import type { TicketdError } from "../common/errors.js";
-import type { Batcher } from "../batching/batcher.js";
 import { Deadlines } from "../batching/deadlines.js";
-import { checkRange } from "../common/limits.js";
+import type { DrawnBlocks } from "../common/blocks/block.js";
+import { TicketdError } from "../common/errors.js";
+import { checkCount } from "../common/limits.js";
+import { Lots } from "./lots.js";
+import { type Demand, RefillPlan, type SizeOptions } from "./refill-plan.js";
 
-export interface PrefetchOptions {
-  /** How long IDs are kept; 0 is for ever. Default: what the server says, 1,000 for Snowflake. */
-  maxAgeMs?: number;
-  /** How long the cache should last at the recent rate of use. Default 10,000. */
-  aheadMs?: number;
-  /** The fewest and the most IDs to hold after a refill. Defaults 100 and 10,000,000. */
-  minSize?: number;
-  maxSize?: number;
+export interface PrefetchOptions extends SizeOptions {
   /** Hears of each refill that fails, which callers of `tryNext` otherwise never do. */
   onError?: (error: TicketdError) => void;
 }
 
+/** What a prefetch needs of its client. */
 export interface Supplier {
+  readonly sequence: string;
   readonly timeoutMs: number;
-  batcher(): Batcher;
+  draw(count: number, signal: AbortSignal): Promise<DrawnBlocks>;
+  /** What a draw is waiting for. */
+  describe(): string;
   onClose(): void;
 }
 
-const MAX_SIZE = 1_000_000_000;
+class EnsureCall extends Call<undefined> {
+  count = 0;
+}
+
+type WaitingCall = Call<bigint> | EnsureCall;
+
+const countOf = (call: WaitingCall) => (call instanceof EnsureCall ? call.count : 1);
+
+/** While a refill is due, a run is this share of the cache, so that a failed one is soon retried. */
+const RUN_SHARE_WHILE_DUE = 1 / 16;
 
 /** A cache of one sequence's IDs. It refills as it is used, and does nothing while it is not. */
 export class Prefetch {
@@ -40,40 +44,33 @@ export class Prefetch {
   #left = 0;
   #id = 0n;
   #step = 0n;
-  /** What each refill brought, oldest first. */
-  readonly #lots: { ids: BlockQueue; expiresAtMs: number }[] = [];
-  #inLots = 0;
+  /** How many IDs have gone into runs. */
   #taken = 0;
-  #refillBelow = 1;
-  #refillAtMs = Infinity;
-  #retryAtMs = 0;
-  #maxAgeMs: number;
+  /** What `#used` will be once the callers of `ensure` have taken what they were promised. */
+  #promisedUpTo = 0;
   #refill: AbortController | undefined;
-  #waiting: Call<bigint>[] = [];
+  #waiting: WaitingCall[] = [];
   #closed: TicketdError | undefined;
+  readonly #lots = new Lots();
+  readonly #plan: RefillPlan;
   readonly #supplier: Supplier;
-  readonly #options: PrefetchOptions & { aheadMs: number; minSize: number; maxSize: number };
-  readonly #rate = new RateEstimate(performance.now(), { minSpanMs: 100, halfLifeMs: 10_000 });
-  readonly #backoff = new Backoff({ minDelayMs: 100, maxDelayMs: 1000, random: Math.random });
+  readonly #onError: PrefetchOptions["onError"];
   readonly #deadlines = new Deadlines(
     () => this.#waiting,
-    () => this.#supplier.batcher().describe(),
+    () => this.#supplier.describe(),
   );
 
   /** Use `client.prefetch`. */
   constructor(supplier: Supplier, options: PrefetchOptions) {
-    const maxSize = Math.floor(checkRange("maxSize", options.maxSize ?? 10_000_000, 1, MAX_SIZE));
-    const minSize = checkRange("minSize", options.minSize ?? Math.min(100, maxSize), 1, maxSize);
-    const aheadMs = checkRange("aheadMs", options.aheadMs ?? 10_000, 1);
-    this.#maxAgeMs = checkRange("maxAgeMs", options.maxAgeMs ?? 0, 0, Infinity);
-    this.#options = { ...options, aheadMs, minSize, maxSize };
+    this.#plan = new RefillPlan(options, performance.now());
     this.#supplier = supplier;
+    this.#onError = options.onError;
     void this.#fill();
   }
 
   /** How many IDs it holds, counting any that have expired since the last call. */
   get size(): number {
-    return this.#left + this.#inLots;
+    return this.#left + this.#lots.size;
   }
 
   /** An ID, or undefined if the cache is empty. It never waits. */
@@ -86,106 +83,164 @@ export class Prefetch {
   /** An ID, at once unless the cache is empty. */
   next(options?: CallOptions): Promise<bigint> {
     const id = options === undefined ? this.tryNext() : undefined;
-    return id === undefined ? this.#wait(options) : Promise.resolve(id);
+    if (id !== undefined) return Promise.resolve(id);
+    return new Promise((resolve, reject) => {
+      this.#checkOpen();
+      this.#serveOrWait(new Call(resolve, reject, this.#supplier.timeoutMs, options));
+    });
+  }
+
+  /**
+   * Resolves once `tryNext()` can give `count` IDs, for code that cannot await. Callers that ensure
+   * at the same time each get their own count. Take the IDs before awaiting any I/O or timer.
+   */
+  ensure(count: number, options?: CallOptions): Promise<void> {
+    return new Promise<undefined>((resolve, reject) => {
+      this.#checkOpen();
+      if (count !== 0) checkCount(count, this.#plan.maxSize);
+      const call = new EnsureCall(resolve, reject, this.#supplier.timeoutMs, options);
+      call.count = count;
+      this.#serveOrWait(call);
+    });
   }
 
   /** Drops what it holds, which leaves a gap, and fails the calls that wait. */
   close(): void {
     this.#closed ??= closed("prefetch");
-    this.#left = this.#inLots = this.#lots.length = 0;
+    this.#left = 0;
+    this.#lots.clear();
     this.#refill?.abort();
-    this.#failWaiting(this.#closed);
+    for (const call of this.#waiting.splice(0)) call.fail(this.#closed);
+    this.#deadlines.stop();
     this.#supplier.onClose();
   }
 
-  #wait(options: CallOptions | undefined): Promise<bigint> {
-    return new Promise((resolve, reject) => {
-      if (this.#closed) throw this.#closed;
-      if (this.#waiting.length >= MAX_WAITING_CALLS) throw tooManyCalls();
-      const call = new Call(resolve, reject, this.#supplier.timeoutMs, options);
-      const id = this.tryNext();
-      if (id !== undefined) {
-        call.succeed(id);
-        return;
-      }
-      this.#waiting.push(call);
-      this.#deadlines.watch(call.deadlineMs);
-      void this.#fill();
-    });
+  get #used(): number {
+    return this.#taken - this.#left;
   }
 
-  /**
-   * A run ends where a refill falls due, so `tryNext` need not check for that. IDs that expire come
-   * in runs of one: a timer would be late in a busy or paused process, and the clock never is.
-   */
-  #startRun(nowMs = performance.now()): boolean {
-    let lot;
-    while ((lot = this.#lots[0]) && (lot.ids.size === 0 || nowMs >= lot.expiresAtMs)) {
-      this.#inLots -= lot.ids.size;
-      this.#lots.shift();
+  get #promised(): number {
+    return Math.max(0, this.#promisedUpTo - this.#used);
+  }
+
+  /** How many IDs could be promised. Those that would expire too soon do not count. */
+  #spare(nowMs: number): number {
+    return this.#left + this.#lots.freshSize(nowMs) - this.#promised;
+  }
+
+  #checkOpen(): void {
+    if (this.#closed) throw this.#closed;
+    if (this.#waiting.length >= MAX_WAITING_CALLS) throw tooManyCalls();
+  }
+
+  #serveOrWait(call: WaitingCall): void {
+    if (this.#serve(call, performance.now())) return;
+    this.#waiting.push(call);
+    this.#deadlines.watch(call.deadlineMs);
+    void this.#fill();
+  }
+
+  /** Answers the call if that breaks no promise. */
+  #serve(call: WaitingCall, nowMs: number): boolean {
+    const promised = this.#promised;
+    const count = countOf(call);
+    if (promised > 0 || call instanceof EnsureCall) {
+      if (count > 0 && this.#spare(nowMs) < count) return false;
+      // Promises lapse with this turn of the event loop, so that one which is not used costs nothing.
+      if (this.#promisedUpTo === 0 && count > 0) setImmediate(() => (this.#promisedUpTo = 0));
+      if (count > 0) this.#promisedUpTo = this.#used + promised + count;
     }
-    const due = this.#inLots <= this.#refillBelow || nowMs >= this.#refillAtMs;
-    if (due && nowMs >= this.#retryAtMs) void this.#fill();
-    if (!lot) return false;
-    const length = due ? this.#inLots >> 4 : this.#inLots - this.#refillBelow;
-    const { first, step, count } = lot.ids.takeBlock(
-      lot.expiresAtMs === Infinity ? Math.max(1, length) : 1,
-    ) as Block;
-    [this.#id, this.#step, this.#left] = [first - step, step, count];
-    this.#inLots -= count;
-    this.#taken += count;
+    if (call instanceof EnsureCall) call.succeed(undefined);
+    else if (this.#left > 0 || this.#startRun(nowMs)) call.succeed(this.tryNext() as bigint);
+    return call.settled;
+  }
+
+  /** A run ends where a refill falls due, so `tryNext` need not check for that. */
+  #startRun(nowMs = performance.now()): boolean {
+    const lots = this.#lots;
+    const plan = this.#plan;
+    lots.dropExpired(nowMs);
+    const due = plan.isDue(lots.size, nowMs);
+    if (due && !this.#refill && plan.mayRetry(nowMs)) void this.#fill();
+    const length = due ? Math.floor(lots.size * RUN_SHARE_WHILE_DUE) : lots.size - plan.lowSize;
+    const run = lots.take(Math.max(1, length));
+    if (!run) return false;
+    this.#id = run.first - run.step;
+    this.#step = run.step;
+    this.#left = run.count;
+    this.#taken += run.count;
     return true;
+  }
+
+  #demand(nowMs: number): Demand {
+    const spare = this.#spare(nowMs);
+    const [first] = this.#waiting;
+    const wanted = this.#waiting.reduce((sum, call) => sum + countOf(call), 0);
+    return {
+      used: this.#used,
+      held: this.size,
+      owed: first ? Math.max(0, wanted - spare) : 0,
+      owedToFirst: first ? Math.max(1, countOf(first) - Math.max(0, spare)) : 0,
+    };
   }
 
   async #fill(): Promise<void> {
     if (this.#refill || this.#closed) return;
-    const { signal } = (this.#refill = new AbortController());
-    const { aheadMs, minSize, maxSize, onError } = this.#options;
     const startedMs = performance.now();
-    const perMs = this.#rate.sample(this.#taken - this.#left, startedMs);
-    const horizonMs = Math.min(aheadMs, this.#maxAgeMs / 2 || Infinity);
-    const target = Math.ceil(Math.min(maxSize, Math.max(minSize, perMs * horizonMs)));
-    const held = startedMs >= this.#refillAtMs ? 0 : this.size;
-    const count = Math.max(target - held, Math.ceil(target / 2)) + this.#waiting.length;
+    const [first] = this.#waiting;
+    const demand = this.#demand(startedMs);
+    const count = this.#plan.begin(demand, startedMs);
+    if (count === 0) return;
+    const { signal } = (this.#refill = new AbortController());
+    let again = false;
     try {
-      const drawn = await this.#supplier.batcher().draw(count, { signal });
+      const drawn = await this.#supplier.draw(count, signal);
       if (signal.aborted) return;
-      this.#backoff.succeed();
-      this.#retryAtMs = 0;
-      this.#refillBelow = Math.floor(target / 2);
-      this.#store(drawn.blocks, this.#options.maxAgeMs ?? drawn.maxAgeMs);
+      this.#store(drawn);
+      again = this.#plan.startedShort;
     } catch (caught) {
       if (signal.aborted) return;
       const error = caught as TicketdError;
-      this.#backoff.fail();
-      this.#retryAtMs = performance.now() + this.#backoff.delayMs();
-      // Those that wait have timeouts of their own.
-      if (error.reason !== "TIMEOUT") this.#failWaiting(error);
-      if (onError) queueMicrotask(() => onError(error));
+      const exhausted = error.reason === "SEQUENCE_EXHAUSTED";
+      if (exhausted) this.#plan.didNotFit(count);
+      // The last IDs are drawn in ever smaller parts, but never for a call that they would not serve.
+      again = exhausted && count > Math.max(1, demand.owedToFirst);
+      if (!again) this.#failed(error, exhausted && first && count > 1 ? [first] : this.#waiting);
     }
     this.#refill = undefined;
     this.#waiting = this.#waiting.filter((call) => !call.settled);
-    if (this.#waiting.length > 0) void this.#fill();
-    else this.#deadlines.stop();
+    if (this.#waiting.length === 0) this.#deadlines.stop();
+    if (again || this.#waiting.length > 0) void this.#fill();
   }
 
-  #store(blocks: Block[], maxAgeMs: number): void {
+  #store(drawn: DrawnBlocks): void {
+    if (drawn.ordered) {
+      this.#closed = orderedRefusal(this.#supplier.sequence);
+      this.#failed(this.#closed, this.#waiting);
+      this.close();
+      return;
+    }
     const nowMs = performance.now();
-    const ids = new BlockQueue();
-    for (const block of blocks) ids.push(block);
-    this.#lots.push({ ids, expiresAtMs: nowMs + (maxAgeMs || Infinity) });
-    this.#inLots += countOf(blocks);
-    this.#maxAgeMs = maxAgeMs;
-    this.#refillAtMs = nowMs + (maxAgeMs / 2 || Infinity);
+    this.#plan.succeeded(drawn, nowMs);
+    this.#lots.add(drawn.blocks, this.#plan.maxAgeMs, nowMs);
     for (const call of this.#waiting) {
-      if (call.settled) continue;
-      if (this.#left === 0 && !this.#startRun(nowMs)) return;
-      call.succeed(this.tryNext() as bigint);
+      if (!call.settled && !this.#serve(call, nowMs)) return;
     }
   }
 
-  #failWaiting(error: TicketdError): void {
-    for (const call of this.#waiting.splice(0)) call.fail(error);
-    this.#deadlines.stop();
+  #failed(error: TicketdError, calls: readonly WaitingCall[]): void {
+    this.#plan.failed(performance.now());
+    // Those that wait have timeouts of their own.
+    if (error.reason !== "TIMEOUT") for (const call of calls) call.fail(error);
+    const onError = this.#onError;
+    if (onError) queueMicrotask(() => onError(error));
   }
+}
+
+function orderedRefusal(sequence: string): TicketdError {
+  return new TicketdError(
+    "WRONG_STRATEGY",
+    `sequence "${sequence}" is ordered, so it cannot be prefetched: cached IDs would be given out ` +
+      "after higher ones, and unused ones would leave gaps. Use next or nextBatch",
+  );
 }

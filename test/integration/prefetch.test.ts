@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { connect, times } from "../support/fleet.js";
 import { isIncreasing } from "../support/ledger.js";
-import { mockServer, never } from "../support/mock-server.js";
+import { mockOfRange, mockServer, mockWith, never } from "../support/mock-server.js";
 import { until } from "../support/resources.js";
 
 test("gives exactly the IDs that the server sent, in order, through next and tryNext", async () => {
@@ -73,4 +73,88 @@ test("a waiting caller can time out or abort, and close fails the rest", async (
   ids.close();
   expect(await waiting).toMatchObject({ reason: "CLOSED" });
   expect(ids.tryNext()).toBeUndefined();
+});
+
+const PATIENT = { hedgeAfterMs: 60_000, timeoutMs: 60_000 };
+
+describe("of a small range", () => {
+  test("holds no more than the server says, whatever its options and its rate", async () => {
+    const mock = await mockOfRange(64_000);
+    const ids = connect(mock, PATIENT).prefetch("a", { minSize: 50_000 });
+    for (let used = 1; used <= 5000; used++) {
+      void (ids.tryNext() ?? (await ids.next()));
+      expect(64_000 - mock.left - used).toBeLessThanOrEqual(1000);
+    }
+    expect(mock.requests[0].count).toBe(100);
+  });
+
+  test.each([1, 37, 1000])(
+    "gives out all of the last %i IDs, and goes on if more come",
+    async (size) => {
+      const mocks = [await mockOfRange(size), await mockOfRange(5)];
+      const ids = connect(mocks, PATIENT).prefetch("a");
+      const got = new Set();
+      while (got.size < size + 5) got.add(ids.tryNext() ?? (await ids.next()));
+      await expect(ids.next()).rejects.toMatchObject({ reason: "SEQUENCE_EXHAUSTED" });
+      Object.assign(mocks[0], { left: 1e9, requests: [] });
+      for (let used = 0; used < 10_000; used++) void (ids.tryNext() ?? (await ids.next()));
+      expect(mocks[0].requests.length).toBeLessThan(30);
+    },
+  );
+
+  test("does not gather the range for an ensure that cannot be met", async () => {
+    const mock = await mockOfRange(9999);
+    const ids = connect(mock, PATIENT).prefetch("a");
+    const [large, small] = await Promise.allSettled([ids.ensure(10_000), ids.ensure(200)]);
+    expect([large.reason.reason, small.status]).toEqual(["SEQUENCE_EXHAUSTED", "fulfilled"]);
+    expect(mock.left).toBeGreaterThan(9500);
+  });
+});
+
+describe("ensure", () => {
+  const take = (ids, count) => Array.from({ length: count }, () => ids.tryNext());
+
+  test("gives each of many callers its own count", async () => {
+    const ids = connect(await mockServer(), PATIENT).prefetch("a", { maxSize: 500 });
+    const got = await times(20, async (caller) => {
+      const own = [];
+      for (let round = 0; round < 10; round++) {
+        const count = (caller * 37 + round * 101) % 501;
+        await ids.ensure(count);
+        // As an ORM does between a call and the building of its statement.
+        for (let jobs = 0; jobs < caller; jobs++) await null;
+        own.push(...take(ids, count));
+      }
+      return own;
+    });
+    expect(got.flat()).not.toContain(undefined);
+    expect(new Set(got.flat()).size).toBe(got.flat().length);
+  });
+
+  test("asks for nothing while the cache holds enough, even if promises go unused", async () => {
+    const mock = await mockServer();
+    const ids = connect(mock, PATIENT).prefetch("a");
+    for (let calls = 0; calls < 5; calls++)
+      await ids
+        .ensure(100)
+        .then(() => sleep(5))
+        .then(() => sleep(5));
+    expect(mock.requests).toHaveLength(1);
+  });
+
+  test("does not count IDs that are about to expire", async () => {
+    const mock = await mockWith({ maxAgeMs: 1000 });
+    const ids = connect(mock, PATIENT).prefetch("a");
+    await ids.ensure(50);
+    await sleep(550);
+    await ids.ensure(50);
+    expect(mock.requests).toHaveLength(2);
+  });
+
+  test("refuses a count that the cache may not hold, and can time out", async () => {
+    const ids = connect(await mockServer(never)).prefetch("a", { maxSize: 10 });
+    for (const count of [11, -1, 1.5]) await expect(ids.ensure(count)).rejects.toThrow(/1 to 10/);
+    await expect(ids.ensure(1, { timeoutMs: 10 })).rejects.toMatchObject({ reason: "TIMEOUT" });
+    await ids.ensure(0);
+  });
 });
