@@ -56,11 +56,11 @@ export function readDigits(text: string, alphabet = ALPHABETS.default): number[]
   return Array.from(code, (character) => alphabet.indexOf(character));
 }
 
-// The signatures with one parameter keep `ids.map(toBase62)` compiling, which passes an index second.
+/* eslint-disable @typescript-eslint/unified-signatures --
+   The signatures with one parameter keep `ids.map(toBase62)` compiling, which passes an index second. */
 
 /** Writes a value from 0 to 2^63-1, with no padding. */
 export function toBase62(id: bigint, options: Base62Options | undefined): string;
-// eslint-disable-next-line @typescript-eslint/unified-signatures
 export function toBase62(id: bigint): string;
 export function toBase62(id: bigint, options?: Base62Options): string {
   checkId(id, MAX_ID);
@@ -69,7 +69,6 @@ export function toBase62(id: bigint, options?: Base62Options): string {
 
 /** The reverse of `toBase62`. Letter case matters. */
 export function fromBase62(text: string, options: Base62Options | undefined): bigint;
-// eslint-disable-next-line @typescript-eslint/unified-signatures
 export function fromBase62(text: string): bigint;
 export function fromBase62(text: string, options?: Base62Options): bigint {
   const id = valueOf(readDigits(text, alphabetOf(options)));

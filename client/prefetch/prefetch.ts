@@ -192,7 +192,7 @@ export class Prefetch {
     const count = this.#plan.begin(demand, startedMs);
     if (count === 0) return;
     const { signal } = (this.#refill = new AbortController());
-    let again = false;
+    let again: boolean;
     try {
       const drawn = await this.#supplier.draw(count, signal);
       if (signal.aborted) return;
