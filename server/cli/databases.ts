@@ -5,8 +5,9 @@ import type { CommandContext } from "../core/commands/sessions.js";
 import type { Database } from "../core/protocol/node.js";
 import { systemRuntime } from "../system-runtime.js";
 import { say } from "./output.js";
+import { readLines } from "./text-file.js";
+import { urlsIn } from "./url-list.js";
 import { listSetting, setting, UsageError } from "./usage.js";
-import { readList } from "./values.js";
 
 export interface DatabaseFlags {
   db?: string[];
@@ -22,8 +23,8 @@ export function withDatabaseFlags(command: Command, which = "a node's Postgres U
 }
 
 export function urlsOf({ db = [], dbFile }: DatabaseFlags): string[] {
-  const urls = [...db, ...(dbFile ? readList("--db-file", dbFile) : [])];
-  return urls.map((url) => url.replace(/[,;]$/, "")).filter(Boolean);
+  const given = { text: db.join(" "), where: "--db" };
+  return [given, ...(dbFile ? readLines("--db-file", dbFile) : [])].flatMap(urlsIn);
 }
 
 export function requireUrls(flags: DatabaseFlags): string[] {

@@ -5,35 +5,38 @@ import { VERSION } from "../package-files.js";
 import { addCheck } from "./check.js";
 import { addDecode } from "./decode.js";
 import { addDev } from "./dev.js";
+import { addHelp } from "./help.js";
 import { addInit } from "./init.js";
 import { addMigrate } from "./migrate.js";
 import { addNext } from "./next.js";
 import { addNode } from "./node.js";
-import { say } from "./output.js";
+import { printable, say } from "./output.js";
 import { addSequence } from "./sequence.js";
 import { addServe } from "./serve.js";
 import { addStatus } from "./status.js";
 import { examples, isUsageError, redact } from "./usage.js";
 import { addUuid } from "./uuid.js";
+import { tidyVariables } from "./variables.js";
 
 const program = new Command("ticketd")
   .description("Unique 64-bit IDs over gRPC, with no single point of failure.")
   .version(VERSION)
   .exitOverride()
   .showHelpAfterError("Add --help for usage.")
-  .configureOutput({ outputError: (text, write) => write(redact(text)) })
+  .configureOutput({ outputError: (text, write) => write(printable(redact(text))) })
   .addHelpText("after", examples("dev", "next --count 3", "help serve"));
 
 const groups = {
   "Run a server:": [addDev, addServe],
   "Talk to servers:": [addNext, addSequence, addStatus],
   "Talk to Postgres:": [addInit, addMigrate, addNode, addCheck],
-  "Offline:": [addDecode, addUuid],
+  "Offline:": [addDecode, addUuid, addHelp],
 };
 for (const [heading, commands] of Object.entries(groups)) {
   program.commandsGroup(heading);
   for (const add of commands) add(program);
 }
+tidyVariables(program);
 
 // The reader has had enough, as with `ticketd next --count 1000000 | head`.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

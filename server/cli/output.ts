@@ -5,8 +5,25 @@ import Table from "cli-table3";
 /** Keeps a large output to a bounded amount of memory. */
 export const LINES_A_WRITE = 50_000;
 
+/** Messages quote what was typed or received, which must not steer the terminal. */
+export function printable(text: string): string {
+  return text.replace(
+    /(?![\n\t])[\p{Control}\p{Bidi_Control}]/gu,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
 export function say(line: string): void {
-  process.stderr.write(`${line}\n`);
+  process.stderr.write(`${printable(line)}\n`);
+}
+
+export function warn(message: string): void {
+  say(`warning: ${message}`);
+}
+
+/** A count, for people. An ID is never grouped, so that it can be copied. */
+export function grouped(count: bigint | number): string {
+  return count.toLocaleString("en-US");
 }
 
 export async function printLines(lines: readonly string[]): Promise<void> {
@@ -31,9 +48,10 @@ const NO_BORDERS = Object.fromEntries(
 const ROWS_A_TABLE = 200;
 
 export async function printTable(head: string[], rows: (string | number)[][]): Promise<void> {
-  const all = head.length > 0 ? [head, ...rows] : rows;
+  const cells = rows.map((row) => row.map((cell) => printable(String(cell))));
+  const all = head.length > 0 ? [head, ...cells] : cells;
   const colWidths = all[0]?.map(
-    (_, at) => 2 + all.reduce((width, row) => Math.max(width, String(row[at]).length), 0),
+    (_, at) => 2 + all.reduce((width, row) => Math.max(width, row[at]?.length ?? 0), 0),
   );
   const style = { "padding-left": 0, "padding-right": 2, head: [], border: [] };
   for (let start = 0; start < all.length; start += ROWS_A_TABLE) {
