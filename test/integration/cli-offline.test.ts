@@ -24,6 +24,19 @@ describe("decode", () => {
     ]);
   });
 
+  test("reads a column of a table, in Sonyflake's layout by preset or by flags", async () => {
+    const input = "n,order\n1,417244747766169858\n";
+    const flags = "--epoch 2014-09-01 --bits 39/0/16/8 --tick 10ms --counter-first";
+    const time = new Date(Date.UTC(2014, 8, 1) + 10 * 24869724975).toISOString();
+    for (const layout of ["--preset sonyflake", flags]) {
+      expect(await cli(`decode --column 2 ${layout}`, { input })).toEqual({
+        code: 0,
+        stdout: `417244747766169858  time=${time}  datacenter=0  worker=258  counter=0\n`,
+        stderr: 'note: line 1: "n order" is skipped as a heading\n',
+      });
+    }
+  });
+
   test("refuses an ID that overflows", async () => {
     const outcome = await cli("decode 18446744073709551616");
     expect(outcome).toMatchObject({
@@ -69,6 +82,16 @@ test.each([
   ["next Orders", /Did you mean "orders"/],
   ["sequence create s --strategy snowflake --bits 42/5/5/12", /limit is 63/],
   ["sequence create s --strategy snowflake --start 5", /--start does not apply/],
+  ["sequence create s --strategy ordered --counter-first", /--counter-first does not apply/],
+  ["sequence create s --strategy ordered --zone UTC", /need --dated/],
+  ["sequence create s --strategy ordered --dated day --max 9", /do not apply with --dated/],
+  ["sequence create s --strategy snowflake --tick 10", /with their unit/],
+  ["sequence update s", /say what to change/],
+  ["decode 1 --epoch 1420070400", /milliseconds.*in seconds, give 1420070400000/],
+  ["init --db postgres://h/ids&password=hunter2", /Put "\?" before/],
+  ["next --token-file hunter2", /cannot read the file/],
+  ["next --count \u001b[2J", /'\\u001b\[2J' is invalid/],
+  ["help sequence craete", /has no command "craete". It has create/],
   ["uuid v5", /needs --namespace and --name/],
 ])("`%s` is wrong usage, and shows no secret", async (line, message) => {
   const { code, stdout, stderr } = await cli(line);
@@ -83,3 +106,7 @@ test.each(["dev", "serve", "init", "next", "sequence create", "status", "node re
     expect([code, stdout]).toEqual([0, expect.stringContaining(`Examples:\n  ticketd ${command}`)]);
   },
 );
+
+test("`help` goes down to a subcommand", async () => {
+  expect(await cli("help sequence create")).toEqual(await cli("sequence create --help"));
+});
