@@ -1,0 +1,88 @@
+// `npm run pack:client`: writes the tarball of `ticketd-client` into the checkout's root.
+import { execFileSync } from "node:child_process";
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { build } from "esbuild";
+
+const ROOT = join(import.meta.dirname, "..");
+const ENTRIES = { ".": "client/index", "./codec": "client/codec/index", "./stubs": "proto/index" };
+const DEPENDENCIES = ["@bufbuild/protobuf", "@grpc/grpc-js", "@noble/ciphers", "@types/node"];
+/** It is ESM only, which Jest cannot `require`, so the CommonJS build has its own copy of it. */
+const INLINED = "@noble/ciphers";
+
+const run = (command, args) => execFileSync(command, args, { cwd: ROOT, stdio: "inherit" });
+const writeJson = (path, value) => writeFileSync(path, `${JSON.stringify(value, null, 2)}\n`);
+
+/** Compiles afresh, since dist/ may hold files that the source no longer has. */
+function buildEsm(stage) {
+  const config = join(stage, "tsconfig.json");
+  writeJson(config, {
+    extends: join(ROOT, "tsconfig.json"),
+    compilerOptions: {
+      noEmit: false,
+      declaration: true,
+      outDir: join(stage, "esm"),
+      typeRoots: [join(ROOT, "node_modules/@types")],
+    },
+    include: Object.values(ENTRIES).map((entry) => join(ROOT, `${entry}.ts`)),
+  });
+  run("npx", ["tsc", "-p", config, "--noCheck"]);
+}
+
+/** File by file, not a bundle for each entry, so that all entries share one `TicketdError`. */
+async function buildCommonJs(stage) {
+  const [esm, cjs] = [join(stage, "esm"), join(stage, "cjs")];
+  cpSync(esm, cjs, { recursive: true });
+  writeJson(join(cjs, "package.json"), { type: "commonjs" });
+  const files = readdirSync(esm, { recursive: true }).filter((file) => file.endsWith(".js"));
+  const keepImports = ({ kind, path, importer }) => ({
+    external:
+      kind !== "entry-point" && !path.startsWith(INLINED) && !importer.includes("node_modules"),
+  });
+  await build({
+    absWorkingDir: ROOT,
+    entryPoints: files.map((file) => join(esm, file)),
+    outdir: cjs,
+    format: "cjs",
+    platform: "node",
+    bundle: true,
+    nodePaths: [join(ROOT, "node_modules")],
+    plugins: [{ name: "keep", setup: (b) => b.onResolve({ filter: /./ }, keepImports) }],
+  });
+  cpSync(join(ROOT, "node_modules", INLINED, "LICENSE"), join(cjs, "LICENSE.noble-ciphers"));
+}
+
+function manifest() {
+  const { version, engines, dependencies } = JSON.parse(readFileSync(join(ROOT, "package.json")));
+  const exports = Object.entries(ENTRIES).map(([path, entry]) => [
+    path,
+    { import: `./esm/${entry}.js`, require: `./cjs/${entry}.js` },
+  ]);
+  return {
+    name: "ticketd-client",
+    version,
+    description: "The client, codec and gRPC stubs of ticketd, a unique-ID service",
+    type: "module",
+    engines,
+    exports: { ...Object.fromEntries(exports), "./package.json": "./package.json" },
+    // These two are for TypeScript's node10 resolution, which ignores `exports`.
+    main: `./cjs/${ENTRIES["."]}.js`,
+    typesVersions: {
+      "*": { codec: [`cjs/${ENTRIES["./codec"]}.d.ts`], stubs: [`cjs/${ENTRIES["./stubs"]}.d.ts`] },
+    },
+    files: ["esm", "cjs"],
+    dependencies: Object.fromEntries(DEPENDENCIES.map((name) => [name, dependencies[name]])),
+  };
+}
+
+const stage = mkdtempSync(join(tmpdir(), "ticketd-client-"));
+try {
+  buildEsm(stage);
+  await buildCommonJs(stage);
+  writeJson(join(stage, "package.json"), manifest());
+  cpSync(join(ROOT, "docs/client.md"), join(stage, "README.md"));
+  run("npm", ["pack", "--silent", stage]);
+} finally {
+  rmSync(stage, { recursive: true, force: true });
+}
