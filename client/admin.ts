@@ -1,6 +1,7 @@
 import {
   AdminServiceService as methods,
   type AutoIncrementOptions,
+  DatingPeriod,
   type GetStatusResponse,
   type OrderedOptions,
   Sequence,
@@ -35,6 +36,27 @@ function checkIds(fields: { start?: bigint; max?: bigint; headroom?: bigint } = 
   }
 }
 
+/** Refuses what would not reach the server as it was meant. The server judges the rest. */
+function checkDefinition(definition: SequenceOptions): void {
+  checkName(definition.name, "name");
+  checkIds(definition.autoIncrement ?? definition.ordered);
+  // A layout of the codec compiles here, and would lose its tick and its epoch for good.
+  if (definition.snowflake && "tickMs" in definition.snowflake) {
+    throw new TicketdError(
+      "INVALID_DEFINITION",
+      "a sequence takes `tick: { seconds: 0n, nanos: 10_000_000 }` and `epoch`, a Date, in place " +
+        "of a layout's tickMs and epochMs",
+    );
+  }
+  const dated = definition.ordered?.dated;
+  if (dated && !(typeof dated.period === "number" && dated.period in DatingPeriod)) {
+    throw new TicketdError(
+      "INVALID_DEFINITION",
+      "dated.period must be DatingPeriod.DATING_PERIOD_DAY, DATING_PERIOD_MONTH or DATING_PERIOD_YEAR",
+    );
+  }
+}
+
 /** The first part of a definition that release 0.1.0 does not know. */
 function newFeatureOf({ snowflake, autoIncrement, ordered }: SequenceOptions): string | undefined {
   if (ordered) return "ordered sequences";
@@ -57,16 +79,7 @@ export class Admin {
     definition: SequenceOptions,
     options?: CallOptions,
   ): Promise<{ sequence: Sequence; created: boolean }> {
-    checkName(definition.name, "name");
-    checkIds(definition.autoIncrement ?? definition.ordered);
-    // A layout of the codec compiles here, and would lose its tick and its epoch for good.
-    if (definition.snowflake && "tickMs" in definition.snowflake) {
-      throw new TicketdError(
-        "INVALID_DEFINITION",
-        "a sequence takes `tick: { seconds: 0n, nanos: 10_000_000 }` and `epoch`, a Date, in place " +
-          "of a layout's tickMs and epochMs",
-      );
-    }
+    checkDefinition(definition);
     const request = { sequence: Sequence.fromPartial(definition) };
     const { sequence, created } = await this.#calls.call(
       methods.createSequence,

@@ -90,8 +90,10 @@ describe.skipIf(!programs.postgres)("on real servers", () => {
     });
 
     test("the only server may be 900 ms away", async () => {
-      const proxy = Object.assign(await Proxy.before(server), { delayMs: 900 });
-      const client = connect(proxy, { tls: { ca, servername }, timeoutMs: 15_000 });
+      const own = await selfSigned("far");
+      const proxy = await Proxy.before(await serve({ db: prod.db, tls: own }));
+      proxy.delayMs = 900;
+      const client = connect(proxy, { tls: { ca: own.cert }, timeoutMs: 15_000 });
       for (let calls = 0; calls < 2; calls++) expect(await client.next()).toBeTypeOf("bigint");
     });
   });

@@ -137,10 +137,13 @@ describe("admin calls", () => {
     });
   });
 
-  test("refuse a layout of the codec, whose tick would be lost", async () => {
+  test.each([
+    [{ snowflake: PRESETS.sonyflake }, /in place of a layout's tickMs/],
+    [{ ordered: { dated: { period: "day" } } }, /DatingPeriod.DATING_PERIOD_DAY/],
+    [{ autoIncrement: { headroom: 1000 } }, /headroom must be a bigint/],
+  ])("refuse %j, which would not arrive as it was meant", async (definition, message) => {
     const { admin } = connect(await mockServer());
-    const creation = admin.createSequence({ name: "a", snowflake: PRESETS.sonyflake });
-    await expect(creation).rejects.toMatchObject({ reason: "INVALID_DEFINITION" });
+    await expect(admin.createSequence({ name: "a", ...definition })).rejects.toThrow(message);
   });
 
   test("go past a server that lacks a node, and give its reason if no other answers", async () => {
