@@ -39,6 +39,8 @@ test.each([
   ["a header", `id\n${A}\n${B}`],
   ["a title and a header", `Export of 3 May 2026\n\nid,score\n${A},0.25\n${B},7`],
   ["a title that speaks of IDs", `Our order IDs\n${A}\n${B}`],
+  ["an empty cell below a title", `Report\n""\nid\n${A}\n${B}`],
+  ["a fence from a chat", `\`\`\`csv\n${A}\n${B}\n\`\`\``],
   ["more columns", `${A},0.25\n${B},7`],
   ["semicolons and decimal commas", `sep=;\nscore;Order ID\n0,25;${A}\n1,5;${B}\n;`],
   ["tabs, with an empty cell", `name\tuserId\nx y\t${A}\n\t${B}`],
@@ -74,6 +76,10 @@ test.each([
   ["fzbz", /^line 1: .*give --format/],
 ])("says why %j is refused", async (input, message) => {
   expect(await read(input)).toEqual([expect.stringMatching(message)]);
+});
+
+test("a header alone is an empty table", async () => {
+  expect(await read("id,name\r\n")).toEqual([]);
 });
 
 test("takes no later line for a heading", async () => {

@@ -21,6 +21,7 @@ export class IdColumn {
   #index: number | undefined;
   /** Whether the header has several columns of IDs. */
   #ambiguous = false;
+  #hasHeader = false;
   #headingsLeft = MAX_HEADINGS;
 
   constructor(format: IdFormat, column: Column | undefined) {
@@ -39,6 +40,7 @@ export class IdColumn {
       return false;
     }
     this.#headingsLeft--;
+    this.#hasHeader = isHeader;
     // The last heading counts: a title above the header may speak of IDs too.
     if (typeof this.#given !== "number") {
       this.#ambiguous = named.length > 1;
@@ -47,10 +49,16 @@ export class IdColumn {
     return true;
   }
 
+  /** Whether a header has named the column of IDs. */
+  get hasHeader(): boolean {
+    return this.#hasHeader;
+  }
+
   idsIn({ fields, isList }: Row): string[] {
     if (isList) return fields;
+    const [first = "", ...rest] = fields;
     // A list has no columns, whatever its title says.
-    if (fields.length === 1 && this.#given === undefined) return fields;
+    if (fields.length === 1 && this.#given === undefined && this.#isLongId(first)) return fields;
     if (this.#index !== undefined) {
       const field = fields[this.#index];
       if (field) return [field];
@@ -59,7 +67,6 @@ export class IdColumn {
     if (typeof this.#given === "string") {
       throw new RangeError(`--column: the header has no single column ${quote(this.#given)}`);
     }
-    const [first = "", ...rest] = fields;
     if (!rest.some((field) => this.#isId(field))) return [first];
     if (!this.#ambiguous && this.#isLongId(first)) {
       const long = fields.filter((field) => this.#isLongId(field));

@@ -33,7 +33,12 @@ export async function* idsInLines(
     yield* idsInRow(ids, row, whereIs(row));
   }
   rows.end();
-  // With no row below them they were no headings, and each gets its error.
+  const last = headings.at(-1);
+  if (last && ids.hasHeader) {
+    yield { where: whereIs(last), note: "it is a header, and no row follows it" };
+    return;
+  }
+  // Words with no row below them were no headings, and each gets its error.
   for (const row of headings) yield { where: whereIs(row), id: row.fields.join(" ") };
 }
 

@@ -10,8 +10,8 @@ export interface Row {
   isList?: boolean;
 }
 
-/** Blank lines, comments, the rules and the count of a printed table, and Excel's `sep=;`. */
-const NO_DATA = /^([-+=|,;\s]*|#.*|\(\d+ rows?\)|sep=.)$/;
+/** Empty rows, comments, fences, the rules and the count of a printed table, and Excel's `sep=;`. */
+const NO_DATA = /^((""|[-+=|,;\s])*|#.*|```\w*|\(\d+ rows?\)|sep=.)$/;
 /** One word, perhaps with the quotes and the separator that it had where it was copied from. */
 const LONE_FIELD = /^(?:=?["']\s*)?([^\s"',;|[\]]+)\s*["']?[,;]?$/;
 const JSON_OBJECT = /^[[,\s]*\{\s*("|$)/;
