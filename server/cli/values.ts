@@ -1,10 +1,7 @@
 // Reads values as people type them. The parsers are for commander, which names the flag.
-import { readFileSync } from "node:fs";
 import { InvalidArgumentError } from "commander";
 import parseDuration from "parse-duration";
-import { messageOf } from "../../client/common/errors.js";
 import { MAX_ID } from "../../client/common/limits.js";
-import { UsageError } from "./usage.js";
 
 /** Digits, which may be grouped by threes with "_" or ",". */
 const WHOLE = /^\+?(\d+|\d{1,3}([_,]\d{3})+)$/;
@@ -48,22 +45,4 @@ export function oneOf<const T extends string>(...choices: T[]): (text: string) =
     if (choice) return choice;
     throw new InvalidArgumentError(`It must be one of ${choices.join(", ")}.`);
   };
-}
-
-export function readFile(flag: string, path: string): string {
-  try {
-    return readFileSync(path, "utf8").replace(/^\uFEFF/, "");
-  } catch (cause) {
-    throw new UsageError(`${flag}: cannot read the file (${messageOf(cause)})`, { cause });
-  }
-}
-
-/** The words of a file. A line that starts with "#" is a comment. */
-export function readList(flag: string, path: string): string[] {
-  const words = readFile(flag, path)
-    .replace(/^\s*#.*$/gm, "")
-    .split(/\s+/)
-    .filter(Boolean);
-  if (words.length === 0) throw new UsageError(`${flag}: ${path} is empty`);
-  return words;
 }

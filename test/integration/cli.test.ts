@@ -1,9 +1,14 @@
+import { spawnSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { beforeAll, describe, expect, test } from "vitest";
 import { Fleet } from "../support/fleet.js";
 import { PASSWORD, sql } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
-import { freePort, until } from "../support/resources.js";
-import { dbFlags, ticketd } from "../support/ticketd.js";
+import { freePort, run, until } from "../support/resources.js";
+import { BIN, dbFlags, ENV, ticketd } from "../support/ticketd.js";
+
+/** util-linux's `script` runs a command on a terminal. */
+const HAS_SCRIPT = spawnSync("script", ["--version"]).status === 0;
 
 describe.skipIf(!programs.postgres)("the commands", () => {
   let fleet, postgres;
@@ -53,6 +58,59 @@ describe.skipIf(!programs.postgres)("the commands", () => {
     const { stderr } = await cli("sequence advance orders --past 5,000,000", [first]);
     expect(stderr).toMatch(/within 10 s.*not recalled/);
     await until(async () => BigInt((await cli("next orders", [second])).stdout) > 5_000_000n);
+  });
+
+  test("a dry run of advance prints the jump, and changes nothing", async () => {
+    await cli("sequence create dry --strategy auto-increment");
+    const before = await json("sequence show dry");
+    expect(await cli("sequence advance dry --past 1000000 --dry-run")).toMatchObject({
+      code: 0,
+      stdout: '"dry" goes from 0 to 1000000: a jump of 1,000,000.\n',
+    });
+    expect(await json("sequence show dry")).toEqual(before);
+    expect((await cli("sequence advance default --past 5 --dry-run")).code).toBe(1);
+  });
+
+  test.skipIf(!HAS_SCRIPT)("on a terminal, advance asks unless given --yes", async () => {
+    const { admin } = fleet.client;
+    await admin.createSequence({ name: "asked", autoIncrement: {} });
+    const onTerminal = async (flags, input) => {
+      const line = `"$NODE" "$BIN" sequence advance asked ${flags} --server ${fleet.servers[0].address}`;
+      const env = { ...ENV, NODE: process.execPath, BIN };
+      const { code, stdout } = await run("script", ["-qec", line, "/dev/null"], { env, input });
+      return [code, stdout.includes("[y/N]"), (await admin.getSequence("asked")).highestMark];
+    };
+    expect(await onTerminal("--past 100", "\n")).toEqual([1, true, 0n]);
+    expect(await onTerminal("--past 100", " Yes\n")).toEqual([0, true, 100n]);
+    expect(await onTerminal("--past 200 --yes", "")).toEqual([0, false, 200n]);
+  });
+
+  test("create says when a layout ends, and warns of one worker number", async () => {
+    const { stdout, stderr } = await cli(
+      "sequence create lone --strategy snowflake --bits 41/0/0/12",
+    );
+    expect(stdout).toMatch(/layout ends on 2095-09-07/);
+    expect(stderr).toMatch(/^warning: .* one worker number/m);
+  });
+
+  test("create refuses an epoch in seconds, and takes 0", async () => {
+    const create = (epoch) =>
+      cli(`sequence create old --strategy snowflake --preset mastodon --epoch ${epoch}`);
+    expect(await create(1420070400)).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/in seconds/),
+    });
+    expect(await create(0)).toMatchObject({ code: 0, stderr: 'Created sequence "old".\n' });
+  });
+
+  test("--cluster-id keeps a command to the cluster that status shows", async () => {
+    const [, clusterId] = /cluster (\S+)\)/.exec((await cli("status")).stdout);
+    expect((await cli(`next --cluster-id ${clusterId}`)).code).toBe(0);
+    expect(await cli(`next --cluster-id ${randomUUID()} --timeout 2s`)).toMatchObject({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringContaining(clusterId),
+    });
   });
 
   test("status shows each server, and fails if one is down", async () => {

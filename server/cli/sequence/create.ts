@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import type { Admin, Sequence, SequenceOptions } from "../../../client/index.js";
+import type { Admin, SequenceOptions } from "../../../client/index.js";
 import { withClient, withConnectFlags } from "../connect.js";
 import { epochMistake, layoutOptions } from "../layout-flags.js";
 import { say } from "../output.js";
@@ -58,7 +58,6 @@ function create(name: string, flags: Flags): Promise<void> {
   return withClient(flags, async ({ admin }) => {
     await checkEpoch(name, flags, admin);
     const { sequence, created } = await admin.createSequence(definition);
-    checkUnderstood(definition, sequence);
     say(created ? `Created sequence "${name}".` : `Sequence "${name}" exists already, as asked.`);
     await showAndExplain(sequence, flags);
     await warnAbout(sequence, admin);
@@ -81,18 +80,4 @@ async function checkEpoch(name: string, flags: Flags, admin: Admin): Promise<voi
   if (!mistake) return;
   const existing = await admin.getSequence(name).catch(() => undefined);
   if (existing?.snowflake?.epoch?.getTime() !== Number(flags.epoch)) throw new UsageError(mistake);
-}
-
-/** A server skips the fields of a request that are newer than it is, without a word. */
-function checkUnderstood(asked: SequenceOptions, got: Sequence): void {
-  const skipped = [
-    asked.snowflake?.tick && !got.snowflake?.tick && "--tick",
-    asked.snowflake?.counterFirst && !got.snowflake?.counterFirst && "--counter-first",
-    asked.autoIncrement?.headroom && !got.autoIncrement?.headroom && "--headroom",
-  ].filter(Boolean);
-  if (skipped.length === 0) return;
-  throw new Error(
-    `the server is of an older release, and has sequence "${got.name}" without ` +
-      `${skipped.join(" and ")}. Upgrade the servers, and create the sequence under another name`,
-  );
 }

@@ -3,7 +3,7 @@ import { grouped } from "../output.js";
 import { UsageError } from "../usage.js";
 import type { Strategy } from "./strategy.js";
 
-/** By the numbers of `DatingPeriod`. */
+/** By the numbers of `DatingPeriod`. Importing that would load gRPC for every command. */
 const PERIODS = ["unknown", "day", "month", "year"];
 
 export const ordered: Strategy = {
@@ -20,6 +20,7 @@ export const ordered: Strategy = {
     }
     return {
       name,
+      // eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- see PERIODS
       ordered: { dated: { period: PERIODS.indexOf(dated), zone: zone?.trim(), digits } },
     };
   },

@@ -1,0 +1,89 @@
+// What the commands make of answers that a real server gives only after a fault or a long life.
+import { promisify } from "node:util";
+import { Server, ServerCredentials } from "@grpc/grpc-js";
+import { HealthImplementation } from "grpc-health-check";
+import { expect, test } from "vitest";
+import { AdminServiceService, GetStatusResponse, NodeState, Sequence } from "../../proto/index.js";
+import { defer } from "../support/resources.js";
+import { ticketd } from "../support/ticketd.js";
+
+/** A server that answers each admin call with a fixed message. */
+async function answering(answers) {
+  const server = new Server();
+  new HealthImplementation({ "": "SERVING" }).addToServer(server);
+  const handlers = Object.entries(answers).map(([call, answer]) => [
+    call,
+    (_, reply) => reply(null, answer),
+  ]);
+  server.addService(AdminServiceService, Object.fromEntries(handlers));
+  defer(() => server.forceShutdown());
+  const bind = promisify(server.bindAsync).bind(server);
+  return `127.0.0.1:${await bind("127.0.0.1:0", ServerCredentials.createInsecure())}`;
+}
+
+const withStatus = (status) =>
+  answering({
+    getStatus: GetStatusResponse.fromPartial({ ready: true, clusterId: "aaa", ...status }),
+  });
+
+function withSequence(fields) {
+  const sequence = Sequence.fromPartial({ name: "s", ...fields });
+  return answering({ getSequence: { sequence }, createSequence: { sequence, created: false } });
+}
+
+const cli = (line, ...servers) => ticketd([...line.split(" "), "--server", servers.join()]);
+
+test("status shows slow and trusted nodes, and ordered sequences", async () => {
+  const node = { address: "db-a:5432/ids", offset: 1, state: NodeState.NODE_STATE_UP };
+  const server = await withStatus({
+    nodes: [{ ...node, slow: true, trusted: true }],
+    sequences: [{ name: "invoices", rangeLeft: 1, ordered: { highest: 42n } }],
+    warnings: ["\u001b[2J"],
+  });
+  const { code, stdout } = await cli("status", server, await withStatus({ clusterId: "" }));
+  expect(code).toBe(0);
+  expect(stdout).toMatch(/cluster aaa.* up, slow, trusted\n.*invoices .* ordered, at 42\n/s);
+  expect(stdout).toContain("warning: \\u001b[2J");
+});
+
+test("status fails on a mix of clusters, and names both sides", async () => {
+  const [a, b] = [await withStatus({}), await withStatus({ clusterId: "bbb" })];
+  const { code, stdout, stderr } = await cli("status --json", a, b);
+  expect([code, JSON.parse(stdout).map(({ clusterId }) => clusterId)]).toEqual([1, ["aaa", "bbb"]]);
+  expect(stderr).toContain(`cluster aaa has ${a}; cluster bbb has ${b}`);
+});
+
+test.each([
+  [{ problem: "it has run out" }, "problem: s: it has run out"],
+  [{ snowflake: { closedUntil: new Date("2030-01-01") } }, "closed until 2030-01-01T00:00:00.000Z"],
+])("status fails on a sequence with %o, even beyond its table", async (fault, message) => {
+  const well = Array.from({ length: 30 }, (_, at) => ({ name: `well-${at}` }));
+  const server = await withStatus({ sequences: [...well, { name: "s", ...fault }] });
+  expect(await cli("status", server)).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining(message),
+  });
+});
+
+test("a closed sequence says its cure", async () => {
+  const server = await withSequence({ ordered: {}, closed: true, highestMark: 70n });
+  expect((await cli("sequence show s", server)).stdout).toMatch(
+    /CLOSED.* above 70 .*sequence advance s --past/s,
+  );
+  expect((await cli("sequence advance s --past 9 --dry-run", server)).stdout).toMatch(
+    /no jump.*opens again/,
+  );
+});
+
+test("a sequence that has an epoch in seconds can be created again", async () => {
+  const bits = { time: 41, datacenter: 5, worker: 5, counter: 12 };
+  const server = await withSequence({
+    snowflake: { epoch: new Date(1420070400), bits, workers: "0-1023" },
+  });
+  expect(
+    await cli("sequence create s --strategy snowflake --epoch 1420070400", server),
+  ).toMatchObject({
+    code: 0,
+    stderr: 'Sequence "s" exists already, as asked.\n',
+  });
+});
