@@ -3,9 +3,12 @@ import { isToken } from "../../client/common/limits.js";
 import { type Line, readLines } from "./text-file.js";
 import { UsageError } from "./usage.js";
 
-/** What stands before a token in a header, a YAML file or a file of variables. */
-const LABEL =
-  /^(-\s+)?((export\s+)?(authorization|(ticketd.)?(admin.)?tokens?)\s*(:|=(?=.*[^=]))\s*)?/i;
+/** What stands before a token in a header, in YAML, or in a file of variables. */
+const LABELS = [
+  /^authorization:/i,
+  /^(-|(admin.)?tokens?:)(\s|$)/i,
+  /^(export\s+)?([A-Z]+_)*TOKEN=(?=.*[^=])/,
+];
 const QUOTED = /"([^"]*)"|'([^']*)'|“([^”]*)”/g;
 /** All that a line of quoted tokens has outside its quotes. */
 const PUNCTUATION = /^[\s,;[\]]*$/;
@@ -48,7 +51,7 @@ function tokensInFile(flag: string, path: string, warn: (message: string) => voi
 }
 
 function tokensIn({ text, where }: Line): Line[] {
-  const bare = text.trim().replace(LABEL, "");
+  const bare = LABELS.reduce((rest, label) => rest.replace(label, "").trim(), text.trim());
   const quoted = [...bare.matchAll(QUOTED)];
   if (PUNCTUATION.test(bare.replace(QUOTED, "").replace(/^bearer\s/i, ""))) {
     return quoted.flatMap((match) => tokensIn({ text: match.slice(1).join(""), where }));

@@ -34,7 +34,7 @@ test.each([
 });
 
 test("keeps every character inside a token", () => {
-  const tokens = ['a#b"c=d:e/f+g==', "dG9rZW4tdG9rZW4="];
+  const tokens = ['a#b"c=d:e/f+g==', "dG9rZW4tdG9rZW4=", "token:4f9a71", "token=4f9a71"];
   expect(read(tokens.join("\n"))).toEqual({ tokens, warnings: [] });
 });
 
