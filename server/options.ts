@@ -9,6 +9,15 @@ export interface TlsOptions {
   clientCa?: string | Buffer;
 }
 
+/** A named caller: an entry of the callers file. */
+export interface CallerOptions {
+  tokens: readonly string[];
+  /** The names that it may use, in which `*` stands for any text. */
+  sequences: readonly string[];
+  /** Whether it may create and change those sequences. */
+  admin?: boolean;
+}
+
 /** What a running server can be given anew. */
 export interface ReloadOptions {
   /** The URL of every Postgres node. */
@@ -17,6 +26,8 @@ export interface ReloadOptions {
   tokens?: readonly string[];
   /** Admin changes need one of these. Without any, they work only on a loopback address. */
   adminTokens?: readonly string[];
+  /** Callers by name, each held to its sequences. With any, every call needs a token. */
+  callers?: Readonly<Record<string, CallerOptions>>;
   /** A renewed certificate is served on new connections, and open ones go on. */
   tls?: TlsOptions;
 }

@@ -3,6 +3,7 @@ import { Issuer } from "./core/issuer.js";
 import { Auth } from "./api/auth.js";
 import { adminMethods } from "./api/admin-calls.js";
 import { Calls, draining } from "./api/calls.js";
+import { warnOfGuessable } from "./api/guessable.js";
 import { idMethods } from "./api/id-calls.js";
 import { issuerIds } from "./api/issuer-ids.js";
 import type { Monitor } from "./http/monitor.js";
@@ -29,6 +30,17 @@ export interface RunningServer {
 
 /** Starts a server in this process. It resolves once the server is listening. */
 export async function startServer(options: ServerOptions): Promise<RunningServer> {
+  const server = await startReviewed(options);
+  const log = safeLog(options.log);
+  warnOfGuessable(options, log);
+  return {
+    ...server,
+    reload: (changed) => server.reload(changed).then(() => warnOfGuessable(changed, log)),
+  };
+}
+
+/** For the CLI, which has warned of weak tokens already, by file and line. */
+export async function startReviewed(options: ServerOptions): Promise<RunningServer> {
   const { db, dataDir, inMemory, httpListen, restListen } = options;
   const log = safeLog(options.log);
   // No default: with a misspelt variable, every replica would give out the same IDs from memory.
@@ -59,7 +71,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   const calls = new Calls(auth, log, () => issuer.cluster.membership?.clusterId);
   const listeners = new Listeners({
     calls,
-    methods: [...idMethods(issuerIds(issuer)), ...adminMethods(issuer, status)],
+    methods: [...idMethods(issuerIds(issuer)), ...adminMethods(issuer, status, log)],
     log,
     isReady,
     tls,

@@ -2,17 +2,26 @@
 import { TicketdError } from "../../client/common/errors.js";
 import { isName } from "../../client/common/limits.js";
 import * as v1 from "../../proto/index.js";
+import type { Log } from "../core/runtime.js";
 import type { Issuer } from "../core/issuer.js";
+import { withAdminLog } from "./admin-log.js";
+import { type Caller, mayUse } from "./caller.js";
 import { type Handlers, type Method, methodsOf } from "./method.js";
+import { statusFor } from "./scoped-status.js";
 import { definitionOf, sequenceOf } from "./sequence-messages.js";
 
 const DEFAULT_PAGE_SIZE = 100;
 const MAX_PAGE_SIZE = 1000;
 
-export function adminMethods(issuer: Issuer, status: () => v1.GetStatusResponse): Method[] {
+export function adminMethods(
+  issuer: Issuer,
+  status: () => v1.GetStatusResponse,
+  log: Log,
+): Method[] {
   const handlers: Handlers<v1.AdminServiceService> = {
     createSequence: {
       right: "admin",
+      sequenceOf: ({ sequence }) => sequence?.name ?? "",
       async handle({ sequence }) {
         const definition = definitionOf(sequence, issuer.cluster.time.nowMs());
         const { record, created } = await issuer.catalog.create(definition);
@@ -21,29 +30,34 @@ export function adminMethods(issuer: Issuer, status: () => v1.GetStatusResponse)
     },
     advanceSequence: {
       right: "admin",
+      sequenceOf: ({ name }) => name,
       handle: async ({ name, past }) => ({
         sequence: sequenceOf(await issuer.catalog.advance(name, past)),
       }),
     },
     getSequence: {
       right: "caller",
+      sequenceOf: ({ name }) => name,
       handle: async ({ name }) => ({ sequence: sequenceOf(await issuer.catalog.get(name)) }),
     },
     listSequences: {
       right: "caller",
-      handle: (request) => list(issuer, request),
+      sequenceOf: undefined,
+      handle: (request, _, caller) => list(issuer, request, caller),
     },
     getStatus: {
       right: "caller",
-      handle: status,
+      sequenceOf: undefined,
+      handle: (_request, _call, caller) => statusFor(caller, status()),
     },
   };
-  return methodsOf(v1.AdminServiceService, handlers);
+  return methodsOf(v1.AdminServiceService, handlers).map((method) => withAdminLog(method, log));
 }
 
 async function list(
   issuer: Issuer,
   { pageSize, pageToken }: v1.ListSequencesRequest,
+  caller: Caller,
 ): Promise<v1.ListSequencesResponse> {
   if (pageSize < 0) {
     throw new TicketdError(
@@ -59,9 +73,17 @@ async function list(
     );
   }
   const limit = Math.min(pageSize || DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE);
-  const { records, next = "" } = await issuer.catalog.list(after, limit);
-  return {
-    sequences: records.map(sequenceOf),
-    nextPageToken: Buffer.from(next).toString("base64url"),
-  };
+  const isListed = ({ name }: v1.Sequence) => mayUse(caller, name);
+  // It reads on to one more than it gives. So a page token, which is a name, is always the caller's
+  // own, and no short page shows where others' sequences lie.
+  const found: v1.Sequence[] = [];
+  for (let from: string | undefined = after; from !== undefined && found.length <= limit;) {
+    const size = caller.scope ? MAX_PAGE_SIZE : limit + 1;
+    const { records, next } = await issuer.catalog.list(from, size);
+    found.push(...records.map(sequenceOf).filter(isListed));
+    from = next;
+  }
+  const sequences = found.slice(0, limit);
+  const last = found.length > limit ? sequences.at(-1)?.name : undefined;
+  return { sequences, nextPageToken: Buffer.from(last ?? "").toString("base64url") };
 }

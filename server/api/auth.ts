@@ -1,73 +1,135 @@
-import { createHash, timingSafeEqual } from "node:crypto";
-import { TicketdError } from "../../client/common/errors.js";
+import { hash } from "node:crypto";
+import { quote, TicketdError } from "../../client/common/errors.js";
 import { isToken } from "../../client/common/limits.js";
-import type { ReloadOptions } from "../options.js";
+import type { CallerOptions, ReloadOptions } from "../options.js";
+import {
+  ADMIN_TOKEN_HOLDER,
+  ANONYMOUS,
+  type Caller,
+  CALLER_NAME_RULE,
+  isCallerName,
+  isPattern,
+  MAX_CALLERS,
+  PATTERN_RULE,
+  scopeOf,
+  TOKEN_HOLDER,
+} from "./caller.js";
 
 export type Right = "none" | "caller" | "admin";
 
 /** The old one and the new one, during a rotation. */
 const MAX_TOKENS = 2;
+/** A team may also have one for each of its programs. */
+export const MAX_TOKENS_A_CALLER = 100;
 
-/** Digests have one length, so comparing them tells nothing of a token's. */
-const digest = (token: string) => createHash("sha256").update(token).digest();
+/** Tokens are looked up by their digests, so the time that a lookup takes tells nothing of one. */
+const digest = (token: string) => hash("sha256", token);
 
-function digestAll(tokens: readonly string[], kind: string): Buffer[] {
-  if (tokens.length > MAX_TOKENS) {
-    throw new RangeError(`at most ${MAX_TOKENS} ${kind} tokens hold at once; got ${tokens.length}`);
-  }
-  if (!tokens.every(isToken)) {
-    throw new RangeError(`a ${kind} token is 1 to 1024 printable ASCII characters, without spaces`);
-  }
-  return tokens.map(digest);
-}
+type Credentials = Required<Pick<ReloadOptions, "tokens" | "adminTokens" | "callers">>;
 
-function isAmong(offered: Buffer, digests: readonly Buffer[]): boolean {
-  return digests.filter((known) => timingSafeEqual(known, offered)).length > 0;
-}
-
-/** Decides who may call, and who may change things. An admin token is good for every call. */
+/** Decides who is calling, and who may change things. An admin token is good for every call. */
 export class Auth {
   /** Whether only this machine can connect. */
   loopback = false;
-  #callers: Buffer[] = [];
-  #admins: Buffer[] = [];
+  #credentials: Credentials = { tokens: [], adminTokens: [], callers: {} };
+  #callersByDigest = new Map<string, Caller>();
+  #tokenRequired = false;
 
   constructor(options: ReloadOptions) {
     this.setTokens(options);
   }
 
-  setTokens({ tokens, adminTokens }: ReloadOptions): void {
-    const callers = tokens ? digestAll(tokens, "caller") : this.#callers;
-    this.#admins = adminTokens ? digestAll(adminTokens, "admin") : this.#admins;
-    this.#callers = callers;
+  /** Changes nothing if it throws. */
+  setTokens(changed: ReloadOptions): void {
+    const credentials = structuredClone({
+      tokens: changed.tokens ?? this.#credentials.tokens,
+      adminTokens: changed.adminTokens ?? this.#credentials.adminTokens,
+      callers: changed.callers ?? this.#credentials.callers,
+    });
+    this.#callersByDigest = callersByDigest(credentials);
+    this.#credentials = credentials;
+    this.#tokenRequired = credentials.tokens.length + Object.keys(credentials.callers).length > 0;
   }
 
-  require(right: Right, authorization: string | undefined): void {
-    if (right === "none") return;
-    const needsAdmin = right === "admin" && this.#admins.length > 0;
-    if (this.#callers.length > 0 || needsAdmin) {
-      const offered = digest(bearerOf(authorization, needsAdmin));
-      const [isAdmin, isCaller] = [isAmong(offered, this.#admins), isAmong(offered, this.#callers)];
-      if (isAdmin) return;
-      if (!isCaller) throw new TicketdError("TOKEN_WRONG", "this server does not know the token");
+  /** Who is calling. Throws if the call needs a token, and has none that is known. */
+  identify(right: Right, authorization: string | undefined): Caller {
+    const needsAdminToken = right === "admin" && this.#credentials.adminTokens.length > 0;
+    if (right === "none" || !(this.#tokenRequired || needsAdminToken)) return ANONYMOUS;
+    const caller = this.#callersByDigest.get(digest(bearerOf(authorization, needsAdminToken)));
+    if (caller) return caller;
+    throw new TicketdError("TOKEN_WRONG", "this server does not know the token");
+  }
+
+  /** Throws unless the caller has the right. */
+  require(right: Right, caller: Caller): void {
+    if (right !== "admin" || caller.admin) return;
+    const refuse = (why: string) => new TicketdError("ADMIN_REQUIRED", why);
+    if (caller.scope) {
+      throw refuse(
+        `the caller ${quote(caller.name)} may not make changes. That needs the admin token, or ` +
+          '"admin: true" in the callers file',
+      );
     }
-    if (right === "caller" || (!needsAdmin && this.loopback)) return;
-    throw new TicketdError(
-      "ADMIN_REQUIRED",
-      needsAdmin
-        ? "this change needs the admin token, not a caller's"
-        : "a server that listens beyond loopback makes admin changes only with an admin token. " +
-            "Start it with --admin-token",
+    if (this.#credentials.adminTokens.length > 0) {
+      throw refuse("this change needs the admin token, not a caller's");
+    }
+    if (this.loopback) return;
+    throw refuse(
+      "a server that listens beyond loopback makes admin changes only with an admin token. " +
+        "Start it with --admin-token",
     );
   }
 }
 
-function bearerOf(authorization: string | undefined, needsAdmin: boolean): string {
+function callersByDigest({ tokens, adminTokens, callers }: Credentials): Map<string, Caller> {
+  const byDigest = new Map<string, Caller>();
+  const add = (caller: Caller, own: readonly string[], kind: string, max: number) => {
+    if (own.length > max) {
+      throw new RangeError(`at most ${max} ${kind} tokens hold at once; got ${own.length}`);
+    }
+    if (!own.every((token) => typeof token === "string" && isToken(token))) {
+      throw new RangeError(
+        `a ${kind} token is 1 to 1024 printable ASCII characters, without spaces`,
+      );
+    }
+    for (const key of own.map(digest)) {
+      const other = byDigest.get(key) ?? caller;
+      if (other !== caller && caller.scope) {
+        throw new RangeError(
+          `the callers ${quote(other.name)} and ${quote(caller.name)} share a token. Give each its own`,
+        );
+      }
+      byDigest.set(key, caller);
+    }
+  };
+  add(TOKEN_HOLDER, tokens, "caller", MAX_TOKENS);
+  add(ADMIN_TOKEN_HOLDER, adminTokens, "admin", MAX_TOKENS);
+  const named = Object.entries(callers);
+  if (named.length > MAX_CALLERS) {
+    throw new RangeError(`a server has at most ${MAX_CALLERS} named callers; got ${named.length}`);
+  }
+  for (const [name, options] of named) {
+    add(namedCaller(name, options), options.tokens, quote(name), MAX_TOKENS_A_CALLER);
+  }
+  return byDigest;
+}
+
+function namedCaller(name: string, { tokens, sequences, admin }: CallerOptions): Caller {
+  if (!isCallerName(name)) throw new RangeError(CALLER_NAME_RULE);
+  if (![tokens, sequences].every((list) => Array.isArray(list))) {
+    throw new RangeError(`the caller ${quote(name)} needs tokens and sequences, each an array`);
+  }
+  if (!sequences.every(isPattern))
+    throw new RangeError(`the caller ${quote(name)}: ${PATTERN_RULE}`);
+  return { name, scope: scopeOf(sequences), admin: admin === true };
+}
+
+function bearerOf(authorization: string | undefined, needsAdminToken: boolean): string {
   const token = /^\s*bearer\s+(\S+)\s*$/i.exec(authorization ?? "")?.[1];
   if (token) return token;
   throw new TicketdError(
     "TOKEN_MISSING",
-    `this call needs ${needsAdmin ? "the admin" : "a"} token. Send "authorization: Bearer TOKEN", ` +
+    `this call needs ${needsAdminToken ? "the admin" : "a"} token. Send "authorization: Bearer TOKEN", ` +
       "or use --token",
   );
 }

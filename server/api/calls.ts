@@ -1,13 +1,15 @@
 import { messageOf, quote, TicketdError } from "../../client/common/errors.js";
 import type { Log } from "../core/runtime.js";
 import type { Auth, Right } from "./auth.js";
+import { type Caller, checkMayUse } from "./caller.js";
 import type { Call, Method } from "./method.js";
 
 export const MAX_REQUEST_BYTES = 16 * 1024;
 
 export interface CallObserver {
-  answered(method: string, seconds: number): void;
-  failed(reason: string): void;
+  answered(method: string, seconds: number, caller: string): void;
+  /** With no caller if it failed before one was known. */
+  failed(reason: string, caller?: string): void;
 }
 
 export type Reply<Response> = (error: TicketdError | undefined, response?: Response) => void;
@@ -43,12 +45,20 @@ export class Calls {
     this.#log = log;
   }
 
-  /** Throws unless the call may go ahead. */
+  /** Throws unless a stream may be opened. */
   admit(right: Right, call: Call): void {
+    this.#allow(right, call, this.#identify(right, call));
+  }
+
+  #identify(right: Right, call: Call): Caller {
     // Before the token: a stranger does not know it, and that would hide the cause.
     const refusal = this.wrongCluster(call);
     if (refusal) throw refusal;
-    this.#auth.require(right, call.authorization);
+    return this.#auth.identify(right, call.authorization);
+  }
+
+  #allow(right: Right, call: Call, caller: Caller): void {
+    this.#auth.require(right, caller);
     if (this.draining) throw draining();
     if (right === "admin" && call.cluster && !this.clusterId()) {
       throw new TicketdError(
@@ -79,7 +89,8 @@ export class Calls {
     reply: Reply<Response>,
   ): void {
     const startedMs = this.observer ? performance.now() : 0;
-    const fail = (error: unknown) => reply(this.failure(error));
+    let caller: Caller | undefined;
+    const fail = (error: unknown) => reply(this.failure(error, caller));
     const succeed = (response: Response) => {
       // Again, since the server may have learnt its cluster only while the call waited.
       const refusal = this.wrongCluster(call);
@@ -88,13 +99,19 @@ export class Calls {
         return;
       }
       reply(undefined, response);
-      this.observer?.answered(method.name, (performance.now() - startedMs) / 1000);
+      this.observer?.answered(
+        method.name,
+        (performance.now() - startedMs) / 1000,
+        (caller as Caller).name,
+      );
     };
     let result;
     try {
-      this.admit(method.right, call);
+      caller = this.#identify(method.right, call);
+      this.#allow(method.right, call, caller);
       if (request instanceof TicketdError) throw request;
-      result = method.handle(request, call);
+      if (method.sequenceOf) checkMayUse(caller, method.sequenceOf(request));
+      result = method.handle(request, call, caller);
     } catch (error) {
       fail(error);
       return;
@@ -104,12 +121,15 @@ export class Calls {
   }
 
   /** Counts a failed call, and returns what its caller may be told. */
-  failure(cause: unknown): TicketdError {
+  failure(cause: unknown, caller?: Caller): TicketdError {
     if (!(cause instanceof TicketdError)) {
       this.#log.error({ err: cause }, `a call failed unexpectedly: ${messageOf(cause)}`);
-      return this.failure(new TicketdError("INTERNAL", "the server failed; its log has the cause"));
+      return this.failure(
+        new TicketdError("INTERNAL", "the server failed; its log has the cause"),
+        caller,
+      );
     }
-    this.observer?.failed(cause.reason);
+    this.observer?.failed(cause.reason, caller?.name);
     return cause;
   }
 }

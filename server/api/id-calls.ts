@@ -41,15 +41,19 @@ interface IdHandlers {
   decode: Handler<v1.DecodeRequest, v1.DecodeResponse>;
 }
 
+const sequenceOf = ({ sequence }: { sequence: string }) => sequence;
+
 export function idMethods(source: IdSource): Method[] {
   const budget = new ResponseBudget(source.waitLimit);
   const handlers: IdHandlers = {
     next: {
       right: "caller",
+      sequenceOf,
       handle: ({ sequence }, call) => source.drawOne(sequence, call),
     },
     nextBatch: {
       right: "caller",
+      sequenceOf,
       handle({ sequence, count }, call) {
         checkCount(count, MAX_BATCH_COUNT);
         const bytes = count * call.bytesAnId;
@@ -60,6 +64,7 @@ export function idMethods(source: IdSource): Method[] {
     },
     streamBlocks: {
       right: "caller",
+      sequenceOf,
       handle({ sequence, count }, call) {
         checkCount(count, MAX_BLOCKS_COUNT);
         return source.draw(sequence, count, call);
@@ -67,6 +72,7 @@ export function idMethods(source: IdSource): Method[] {
     },
     decode: {
       right: "caller",
+      sequenceOf,
       handle: ({ sequence, id }) => source.decode(sequence, id),
     },
   };

@@ -1,5 +1,6 @@
 // What a transport and the calls know of each other.
 import type { Right } from "./auth.js";
+import type { Caller } from "./caller.js";
 
 /** One request, or one stream of them, on any transport. */
 export interface Call {
@@ -18,8 +19,13 @@ export interface Call {
 
 export interface Handler<Request, Response> {
   readonly right: Right;
+  /**
+   * The sequence that the caller must be allowed to use. A handler that has none must itself leave
+   * out of its answer what is not the caller's.
+   */
+  readonly sequenceOf: ((request: Request) => string) | undefined;
   /** It may throw as well as reject. A result that is there at once is not wrapped in a promise. */
-  handle(request: Request, call: Call): Response | Promise<Response>;
+  handle(request: Request, call: Call, caller: Caller): Response | Promise<Response>;
 }
 
 /** An RPC as ts-proto describes it. */
@@ -48,11 +54,11 @@ export interface Method<Request = unknown, Response = unknown>
 
 export function methodsOf<Key extends string>(
   rpcs: Record<Key, Rpc>,
-  handlers: Partial<Record<NoInfer<Key>, Handler<unknown, unknown>>>,
+  handlers: Partial<Record<NoInfer<Key>, Handler<never, unknown>>>,
 ): Method[] {
   return (Object.keys(rpcs) as Key[]).flatMap((key) => {
     const [rpc, handler] = [rpcs[key], handlers[key]];
     const [, service = "", name = ""] = rpc.path.split("/");
-    return handler ? [{ service, name, ...rpc, ...handler }] : [];
+    return handler ? [{ service, name, ...rpc, ...(handler as Handler<unknown, unknown>) }] : [];
   });
 }

@@ -55,6 +55,7 @@ export function withServerFlags(command: Command): Command {
     setting("--token-file <file>", "the same, one a line"),
     listSetting("--admin-token <token>", "admin changes must send it; give two to rotate"),
     setting("--admin-token-file <file>", "the same, one a line"),
+    setting("--callers-file <file>", "named callers, each with its tokens and sequences, in YAML"),
     setting("--tls-cert <file>", "serve TLS with this certificate"),
     setting("--tls-key <file>", "its key"),
     setting("--tls-client-ca <file>", "require client certificates signed by this authority"),
@@ -86,10 +87,13 @@ export async function runServer(flags: ServerFlags, kind: ServerKind): Promise<v
   const forPeople = kind.interactive && process.stderr.isTTY;
   const log = await openLog(flags.logLevel, { forPeople });
   const warn = (message: string) => log.warn(message);
+  // Loaded here, so that other commands start without it.
+  const { readCallers } = await import("./callers-file.js");
   const readFiles = (): ReloadOptions => ({
     ...kind.storage(),
     tokens: tokensOf("--token", flags.token, flags.tokenFile, warn),
     adminTokens: tokensOf("--admin-token", flags.adminToken, flags.adminTokenFile, warn),
+    callers: flags.callersFile === undefined ? undefined : readCallers(flags.callersFile, warn),
     tls: tlsOf(flags),
   });
   const options: ServerOptions = {
@@ -105,9 +109,9 @@ export async function runServer(flags: ServerFlags, kind: ServerKind): Promise<v
     drainTimeoutMs: flags.drainTimeout,
     log,
   };
-  const { startServer } = await import("../start-server.js");
+  const { startReviewed } = await import("../start-server.js");
   await runUntilStopped(log, {
-    start: () => startServer(options),
+    start: () => startReviewed(options),
     announce(server) {
       const { address, restAddress, httpAddress } = server;
       log.info({ address, restAddress, httpAddress }, "listening");

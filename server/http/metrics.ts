@@ -7,6 +7,7 @@ import {
   type SequenceStatus,
 } from "../../proto/index.js";
 import type { Issuer } from "../core/issuer.js";
+import { ANONYMOUS } from "../api/caller.js";
 import type { Calls } from "../api/calls.js";
 
 export interface MetricSources {
@@ -56,9 +57,23 @@ export function createMetrics({ issuer, calls, status, certificateEnd }: MetricS
   const errors = new Counter(metric("errors_total", "Calls that failed", "reason"));
   // A series that first appears at 1 shows no increase, so an alert would miss the first error.
   for (const reason of Object.keys(REASON_CODES)) errors.inc({ reason }, 0);
+  const callerErrors = new Counter(
+    metric("caller_errors_total", "Calls that failed", "caller", "reason"),
+  );
+  const callerAnswers = new Counter(
+    metric("caller_answers_total", "Calls that succeeded", "caller"),
+  );
+  // Handed over at each scrape, as prom-client takes a microsecond to find a series.
+  const answersSinceScrape = new Map<string, number>();
   calls.observer = {
-    answered: (method, seconds) => latency.observe({ method }, seconds),
-    failed: (reason) => errors.inc({ reason }),
+    answered(method, seconds, caller) {
+      latency.observe({ method }, seconds);
+      answersSinceScrape.set(caller, (answersSinceScrape.get(caller) ?? 0) + 1);
+    },
+    failed(reason, caller = ANONYMOUS.name) {
+      errors.inc({ reason });
+      callerErrors.inc({ caller, reason });
+    },
   };
 
   const ready = new Gauge(metric("ready", "1 while /readyz answers 200"));
@@ -92,6 +107,8 @@ export function createMetrics({ issuer, calls, status, certificateEnd }: MetricS
     contentType: registry.contentType,
     render() {
       const now = status();
+      for (const [caller, count] of answersSinceScrape) callerAnswers.inc({ caller }, count);
+      answersSinceScrape.clear();
       ready.set(Number(now.ready));
       waiting.set(issuer.waitLimit.size);
       const end = certificateEnd();

@@ -17,7 +17,7 @@ test("with no admin token, changes work only on a server that listens on loopbac
   const auth = new Auth({});
   const change = (address) => () => {
     auth.loopback = isLoopback(address);
-    auth.require("admin", undefined);
+    auth.require("admin", auth.identify("admin", undefined));
   };
   for (const address of ["127.0.0.1:1", "[::1]:1"]) expect(change(address)).not.toThrow();
   for (const address of ["0.0.0.0:1", "[::]:1", "10.127.0.1:1"]) {
