@@ -11,6 +11,7 @@ import { addMigrate } from "./migrate.js";
 import { addNext } from "./next.js";
 import { addNode } from "./node.js";
 import { printable, say } from "./output.js";
+import { addProxy } from "./proxy.js";
 import { addSequence } from "./sequence.js";
 import { addServe } from "./serve.js";
 import { addStatus } from "./status.js";
@@ -27,7 +28,7 @@ const program = new Command("ticketd")
   .addHelpText("after", examples("dev", "next --count 3", "help serve"));
 
 const groups = {
-  "Run a server:": [addDev, addServe],
+  "Run a server:": [addDev, addServe, addProxy],
   "Talk to servers:": [addNext, addSequence, addStatus],
   "Talk to Postgres:": [addInit, addMigrate, addNode, addCheck],
   "Offline:": [addDecode, addUuid, addHelp],

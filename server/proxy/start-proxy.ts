@@ -1,0 +1,78 @@
+import { isDeepStrictEqual } from "node:util";
+import { type ClientOptions, createClient } from "../../client/index.js";
+import { Auth } from "../api/auth.js";
+import { Calls } from "../api/calls.js";
+import { idMethods } from "../api/id-calls.js";
+import type { Log } from "../core/runtime.js";
+import { WaitLimit } from "../core/serving/wait-limit.js";
+import { type Addresses, Listeners } from "../listeners.js";
+import { LIMITS } from "../options.js";
+import { localAddress } from "./local-address.js";
+import { Upstream } from "./upstream.js";
+
+export interface ProxyOptions {
+  readonly client: ClientOptions & { timeoutMs: number };
+  readonly listen: string;
+  readonly restListen?: string;
+  /** The sequences whose single IDs come from a cache. */
+  readonly prefetch: readonly string[];
+  readonly maxWaiting: number;
+  readonly drainTimeoutMs: number;
+  readonly log: Log;
+}
+
+export interface RunningProxy extends Addresses {
+  /** Takes a new token or new TLS files. Calls under way finish with the old ones. */
+  reload(client: ProxyOptions["client"]): void;
+  close(): Promise<void>;
+}
+
+/** Serves `IdService` on this machine from the typed client, so that plain stubs get its failover. */
+export async function startProxy(options: ProxyOptions): Promise<RunningProxy> {
+  const { prefetch, log } = options;
+  const grpcAt = await localAddress(options.listen);
+  const restAt = options.restListen ? await localAddress(options.restListen) : undefined;
+  let inUse = options.client;
+  let upstream = new Upstream(createClient(inUse), prefetch, log);
+  const retiring = new Set<Upstream>();
+  let closing: Promise<void> | undefined;
+  const waitLimit = new WaitLimit(options.maxWaiting);
+  const listeners = new Listeners({
+    calls: new Calls(new Auth({}), log, () => upstream.client.clusterId),
+    methods: idMethods({
+      waitLimit,
+      drawOne: (sequence) =>
+        upstream.takeCached(sequence) ?? waitLimit.admit(() => upstream.drawOne(sequence)),
+      draw: (sequence, count) => waitLimit.admit(() => upstream.draw(sequence, count)),
+      decode: (sequence, id) => waitLimit.admit(() => upstream.client.decode(sequence, id)),
+    }),
+    log,
+    isReady: () => !closing && upstream.canServe(),
+    tls: undefined,
+    // Its callers have no other proxy to move to.
+    maxConnectionAgeMs: LIMITS.maxConnectionAgeMs.max,
+  });
+  const release = async () => {
+    listeners.destroy();
+    await Promise.all([upstream, ...retiring].map((each) => each.close()));
+  };
+  void upstream.probed.then(() => listeners.updateHealth());
+
+  try {
+    return {
+      ...(await listeners.listen(grpcAt, restAt)),
+      reload(client) {
+        if (closing || isDeepStrictEqual(client, inUse)) return;
+        const old = upstream;
+        upstream = new Upstream(createClient(client), prefetch, log, old.canServe());
+        inUse = client;
+        retiring.add(old);
+        setTimeout(() => retiring.delete(old) && void old.close(), client.timeoutMs).unref();
+      },
+      close: () => (closing ??= listeners.drain(options.drainTimeoutMs).then(release)),
+    };
+  } catch (error) {
+    await release();
+    throw error;
+  }
+}

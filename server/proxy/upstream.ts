@@ -1,0 +1,98 @@
+import { type Block, type DrawnBlocks, idsOf, lastOf } from "../../client/common/blocks/block.js";
+import { messageOf } from "../../client/common/errors.js";
+import type { Client, Prefetch } from "../../client/index.js";
+import type { Drawn } from "../api/id-calls.js";
+import type { Log } from "../core/runtime.js";
+
+const PROBE_EVERY_MS = 2000;
+
+const single = (first: bigint): Block => ({ first, step: 1n, count: 1 });
+const alone = (id: bigint): Drawn => ({ blocks: [single(id)], maxAgeMs: 0 });
+
+/** The servers behind a proxy, through one typed client and its prefetches. */
+export class Upstream {
+  readonly client: Client;
+  /** Settles once a server has answered, or all have failed to. */
+  readonly probed: Promise<void>;
+  readonly #log: Log;
+  readonly #prefetches = new Map<string, Prefetch>();
+  /** The last problem logged about each thing, so that a lasting one is one line. */
+  readonly #problems = new Map<string, string>();
+  #reachable: boolean;
+  #drewSinceProbe = false;
+  #timer: NodeJS.Timeout | undefined;
+  #closed = false;
+
+  /** `reachable` holds until the first probe has its answer. */
+  constructor(client: Client, prefetched: readonly string[], log: Log, reachable = false) {
+    this.#reachable = reachable;
+    this.client = client;
+    this.#log = log;
+    for (const sequence of new Set(prefetched)) {
+      const onError = (error: unknown) => this.#report(`cannot prefetch "${sequence}"`, error);
+      this.#prefetches.set(sequence, client.prefetch(sequence, { onError }));
+    }
+    this.probed = this.#probe();
+  }
+
+  /** Whether a server answers, or a prefetch has IDs left. */
+  canServe(): boolean {
+    return this.#reachable || [...this.#prefetches.values()].some(({ size }) => size > 0);
+  }
+
+  /** An ID that is in a prefetch now. */
+  takeCached(sequence: string): Drawn | undefined {
+    const id = this.#prefetches.get(sequence)?.tryNext();
+    return id === undefined ? undefined : alone(id);
+  }
+
+  async drawOne(sequence: string): Promise<Drawn> {
+    const prefetch = this.#prefetches.get(sequence);
+    const id = await (prefetch ? prefetch.next() : this.client.next(sequence));
+    this.#drewSinceProbe = true;
+    return alone(id);
+  }
+
+  async draw(sequence: string, count: number): Promise<Drawn> {
+    const drawn = await this.client.nextBlocks(sequence, count);
+    this.#drewSinceProbe = true;
+    return increasing(drawn);
+  }
+
+  close(): Promise<void> {
+    this.#closed = true;
+    clearTimeout(this.#timer);
+    return this.client.close();
+  }
+
+  /** While nothing is drawn, this keeps the proxy's health true and a connection open. */
+  async #probe(): Promise<void> {
+    const subject = "no server answers";
+    try {
+      if (!this.#drewSinceProbe) await this.client.admin.getStatus();
+      this.#reachable = true;
+      if (this.#problems.delete(subject)) this.#log.info({}, "a server answers again");
+    } catch (error) {
+      this.#reachable = false;
+      this.#report(subject, error);
+    }
+    this.#drewSinceProbe = false;
+    if (!this.#closed) this.#timer = setTimeout(() => void this.#probe(), PROBE_EVERY_MS);
+  }
+
+  #report(subject: string, error: unknown): void {
+    const { reason = "" } = error as { reason?: string };
+    if (this.#closed || this.#problems.get(subject) === reason) return;
+    this.#problems.set(subject, reason);
+    this.#log.warn({ reason }, `${subject}: ${messageOf(error)}`);
+  }
+}
+
+/** The API promises increasing IDs, and a call that the client split may have met several servers. */
+export function increasing(drawn: DrawnBlocks): DrawnBlocks {
+  const sorted = [...drawn.blocks].sort((a, b) => (a.first < b.first ? -1 : 1));
+  const apart = sorted.every(
+    (block, at) => at === 0 || lastOf(sorted[at - 1] as Block) < block.first,
+  );
+  return { ...drawn, blocks: apart ? sorted : idsOf(sorted).map(single) };
+}
