@@ -51,7 +51,7 @@ export function serversOf({ server }: ConnectFlags): string[] {
 }
 
 /** Reads the files that the flags name. */
-export function clientOptionsOf(flags: ConnectFlags): ClientOptions {
+export function clientOptionsOf(flags: ConnectFlags, onWarning = warn): ClientOptions {
   const read = (flag: string, path?: string) => (path ? readText(flag, path) : undefined);
   const tls = {
     ca: read("--tls-ca", flags.tlsCa),
@@ -61,7 +61,7 @@ export function clientOptionsOf(flags: ConnectFlags): ClientOptions {
   };
   return {
     servers: serversOf(flags),
-    token: tokenOf(flags),
+    token: tokenOf(flags, onWarning),
     tls: (flags.tls === true || Object.values(tls).some(Boolean)) && tls,
     clusterId: flags.clusterId?.trim().toLowerCase() || undefined,
     timeoutMs: flags.timeout,
@@ -69,8 +69,11 @@ export function clientOptionsOf(flags: ConnectFlags): ClientOptions {
 }
 
 /** The first, since a server's own variable or file holds two during a rotation. */
-function tokenOf({ token = "", tokenFile }: ConnectFlags): string | undefined {
-  if (tokenFile) return tokensOf("--token", undefined, tokenFile, warn)[0];
+function tokenOf(
+  { token = "", tokenFile }: ConnectFlags,
+  onWarning: typeof warn,
+): string | undefined {
+  if (tokenFile) return tokensOf("--token", undefined, tokenFile, onWarning)[0];
   // Whoever chose the token has been warned of it by the server.
   return token.trim() ? tokensOf("--token", [token], undefined, () => undefined)[0] : undefined;
 }
