@@ -1,7 +1,6 @@
 // `npm run pack:client`: writes the tarball of `ticketd-client` into the checkout's root.
 import { execFileSync } from "node:child_process";
-import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 
@@ -23,7 +22,6 @@ function buildEsm(stage) {
       noEmit: false,
       declaration: true,
       outDir: join(stage, "esm"),
-      typeRoots: [join(ROOT, "node_modules/@types")],
     },
     include: Object.values(ENTRIES).map((entry) => join(ROOT, `${entry}.ts`)),
   });
@@ -47,7 +45,6 @@ async function buildCommonJs(stage) {
     format: "cjs",
     platform: "node",
     bundle: true,
-    nodePaths: [join(ROOT, "node_modules")],
     plugins: [{ name: "keep", setup: (b) => b.onResolve({ filter: /./ }, keepImports) }],
   });
   cpSync(join(ROOT, "node_modules", INLINED, "LICENSE"), join(cjs, "LICENSE.noble-ciphers"));
@@ -76,7 +73,10 @@ function manifest() {
   };
 }
 
-const stage = mkdtempSync(join(tmpdir(), "ticketd-client-"));
+// A fixed place, since esbuild names each source's path in its output.
+const stage = join(ROOT, "dist/ticketd-client");
+rmSync(stage, { recursive: true, force: true });
+mkdirSync(stage, { recursive: true });
 try {
   buildEsm(stage);
   await buildCommonJs(stage);

@@ -93,7 +93,8 @@ describe.skipIf(!programs.postgres)("ticketd-client", () => {
   test.each([
     ["commonjs --moduleResolution node10 --ignoreDeprecations 6.0", ["ts"]],
     ["node16", ["cts", "mts"]],
-    ["nodenext", ["cts", "mts"]],
+    // The two above have checked the declarations themselves, which takes most of the time.
+    ["nodenext --skipLibCheck", ["cts", "mts"]],
   ])("works under tsc with --module %s", async (module, extensions) => {
     const typed = `
       // @ts-expect-error An ID is no number.
