@@ -55,16 +55,21 @@ class CallersFile {
 
   constructor(text: string, warn: Warn) {
     this.#warn = warn;
+    // Text that was copied from a web page has no-break spaces, which no token or name holds.
+    const tidied = text.replace(/\r(?!\n)/g, "\n").replaceAll("\u00a0", " ");
     // In the failsafe schema every value is text, so that a token such as 0123 or 1e5 stays itself.
-    this.#document = parseDocument(text.replace(/\r(?!\n)/g, "\n"), {
+    this.#document = parseDocument(tidied, {
       schema: "failsafe",
       lineCounter: this.#lines,
       prettyErrors: false,
     });
     const [problem] = [...this.#document.errors, ...this.#document.warnings];
     if (!problem) return;
-    const cause = CAUSES[problem.code] ?? `this is not valid YAML. ${QUOTE_IT}`;
-    throw new UsageError(`${FLAG}, line ${this.#lines.linePos(problem.pos[0]).line}: ${cause}`);
+    const [position] = problem.pos;
+    const cause = tidied.startsWith("```", position)
+      ? "this is the fence of a Markdown sample. Take out the lines that start with ```"
+      : (CAUSES[problem.code] ?? `this is not valid YAML. ${QUOTE_IT}`);
+    throw new UsageError(`${FLAG}, line ${this.#lines.linePos(position).line}: ${cause}`);
   }
 
   callers(): Record<string, CallerOptions> {

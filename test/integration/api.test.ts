@@ -8,6 +8,8 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { idsOf } from "../../client/common/blocks/block.js";
 import { decodeSnowflake } from "../../client/codec/index.js";
 import { MAX_ID } from "../../client/common/limits.js";
+import { StreamBlocksResponse } from "../../proto/index.js";
+import { encodeStreamBlocks } from "../../server/api/encode.js";
 import { startServer } from "../../server/index.js";
 import { connect } from "../support/fleet.js";
 import { serve, statusOf, stubsOf } from "../support/in-process.js";
@@ -79,6 +81,15 @@ describe("IDs", () => {
     expect([ids.length, isIncreasing(ids)]).toEqual([130_000, true]);
   });
 });
+
+test.each([{ ordered: true }, { maxCached: 0 }, { ordered: true, maxCached: 2 ** 31 - 1 }])(
+  "a stream's response carries %j",
+  (fields) => {
+    const blocks = [{ first: MAX_ID - 10n ** 10n, step: 1024n, count: 1_000_000 }];
+    const drawn = { blocks, maxAgeMs: 2 ** 31 - 1, ...fields };
+    expect(StreamBlocksResponse.decode(encodeStreamBlocks(drawn))).toEqual(drawn);
+  },
+);
 
 const creating = (sequence) => ({
   sequence: { name: "x", highestMark: 0n, ceiling: 0n, ...sequence },

@@ -1,15 +1,17 @@
 // The HTTP port's contract, against the in-memory embedded node.
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { connect as connectTcp } from "node:net";
 import { Code, createClient } from "@connectrpc/connect";
 import { createConnectTransport } from "@connectrpc/connect-node";
 import { beforeAll, describe, expect, test } from "vitest";
 import { decodeSnowflake, fromBase62 } from "../../client/codec/index.js";
 import { REGISTRY } from "../../server/rest/json-codec.js";
-import { idsIn, post } from "../support/http.js";
+import { REFUSALS } from "../../server/rest/failures.js";
+import { HAS_CURL, idsIn, post } from "../support/http.js";
 import { serve, stubsOf } from "../support/in-process.js";
 import { isIncreasing } from "../support/ledger.js";
-import { until } from "../support/resources.js";
+import { mustRun, until } from "../support/resources.js";
 
 const NEXT = "/ticketd.v1.IdService/Next";
 const ADMIN = "/ticketd.v1.AdminService";
@@ -205,6 +207,28 @@ describe("a web page", () => {
     }
     const response = await fetch(`http://${server.restAddress}/v1/next/orders`, { method: "POST" });
     expect(response.status).toBe(200);
+  });
+});
+
+describe("the manual", () => {
+  const page = readFileSync(new URL("../../docs/http.md", import.meta.url), "utf8");
+
+  test("gives each reason of HTTP its status", () => {
+    const rows = [...page.matchAll(/^\| `([A-Z_]+)` +\| (\d+)/gm)];
+    expect(rows.map(([, reason, status]) => `${reason} ${status}`).sort()).toEqual(
+      Object.entries(REFUSALS)
+        .map(([reason, { status }]) => `${reason} ${status}`)
+        .sort(),
+    );
+  });
+
+  test.skipIf(!HAS_CURL)("has curl commands that work", async () => {
+    const script = [...page.matchAll(/```sh\n(.*?)```/gs)].map(([, text]) => text).join("");
+    const output = await mustRun("sh", [
+      "-ec",
+      script.replaceAll("127.0.0.1:8051", server.restAddress),
+    ]);
+    expect(output).toMatch(/^\d+\n(\w+\n){3}\{"id":"\d+"\}\{.*"start":"1000".*"created":true\}$/);
   });
 });
 

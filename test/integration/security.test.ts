@@ -1,13 +1,19 @@
-import { writeFileSync } from "node:fs";
+import { X509Certificate } from "node:crypto";
+import { copyFileSync, writeFileSync } from "node:fs";
+import { Agent } from "node:https";
 import { join } from "node:path";
+import { Code, createClient } from "@connectrpc/connect";
+import { createConnectTransport } from "@connectrpc/connect-node";
 import { beforeAll, describe, expect, test } from "vitest";
 import { Auth } from "../../server/api/auth.js";
 import { isLoopback } from "../../server/listen.js";
+import { REGISTRY } from "../../server/rest/json-codec.js";
 import { selfSigned } from "../support/certificates.js";
 import { connect, Fleet } from "../support/fleet.js";
+import { HAS_CURL, post } from "../support/http.js";
 import { serve, stubsOf } from "../support/in-process.js";
 import { programs } from "../support/programs.js";
-import { run, tempDirectory } from "../support/resources.js";
+import { defer, freePort, run, tempDirectory } from "../support/resources.js";
 import { ticketd } from "../support/ticketd.js";
 
 const CHANGE = ["advanceSequence", { name: "orders", past: 1n }];
@@ -56,6 +62,24 @@ describe.skipIf(!programs.postgres)("a guarded server", () => {
     }
     expect(server.log).toMatch(/not reloaded: .* is empty/);
     expect(server.log).not.toMatch(/secret|s3cret/);
+  });
+
+  test("reads its callers file again on SIGHUP, and logs who made a change", async () => {
+    const file = join(tempDirectory(), "callers.yml");
+    const entry = (token) => `shop:\n  tokens: [${token}]\n  sequences: [orders]\n  admin: true\n`;
+    writeFileSync(file, entry("s3cret-old"));
+    const server = await fleet.addServer(["--callers-file", file]);
+    const [old, fresh] = ["s3cret-old", "s3cret-new"].map((token) => stubsOf(server, token).call);
+    expect(await old(...NEXT)).toHaveProperty("id");
+    for (const content of [entry("s3cret-new"), entry("*s3cret-old")]) {
+      writeFileSync(file, content);
+      await server.reload();
+      expect((await old(...NEXT)).reason).toBe("TOKEN_WRONG");
+      expect(await fresh(...CHANGE)).toHaveProperty("sequence");
+    }
+    expect(server.log).toMatch(/not reloaded: --callers-file, line 2/);
+    expect(server.log).toMatch(/"caller":"shop".*"method":"AdvanceSequence".*"admin change"/);
+    expect(server.log).not.toMatch(/s3cret/);
   });
 
   test.skipIf(!programs.grpcurl)("asks a token for reflection, and none for health", async () => {
@@ -111,6 +135,122 @@ describe.skipIf(!programs.postgres)("a guarded server", () => {
         stdout: expect.stringMatching(/^\d+\n$/),
         stderr: "",
       });
+    });
+
+    test.for([
+      ["http", undefined],
+      ["http", "s3cret-A"],
+      ["https", undefined],
+      ["https", "s3cret-A"],
+    ])(
+      "or without, gives curl and Connect IDs and errors: %s, token %s",
+      async ([scheme, token], { skip }) => {
+        if (!HAS_CURL) skip();
+        const tls = scheme === "https" ? own : undefined;
+        const server = await serve({
+          db: fleet.urls,
+          restListen: 0,
+          tls,
+          tokens: token && [token],
+        });
+        const baseUrl = `${scheme}://${server.restAddress}`;
+        const nodeOptions = { ca: own.cert };
+        const transport = createConnectTransport({
+          baseUrl,
+          httpVersion: "1.1",
+          useBinaryFormat: false,
+          nodeOptions,
+        });
+        const ids = createClient(REGISTRY.getService("ticketd.v1.IdService"), transport);
+        const both = async (sequence, offered) => {
+          const headers = offered ? { authorization: `Bearer ${offered}` } : {};
+          const flags = offered ? ["--oauth2-bearer", offered] : [];
+          const url = `${baseUrl}/v1/next/${sequence}`;
+          const curl = await run("curl", [
+            "-sXPOST",
+            "-w%{http_code}",
+            "--cacert",
+            own.certFile,
+            ...flags,
+            url,
+          ]);
+          const answer = await ids.next({ sequence }, { headers }).catch((error) => error);
+          return [curl.stdout, answer.id ?? answer.code];
+        };
+        const like = (pattern) => expect.stringMatching(pattern);
+        expect(await both("orders", token)).toEqual([like(/^\d+\n200$/), like(/^\d+$/)]);
+        expect(await both("nope", token)).toEqual([like(/"not_found".*\n404$/), Code.NotFound]);
+        for (const offered of token ? [undefined, "s3cret-Z"] : []) {
+          expect(await both("orders", offered)).toEqual([
+            like(/"unauthenticated".*\n401$/),
+            Code.Unauthenticated,
+          ]);
+        }
+      },
+    );
+
+    test("serves a renewed certificate after SIGHUP, and drops no call", async () => {
+      const [first, renewed] = await Promise.all([selfSigned("first"), selfSigned("renewed")]);
+      const rest = `127.0.0.1:${await freePort()}`;
+      const { certFile, keyFile } = first;
+      const server = await fleet.addServer([
+        "--tls-cert",
+        certFile,
+        "--tls-key",
+        keyFile,
+        "--rest-listen",
+        rest,
+      ]);
+      const expiry = () => server.metric("ticketd_tls_certificate_expiry_timestamp_seconds");
+      const endOf = ({ cert }) => Date.parse(new X509Certificate(cert).validTo) / 1000;
+      const callerOf = ({ cert: ca }) => {
+        const [client, agent] = [
+          connect(server, { tls: { ca }, timeoutMs: 30_000 }),
+          new Agent({ keepAlive: true }),
+        ];
+        defer(() => agent.destroy());
+        return async () => {
+          await client.next("orders");
+          expect((await post(rest, "/v1/next/orders", { ca, agent })).status).toBe(200);
+        };
+      };
+      // It trusts only the first certificate, so it can go on only if its connections do.
+      const early = callerOf(first);
+      await early();
+      expect(await expiry()).toBe(endOf(first));
+
+      copyFileSync(renewed.certFile, certFile);
+      await server.reload();
+      expect(server.log).toMatch(/not reloaded: .* key must be the certificate's/);
+      await callerOf(first)();
+
+      copyFileSync(renewed.keyFile, keyFile);
+      let reloading = true;
+      const reloaded = server.reload().finally(() => (reloading = false));
+      while (reloading) await early();
+      await reloaded;
+      await early();
+      await callerOf(renewed)();
+      await expect(post(rest, "/v1/next/orders", { ca: first.cert })).rejects.toThrow(
+        /self.signed/,
+      );
+      expect(await expiry()).toBe(endOf(renewed));
+    });
+
+    test("asks HTTP callers for a certificate too, and takes a new authority", async () => {
+      const tls = { cert: own.cert, key: own.key, clientCa: caller.cert };
+      const server = await serve({ db: fleet.urls, restListen: 0, tls });
+      const served = async ({ cert, key }) => {
+        const outcomes = await Promise.allSettled([
+          post(server.restAddress, "/v1/next/orders", { ca: own.cert, cert, key }),
+          connect(server, { tls: { ca: own.cert, cert, key } }).next(),
+        ]);
+        return outcomes.filter(({ status }) => status === "fulfilled").length;
+      };
+      expect(await Promise.all([{}, caller, stranger].map(served))).toEqual([0, 2, 0]);
+      await server.reload({ tls: { ...tls, clientCa: stranger.cert } });
+      expect(await Promise.all([{}, caller, stranger].map(served))).toEqual([0, 0, 2]);
+      await expect(server.reload({ tls: own })).rejects.toThrow(/takes a restart/);
     });
 
     test("does not start with another certificate's key", async () => {

@@ -1,7 +1,10 @@
 // Calls to the HTTP port, with full say over the headers, which `fetch` does not give.
+import { spawnSync } from "node:child_process";
 import { once } from "node:events";
 import http from "node:http";
 import https from "node:https";
+
+export const HAS_CURL = spawnSync("curl", ["--version"]).status === 0;
 
 /** Resolves to `{ status, reason, headers, text, json }`. With `ca` it uses TLS. */
 export async function post(address, path, options = {}) {

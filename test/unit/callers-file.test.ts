@@ -28,6 +28,7 @@ test("the manual's sample is read", () => {
 test.each([
   ["CRLF", CLEAN.replaceAll("\n", "\r\n")],
   ["CR", CLEAN.replaceAll("\n", "\r")],
+  ["no-break spaces", CLEAN.replaceAll(" ", "\u00a0")],
   ["UTF-16", Buffer.from(`\uFEFF${CLEAN}`, "utf16le")],
   ["JSON", JSON.stringify({ billing: BILLING })],
   ["a trailing comma", CLEAN.replace("A]", "A,]")],
@@ -53,6 +54,7 @@ test.each([
   ["# nothing yet", /line 1: the file names no caller/],
   ["s3cret-A", /line 1: the file names no caller/],
   ["billing: s3cret-A", /line 1: a caller is "NAME:"/],
+  ["```yaml\n" + CLEAN + "```", /line 1: .* Markdown/],
   [CLEAN + CLEAN, /line 5: this name or key stands twice/],
   [CLEAN + CLEAN.replace("billing", "search"), /line 6: the caller on line 1 has this token too/],
   [CLEAN.replaceAll("  ", "\t"), /line 2: .* not tabs/],
