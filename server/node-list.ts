@@ -3,16 +3,18 @@ import { standingOf } from "./core/protocol/standing.js";
 import type { Log } from "./core/runtime.js";
 import { type OpenEndpoint, openEndpoint } from "./postgres/remote.js";
 import { isAccessRefused } from "./postgres/sqlstate.js";
-import { addressOf } from "./postgres/url.js";
+import { addressOf, warningOf } from "./postgres/url.js";
 
 const MAX_URLS = 64;
 
 /** The databases that a server has open, kept in step with its cluster. */
 export class NodeList {
   readonly #cluster: Cluster;
+  readonly #log: Log;
   #endpoints = new Map<string, OpenEndpoint>();
 
-  constructor(cluster: Cluster) {
+  constructor(cluster: Cluster, log: Log) {
+    this.#log = log;
     this.#cluster = cluster;
   }
 
@@ -24,12 +26,16 @@ export class NodeList {
     urls.forEach(addressOf);
     const before = this.#endpoints;
     this.#endpoints = new Map(urls.map((url) => [url, before.get(url) ?? openEndpoint(url)]));
+    for (const url of urls.filter((url) => !before.has(url))) {
+      const warning = warningOf(url);
+      if (warning) this.#log.warn({}, warning);
+    }
     const dropped = [...before].filter(([url]) => !this.#endpoints.has(url));
     await this.#cluster.setEndpoints([...this.#endpoints.values()]);
     for (const [, endpoint] of dropped) await endpoint.close();
   }
 
-  async setEmbedded(dataDir: string | undefined, log: Log): Promise<void> {
+  async setEmbedded(dataDir: string | undefined): Promise<void> {
     const { openEmbedded } = await import("./postgres/embedded.js").catch((cause: unknown) => {
       throw new Error(
         "the embedded node needs ticketd's optional dependencies. Install them with " +
@@ -37,7 +43,7 @@ export class NodeList {
         { cause },
       );
     });
-    const endpoint = await openEmbedded(dataDir, log);
+    const endpoint = await openEmbedded(dataDir, this.#log);
     this.#endpoints.set(endpoint.address, endpoint);
     await this.#cluster.setEndpoints([endpoint]);
   }
@@ -56,10 +62,12 @@ export class NodeList {
           "one belongs to another cluster. Correct the list of URLs; `ticketd node list` shows them",
       );
     }
-    const hopeless = cluster.monitors.every(({ liveState, lastError }) =>
+    const hopeless = cluster.monitors.every(({ liveState, failure }) =>
       liveState
-        ? ["empty", "no-fsync", "old-schema", "new-schema"].includes(standingOf(liveState))
-        : isAccessRefused(lastError),
+        ? ["empty", "no-fsync", "no-timeline", "old-schema", "new-schema"].includes(
+            standingOf(liveState),
+          )
+        : isAccessRefused(failure?.error),
     );
     if (hopeless) throw new Error(`no node can be used: ${cluster.problems.ofNodes().join("; ")}`);
   }

@@ -62,7 +62,7 @@ export async function startReviewed(options: ServerOptions): Promise<RunningServ
     maxWaiting: numberOption(options, "maxWaiting"),
     datacenter: numberOption(options, "datacenter"),
   });
-  const nodes = new NodeList(issuer.cluster);
+  const nodes = new NodeList(issuer.cluster, log);
   const auth = new Auth(options);
   let closing: Promise<void> | undefined;
   let monitor: Monitor | undefined;
@@ -85,7 +85,7 @@ export async function startReviewed(options: ServerOptions): Promise<RunningServ
   };
 
   try {
-    await (db ? nodes.setUrls(db) : nodes.setEmbedded(dataDir, log));
+    await (db ? nodes.setUrls(db) : nodes.setEmbedded(dataDir));
     nodes.checkUsable();
     await issuer.checkDatacenter();
     if (monitorAt) {

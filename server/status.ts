@@ -5,7 +5,9 @@ import {
   type SequenceStatus,
 } from "../proto/index.js";
 import type { Cluster } from "./core/cluster/cluster.js";
+import type { NodeMonitor } from "./core/cluster/node-monitor.js";
 import type { Issuer } from "./core/issuer.js";
+import type { Standing } from "./core/protocol/standing.js";
 import type { SequenceIssuer } from "./core/serving/sequence-issuer.js";
 import { VERSION } from "./package-files.js";
 
@@ -22,8 +24,9 @@ const STATES: Partial<Record<string, NodeState>> = {
 export function statusOf(issuer: Issuer, ready: boolean): GetStatusResponse {
   const { cluster } = issuer;
   const used = [...issuer.sequences.values()]
-    .filter((sequence) => sequence.lastUsedMs > -Infinity)
-    .sort((a, b) => b.lastUsedMs - a.lastUsedMs)
+    .filter((served) => !served.sequence.retired)
+    .filter((served) => served.lastUsedMs > -Infinity || served.status().problem !== undefined)
+    .sort((a, b) => Math.max(0, b.lastUsedMs) - Math.max(0, a.lastUsedMs))
     .slice(0, MAX_SEQUENCES);
   return {
     version: VERSION,
@@ -45,10 +48,12 @@ function nodesOf(cluster: Cluster): NodeStatus[] {
   return [
     ...cluster.monitors.map((monitor) => ({
       address: monitor.endpoint.address,
-      offset: cluster.memberOf(monitor)?.offset ?? 0,
-      state: STATES[cluster.standing(monitor)] ?? NodeState.NODE_STATE_UNUSABLE,
+      offset: cluster.offsetOf(monitor) ?? 0,
+      state: stateOf(cluster.standing(monitor), monitor),
       problem: cluster.problems.of(monitor) ?? "",
       clockSkewMs: monitor.skewMs,
+      slow: monitor.liveState && monitor.writes.slow ? true : undefined,
+      trusted: monitor.state?.enrollment?.trusted ? true : undefined,
     })),
     ...cluster.problems.offsetsWithoutUrl().map((offset) => ({
       address: "",
@@ -60,8 +65,23 @@ function nodesOf(cluster: Cluster): NodeStatus[] {
   ];
 }
 
-function sequenceStatusOf(sequence: SequenceIssuer, rangeLeft: number): SequenceStatus {
-  const { issued, reserveSeconds, snowflake, autoIncrement } = sequence.status();
-  const { name } = sequence.definition;
-  return { name, issued: BigInt(issued), rangeLeft, reserveSeconds, snowflake, autoIncrement };
+/** A node that cannot write is not up, however well it answers. */
+function stateOf(standing: Standing | "down", { writes }: NodeMonitor): NodeState {
+  const unwritable = standing === "active" && writes.failure !== undefined;
+  return (unwritable ? undefined : STATES[standing]) ?? NodeState.NODE_STATE_UNUSABLE;
+}
+
+function sequenceStatusOf(served: SequenceIssuer, rangeLeft: number): SequenceStatus {
+  const { issued, reserveSeconds, problem, snowflake, autoIncrement, ordered } = served.status();
+  const { name } = served.sequence;
+  return {
+    name,
+    issued: BigInt(issued),
+    rangeLeft,
+    reserveSeconds,
+    problem,
+    snowflake,
+    autoIncrement,
+    ordered,
+  };
 }

@@ -3,6 +3,7 @@ import { TicketdError } from "../../client/common/errors.js";
 import { isName } from "../../client/common/limits.js";
 import * as v1 from "../../proto/index.js";
 import type { Log } from "../core/runtime.js";
+import type { SequenceRecord } from "../core/protocol/records.js";
 import type { Issuer } from "../core/issuer.js";
 import { withAdminLog } from "./admin-log.js";
 import { type Caller, mayUse } from "./caller.js";
@@ -18,6 +19,7 @@ export function adminMethods(
   status: () => v1.GetStatusResponse,
   log: Log,
 ): Method[] {
+  const messageOf = (record: SequenceRecord) => sequenceOf(record, issuer.cluster.membership);
   const handlers: Handlers<v1.AdminServiceService> = {
     createSequence: {
       right: "admin",
@@ -25,20 +27,28 @@ export function adminMethods(
       async handle({ sequence }) {
         const definition = definitionOf(sequence, issuer.cluster.time.nowMs());
         const { record, created } = await issuer.catalog.create(definition);
-        return { sequence: sequenceOf(record), created };
+        return { sequence: messageOf(record), created };
       },
     },
     advanceSequence: {
       right: "admin",
       sequenceOf: ({ name }) => name,
       handle: async ({ name, past }) => ({
-        sequence: sequenceOf(await issuer.catalog.advance(name, past)),
+        sequence: messageOf(await issuer.catalog.advance(name, past)),
       }),
+    },
+    updateSequence: {
+      right: "admin",
+      sequenceOf: ({ name }) => name,
+      async handle({ name, ...change }) {
+        const { record, ...outcome } = await issuer.catalog.update(name, change);
+        return { sequence: messageOf(record), ...outcome };
+      },
     },
     getSequence: {
       right: "caller",
       sequenceOf: ({ name }) => name,
-      handle: async ({ name }) => ({ sequence: sequenceOf(await issuer.catalog.get(name)) }),
+      handle: async ({ name }) => ({ sequence: messageOf(await issuer.catalog.get(name)) }),
     },
     listSequences: {
       right: "caller",
@@ -56,7 +66,7 @@ export function adminMethods(
 
 async function list(
   issuer: Issuer,
-  { pageSize, pageToken }: v1.ListSequencesRequest,
+  { pageSize, pageToken, includeRetired = false }: v1.ListSequencesRequest,
   caller: Caller,
 ): Promise<v1.ListSequencesResponse> {
   if (pageSize < 0) {
@@ -73,14 +83,17 @@ async function list(
     );
   }
   const limit = Math.min(pageSize || DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE);
-  const isListed = ({ name }: v1.Sequence) => mayUse(caller, name);
+  const isListed = ({ name, retired }: v1.Sequence) =>
+    mayUse(caller, name) && (includeRetired || !retired);
   // It reads on to one more than it gives. So a page token, which is a name, is always the caller's
   // own, and no short page shows where others' sequences lie.
   const found: v1.Sequence[] = [];
   for (let from: string | undefined = after; from !== undefined && found.length <= limit;) {
-    const size = caller.scope ? MAX_PAGE_SIZE : limit + 1;
+    const size = caller.scope || from !== after ? MAX_PAGE_SIZE : limit + 1;
     const { records, next } = await issuer.catalog.list(from, size);
-    found.push(...records.map(sequenceOf).filter(isListed));
+    found.push(
+      ...records.map((record) => sequenceOf(record, issuer.cluster.membership)).filter(isListed),
+    );
     from = next;
   }
   const sequences = found.slice(0, limit);

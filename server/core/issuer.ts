@@ -7,6 +7,8 @@ import { SequenceWriter } from "./catalog/sequence-writer.js";
 import { Cluster } from "./cluster/cluster.js";
 import { JobLimiter } from "./job-limiter.js";
 import type { Definition } from "./protocol/definition.js";
+import type { Membership } from "./protocol/membership.js";
+import { PAGE_SIZE } from "./protocol/pages.js";
 import type { SequenceRecord } from "./protocol/records.js";
 import type { Log, Runtime } from "./runtime.js";
 import type { Caller, Draw, SequenceIssuer, ServingContext } from "./serving/sequence-issuer.js";
@@ -15,6 +17,8 @@ import type { RangeLeft } from "./strategies/strategy.js";
 import { strategyOf } from "./strategies/table.js";
 
 const REFILLS_AT_ONCE = 6;
+/** For readiness, a sequence is in use if it was asked for this shortly before the latest request. */
+const IN_USE_MS = 10_000;
 
 export interface IssuerOptions {
   readonly runtime: Runtime;
@@ -32,17 +36,17 @@ export class Issuer {
   readonly #sequences = new Map<string, SequenceIssuer>();
   readonly #context: ServingContext;
   readonly #warnedOfRange = new Set<string>();
+  #searchedForClosed: Membership | undefined;
   #closed: TicketdError | undefined;
 
   constructor(options: IssuerOptions) {
     const follow = (record: SequenceRecord) =>
       this.#sequences.get(record.definition.name)?.follow(record);
     const changes = new ChangeFollower(follow);
-    const cluster = new Cluster(
-      options.runtime,
-      options.log,
-      (monitor) => void changes.afterHeartbeat(monitor),
-    );
+    const cluster = new Cluster(options.runtime, options.log, (monitor) => {
+      void changes.afterHeartbeat(monitor);
+      void this.#loadClosed();
+    });
     const reader = new SequenceReader(cluster);
     const writer = new SequenceWriter(cluster, reader);
     this.cluster = cluster;
@@ -54,6 +58,7 @@ export class Issuer {
       waitLimit: this.waitLimit,
       refills: new JobLimiter(REFILLS_AT_ONCE),
       tryRaise: (definition, highest) => writer.tryRaise(definition, highest),
+      reread: (name) => reader.find(name).then(follow, () => undefined),
       onProgress: (name) => this.#warnOfRange(name),
     };
   }
@@ -66,18 +71,20 @@ export class Issuer {
   /** Exactly `count` increasing IDs. It may throw as well as reject. */
   draw(name: string, count: number, caller: Caller): Draw | Promise<Draw> {
     if (this.#closed) throw this.#closed;
-    const sequence = this.#sequences.get(name);
-    if (sequence) return sequence.draw(count, caller);
-    return this.#load(name).then(() => this.draw(name, count, caller));
+    const issuer = this.#sequences.get(name);
+    if (!issuer) return this.#load(name).then(() => this.draw(name, count, caller));
+    if (issuer.sequence.retired) throw issuer.sequence.retiredError();
+    return issuer.draw(count, caller);
   }
 
   async definitionOf(name: string): Promise<Definition> {
-    return (this.#sequences.get(name) ?? (await this.#load(name))).definition;
+    return (this.#sequences.get(name) ?? (await this.#load(name))).sequence.current;
   }
 
-  rangeLeft(sequence: SequenceIssuer): RangeLeft {
-    const progress = { nowMs: this.cluster.time.nowMs(), highest: sequence.status().highest };
-    return strategyOf(sequence.definition).rangeLeft(sequence.definition, progress);
+  rangeLeft(issuer: SequenceIssuer): RangeLeft {
+    const { current } = issuer.sequence;
+    const progress = { nowMs: this.cluster.time.nowMs(), highest: issuer.status().highest };
+    return strategyOf(current).rangeLeft(current, progress);
   }
 
   async checkDatacenter(): Promise<void> {
@@ -86,11 +93,14 @@ export class Issuer {
     await checkDatacenter(this.catalog, datacenter);
   }
 
-  /** Whether it has a node to ask, or anything left in reserve. */
+  /** Whether it has a node that can write, or a reserve of a sequence that is in use. */
   canServe(): boolean {
-    return (
-      this.cluster.activeNodes().length > 0 ||
-      [...this.#sequences.values()].some((sequence) => sequence.status().reserveSeconds > 0)
+    if (this.cluster.activeNodes().some(({ monitor }) => monitor.writes.failure === undefined))
+      return true;
+    const issuers = [...this.#sequences.values()].filter(({ sequence }) => !sequence.retired);
+    const latestMs = issuers.reduce((ms, { lastUsedMs }) => Math.max(ms, lastUsedMs), 0);
+    return issuers.some(
+      (issuer) => issuer.lastUsedMs >= latestMs - IN_USE_MS && issuer.status().reserveSeconds > 0,
     );
   }
 
@@ -102,13 +112,29 @@ export class Issuer {
   }
 
   async #load(name: string): Promise<SequenceIssuer> {
-    const record = await this.catalog.get(name, "sequence");
-    let sequence = this.#sequences.get(name);
-    if (!sequence) {
-      sequence = strategyOf(record.definition).createIssuer(record, this.#context);
-      this.#sequences.set(name, sequence);
+    return this.#issuerOf(await this.catalog.get(name, "sequence"));
+  }
+
+  #issuerOf(record: SequenceRecord): SequenceIssuer {
+    const { name } = record.definition;
+    const issuer =
+      this.#sequences.get(name) ??
+      strategyOf(record.definition).createIssuer(record, this.#context);
+    this.#sequences.set(name, issuer);
+    return issuer;
+  }
+
+  /** After a loss, finds the sequences that it closed, so that the status need not wait for a call. */
+  async #loadClosed(): Promise<void> {
+    const { membership, time } = this.cluster;
+    if (!membership?.lastClosedAtMs || membership === this.#searchedForClosed) return;
+    this.#searchedForClosed = membership;
+    const page = await this.catalog.list("", PAGE_SIZE).catch(() => undefined);
+    if (!page) this.#searchedForClosed = undefined;
+    for (const record of page?.records ?? []) {
+      if (strategyOf(record.definition).isClosed?.(record, membership, time.nowMs()))
+        this.#issuerOf(record);
     }
-    return sequence;
   }
 
   #warnOfRange(name: string): void {

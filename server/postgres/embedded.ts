@@ -39,7 +39,15 @@ export async function openEmbedded(dataDir: string | undefined, log: Log): Promi
     await close();
     throw error;
   }
-  return { address, node: sqlNode(withSteadyClock(pool)), close };
+  const query = withSteadyClock(pool);
+  // Its statements run on the event loop, one after another, so there is none to free or cancel.
+  const nothing = () => undefined;
+  return {
+    address,
+    close,
+    connect: (receipts) =>
+      Promise.resolve({ node: sqlNode(query, receipts), release: nothing, giveUp: nothing }),
+  };
 }
 
 /**
@@ -49,13 +57,13 @@ export async function openEmbedded(dataDir: string | undefined, log: Log): Promi
 function withSteadyClock(pool: pg.Pool): Query {
   let baseMs = -Infinity;
   let lagMs = 0;
-  return async (text, values) => {
+  return async (text) => {
     const wallBaseMs = Date.now() - performance.now();
     baseMs = Math.max(baseMs, wallBaseMs);
     if (Math.abs(baseMs - wallBaseMs - lagMs) > 1000) {
       lagMs = Math.round(baseMs - wallBaseMs);
       await pool.query("SELECT set_config('ticketd.clock_lag_ms', $1, false)", [String(lagMs)]);
     }
-    return pool.query(text, values);
+    return pool.query(text);
   };
 }

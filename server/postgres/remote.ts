@@ -1,71 +1,92 @@
-import { Socket } from "node:net";
+// A Postgres that is reached by its URL: through a pool by servers, and directly by commands.
 import pg from "pg";
-import type { Endpoint } from "../core/cluster/node-monitor.js";
-import type { Database } from "../core/protocol/node.js";
-import { sqlNode } from "./sql-node.js";
+import type { Endpoint } from "../core/cluster/endpoint.js";
+import type { Database } from "../core/protocol/session.js";
+import { transactionLock } from "./command-lock.js";
+import { PgConnection } from "./connection.js";
+import { ConnectionPool } from "./pool.js";
+import { type Query, select, sqlNode } from "./sql-node.js";
 import { sqlSession } from "./sql-session.js";
-import { addressOf } from "./url.js";
+import { isDisconnection } from "./sqlstate.js";
+import { addressOf, clientConfigOf } from "./url.js";
 
 export interface OpenEndpoint extends Endpoint {
   close(): void | Promise<void>;
 }
 
-/**
- * The core gives up on a node after a second. These limits only free the connection; they are longer
- * so that a slow first connection still ends up in the pool. Both are kept by the client, since
- * `statement_timeout` never fires on a frozen Postgres, and PgBouncer refuses it at startup.
- */
-const SERVING_TIMEOUTS = { connectionTimeoutMillis: 3000, query_timeout: 3000 };
-const COMMAND_TIMEOUTS = { connectionTimeoutMillis: 5000, query_timeout: 30_000 };
+/** Kept by the client, since `statement_timeout` never fires on a frozen Postgres. */
+const COMMAND_STATEMENT_MS = 30_000;
 
-/** Enough for the statements that the core has under way at once, so that none waits for another. */
-const MAX_CONNECTIONS = 12;
+/** Reads a URL's certificate files for each connection. While one is being replaced, the last holds. */
+function configReader(url: string): () => pg.ClientConfig {
+  let config = clientConfigOf(url);
+  return () => {
+    try {
+      return (config = clientConfigOf(url));
+    } catch {
+      return config;
+    }
+  };
+}
 
-/** A broken connection also fails its query, but an `error` event with no listener ends the process. */
-const ignore = () => undefined;
-
-/** A node as a server reaches it: through a pool, with no session state. */
+/** A node as a server reaches it, with no session state. */
 export function openEndpoint(url: string): OpenEndpoint {
-  const address = addressOf(url);
-  // `end()` hangs on a frozen Postgres, so closing goes to the sockets.
-  const sockets = new Set<Socket>();
-  const pool = new pg.Pool({
-    connectionString: url,
-    ...SERVING_TIMEOUTS,
-    max: MAX_CONNECTIONS,
-    stream() {
-      const socket = new Socket();
-      sockets.add(socket);
-      return socket.once("close", () => sockets.delete(socket));
-    },
-  });
-  pool.on("error", ignore).on("connect", (client) => client.on("error", ignore));
+  const pool = new ConnectionPool(configReader(url));
   return {
-    address,
-    node: sqlNode((text, values) => pool.query(text, values)),
-    close() {
-      pool.end().catch(ignore);
-      for (const socket of sockets) socket.destroy();
+    address: addressOf(url),
+    close: () => pool.close(),
+    async connect(receipts) {
+      const connection = await pool.acquire();
+      let givenUp = false;
+      const query: Query = (text) =>
+        connection.query(text).catch((error: unknown) => {
+          const broken = !(error instanceof pg.DatabaseError) || isDisconnection(error);
+          if (broken && !givenUp) {
+            pool.closeIdle();
+            connection.close();
+          }
+          throw error;
+        });
+      return {
+        node: sqlNode(query, receipts),
+        release: () => pool.release(connection),
+        giveUp() {
+          givenUp = true;
+          pool.giveUp(connection);
+        },
+      };
     },
   };
 }
 
-/** A database as a command reaches it: one direct connection. */
+/** A database as a command reaches it. */
 export function remoteDatabase(url: string): Database {
+  const configOf = configReader(url);
   return {
     address: addressOf(url),
     async connect() {
-      const socket = new Socket();
-      const client = new pg.Client({
-        connectionString: url,
-        ...COMMAND_TIMEOUTS,
-        stream: () => socket,
-      });
-      await client.on("error", ignore).connect();
-      return sqlSession(client, () => {
-        client.end().catch(ignore);
-        socket.destroySoon();
-      });
+      const connections: PgConnection[] = [];
+      const close = () => {
+        for (const connection of connections) {
+          if (connection.running) connection.cancel();
+          connection.close();
+        }
+      };
+      const open = async () => {
+        const connection = new PgConnection({ ...configOf(), query_timeout: COMMAND_STATEMENT_MS });
+        connections.push(connection);
+        await connection.client.connect();
+        return connection;
+      };
+      try {
+        const { client, query, backend } = await open();
+        const isDirect = (await select(query, "pg_backend_pid()")) === backend.processID;
+        const lock = isDirect ? undefined : transactionLock(async () => (await open()).client);
+        return sqlSession(client, close, lock);
+      } catch (error) {
+        close();
+        throw error;
+      }
     },
   };
 }

@@ -1,63 +1,96 @@
-import type pg from "pg";
+import pg from "pg";
 import {
-  type BlockGrant,
   type Node,
   type NodeState,
+  type Receipts,
   type Refusal,
   SCHEMA_VERSION,
 } from "../core/protocol/node.js";
 import type { SequenceRecord } from "../core/protocol/records.js";
 import { isMissingObject } from "./sqlstate.js";
-import { recordFromWire, toWire, type Wire } from "./wire.js";
+import {
+  blockFromWire,
+  recordFromWire,
+  refusalFromWire,
+  roundFromWire,
+  toWire,
+  windowFromWire,
+  type Wire,
+  witnessedFromWire,
+} from "./wire.js";
 
-export type Query = (text: string, values?: string[]) => Promise<pg.QueryResult<{ json: string }>>;
+/** Runs statements in the simple protocol, which gives a list of results for more than one. */
+export type Query = (text: string) => Promise<unknown>;
 
 /** What can be known of a database that has no ticketd schema. */
 const ENVIRONMENT = `jsonb_build_object(
-  'instance', concat_ws('/', (SELECT system_identifier FROM pg_control_system()),
+  'instance', concat_ws('/', (pg_control_system()).system_identifier,
     extract(epoch FROM pg_postmaster_start_time()), current_database()),
   'clockMs', floor(extract(epoch FROM clock_timestamp()) * 1000),
   'standby', pg_is_in_recovery(),
+  'readOnly', current_setting('transaction_read_only')::boolean,
   'fsync', current_setting('fsync')::boolean,
   'fullPageWrites', current_setting('full_page_writes')::boolean,
   'schemaVersion', 0, 'lastBreakingVersion', 0, 'floorSum', '0', 'enrollment', null)`;
 
-async function select<T>(query: Query, expression: string, values?: string[]): Promise<T> {
-  const { rows } = await query(`SELECT (${expression})::text AS json`, values);
-  return JSON.parse(rows[0]?.json ?? "") as T;
+/**
+ * The functions rely on seeing what was committed while they waited for a lock, whatever the
+ * database's default isolation. Both statements are one transaction, in one round trip.
+ */
+export async function select<T>(query: Query, expression: string): Promise<T> {
+  const results = (await query(
+    `SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT to_jsonb(${expression})::text AS json`,
+  )) as pg.QueryResult<{ json: string | null }>[];
+  return JSON.parse(results[1]?.rows[0]?.json ?? "null") as T;
 }
 
-/** Calls one of the functions in migrations/. `name` is never a user's text. */
+/** A call of one of the functions in migrations/functions/. `name` is never a user's text. */
+function callOf(name: string, request: object): string {
+  return `ticketd.${name}(${pg.escapeLiteral(toWire({ ...request, schemaVersion: SCHEMA_VERSION }))})`;
+}
+
 export function callFunction<T>(query: Query, name: string, request: object): Promise<T> {
-  const json = toWire({ ...request, schemaVersion: SCHEMA_VERSION });
-  return select(query, `ticketd.${name}($1::jsonb)`, [json]);
+  return select(query, callOf(name, request));
+}
+
+/** Tries this schema, then schema 1, then none. */
+export async function describe(query: Query, receipts: Receipts): Promise<NodeState> {
+  for (const call of [callOf("heartbeat", { receipts }), "ticketd.describe()"]) {
+    try {
+      return await select(query, `${ENVIRONMENT} || ${call}`);
+    } catch (error) {
+      if (!isMissingObject(error)) throw error;
+    }
+  }
+  return select(query, ENVIRONMENT);
 }
 
 /** A node in Postgres or PGlite. */
-export function sqlNode(query: Query): Node {
+export function sqlNode(query: Query, receipts: () => Receipts = () => ({})): Node {
+  const call = <T>(name: string, request: object) =>
+    callFunction<T>(query, name, { ...request, receipts: receipts() });
+  const granting =
+    <Grant extends object>(name: string, fromWire: (wire: Wire<Grant>) => Grant) =>
+    async (request: object) => {
+      const answer = await call<object>(name, request);
+      return "refused" in answer
+        ? (refusalFromWire(answer as Refusal) as Refusal)
+        : fromWire(answer as Wire<Grant>);
+    };
   return {
-    describe: () =>
-      select<NodeState>(query, `${ENVIRONMENT} || ticketd.describe()`).catch((error: unknown) => {
-        if (!isMissingObject(error)) throw error;
-        return select<NodeState>(query, ENVIRONMENT);
-      }),
+    describe: () => describe(query, receipts()),
     readSequences: async (request) =>
       (await callFunction<Wire<SequenceRecord>[]>(query, "read_sequences", request)).map(
         recordFromWire,
       ),
-    async reserveBlock(request) {
-      const grant = await callFunction<Wire<BlockGrant> | Refusal>(query, "reserve_block", request);
-      return "refused" in grant
-        ? grant
-        : { ...grant, first: BigInt(grant.first), ceiling: BigInt(grant.ceiling) };
-    },
-    takeWindow: (request) => callFunction(query, "take_window", request),
-    extendWindow: (request) => callFunction(query, "extend_window", request),
-    async witness(request) {
-      const seen = await callFunction<{ previous: string } | Refusal>(query, "witness", request);
-      return "refused" in seen ? seen : { previous: BigInt(seen.previous) };
-    },
-    merge: (request) => callFunction(query, "merge", request),
-    adopt: (request) => callFunction(query, "adopt", request),
+    reserveBlock: granting("reserve_block", blockFromWire),
+    takeWindow: granting("take_window", windowFromWire),
+    extendWindow: granting("extend_window", windowFromWire),
+    grantRound: granting("grant_round", roundFromWire),
+    witness: granting("witness", witnessedFromWire),
+    readWitness: granting("read_witness", witnessedFromWire),
+    tryWrite: (request) => call("try_write", request),
+    merge: (request) => call("merge", request),
+    adopt: (request) => call("adopt", request),
   };
 }

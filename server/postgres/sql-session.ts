@@ -1,39 +1,37 @@
-import type pg from "pg";
-import type { Session } from "../core/protocol/node.js";
-import { packageFile } from "../package-files.js";
-import { callFunction, type Query, sqlNode } from "./sql-node.js";
+import pg from "pg";
+import type { Session } from "../core/protocol/session.js";
+import { lockHolder, sessionLock } from "./command-lock.js";
+import { migrate } from "./migrate.js";
+import { callFunction, describe, type Query, sqlNode } from "./sql-node.js";
 
-/** "ticketd" in ASCII. Advisory locks are per database, so nodes that share a Postgres do not meet. */
-const COMMAND_LOCK = "32766973022925924";
-
-export function sqlSession(client: pg.ClientBase, close: () => void): Session {
-  const query: Query = (text, values) => client.query(text, values);
+export function sqlSession(
+  client: pg.ClientBase,
+  close: () => void,
+  lock = sessionLock((text) => client.query(text)),
+): Session {
+  const query: Query = async (text) => {
+    await lock.checkHeld();
+    return client.query(text);
+  };
   return {
     ...sqlNode(query),
     enroll: (request) => callFunction(query, "enroll", request),
     setPhase: (request) => callFunction(query, "set_phase", request),
-    async tryLock() {
-      const { rows } = await query(`SELECT pg_try_advisory_lock(${COMMAND_LOCK})::text AS json`);
-      return rows[0]?.json === "true";
-    },
-    migrate: () => migrate(client),
+    setTrust: (request) => callFunction(query, "set_trust", request),
+    catchUp: (request) => callFunction(query, "catch_up", request),
+    resume: (request) => callFunction(query, "resume", request),
+    showReceipt: (receipt) => describe(query, { [receipt.nodeId]: receipt }),
+    tryLock: () => lock.tryTake(),
+    lockHolder: () => lockHolder(query),
+    canReadTimeline: () =>
+      query("SELECT pg_walfile_name(pg_current_wal_lsn())").then(
+        () => true,
+        (error: unknown) => {
+          if (error instanceof pg.DatabaseError) return false;
+          throw error;
+        },
+      ),
+    migrate: () => lock.checkHeld().then(() => migrate(client)),
     close,
   };
-}
-
-async function migrate(dbClient: pg.ClientBase): Promise<void> {
-  // Loaded here because servers never migrate, and it is slow to load.
-  const { runner } = await import("node-pg-migrate");
-  const quiet = () => undefined;
-  await runner({
-    dbClient,
-    dir: packageFile("migrations"),
-    direction: "up",
-    schema: "ticketd",
-    createSchema: true,
-    migrationsTable: "migrations",
-    singleTransaction: true,
-    advisoryLockMode: "wait",
-    logger: { info: quiet, warn: quiet, error: quiet },
-  });
 }

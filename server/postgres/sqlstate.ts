@@ -13,3 +13,8 @@ export function isMissingObject(error: unknown): boolean {
 export function isAccessRefused(error: unknown): boolean {
   return hasCode(error, ["28000", "28P01", "3D000", "42501"]);
 }
+
+/** The backend is ending: Postgres is shutting down, or a pooler has lost its own connection. */
+export function isDisconnection({ code = "" }: pg.DatabaseError): boolean {
+  return code.startsWith("08") || code.startsWith("57P");
+}

@@ -1,8 +1,10 @@
 import { checkName } from "../../../client/common/limits.js";
 import { JobLimiter } from "../job-limiter.js";
 import type { Definition } from "../protocol/definition.js";
-import type { SequenceRecord } from "../protocol/records.js";
+import { revisionOf, type SequenceRecord } from "../protocol/records.js";
 import type { WaitLimit } from "../serving/wait-limit.js";
+import { strategyOf } from "../strategies/table.js";
+import type { Change } from "./revise.js";
 import type { SequenceReader } from "./sequence-reader.js";
 import type { SequenceWriter } from "./sequence-writer.js";
 
@@ -44,10 +46,23 @@ export class Catalog {
   }
 
   async advance(name: string, past: bigint): Promise<SequenceRecord> {
-    const { definition } = await this.get(name);
-    const record = await this.#inTurn(() => this.#writer.advance(definition, past));
+    const before = await this.get(name);
+    const record = await this.#inTurn(() => this.#writer.advance(before, past));
     this.#onChange(record);
     return record;
+  }
+
+  /** `notes` say what the change does not do at once. */
+  async update(
+    name: string,
+    change: Change,
+  ): Promise<{ record: SequenceRecord; changed: boolean; notes: string[] }> {
+    await this.get(name);
+    const { before, record } = await this.#inTurn(() => this.#writer.update(name, change));
+    this.#onChange(record);
+    const changed = revisionOf(record) > revisionOf(before);
+    const notes = changed ? strategyOf(record.definition).notesOnUpdate?.(before, record) : [];
+    return { record, changed, notes: notes ?? [] };
   }
 
   #inTurn<T>(work: () => Promise<T>): Promise<T> {

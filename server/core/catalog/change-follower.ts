@@ -17,7 +17,7 @@ export class ChangeFollower {
     if (floorSum === (this.#lastRead.get(monitor) ?? "0")) return;
     this.#lastRead.set(monitor, floorSum);
     const records = await readPages(async (query) => {
-      const page = await monitor.call((node) => node.readSequences(query));
+      const page = await monitor.read((node) => node.readSequences(query));
       if (Array.isArray(page)) return page;
       this.#lastRead.delete(monitor);
       return [];

@@ -3,6 +3,7 @@ import type { Cluster } from "../cluster/cluster.js";
 import type { SequenceQuery } from "../protocol/node.js";
 import { PAGE_SIZE } from "../protocol/pages.js";
 import { combineAll, type SequenceRecord } from "../protocol/records.js";
+import { hasStrategy } from "../strategies/table.js";
 
 /** What the nodes that answered hold, a list each. */
 export interface Reading {
@@ -37,7 +38,7 @@ export class SequenceReader {
     for (let attempt = 0; attempt < 2; attempt++) {
       if (attempt > 0) await cluster.refresh();
       const results = await Promise.all(
-        cluster.inService().map(({ monitor }) => monitor.call((node) => node.readSequences(query))),
+        cluster.inService().map(({ monitor }) => monitor.read((node) => node.readSequences(query))),
       );
       const answers = results.filter((result) => Array.isArray(result));
       const complete = answers.length === cluster.membership?.members.length;
@@ -63,7 +64,9 @@ export class SequenceReader {
     const all = [...combineAll(answers.flat())].sort(([a], [b]) => (a < b ? -1 : 1));
     const page = all.slice(0, limit);
     return {
-      records: page.map(([, record]) => record).filter((record) => record.serving),
+      records: page
+        .map(([, record]) => record)
+        .filter((record) => record.serving && hasStrategy(record.definition)),
       next: all.length > limit ? page.at(-1)?.[0] : undefined,
     };
   }
@@ -92,7 +95,7 @@ function unknown(name: string): TicketdError {
   return new TicketdError(
     "UNKNOWN_SEQUENCE",
     `there is no sequence "${name}". Create it with ` +
-      `\`ticketd sequence create ${name} --strategy snowflake\` (or auto-increment)`,
+      `\`ticketd sequence create ${name} --strategy snowflake\` (or auto-increment, or ordered)`,
   );
 }
 

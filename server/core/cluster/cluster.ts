@@ -1,15 +1,17 @@
-import { type Member, type Membership, memberWithId } from "../protocol/membership.js";
-import type { NodeState } from "../protocol/node.js";
+import { type Member, type Membership, offsetFor } from "../protocol/membership.js";
+import type { NodeState, WitnessRequest } from "../protocol/node.js";
 import {
   isInService,
   membershipToFollow,
   type Standing,
   standingOf,
-  trustedMembership,
+  vouchedMembership,
 } from "../protocol/standing.js";
 import type { Log, Runtime } from "../runtime.js";
-import { type Endpoint, NodeMonitor } from "./node-monitor.js";
+import type { Endpoint } from "./endpoint.js";
+import { NodeMonitor } from "./node-monitor.js";
 import { ClusterProblems } from "./problems.js";
+import { ReceiptBook } from "./receipts.js";
 import { ServerTime } from "./server-time.js";
 
 /** A member that is in service, and the way to it. */
@@ -26,6 +28,7 @@ export class Cluster {
   /** The newest seen; undefined until a node has answered. The first one fixes the cluster id. */
   membership: Membership | undefined;
   #monitors: readonly NodeMonitor[] = [];
+  readonly #receipts = new ReceiptBook();
   readonly #runtime: Runtime;
   readonly #log: Log;
   readonly #onInService: (monitor: NodeMonitor) => void;
@@ -49,7 +52,15 @@ export class Cluster {
     this.#monitors = endpoints.map(
       (endpoint) =>
         before.find((monitor) => monitor.endpoint === endpoint) ??
-        new NodeMonitor(endpoint, this.#runtime, (monitor) => this.#afterProbe(monitor)),
+        new NodeMonitor(endpoint, {
+          runtime: this.#runtime,
+          receipts: this.#receipts.all,
+          onReceipt: (monitor, receipt) => {
+            // What a copy acknowledged would fence the original.
+            if (this.standing(monitor) !== "copied") this.#receipts.keep(receipt);
+          },
+          onProbed: (monitor) => this.#afterProbe(monitor),
+        }),
     );
     for (const monitor of before) if (!this.#monitors.includes(monitor)) monitor.close();
     await this.refresh();
@@ -74,8 +85,9 @@ export class Cluster {
     return standingOf(state, this.membership, this.#liveStates());
   }
 
-  memberOf(monitor: NodeMonitor): Member | undefined {
-    return this.membership && memberWithId(this.membership, monitor.state?.enrollment?.nodeId);
+  /** The offset that the database holds, or is being recovered to. */
+  offsetOf(monitor: NodeMonitor): number | undefined {
+    return this.membership && offsetFor(this.membership, monitor.state?.enrollment?.nodeId);
   }
 
   /** The members that are in service, in offset order. */
@@ -97,6 +109,13 @@ export class Cluster {
     return this.inService().filter(({ monitor }) => monitor.state?.enrollment?.phase === "active");
   }
 
+  /** Notes a mark that a witness did not take. One that is merely slow is sent it at once. */
+  owe(monitor: NodeMonitor, request: WitnessRequest): void {
+    monitor.owed.add(request);
+    const usable = monitor.writes.failure === undefined && isInService(this.standing(monitor));
+    if (usable) void this.#deliverOwed(monitor);
+  }
+
   async #afterProbe(monitor: NodeMonitor): Promise<void> {
     const state = monitor.liveState;
     if (state) this.#learnMembership();
@@ -104,16 +123,32 @@ export class Cluster {
       monitor.skewMs = this.time.compare(state.clockMs);
     await this.#catchUp(monitor);
     if (isInService(this.standing(monitor))) {
-      void monitor.owed.deliver(async (sequences) => {
-        const { membership } = this;
-        if (!membership) return false;
-        return !(
-          "refused" in (await monitor.call((node) => node.merge({ membership, sequences })))
-        );
-      });
+      if (!state?.readOnly) void this.#testWrites(monitor);
       this.#onInService(monitor);
     }
     this.problems.logChanges();
+  }
+
+  /** Only a write shows that a node can write. What it is owed is the truest test. */
+  async #testWrites(monitor: NodeMonitor): Promise<void> {
+    const { membership } = this;
+    const { writes, owed } = monitor;
+    if (writes.failure !== undefined && writes.unsettled > 0) return;
+    if (owed.size > 0) {
+      await this.#deliverOwed(monitor);
+    } else if (membership && writes.isTestDue(this.#runtime.monotonicMs())) {
+      await monitor.write((node) => node.tryWrite({ membership }));
+    }
+  }
+
+  #deliverOwed(monitor: NodeMonitor): Promise<void> {
+    return monitor.owed.deliver(async (sequences) => {
+      const { membership } = this;
+      const answer =
+        membership && (await monitor.write((node) => node.merge({ membership, sequences })));
+      if (!answer || "refused" in answer) return "not taken";
+      return monitor.writes.rank === 0 ? "prompt" : "late";
+    });
   }
 
   #liveStates(): NodeState[] {
@@ -124,6 +159,7 @@ export class Cluster {
     const newest = membershipToFollow(this.#liveStates(), this.membership);
     if (!newest || newest === this.membership) return;
     this.membership = newest;
+    this.#receipts.trim(newest);
     const { clusterId, version, step, members } = newest;
     const offsets = members.map((member) => member.offset);
     this.#log.info({ clusterId, version, step, offsets }, "following membership");
@@ -132,8 +168,11 @@ export class Cluster {
   /** Copies the newer membership to a node that is behind. One that was forced out then stops. */
   async #catchUp(monitor: NodeMonitor): Promise<void> {
     const { membership } = this;
-    const held = monitor.liveState && trustedMembership(monitor.liveState);
+    const held = monitor.liveState && vouchedMembership(monitor.liveState);
     if (!membership || held?.clusterId !== membership.clusterId) return;
-    if (held.version < membership.version) await monitor.call((node) => node.adopt({ membership }));
+    const { writes } = monitor;
+    if (held.version >= membership.version || (writes.rank > 0 && writes.unsettled > 0)) return;
+    const adopting = monitor.write((node) => node.adopt({ membership }));
+    if (writes.rank === 0) await adopting;
   }
 }

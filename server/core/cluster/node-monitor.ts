@@ -1,62 +1,75 @@
 import { Backoff } from "../../../client/common/backoff.js";
 import { messageOf } from "../../../client/common/errors.js";
-import type { Node, NodeState, Refusal } from "../protocol/node.js";
+import { JobLimiter } from "../job-limiter.js";
+import { READ_ONLY } from "../protocol/explanations.js";
+import type { Node, NodeState, Receipt, Receipts, Refusal } from "../protocol/node.js";
 import type { Runtime } from "../runtime.js";
+import {
+  type Answered,
+  type Endpoint,
+  type Failure,
+  send,
+  type Sending,
+  SILENCE_MS,
+} from "./endpoint.js";
 import { OwedMarks } from "./owed-marks.js";
+import { WriteHealth } from "./write-health.js";
 
-/** A node that takes longer than this, connecting included, counts as silent. */
-export const SILENCE_MS = 1000;
-/** A timeout that fires later than this shows that the server was paused, not the node. */
-const STALL_MS = 250;
+/** A write that takes longer than this, beyond the usual round trip, lags. */
+const LAG_MS = 250;
 /** How often a healthy node is asked for its state. `advance` promises to take effect in 10 s. */
 const HEARTBEAT_MS = 2000;
 /** However many requests are waiting, a node that is down is not probed more often than this. */
 const MIN_PROBE_GAP_MS = 40;
-
-export interface Endpoint {
-  /** Safe to print: no credentials. */
-  readonly address: string;
-  readonly node: Node;
-}
+/** So that many ordered sequences leave connections for heartbeats and reservations. */
+const ROUNDS_AT_ONCE = 4;
 
 /** The call failed or timed out. "stalled" says nothing about the node. Either may have committed. */
 export type NoAnswer = Refusal<"no-answer" | "stalled">;
 
-/** A server's view of one database: whether it answers, and what it last said about itself. */
+export interface MonitorContext {
+  readonly runtime: Runtime;
+  readonly receipts: () => Receipts;
+  readonly onReceipt: (monitor: NodeMonitor, receipt: Receipt) => void;
+  readonly onProbed: (monitor: NodeMonitor) => Promise<void>;
+}
+
+/** A server's view of one database: whether it answers and writes, and what it last said of itself. */
 export class NodeMonitor {
   readonly endpoint: Endpoint;
+  readonly writes = new WriteHealth();
   readonly owed = new OwedMarks();
+  readonly rounds = new JobLimiter(ROUNDS_AT_ONCE);
   /** Kept while the node is down. */
   state: NodeState | undefined;
   /** Why it counts as down; undefined while it answers. */
-  failure: string | undefined = "not tried yet";
-  /** What the last failed statement threw. */
-  lastError: unknown;
+  failure: { readonly error: unknown } | undefined = { error: "not tried yet" };
   /** The server's wall clock minus the node's. */
   skewMs = 0;
-  readonly #runtime: Runtime;
-  readonly #onProbed: (monitor: NodeMonitor) => Promise<void>;
+  readonly #context: MonitorContext;
   readonly #backoff: Backoff;
+  /** The reads that wait, each with how to fail it: once one has met silence, all have. */
+  readonly #reads = new Set<(answer: NoAnswer) => void>();
+  #roundTripMs = 0;
   #silentUntilMs = -Infinity;
   #probedAtMs = -Infinity;
   #probing: Promise<void> | undefined;
   #cancelProbe: (() => void) | undefined;
   #closed = false;
 
-  constructor(
-    endpoint: Endpoint,
-    runtime: Runtime,
-    onProbed: (monitor: NodeMonitor) => Promise<void>,
-  ) {
+  constructor(endpoint: Endpoint, context: MonitorContext) {
     this.endpoint = endpoint;
-    this.#runtime = runtime;
-    this.#onProbed = onProbed;
-    this.#backoff = new Backoff({ minDelayMs: 100, maxDelayMs: 1000, random: runtime.random });
+    this.#context = context;
+    this.#backoff = new Backoff({
+      minDelayMs: 100,
+      maxDelayMs: 1000,
+      random: context.runtime.random,
+    });
   }
 
   /** The state, while the node answers. */
   get liveState(): NodeState | undefined {
-    return this.failure === undefined ? this.state : undefined;
+    return this.failure ? undefined : this.state;
   }
 
   get untried(): boolean {
@@ -65,46 +78,55 @@ export class NodeMonitor {
 
   /** Probes run back to back on a silent node, so this holds only while the silence goes on. */
   get silent(): boolean {
-    return this.#runtime.monotonicMs() < this.#silentUntilMs;
+    return this.#nowMs() < this.#silentUntilMs;
   }
 
-  /** Runs one statement. It never rejects, and settles within the silence limit. */
-  call<T>(statement: (node: Node) => Promise<T>): Promise<T | NoAnswer> {
-    const runtime = this.#runtime;
-    const dueMs = runtime.monotonicMs() + SILENCE_MS;
+  /** Runs a statement that writes nothing. If it fails, the node is down. It never rejects. */
+  read<T>(statement: (node: Node) => Promise<T>): Promise<T | NoAnswer> {
     return new Promise((resolve) => {
-      let timedOut = false;
-      const cancel = runtime.after(SILENCE_MS, () => {
-        timedOut = true;
-        const nowMs = runtime.monotonicMs();
-        if (nowMs > dueMs + STALL_MS) {
-          resolve({ refused: "stalled" });
-          return;
-        }
-        this.#silentUntilMs = nowMs + SILENCE_MS + STALL_MS;
-        resolve(this.#fail(`no answer within ${SILENCE_MS} ms`));
+      this.#reads.add(resolve);
+      void this.#send(statement).then((result) => {
+        this.#reads.delete(resolve);
+        resolve("answer" in result ? result.answer : this.#markDown(result));
       });
-      statement(this.endpoint.node).then(
-        (answer) => {
-          cancel();
-          resolve(answer);
-        },
-        (error: unknown) => {
-          cancel();
-          if (timedOut) return;
-          this.lastError = error;
-          this.#silentUntilMs = -Infinity;
-          resolve(this.#fail(messageOf(error)));
-        },
-      );
     });
+  }
+
+  /** Runs a statement that writes. If it fails or lags, a probe finds out whether reads do too. */
+  async write<T extends object>(
+    statement: (node: Node) => Promise<T>,
+    onLag?: () => void,
+  ): Promise<T | NoAnswer> {
+    const { writes } = this;
+    const timing = { lagged: false };
+    const result = await this.#send(statement, () => {
+      writes.unsettled++;
+      const cancelTimer = this.#context.runtime.after(LAG_MS + this.#roundTripMs, () => {
+        timing.lagged = true;
+        if (writes.rank === 0) void this.probe();
+        writes.lagged();
+        onLag?.();
+      });
+      return () => {
+        writes.unsettled--;
+        cancelTimer();
+      };
+    });
+    if ("answer" in result) {
+      const answer: T & { receipt?: Receipt } = result.answer;
+      if (!("refused" in answer)) writes.succeeded(this.#nowMs(), timing);
+      if (answer.receipt) this.#context.onReceipt(this, answer.receipt);
+      return answer;
+    }
+    if (!result.sent || result.failed === "stalled") return this.#markDown(result);
+    if (writes.failure === undefined) void this.probe();
+    writes.failure = messageOf(result.error);
+    return { refused: "no-answer" };
   }
 
   /** Asks for the node's state now, or joins a probe that is under way. */
   probe(): Promise<void> {
-    const justFailed =
-      this.failure !== undefined &&
-      this.#runtime.monotonicMs() < this.#probedAtMs + MIN_PROBE_GAP_MS;
+    const justFailed = this.failure && this.#nowMs() < this.#probedAtMs + MIN_PROBE_GAP_MS;
     if (!this.#probing && !justFailed && !this.#closed) this.#probing = this.#probe();
     return this.#probing ?? Promise.resolve();
   }
@@ -116,36 +138,58 @@ export class NodeMonitor {
 
   async #probe(): Promise<void> {
     this.#cancelProbe?.();
-    const startedMs = this.#runtime.monotonicMs();
-    const answer = await this.call((node) => node.describe());
-    this.#probedAtMs = this.#runtime.monotonicMs();
+    const result = await this.#send((node) => node.describe());
+    this.#probedAtMs = this.#nowMs();
     // An answer that lay unread through a pause has a stale clock reading.
-    const inTime = this.#probedAtMs - startedMs <= SILENCE_MS + STALL_MS;
-    if ("refused" in answer) {
+    const paused = "answer" in result ? result.stale : result.failed === "stalled";
+    if (!("answer" in result)) {
+      this.#markDown(result);
       this.#backoff.fail();
-    } else if (inTime) {
-      this.state = answer;
-      this.failure = undefined;
-      this.#silentUntilMs = -Infinity;
-      this.#backoff.succeed();
+    } else if (!paused) {
+      this.#markUp(result);
     }
-    if (inTime && !this.#closed) await this.#onProbed(this);
+    if (!paused && !this.#closed) await this.#context.onProbed(this);
     this.#probing = undefined;
-    if (this.silent || !inTime) this.#probeAfter(0);
-    else this.#probeAfter(this.failure === undefined ? HEARTBEAT_MS : this.#backoff.delayMs());
+    if (this.silent || paused) this.#probeAfter(0);
+    else this.#probeAfter(this.failure ? this.#backoff.delayMs() : HEARTBEAT_MS);
   }
 
-  #fail(failure: string): NoAnswer {
-    if (this.failure === undefined && !this.#probing) this.#probeAfter(MIN_PROBE_GAP_MS);
-    this.failure = failure;
+  #markUp({ answer, tookMs }: Answered<NodeState>): void {
+    this.state = answer;
+    this.failure = undefined;
+    if (answer.readOnly) this.writes.failure = READ_ONLY;
+    this.#roundTripMs = Math.min(SILENCE_MS, tookMs);
+    this.#silentUntilMs = -Infinity;
+    this.#backoff.succeed();
+  }
+
+  #markDown({ failed, error }: Failure): NoAnswer {
+    if (failed === "stalled") return { refused: "stalled" };
+    if (!this.failure && !this.#probing) this.#probeAfter(MIN_PROBE_GAP_MS);
+    this.failure = { error };
+    this.#silentUntilMs = failed === "silent" ? this.#nowMs() + 2 * SILENCE_MS : -Infinity;
+    if (failed === "silent") for (const fail of this.#reads) fail({ refused: "no-answer" });
     return { refused: "no-answer" };
+  }
+
+  #send<T>(
+    statement: (node: Node) => Promise<T>,
+    onSent?: Sending["onSent"],
+  ): Promise<Answered<T> | Failure> {
+    const { runtime, receipts } = this.#context;
+    const budgetMs = SILENCE_MS + this.#roundTripMs;
+    return send(this.endpoint, statement, { runtime, receipts, budgetMs, onSent });
   }
 
   #probeAfter(delayMs: number): void {
     this.#cancelProbe?.();
     if (this.#closed) return;
-    this.#cancelProbe = this.#runtime.after(delayMs, () => {
+    this.#cancelProbe = this.#context.runtime.after(delayMs, () => {
       this.#probing ??= this.#probe();
     });
+  }
+
+  #nowMs(): number {
+    return this.#context.runtime.monotonicMs();
   }
 }

@@ -1,5 +1,6 @@
+import { messageOf } from "../../../client/common/errors.js";
 import { describeSkew, isInLine } from "../protocol/clock.js";
-import { explain } from "../protocol/standing.js";
+import { explain, explainFenced, explainUnwritable } from "../protocol/explanations.js";
 import type { Log } from "../runtime.js";
 import type { Cluster } from "./cluster.js";
 import type { NodeMonitor } from "./node-monitor.js";
@@ -15,31 +16,46 @@ export class ClusterProblems {
     this.#log = log;
   }
 
-  /** Why a database cannot be reserved from, and the cure. */
+  /** What is wrong with a database, and the cure. */
   of(monitor: NodeMonitor): string | undefined {
     const standing = this.#cluster.standing(monitor);
-    if (standing === "active") return undefined;
-    if (standing === "down") return `does not answer (${monitor.failure ?? ""})`;
-    return explain(standing, this.#cluster.memberOf(monitor)?.offset);
+    if (standing === "down") return `does not answer (${messageOf(monitor.failure?.error)})`;
+    if (standing !== "active") {
+      return explain(standing, this.#cluster.offsetOf(monitor), monitor.state?.enrollment?.forgot);
+    }
+    const { failure, slow } = monitor.writes;
+    if (failure !== undefined) return explainUnwritable(failure);
+    return slow
+      ? "is slow to write, so other nodes are asked first. Look at its disk, locks and standbys"
+      : undefined;
   }
 
   /** Offsets that none of the URLs has been seen to hold, once every URL has answered. */
   offsetsWithoutUrl(): number[] {
-    if (!this.#cluster.membership || this.#cluster.monitors.some((monitor) => !monitor.state))
-      return [];
-    return this.#cluster.membership.members
-      .filter(
-        (member) =>
-          !this.#cluster.monitors.some((monitor) => this.#cluster.memberOf(monitor) === member),
-      )
-      .map((member) => member.offset);
+    const cluster = this.#cluster;
+    // A database in the midst of joining may be about to show the offset.
+    const unsure = ({ state }: NodeMonitor) => !state || state.enrollment?.phase === "joining";
+    if (!cluster.membership || cluster.monitors.some(unsure)) return [];
+    const held = cluster.monitors.map((monitor) => cluster.offsetOf(monitor));
+    return cluster.membership.members
+      .map(({ offset }) => offset)
+      .filter((offset) => !held.includes(offset));
   }
 
   /** What stands between this server and each of its nodes, a sentence each. */
   ofNodes(): string[] {
+    const cluster = this.#cluster;
+    const fenced = cluster.monitors.filter((monitor) => cluster.standing(monitor) === "fenced");
     return [
-      ...this.#cluster.monitors.flatMap((monitor) => {
-        const problem = this.of(monitor);
+      ...explainFenced(
+        fenced.map((monitor) => ({
+          address: `node ${monitor.endpoint.address}`,
+          offset: cluster.offsetOf(monitor),
+          forgot: monitor.state?.enrollment?.forgot,
+        })),
+      ),
+      ...cluster.monitors.flatMap((monitor) => {
+        const problem = !fenced.includes(monitor) && this.of(monitor);
         return problem ? [`node ${monitor.endpoint.address} ${problem}`] : [];
       }),
       ...this.offsetsWithoutUrl().map(

@@ -1,52 +1,99 @@
-import type { Refusal, WitnessRequest } from "../protocol/node.js";
+import type { Refusal, Witnessed, WitnessRequest } from "../protocol/node.js";
 import { larger } from "../protocol/records.js";
 import type { ActiveNode, Cluster } from "./cluster.js";
-import type { NodeMonitor } from "./node-monitor.js";
+import type { NoAnswer, NodeMonitor } from "./node-monitor.js";
 
 type Voided = Refusal<"membership" | "definition" | "stalled">;
 
+/** What the other nodes knew. Only what lies above both may be used. */
+export type Seen = Pick<Witnessed, "previous" | "floor">;
+
+const NOTHING_SEEN: Seen = { previous: 0n, floor: 0n };
+
 /**
- * The second step of a reservation: records its mark on every other database that answers. Returns
- * the highest mark that any of them had for the slot. Only what lies above that may be used, since
- * the reserving node may have been rewound and be giving out a range for the second time.
+ * The second step of a reservation: records its mark on every other database that answers, and
+ * returns the highest mark and floor that any of them had. The reserving node may have been rewound,
+ * and be giving out a range for the second time.
  *
  * Every URL is asked, whatever the server believes of it: one that seemed down or unfit a moment
  * ago may be the one that remembers.
  */
 export async function witness(
   cluster: Cluster,
-  active: ActiveNode,
-  reservation: Pick<WitnessRequest, "definition" | "slot" | "mark" | "ceiling">,
-): Promise<{ previous: bigint } | Voided> {
+  reserver: ActiveNode,
+  reservation: Omit<WitnessRequest, "membership" | "reserverId">,
+): Promise<Seen | Voided> {
   const request = {
     ...reservation,
-    membership: active.membership,
-    reserverId: active.member.nodeId,
+    membership: reserver.membership,
+    reserverId: reserver.member.nodeId,
   };
-  const peers = cluster.monitors.filter((monitor) => monitor !== active.monitor);
-  let previous = 0n;
-  for (const answer of await Promise.all(peers.map((monitor) => ask(monitor, request)))) {
+  const peers = cluster.monitors.filter((monitor) => monitor !== reserver.monitor);
+  let { previous, floor } = NOTHING_SEEN;
+  for (const answer of await Promise.all(peers.map((peer) => ask(cluster, peer, request)))) {
     if ("refused" in answer) return answer;
     previous = larger(previous, answer.previous);
+    floor = larger(floor, answer.floor);
   }
   // The server itself may have heard of a change from a node that has since gone down.
-  return cluster.membership === active.membership ? { previous } : { refused: "membership" };
+  return cluster.membership === reserver.membership
+    ? { previous, floor }
+    : { refused: "membership" };
 }
 
+/** A peer that cannot take the write in good time is read instead, and is owed the write. */
 async function ask(
-  monitor: NodeMonitor,
+  cluster: Cluster,
+  peer: NodeMonitor,
   request: WitnessRequest,
-): Promise<{ previous: bigint } | Voided> {
+): Promise<Seen | Voided> {
+  const write = peer.silent || peer.writes.rank > 0 ? undefined : startWrite(peer, request);
+  const prompt = await write?.unlessLagging;
+  if (prompt) return prompt;
+
+  const read = await readMark(peer, request);
+  // Our own write may have landed just before the read, and only its answer tells. Without one, an
+  // equal mark counts like any other: a rewound node grants the very same range again.
+  const mayBeOurs = read && "previous" in read && read.previous === request.mark;
+  const late = mayBeOurs ? await write?.answer : undefined;
+  if (late) return late;
+  cluster.owe(peer, request);
+  return read ?? NOTHING_SEEN;
+}
+
+function startWrite(
+  peer: NodeMonitor,
+  request: WitnessRequest,
+): Record<"answer" | "unlessLagging", Promise<Seen | Voided | undefined>> {
+  let onLag: (nothing: undefined) => void;
+  const lagging = new Promise<undefined>((resolve) => (onLag = resolve));
+  const answer = peer
+    .write(
+      (node) => node.witness(request),
+      () => onLag(undefined),
+    )
+    .then(binding);
+  return { answer, unlessLagging: Promise.race([answer, lagging]) };
+}
+
+/** What one peer knows of a slot, without a write. Nothing, if it is silent or has no say. */
+export async function readMark(
+  peer: NodeMonitor,
+  request: WitnessRequest,
+): Promise<Seen | Voided | undefined> {
   // A first failure may be only a pooled connection that died unnoticed.
-  for (let attempt = 0; attempt < 2 && !monitor.silent; attempt++) {
-    const answer = await monitor.call((node) => node.witness(request));
-    if (!("refused" in answer)) return answer;
-    const { refused } = answer;
-    if (refused === "membership" || refused === "definition" || refused === "stalled") {
-      return { refused };
-    }
-    if (refused !== "no-answer") break;
+  for (let attempt = 0; attempt < 2 && !peer.silent; attempt++) {
+    const answer = await peer.read((node) => node.readWitness(request));
+    if (!("refused" in answer) || answer.refused !== "no-answer") return binding(answer);
   }
-  monitor.owed.add(request);
-  return { previous: 0n };
+  return undefined;
+}
+
+/** The answer, if it is one to obey. */
+function binding(answer: Witnessed | Refusal | NoAnswer): Seen | Voided | undefined {
+  if (!("refused" in answer)) return answer;
+  const { refused } = answer;
+  return refused === "membership" || refused === "definition" || refused === "stalled"
+    ? { refused }
+    : undefined;
 }

@@ -1,4 +1,4 @@
-import type { SequenceRecord } from "./records.js";
+import { larger, type SequenceRecord } from "./records.js";
 
 export interface Raise {
   readonly record: SequenceRecord;
@@ -18,19 +18,21 @@ export async function proposeThenGrant<Member>(
   members: readonly Member[],
   merge: (member: Member, records: SequenceRecord[]) => Promise<boolean>,
 ): Promise<SequenceRecord[] | undefined> {
-  const proposals = raises.map(({ record, ceiling }) => ({
-    ...record,
-    proposed: ceiling,
-    granted: 0n,
-    floor: 0n,
-    marks: [],
-  }));
   const grants = raises.map(({ record, ceiling }) => ({
     ...record,
     serving: true,
-    proposed: ceiling,
+    proposed: larger(record.proposed, ceiling),
     granted: ceiling,
     marks: [],
+  }));
+  const proposals = raises.map(({ record, ceiling }) => ({
+    ...record,
+    proposed: larger(record.proposed, ceiling),
+    granted: 0n,
+    floor: 0n,
+    marks: [],
+    // A closed sequence opens together with its floor, and never before.
+    openedVersion: record.serving ? undefined : record.openedVersion,
   }));
   for (const round of [proposals, grants]) {
     for (const member of members) if (!(await merge(member, round))) return undefined;

@@ -4,16 +4,35 @@ import { TicketdError } from "../../../client/common/errors.js";
 /** The worker numbers from the first to the last, both included. */
 export type WorkerRange = readonly [first: number, last: number];
 
+/** The part of a definition that can change. The rest is its identity, which never does. */
+export interface Settings {
+  /** The highest ID. It only rises. */
+  readonly max?: bigint;
+  readonly workers?: readonly WorkerRange[];
+  readonly headroom?: bigint;
+}
+
+/** The settings that stand in for a definition's own, since an update. */
+export interface Revised extends Settings {
+  /** From 1. The higher one wins. */
+  readonly revision: number;
+  readonly retired?: boolean;
+}
+
 /**
  * What a sequence was created as. Each strategy adds fields of its own. Every default is filled in
- * and each value has one spelling, so equal means the same.
+ * or left out, and each value has one spelling, so equal means the same.
  */
-export interface Definition {
+export interface Definition extends Settings {
   readonly name: string;
   readonly strategy: string;
-  /** The lowest and highest ID, where the strategy counts and its marks are therefore IDs. */
+  /** The lowest ID, where the strategy counts and its marks are therefore IDs. */
   readonly start?: bigint;
-  readonly max?: bigint;
+}
+
+export function isSameIdentity(a: Definition, b: Definition): boolean {
+  const unset = { max: undefined, workers: undefined, headroom: undefined };
+  return a === b || isDeepStrictEqual({ ...a, ...unset }, { ...b, ...unset });
 }
 
 export function isSameDefinition(a: Definition, b: Definition): boolean {

@@ -13,6 +13,15 @@ export interface Member {
   readonly closedAtMs: number;
 }
 
+/** A recovery that the last forced change began. It stays listed for a while after its end. */
+export interface Recovering {
+  readonly offset: number;
+  /** The node ids of the database that takes the offset: the one it gets, and any that it had. */
+  readonly nodeIds: readonly string[];
+  /** A watcher began it, so any watcher may finish it. */
+  readonly watched: boolean;
+}
+
 /** Which node holds each offset. Every node has a copy, and the highest version is the truth. */
 export interface Membership {
   readonly clusterId: string;
@@ -24,6 +33,29 @@ export interface Membership {
   readonly lost: readonly number[];
   /** The latest `closedAtMs` ever. New members inherit it, as they may inherit closed numbers. */
   readonly lastClosedAtMs: number;
+  /** What ordered sequences need a majority of. Absent, it is the number of members. */
+  readonly seats?: number;
+  /** The last version whose forced change left nobody knowing the highest ordered IDs. */
+  readonly orderedClosedVersion?: number;
+  readonly recovering?: readonly Recovering[];
+  /** When a watcher last began a recovery, by offset. */
+  readonly watchedAtMs?: Readonly<Record<number, number>>;
+}
+
+export function seatsOf({ seats, members }: Membership): number {
+  return seats ?? members.length;
+}
+
+export function majorityOf(membership: Membership): number {
+  return Math.floor(seatsOf(membership) / 2) + 1;
+}
+
+/** The recovery that this database is the target of. */
+export function recoveryOf(
+  { recovering }: Membership,
+  nodeId: string | undefined,
+): Recovering | undefined {
+  return recovering?.find(({ nodeIds }) => nodeId !== undefined && nodeIds.includes(nodeId));
 }
 
 export function isSameMembership(a: Membership, b: Membership): boolean {
@@ -42,6 +74,11 @@ export function memberWithId(
   return membership.members.find((member) => member.nodeId === nodeId);
 }
 
+/** The offset that a database holds, or is being recovered to. */
+export function offsetFor(membership: Membership, nodeId: string | undefined): number | undefined {
+  return (memberWithId(membership, nodeId) ?? recoveryOf(membership, nodeId))?.offset;
+}
+
 export function memberAt(membership: Membership, offset: number): Member | undefined {
   return membership.members.find((member) => member.offset === offset);
 }
@@ -51,20 +88,44 @@ export function vacantOffsets(membership: Membership): number[] {
   return all.filter((offset) => !memberAt(membership, offset));
 }
 
+/**
+ * An ordinary removal, which also gives up every empty seat. So each staying member must first have
+ * the highest marks of all members: a smaller majority may share no node with an earlier one.
+ */
 export function withoutOffsets(membership: Membership, offsets: readonly number[]): Membership {
   const members = membership.members.filter((member) => !offsets.includes(member.offset));
-  return { ...membership, version: membership.version + 1, members };
+  return {
+    ...membership,
+    version: membership.version + 1,
+    members,
+    seats: members.length,
+    recovering: [],
+  };
 }
 
 /**
- * Forces nodes out. One of them may hold the only copy of a change that was cut short, so the
- * version rises by one more for each: that outranks an ordinary change, and a forced removal of
- * fewer nodes. It may also have missed a doubling, so every vacant offset counts as lost.
+ * Forces nodes out, and keeps their seats. One of them may hold the only copy of a change that was
+ * cut short, so the version rises by one more for each: that outranks an ordinary change, and a
+ * forced removal of fewer nodes. It may also have missed a doubling, so every vacant offset counts
+ * as lost. `activeSurvivors` is how many of the members that stay are active.
  */
-export function withOffsetsLost(membership: Membership, offsets: readonly number[]): Membership {
+export function withOffsetsLost(
+  membership: Membership,
+  offsets: readonly number[],
+  { activeSurvivors = Infinity, minVersion = 0 } = {},
+): Membership {
   const next = withoutOffsets(membership, offsets);
   const removed = membership.members.length - next.members.length;
-  return { ...next, version: next.version + removed, lost: vacantOffsets(next) };
+  const version = Math.max(next.version + removed, minVersion);
+  const seats = seatsOf(membership);
+  const inEveryMajority = activeSurvivors + majorityOf(membership) > seats;
+  return {
+    ...next,
+    version,
+    seats,
+    lost: vacantOffsets(next),
+    ...(!inEveryMajority && { orderedClosedVersion: version }),
+  };
 }
 
 export interface Joiner {
@@ -73,7 +134,10 @@ export interface Joiner {
   readonly clockMs: number;
 }
 
-/** Lists new members. An offset above the step doubles it: (k, o) becomes (2k, o), a subset. */
+/**
+ * Lists new members, each in an empty seat or a new one. An offset above the step doubles it: (k, o)
+ * becomes (2k, o), a subset.
+ */
 export function withJoiners(membership: Membership, joiners: readonly Joiner[]): Membership {
   const version = membership.version + 1;
   let { step, lost } = membership;
@@ -87,9 +151,10 @@ export function withJoiners(membership: Membership, joiners: readonly Joiner[]):
     return { offset, nodeId, joinedVersion: version, replacesLost, closedAtMs };
   });
   return {
-    clusterId: membership.clusterId,
+    ...membership,
     version,
     step,
+    seats: Math.max(seatsOf(membership), membership.members.length + added.length),
     members: [...membership.members, ...added].sort((a, b) => a.offset - b.offset),
     lost: lost.filter((offset) => !joiners.some((joiner) => joiner.offset === offset)),
     lastClosedAtMs: Math.max(membership.lastClosedAtMs, ...added.map((m) => m.closedAtMs)),

@@ -1,4 +1,4 @@
-import { type Definition, isSameDefinition } from "./definition.js";
+import { type Definition, isSameDefinition, isSameIdentity, type Revised } from "./definition.js";
 
 export interface Mark {
   readonly slot: number;
@@ -16,6 +16,26 @@ export interface SequenceRecord<D extends Definition = Definition> {
   /** What the sequence was advanced past. */
   readonly floor: bigint;
   readonly marks: readonly Mark[];
+  /** Absent until the first update. */
+  readonly settings?: Revised;
+  /** The last `orderedClosedVersion` of the membership that the sequence has been opened after. */
+  readonly openedVersion?: number;
+}
+
+/** The definition with its current settings. */
+export function currentOf<D extends Definition>({ definition, settings }: SequenceRecord<D>): D {
+  if (!settings) return definition;
+  const { max, workers, headroom } = settings;
+  return {
+    ...definition,
+    ...(max && { max }),
+    ...(workers && { workers }),
+    ...(headroom && { headroom }),
+  };
+}
+
+export function revisionOf({ settings }: SequenceRecord): number {
+  return settings?.revision ?? 0;
 }
 
 export function blankRecord(definition: Definition): SequenceRecord {
@@ -32,7 +52,13 @@ export function smaller(a: bigint, b: bigint): bigint {
 
 /** The higher of each value. Between two definitions, one that serves wins, and otherwise `a`. */
 export function combine(a: SequenceRecord, b: SequenceRecord): SequenceRecord {
-  if (!isSameDefinition(a.definition, b.definition)) return b.serving && !a.serving ? b : a;
+  const alike = (a.serving && b.serving ? isSameIdentity : isSameDefinition)(
+    a.definition,
+    b.definition,
+  );
+  if (!alike) return b.serving && !a.serving ? b : a;
+  const { settings } = revisionOf(b) > revisionOf(a) ? b : a;
+  const openedVersion = Math.max(a.openedVersion ?? 0, b.openedVersion ?? 0);
   const marks = new Map<number, bigint>();
   for (const { slot, mark } of [...a.marks, ...b.marks]) {
     marks.set(slot, larger(mark, marks.get(slot) ?? 0n));
@@ -44,6 +70,8 @@ export function combine(a: SequenceRecord, b: SequenceRecord): SequenceRecord {
     granted: larger(a.granted, b.granted),
     floor: larger(a.floor, b.floor),
     marks: Array.from(marks, ([slot, mark]) => ({ slot, mark })).sort((x, y) => x.slot - y.slot),
+    ...(settings && { settings }),
+    ...(openedVersion > 0 && { openedVersion }),
   };
 }
 
@@ -61,4 +89,8 @@ export function combineAll(records: readonly SequenceRecord[]): Map<string, Sequ
 export function highestOf({ definition, floor, marks }: SequenceRecord): bigint {
   if (definition.start === undefined) return 0n;
   return marks.map(({ mark }) => mark).reduce(larger, larger(floor, definition.start - 1n));
+}
+
+export function markIn({ marks }: SequenceRecord, slot: number): bigint {
+  return marks.find((held) => held.slot === slot)?.mark ?? 0n;
 }

@@ -1,4 +1,11 @@
-import { isSameMembership, type Membership, memberWithId, newestOf } from "./membership.js";
+import {
+  isSameMembership,
+  memberAt,
+  type Membership,
+  memberWithId,
+  newestOf,
+  recoveryOf,
+} from "./membership.js";
 import { type NodeState, type Phase, SCHEMA_VERSION } from "./node.js";
 
 /** What a database that answers is to a cluster. Only "active" needs no explanation. */
@@ -6,11 +13,13 @@ export type Standing =
   | Phase
   | "standby"
   | "no-fsync"
+  | "no-timeline"
   | "old-schema"
   | "new-schema"
   | "empty"
   | "foreign"
   | "fenced"
+  | "recovering"
   | "removed"
   | "copied";
 
@@ -25,16 +34,32 @@ export function standingOf(
 ): Standing {
   const { enrollment } = state;
   if (state.standby) return "standby";
-  if (!state.fsync) return "no-fsync";
+  if (!state.fsync && !enrollment?.trusted) return "no-fsync";
   if (state.lastBreakingVersion > SCHEMA_VERSION) return "new-schema";
   if (!enrollment) return "empty";
   const membership = cluster ?? enrollment.membership;
   if (enrollment.membership.clusterId !== membership.clusterId) return "foreign";
   if (state.schemaVersion < SCHEMA_VERSION) return "old-schema";
+  if (enrollment.timelineHidden) return "no-timeline";
   if (enrollment.phase === "joining") return enrollment.fenced ? "fenced" : "joining";
-  if (!memberWithId(membership, enrollment.nodeId)) return "removed";
+  if (!memberWithId(membership, enrollment.nodeId)) {
+    return awaitsRecovery(enrollment.nodeId, membership, others) ? "recovering" : "removed";
+  }
   if (enrollment.fenced) return "fenced";
   return hasLiveCopy(state, others) ? "copied" : enrollment.phase;
+}
+
+/** Whether this database is to take an offset again, which no other has been seen to hold. */
+function awaitsRecovery(
+  nodeId: string,
+  membership: Membership,
+  others: readonly NodeState[],
+): boolean {
+  const recovery = recoveryOf(membership, nodeId);
+  const heir = recovery && memberAt(membership, recovery.offset);
+  return heir
+    ? !others.some((other) => other.enrollment?.nodeId === heir.nodeId)
+    : Boolean(recovery);
 }
 
 /** Two running databases could each reserve as this node, and nothing tells which is the original. */
@@ -55,11 +80,24 @@ export function isInService(standing: Standing | "down"): boolean {
   return standing === "active" || standing === "leaving";
 }
 
-/** The membership of a node whose word on it counts. */
-export function trustedMembership(state: NodeState): Membership | undefined {
-  const standing = standingOf(state);
-  const trusted = isInService(standing) || standing === "joining" || standing === "removed";
-  return trusted && !state.enrollment?.fenced ? state.enrollment?.membership : undefined;
+/**
+ * The one rule on whose membership counts: an unfenced node's does. Only `resume` and `recover` look
+ * further, through `membershipToRecover`.
+ */
+export function vouchedMembership({ enrollment }: NodeState): Membership | undefined {
+  return enrollment?.fenced === false ? enrollment.membership : undefined;
+}
+
+/** The newest that is vouched for. If no unfenced member answers, fenced databases' count too. */
+export function membershipToRecover(states: readonly NodeState[]): Membership | undefined {
+  const vouched = newestOf(states.flatMap((state) => vouchedMembership(state) ?? []));
+  const hasMember = states.some(
+    (state) =>
+      vouched && vouchedMembership(state) && memberWithId(vouched, state.enrollment?.nodeId),
+  );
+  return hasMember
+    ? vouched
+    : newestOf(states.flatMap((state) => state.enrollment?.membership ?? []));
 }
 
 /** The membership that a server is to follow: `known` itself, unless a node has news. */
@@ -68,7 +106,7 @@ export function membershipToFollow(
   known: Membership | undefined,
 ): Membership | undefined {
   const held = states.flatMap((state) => {
-    const membership = trustedMembership(state);
+    const membership = vouchedMembership(state);
     // A joining node may belong to a cluster whose `init` is yet to be run again from the start.
     const ours = known
       ? membership?.clusterId === known.clusterId
@@ -78,35 +116,4 @@ export function membershipToFollow(
   // At the same version, what a node holds goes before what the server remembers.
   const newest = newestOf(known ? [...held, known] : held);
   return known && newest && isSameMembership(known, newest) ? known : newest;
-}
-
-/** The cause and the cure, worded to follow the node's address. */
-export function explain(standing: Standing, offset: number | undefined): string {
-  const at = offset ?? "OFFSET";
-  switch (standing) {
-    case "active":
-      return "is active";
-    case "joining":
-      return "has not finished joining. Run the `ticketd init`, `node add` or `node recover` command that was cut short again";
-    case "leaving":
-      return `is half removed and reserves nothing. Run \`ticketd node remove ${at}\` again`;
-    case "standby":
-      return `is a standby in recovery. Use the primary, or promote it and run \`ticketd node recover ${at}=URL\``;
-    case "no-fsync":
-      return "has fsync=off, so a crash could lose reservations. Set fsync=on";
-    case "old-schema":
-      return "has an older schema than this release needs. Run `ticketd migrate`";
-    case "new-schema":
-      return "has a newer schema than this release can use. Upgrade ticketd";
-    case "empty":
-      return "is not a ticketd node. Run `ticketd init` for a new cluster, `ticketd node add` to grow one, or `ticketd node recover OFFSET=URL` if it stands in for a lost node";
-    case "foreign":
-      return "belongs to another cluster. Correct the URL or take it off the list";
-    case "fenced":
-      return `is fenced: it was restored, promoted or upgraded, so its marks may be too low. Run \`ticketd node recover ${at}=URL\``;
-    case "removed":
-      return "is no longer a node of the cluster. Take its URL off the list";
-    case "copied":
-      return "has the same node id as another running database, so one is a copy. Stop the copy and take it off the list";
-  }
 }

@@ -1,17 +1,21 @@
 import { TicketdError } from "../../../client/common/errors.js";
-import type { Cluster } from "../cluster/cluster.js";
-import { type Runtime, sleep } from "../runtime.js";
+import { sleep } from "../runtime.js";
+import type { FollowedSequence } from "./followed-sequence.js";
 import type { Demand, Outcome, Reserve } from "./reserve.js";
+import type { ServingContext } from "./sequence-issuer.js";
 
 /** Rounds lost to racing servers or a changing membership before a refill counts as failed. */
 const MAX_ROUNDS = 16;
 
-/** Makes one reservation, trying each node in turn. Throws a TicketdError if none can be had. */
+/**
+ * Makes one reservation, trying each node in turn, or ends early because the waiting requests must be
+ * judged anew. Throws a TicketdError if none can be had.
+ */
 export async function refill(
   reserve: Reserve,
   demand: () => Demand,
-  { cluster, runtime }: { cluster: Cluster; runtime: Runtime },
-): Promise<void> {
+  { cluster, runtime, reread }: ServingContext,
+): Promise<Outcome> {
   const outcomes = new Set<Outcome>();
   let refreshed = false;
   for (let round = 0; round < MAX_ROUNDS; round++) {
@@ -19,9 +23,11 @@ export async function refill(
     // A random first node spreads the servers, and so the IDs, over the offsets.
     const activeNodes = cluster.activeNodes();
     activeNodes.push(...activeNodes.splice(0, Math.floor(runtime.random() * activeNodes.length)));
+    activeNodes.sort((a, b) => a.monitor.writes.rank - b.monitor.writes.rank);
     for (const attempt of reserve.attempts(activeNodes, demand())) {
       const outcome = await attempt();
-      if (outcome === "reserved") return;
+      if (outcome === "reserved" || outcome === "too-many") return outcome;
+      if (outcome === "settings" && (await followsUpdate(reserve.sequence, reread))) return outcome;
       outcomes.add(outcome);
       if (outcome === "membership") break;
     }
@@ -42,8 +48,17 @@ export async function refill(
     reserve.errorFor(outcomes) ??
     new TicketdError(
       "NO_NODE",
-      `nothing is left in reserve for sequence "${reserve.definition.name}", and no node can ` +
+      `nothing is left in reserve for sequence "${reserve.sequence.name}", and no node can ` +
         `give more: ${problems.join("; ") || `refused for ${[...outcomes].join(", ")}. Run \`ticketd check\``}`,
     )
   );
+}
+
+async function followsUpdate(
+  sequence: FollowedSequence,
+  reread: ServingContext["reread"],
+): Promise<boolean> {
+  const { revision } = sequence;
+  await reread(sequence.name);
+  return sequence.revision > revision;
 }

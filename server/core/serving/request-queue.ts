@@ -1,11 +1,10 @@
 import type { Block } from "../../../client/common/blocks/block.js";
-import { TicketdError } from "../../../client/common/errors.js";
+import type { TicketdError } from "../../../client/common/errors.js";
 import type { Reserve, Shortage } from "./reserve.js";
 import type { Caller } from "./sequence-issuer.js";
+import { callerLeft, MAX_WAIT_MS, waitedTooLong } from "./wait-limit.js";
 
-const MAX_WAIT_MS = 30_000;
-
-interface Request {
+export interface WaitingRequest {
   readonly count: number;
   readonly caller: Caller;
   readonly sinceMs: number;
@@ -26,14 +25,18 @@ export class RequestQueue {
   /** IDs that the waiting requests ask for. */
   wanted = 0;
   readonly #reserve: Reserve;
-  readonly #requests = new Set<Request>();
+  readonly #requests = new Set<WaitingRequest>();
 
   constructor(reserve: Reserve) {
     this.#reserve = reserve;
   }
 
+  get first(): WaitingRequest | undefined {
+    return this.wanted > 0 ? this.#requests.values().next().value : undefined;
+  }
+
   takeNow(count: number): Block[] | undefined {
-    const first = this.wanted > 0 ? this.#requests.values().next().value : undefined;
+    const { first } = this;
     if (first && first.patience < count) return undefined;
     const blocks = this.#reserve.take(count);
     if ("needs" in blocks) return undefined;
@@ -56,15 +59,12 @@ export class RequestQueue {
   serve(nowMs: number, noRefill?: TicketdError): Shortage | undefined {
     for (const request of this.#requests) {
       try {
-        if (request.caller.cancelled) throw new TicketdError("ABORTED", "the caller has left");
+        if (request.caller.cancelled) throw callerLeft();
         const blocks = this.#reserve.take(request.count);
         if ("needs" in blocks) {
           if (blocks.needs === "reservation" && noRefill) throw noRefill;
           if (nowMs - request.sinceMs < MAX_WAIT_MS) return blocks;
-          throw new TicketdError(
-            "TOO_MANY_WAITING",
-            `the request waited ${MAX_WAIT_MS / 1000} s behind others. Ask for fewer IDs, or add servers`,
-          );
+          throw waitedTooLong();
         }
         this.issued += request.count;
         request.resolve(blocks);

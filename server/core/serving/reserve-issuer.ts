@@ -1,16 +1,18 @@
 import { Backoff } from "../../../client/common/backoff.js";
-import { messageOf, TicketdError } from "../../../client/common/errors.js";
-import type { Definition } from "../protocol/definition.js";
+import type { Block } from "../../../client/common/blocks/block.js";
+import { TicketdError } from "../../../client/common/errors.js";
 import type { SequenceRecord } from "../protocol/records.js";
+import type { FollowedSequence } from "./followed-sequence.js";
 import { refill } from "./refill.js";
 import { RequestQueue } from "./request-queue.js";
 import type { Reserve } from "./reserve.js";
-import type {
-  Caller,
-  Draw,
-  IssuerStatus,
-  SequenceIssuer,
-  ServingContext,
+import {
+  asTicketdError,
+  type Caller,
+  type Draw,
+  type IssuerStatus,
+  type SequenceIssuer,
+  type ServingContext,
 } from "./sequence-issuer.js";
 
 /** A reserve lasts at least this long, unless --reserve-ahead is shorter. */
@@ -31,6 +33,9 @@ export class ReserveIssuer implements SequenceIssuer {
   #retryAtMs = -Infinity;
   #cancelWake: (() => void) | undefined;
   #reservations = 0;
+  #lastError: TicketdError | undefined;
+  /** What is left in reserve was too little for the last request, and no more could be had. */
+  #starved = false;
   #closed = false;
 
   constructor(reserve: Reserve, context: ServingContext) {
@@ -41,17 +46,17 @@ export class ReserveIssuer implements SequenceIssuer {
     this.#backoff = new Backoff({ minDelayMs: 200, maxDelayMs: 2000, random });
   }
 
-  get definition(): Definition {
-    return this.#reserve.definition;
+  get sequence(): FollowedSequence {
+    return this.#reserve.sequence;
   }
 
   /** Answers at once if the reserve has the IDs, which is the rule once it is warm. */
   draw(count: number, caller: Caller): Draw | Promise<Draw> {
-    const { maxCount, maxAgeMs } = this.#reserve;
+    const { maxCount } = this.#reserve;
     if (count > maxCount) {
       throw new TicketdError(
         "COUNT_ABOVE_RATE",
-        `count must be at most ${maxCount}, what the layout of sequence "${this.definition.name}" ` +
+        `count must be at most ${maxCount}, what the layout of sequence "${this.sequence.name}" ` +
           `gives in one second; got ${count}. Split the request`,
         { maxCount },
       );
@@ -63,24 +68,35 @@ export class ReserveIssuer implements SequenceIssuer {
     if (blocks) {
       const due = !this.#refilling && nowMs >= this.#retryAtMs && this.#reserve.refillInMs() <= 0;
       if (due) this.#pump();
-      return { blocks, maxAgeMs };
+      this.#starved = false;
+      return this.#drawOf(blocks);
     }
     return this.#context.waitLimit.admit(async () => {
       const waiting = this.#queue.wait(count, caller, nowMs);
       this.#pump();
-      return { blocks: await waiting, maxAgeMs };
+      return this.#drawOf(await waiting);
     });
   }
 
   follow(record: SequenceRecord): void {
-    this.#reserve.follow?.(record);
+    const { sequence } = this;
+    const { revision } = sequence;
+    sequence.follow(record);
+    this.#reserve.follow(record);
+    if (sequence.retired) this.#queue.failAll(sequence.retiredError());
+    if (sequence.revision > revision) this.#lastError = undefined;
+    this.#pump();
   }
 
   status(): IssuerStatus {
+    const status = this.#reserve.status();
     return {
-      ...this.#reserve.status(),
+      ...status,
       issued: this.#queue.issued,
       reservations: this.#reservations,
+      reserveSeconds: this.#starved ? 0 : status.reserveSeconds,
+      // Refills stop once a sequence is out of use, so their last error may no longer hold.
+      problem: status.problem ?? (this.#isInUse() ? this.#lastError?.message : undefined),
     };
   }
 
@@ -90,10 +106,20 @@ export class ReserveIssuer implements SequenceIssuer {
     this.#queue.failAll(error);
   }
 
+  #drawOf(blocks: Block[]): Draw {
+    const { maxAgeMs, maxCached } = this.#reserve;
+    return { blocks, maxAgeMs, maxCached };
+  }
+
+  #isInUse(): boolean {
+    const { runtime, reserveAheadMs } = this.#context;
+    return !this.sequence.retired && runtime.monotonicMs() - this.lastUsedMs <= reserveAheadMs;
+  }
+
   /** Answers whoever can be answered, starts a refill if one is due, and sets the one timer. */
   #pump(): void {
     if (this.#closed) return;
-    const { runtime, refills, reserveAheadMs } = this.#context;
+    const { runtime, refills } = this.#context;
     const nowMs = runtime.monotonicMs();
     const shortage = this.#queue.serve(nowMs);
     const starved = shortage?.needs === "reservation";
@@ -101,7 +127,7 @@ export class ReserveIssuer implements SequenceIssuer {
     let refillInMs = Infinity;
     if (starved) {
       refillInMs = this.#failedAtMs + URGENT_RETRY_MS - nowMs;
-    } else if (nowMs - this.lastUsedMs <= reserveAheadMs) {
+    } else if (this.#isInUse()) {
       refillInMs = Math.max(this.#retryAtMs - nowMs, this.#reserve.refillInMs());
     }
     if (refillInMs <= 0 && !this.#refilling) {
@@ -119,7 +145,7 @@ export class ReserveIssuer implements SequenceIssuer {
   readonly #refill = async (): Promise<void> => {
     if (this.#closed) return;
     const { runtime, log, reserveAheadMs } = this.#context;
-    const sequence = this.#reserve.definition.name;
+    const sequence = this.sequence.name;
     // As long as it has been in use: a settled server holds minutes, and a crash loop wastes little.
     const demand = () => ({
       horizonMs: Math.min(
@@ -127,10 +153,13 @@ export class ReserveIssuer implements SequenceIssuer {
         Math.max(MIN_HORIZON_MS, runtime.monotonicMs() - this.#warmSinceMs),
       ),
       waiting: this.#queue.wanted,
+      first: this.#queue.first?.count ?? 0,
     });
     try {
-      await refill(this.#reserve, demand, this.#context);
-      this.#reservations++;
+      const outcome = await refill(this.#reserve, demand, this.#context);
+      if (outcome === "reserved") this.#reservations++;
+      this.#lastError = undefined;
+      this.#starved = false;
       if (this.#backoff.failing) log.info({ sequence }, "reserving again");
       this.#backoff.succeed();
       this.#retryAtMs = -Infinity;
@@ -138,14 +167,13 @@ export class ReserveIssuer implements SequenceIssuer {
       this.#context.onProgress(sequence);
       await this.#reserve.prepareAhead?.();
     } catch (cause) {
-      const error =
-        cause instanceof TicketdError
-          ? cause
-          : new TicketdError("INTERNAL", messageOf(cause), { cause });
+      const error = asTicketdError(cause);
       if (!this.#backoff.failing) log.warn({ sequence, reason: error.reason }, error.message);
       this.#backoff.fail();
       this.#failedAtMs = runtime.monotonicMs();
       this.#retryAtMs = this.#failedAtMs + this.#backoff.delayMs();
+      this.#lastError = error;
+      this.#starved ||= this.#queue.serve(this.#failedAtMs)?.needs === "reservation";
       this.#queue.serve(this.#failedAtMs, error);
     }
     this.#refilling = false;

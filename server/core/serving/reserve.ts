@@ -2,19 +2,25 @@ import type { Block } from "../../../client/common/blocks/block.js";
 import type { TicketdError } from "../../../client/common/errors.js";
 import type { ActiveNode } from "../cluster/cluster.js";
 import type { NoAnswer } from "../cluster/node-monitor.js";
-import type { Definition } from "../protocol/definition.js";
 import type { RefusalReason } from "../protocol/node.js";
 import type { SequenceRecord } from "../protocol/records.js";
+import type { FollowedSequence } from "./followed-sequence.js";
 import type { IssuerStatus } from "./sequence-issuer.js";
 
-/** How an attempt to reserve ended. "trimmed": the witnesses left nothing of it. */
-export type Outcome = "reserved" | "trimmed" | RefusalReason | NoAnswer["refused"];
+/**
+ * How an attempt to reserve ended. "trimmed": the witnesses left nothing of it. "too-many": the node
+ * showed that the first waiting request cannot fit, which `take` will now say.
+ */
+export type Outcome =
+  "reserved" | "trimmed" | "too-many" | "exhausted" | RefusalReason | NoAnswer["refused"];
 
 export interface Demand {
   /** How long the reserve should last. */
   readonly horizonMs: number;
   /** The IDs that waiting requests ask for in all. */
   readonly waiting: number;
+  /** Those that the first in line asks for. */
+  readonly first: number;
 }
 
 export type ReserveStatus = Omit<IssuerStatus, "issued" | "reservations">;
@@ -27,13 +33,14 @@ export const NEEDS_RESERVATION: Shortage = { needs: "reservation" };
 
 /** What one server has reserved of one sequence, and how it gets more. */
 export interface Reserve {
-  readonly definition: Definition;
+  readonly sequence: FollowedSequence;
   /** The most IDs in one request. */
   readonly maxCount: number;
   /** How long its IDs may be cached; 0 is no limit. */
   readonly maxAgeMs: number;
+  readonly maxCached?: number;
 
-  /** Takes exactly `count` IDs, all above those taken before, or none. */
+  /** Takes exactly `count` IDs, all above those taken before, or none. Throws if it never can. */
   take(count: number): Block[] | Shortage;
 
   /** When the reserve will be half gone: 0 or less if it is, Infinity if time alone will not tell. */
@@ -51,8 +58,8 @@ export interface Reserve {
   /** The error that these outcomes amount to, if they are particular to the strategy. */
   errorFor(outcomes: ReadonlySet<Outcome>): TicketdError | undefined;
 
-  /** As `SequenceIssuer.follow`. */
-  follow?(record: SequenceRecord): void;
+  /** As `SequenceIssuer.follow`, once `sequence` has. */
+  follow(record: SequenceRecord): void;
 
   status(): ReserveStatus;
 }

@@ -1,10 +1,11 @@
 import type { Block } from "../../../client/common/blocks/block.js";
-import type { TicketdError } from "../../../client/common/errors.js";
+import { messageOf, TicketdError } from "../../../client/common/errors.js";
 import type { Cluster } from "../cluster/cluster.js";
 import type { JobLimiter } from "../job-limiter.js";
 import type { Definition } from "../protocol/definition.js";
 import type { SequenceRecord } from "../protocol/records.js";
 import type { Log, Runtime } from "../runtime.js";
+import type { FollowedSequence } from "./followed-sequence.js";
 import type { WaitLimit } from "./wait-limit.js";
 
 export interface Caller {
@@ -16,6 +17,10 @@ export interface Draw {
   readonly blocks: Block[];
   /** How long the IDs may be cached; 0 is no limit. */
   readonly maxAgeMs: number;
+  /** A cache would lose their order. */
+  readonly ordered?: boolean;
+  /** The most IDs that a cache should hold, where the range is small. */
+  readonly maxCached?: number;
 }
 
 /** One sequence as this server sees it. Each strategy fills in the field of its name. */
@@ -27,7 +32,14 @@ export interface IssuerStatus {
   readonly reserveSeconds: number;
   /** The highest value that it has heard of; 0 where marks are not IDs. */
   readonly highest: bigint;
-  readonly snowflake?: { workerNumber: number | undefined; freeWorkers: number };
+  /** Why it cannot get further IDs. */
+  readonly problem?: string;
+  readonly snowflake?: {
+    workerNumber: number | undefined;
+    freeWorkers: number;
+    closedUntil?: Date;
+  };
+  readonly ordered?: { highest: bigint };
   readonly autoIncrement?: { reserved: bigint; ceilingLeft: bigint; headroomLeft: number };
 }
 
@@ -42,13 +54,15 @@ export interface ServingContext {
   readonly datacenter: number | undefined;
   /** Raises the ceiling above `highest` and every mark. Gives nothing if a node is away. */
   readonly tryRaise: (definition: Definition, highest: bigint) => Promise<bigint | undefined>;
+  /** Reads a sequence from every node that answers, and has its issuer follow. Never rejects. */
+  readonly reread: (name: string) => Promise<void>;
   /** Hears that a sequence has moved on, at most once for each trip to the nodes. */
   readonly onProgress: (name: string) => void;
 }
 
 /** Gives out the IDs of one sequence on one server, from a reserve or straight from the nodes. */
 export interface SequenceIssuer {
-  readonly definition: Definition;
+  readonly sequence: FollowedSequence;
   /** On the monotonic clock; -Infinity until the first draw. */
   readonly lastUsedMs: number;
 
@@ -62,4 +76,11 @@ export interface SequenceIssuer {
 
   /** Fails whatever still waits with `error`, and stops every timer. */
   close(error: TicketdError): void;
+}
+
+/** Anything but a TicketdError is a fault in ticketd, and the waiting callers are told so. */
+export function asTicketdError(cause: unknown): TicketdError {
+  return cause instanceof TicketdError
+    ? cause
+    : new TicketdError("INTERNAL", messageOf(cause), { cause });
 }

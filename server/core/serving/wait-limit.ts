@@ -1,5 +1,15 @@
 import { TicketdError } from "../../../client/common/errors.js";
 
+export const MAX_WAIT_MS = 30_000;
+
+export const callerLeft = () => new TicketdError("ABORTED", "the caller has left");
+
+export const waitedTooLong = () =>
+  new TicketdError(
+    "TOO_MANY_WAITING",
+    `the request waited ${MAX_WAIT_MS / 1000} s behind others. Ask for fewer IDs, or add servers`,
+  );
+
 /** Counts the requests that wait, for whatever reason, against one limit for the whole server. */
 export class WaitLimit {
   readonly #limit: number;

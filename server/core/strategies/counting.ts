@@ -1,8 +1,8 @@
 // What the strategies share whose IDs count from a start up to a maximum.
 import { TicketdError } from "../../../client/common/errors.js";
 import { MAX_ID } from "../../../client/common/limits.js";
-import { type Definition, invalidDefinition } from "../protocol/definition.js";
-import { LOW_SHARE, type Progress, type RangeLeft } from "./strategy.js";
+import { type Definition, invalidDefinition, type Settings } from "../protocol/definition.js";
+import { LOW_SHARE, type Progress, type RangeLeft, type SettingsChange } from "./strategy.js";
 
 export interface CountingDefinition extends Definition {
   readonly start: bigint;
@@ -39,6 +39,23 @@ export function valuesLeft(
     share,
     warning:
       `sequence "${name}" has under a tenth of its range left, up to ${max}. ` +
-      "Create a sequence with more room and move callers to it",
+      "Raise it with `ticketd sequence update --max`, or retire the sequence",
   };
+}
+
+export function maxSetting(
+  { name, max: before }: CountingDefinition,
+  { max }: SettingsChange,
+): Settings {
+  if (max === undefined) return {};
+  if (max >= before) return { max };
+  throw invalidDefinition(`the max of sequence "${name}" only rises, and is ${before}; got ${max}`);
+}
+
+export function exhausted({ name, max }: CountingDefinition, left: bigint): TicketdError {
+  return new TicketdError(
+    "SEQUENCE_EXHAUSTED",
+    `sequence "${name}" ${left > 0n ? `has only ${left} IDs left for this server below` : "has reached"} ` +
+      `its maximum, ${max}. Raise that with \`ticketd sequence update ${name} --max N\``,
+  );
 }

@@ -1,5 +1,5 @@
-import type { Definition } from "../protocol/definition.js";
-import type { Membership } from "../protocol/membership.js";
+import type { Definition, Settings } from "../protocol/definition.js";
+import type { Member, Membership } from "../protocol/membership.js";
 import type { Mark, SequenceRecord } from "../protocol/records.js";
 import type { SequenceIssuer, ServingContext } from "../serving/sequence-issuer.js";
 
@@ -19,7 +19,14 @@ export interface RangeLeft {
   readonly warning?: string;
 }
 
-/** All that tells one way of making IDs from another. What a strategy has no use for is optional. */
+/** Settings as a request gives them. */
+export interface SettingsChange {
+  readonly max?: bigint;
+  readonly workers?: string;
+  readonly headroom?: bigint;
+}
+
+/** All that tells one way of making IDs from another. A `definition` has its current settings. */
 export interface Strategy<D extends Definition = Definition> {
   /** As in "it is ... sequence". */
   readonly title: string;
@@ -34,8 +41,26 @@ export interface Strategy<D extends Definition = Definition> {
   /** What `ticketd check` finds wrong with a sequence, each with its cure. */
   problemsOf(record: SequenceRecord<D>, membership: Membership, nowMs: number): string[];
 
+  /** Checks the settings that it has among those asked for, and returns them as they are stored. */
+  settingsFor(definition: D, change: SettingsChange): Settings;
+
+  /** Each ID is granted by a majority of the seats, so the loss of one closes the sequence. */
+  readonly needsMajority?: boolean;
+
+  /** Throws if no new sequence may have this definition, although an existing one may. */
+  checkNew?(definition: D, nowMs: number): void;
+
   /** Throws unless the sequence may be advanced past this value. */
-  checkAdvance?(definition: D, past: bigint): void;
+  checkAdvance?(definition: D, past: bigint, nowMs: number): void;
+
+  /** What an update does not do at once, a sentence each. */
+  notesOnUpdate?(before: SequenceRecord<D>, after: SequenceRecord<D>): string[];
+
+  /** Whether a loss of nodes keeps servers from getting any of its IDs. */
+  isClosed?(record: SequenceRecord<D>, membership: Membership, nowMs: number): boolean;
+
+  /** Whether nobody but this member can have granted the mark, so that it must hold it. */
+  isOwnMark?(definition: D, mark: Mark, member: Member, step: number): boolean;
 
   /** Where the next raise puts the ceiling. */
   nextCeiling?(record: SequenceRecord<D>, step: number): bigint;

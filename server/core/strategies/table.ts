@@ -3,14 +3,21 @@ import type { Raise } from "../protocol/ceiling.js";
 import type { Definition } from "../protocol/definition.js";
 import type { SequenceRecord } from "../protocol/records.js";
 import { autoIncrement } from "./auto-increment/strategy.js";
+import { ordered } from "./ordered/strategy.js";
 import { snowflake } from "./snowflake/strategy.js";
 import type { Strategy } from "./strategy.js";
 
 /** By the name in a definition. A new strategy is a folder beside this file, and a row here. */
 const STRATEGIES: Record<string, Strategy> = {
   "auto-increment": autoIncrement,
+  ordered,
   snowflake,
 };
+
+/** A later release may have created a sequence that this one must leave alone. */
+export function hasStrategy({ strategy }: Definition): boolean {
+  return strategy in STRATEGIES;
+}
 
 export function strategyOf({ name, strategy }: Definition): Strategy {
   const known = STRATEGIES[strategy];

@@ -6,7 +6,8 @@ import { TicketdError } from "../../../../client/common/errors.js";
 import { MAX_BLOCKS_COUNT } from "../../../../client/common/limits.js";
 import type { ActiveNode } from "../../cluster/cluster.js";
 import { witness } from "../../cluster/witness.js";
-import { larger, type SequenceRecord } from "../../protocol/records.js";
+import { highestOf, larger, type SequenceRecord } from "../../protocol/records.js";
+import { FollowedSequence } from "../../serving/followed-sequence.js";
 import {
   type Demand,
   NEEDS_RESERVATION,
@@ -16,17 +17,21 @@ import {
   type Shortage,
 } from "../../serving/reserve.js";
 import type { ServingContext } from "../../serving/sequence-issuer.js";
+import { exhausted } from "../counting.js";
 import type { AutoIncrementDefinition } from "./definition.js";
-import { headroomLeft } from "./headroom.js";
+import { headroomLeft, holdingLimit } from "./headroom.js";
 
 /** The least worth a round trip. A restart leaves a gap of about this many in a quiet sequence. */
 const MIN_RESERVE = 1000;
+/** No cache holds more than this anyway. */
+const MAX_CACHED_HINT = 1_000_000_000n;
 
 /** Blocks of one node's offset, each above the one before. */
 export class BlockReserve implements Reserve {
-  readonly definition: AutoIncrementDefinition;
+  readonly sequence: FollowedSequence<AutoIncrementDefinition>;
   readonly maxCount = MAX_BLOCKS_COUNT;
   readonly maxAgeMs = 0;
+  maxCached: number | undefined;
   readonly #context: ServingContext;
   readonly #reserve = new BlockQueue();
   readonly #rate: RateEstimate;
@@ -36,18 +41,24 @@ export class BlockReserve implements Reserve {
   #floor = 0n;
   #ceiling = 0n;
   #refillBelow = 1;
-  #exhausted = false;
 
-  constructor(definition: AutoIncrementDefinition, context: ServingContext) {
-    this.definition = definition;
+  constructor(record: SequenceRecord<AutoIncrementDefinition>, context: ServingContext) {
+    this.sequence = new FollowedSequence(record);
     this.#context = context;
-    this.#highest = definition.start - 1n;
+    // From every node that answered, so it holds even if the one that reserves has been rewound.
+    this.#highest = highestOf(record);
+    this.#floor = record.floor;
+    this.#ceiling = record.granted;
     const nowMs = context.runtime.monotonicMs();
     this.#rate = new RateEstimate(nowMs, { minSpanMs: 1000, halfLifeMs: 60_000 });
   }
 
   take(count: number): Block[] | Shortage {
-    if (this.#reserve.size < count) return NEEDS_RESERVATION;
+    const { size } = this.#reserve;
+    if (size < count) {
+      if (count - size <= this.#unreserved()) return NEEDS_RESERVATION;
+      throw this.#exhausted();
+    }
     this.#taken += count;
     return this.#reserve.take(count);
   }
@@ -56,8 +67,13 @@ export class BlockReserve implements Reserve {
     return this.#reserve.size < this.#refillBelow ? 0 : Infinity;
   }
 
+  follow({ floor, granted }: SequenceRecord): void {
+    this.#ceiling = larger(this.#ceiling, granted);
+    this.#raiseFloor(floor);
+  }
+
   /** Gives out nothing at or below the floor from now on. */
-  follow({ floor }: SequenceRecord): void {
+  #raiseFloor(floor: bigint): void {
     this.#floor = larger(this.#floor, floor);
     this.#highest = larger(this.#highest, floor);
     this.#reserve.dropThrough(floor);
@@ -69,28 +85,37 @@ export class BlockReserve implements Reserve {
 
   async #reserveFrom(active: ActiveNode, demand: Demand): Promise<Outcome> {
     const { runtime, cluster } = this.#context;
-    const { definition } = this;
+    const { sequence } = this;
     const { monitor, member, membership } = active;
     const perMs = this.#rate.sample(this.#taken + demand.waiting, runtime.monotonicMs());
     const target = Math.max(MIN_RESERVE, Math.ceil(perMs * demand.horizonMs));
     const count = Math.max(MIN_RESERVE, target + demand.waiting - this.#reserve.size);
     const above = this.#highest;
-    const grant = await monitor.call((node) =>
-      node.reserveBlock({ membership, definition, count, above }),
-    );
-    if ("refused" in grant) {
-      if (grant.refused === "exhausted") this.#exhausted = true;
-      return grant.refused;
+    const needed = Math.max(0, demand.first - this.#reserve.size);
+    const request = { ...sequence.reservationAt(membership), count, needed, above };
+    const grant = await monitor.write((node) => node.reserveBlock(request));
+    if ("highest" in grant) {
+      this.#highest = larger(this.#highest, grant.highest);
+      return needed > this.#unreserved() ? "too-many" : "exhausted";
     }
-    this.#exhausted = false;
+    if ("refused" in grant) return grant.refused;
     assert(grant.first > above, "a block starts above the one before");
 
     const block = { first: grant.first, step: BigInt(membership.step), count: grant.count };
     const [mark, { ceiling }] = [lastOf(block), grant];
-    const seen = await witness(cluster, active, { definition, slot: member.offset, mark, ceiling });
+    const seen = await witness(cluster, active, {
+      definition: sequence.created,
+      slot: member.offset,
+      mark,
+      ceiling,
+      floor: this.#floor,
+    });
     if ("refused" in seen) return seen.refused;
     this.#highest = larger(this.#highest, larger(mark, seen.previous));
     this.#ceiling = ceiling;
+    this.#raiseFloor(seen.floor);
+    const cacheable = holdingLimit(sequence.current, this.#highest, membership.step) / block.step;
+    this.maxCached = cacheable < MAX_CACHED_HINT ? Number(cacheable) : undefined;
     const usable = partAbove(block, larger(seen.previous, this.#floor));
     if (usable.count === 0) return "trimmed";
     this.#reserve.push(usable);
@@ -109,13 +134,13 @@ export class BlockReserve implements Reserve {
   }
 
   async #raiseCeiling(): Promise<boolean> {
-    const ceiling = await this.#context.tryRaise(this.definition, this.#highest);
+    const ceiling = await this.#context.tryRaise(this.sequence.created, this.#highest);
     this.#ceiling = ceiling ?? this.#ceiling;
     return ceiling !== undefined;
   }
 
   errorFor(outcomes: ReadonlySet<Outcome>): TicketdError | undefined {
-    const { name, max } = this.definition;
+    const { name } = this.sequence;
     if (outcomes.has("ceiling")) {
       return new TicketdError(
         "CEILING_REACHED",
@@ -124,19 +149,15 @@ export class BlockReserve implements Reserve {
           this.#context.cluster.problems.ofNodes().join("; "),
       );
     }
-    if (!outcomes.has("exhausted")) return undefined;
-    return new TicketdError(
-      "SEQUENCE_EXHAUSTED",
-      `sequence "${name}" has reached its maximum, ${max}; this server has ` +
-        `${this.#reserve.size} IDs of it left. Create a sequence with more room`,
-    );
+    return outcomes.has("exhausted") ? this.#exhausted() : undefined;
   }
 
   status(): ReserveStatus {
     const { size } = this.#reserve;
     const perSecond = this.#rate.perMs(this.#taken, this.#context.runtime.monotonicMs()) * 1000;
     return {
-      highest: this.#exhausted ? this.definition.max : this.#highest,
+      highest: this.#highest,
+      problem: size === 0 && this.#unreserved() === 0n ? this.#exhausted().message : undefined,
       // Counts a quiet sequence as one ID a second, to keep the figure finite.
       reserveSeconds: size / Math.max(1, perSecond),
       autoIncrement: {
@@ -147,8 +168,22 @@ export class BlockReserve implements Reserve {
     };
   }
 
+  #step(): number {
+    return this.#context.cluster.membership?.step ?? 1;
+  }
+
+  /** The most IDs that the nodes can still give this server. They count the same way. */
+  #unreserved(): bigint {
+    const step = BigInt(this.#step());
+    return larger(0n, (this.sequence.current.max - this.#highest + step - 1n) / step);
+  }
+
+  #exhausted(): TicketdError {
+    return exhausted(this.sequence.current, BigInt(this.#reserve.size) + this.#unreserved());
+  }
+
   #headroomLeft(): number {
-    const step = this.#context.cluster.membership?.step ?? 1;
-    return headroomLeft(this.definition, { highest: this.#highest, ceiling: this.#ceiling, step });
+    const at = { highest: this.#highest, ceiling: this.#ceiling, step: this.#step() };
+    return headroomLeft(this.sequence.current, at);
   }
 }

@@ -10,7 +10,24 @@ export function headroomAt(
   highest: bigint,
   step: number,
 ): bigint {
-  return larger(8n * BigInt(step), smaller(2n ** 40n, (definition.max - highest) / 64n));
+  return larger(8n * BigInt(step), definition.headroom ?? defaultHeadroom(definition, highest));
+}
+
+function defaultHeadroom({ max }: AutoIncrementDefinition, highest: bigint): bigint {
+  return smaller(2n ** 40n, (max - highest) / 64n);
+}
+
+/** The most values that a client should hold unused. A node grants an eighth of it at a time. */
+export function holdingLimit(
+  definition: AutoIncrementDefinition,
+  highest: bigint,
+  step: number,
+): bigint {
+  const limit = smaller(
+    headroomAt(definition, highest, step),
+    defaultHeadroom(definition, highest),
+  );
+  return larger(8n * BigInt(step), limit);
 }
 
 /** `value` plus the headroom there, and never past the maximum. */

@@ -1,5 +1,6 @@
 import {
   checkBits,
+  checkTick,
   DEFAULT_LAYOUT,
   type SnowflakeBits,
   type SnowflakeLayout,
@@ -7,7 +8,8 @@ import {
 import { checkName } from "../../../../client/common/limits.js";
 import { CLOCK_TOLERANCE_MS } from "../../protocol/clock.js";
 import { type Definition, invalidDefinition, type WorkerRange } from "../../protocol/definition.js";
-import { parseWorkers } from "./workers.js";
+import type { Member } from "../../protocol/membership.js";
+import { countWorkers, parseWorkers } from "./workers.js";
 
 export interface SnowflakeDefinition extends Definition, SnowflakeLayout {
   readonly strategy: "snowflake";
@@ -19,7 +21,14 @@ const DEFAULT_MAX_WINDOW_MS = 5 * 60_000;
 
 export function defineSnowflake(
   name: string,
-  options: { epochMs?: number; bits?: SnowflakeBits; workers?: string; maxWindowMs?: number },
+  options: {
+    epochMs?: number;
+    bits?: SnowflakeBits;
+    workers?: string;
+    maxWindowMs?: number;
+    tickMs?: number;
+    counterFirst?: boolean;
+  },
   nowMs: number,
 ): SnowflakeDefinition {
   checkName(name, "name");
@@ -37,7 +46,16 @@ export function defineSnowflake(
       `max-window must be whole milliseconds from 1s to 24h; got ${maxWindowMs}ms`,
     );
   }
-  const lastMs = lastTimeMs({ epochMs, bits });
+  const { tickMs = 1, counterFirst } = options;
+  checkTick(tickMs);
+  // Left out at their defaults, so that servers of schema 1 can go on serving such a sequence.
+  const layout = {
+    epochMs,
+    bits,
+    ...(tickMs > 1 && { tickMs }),
+    ...(counterFirst && { counterFirst }),
+  };
+  const lastMs = lastTimeMs(layout);
   if (lastMs < nowMs) {
     throw invalidDefinition(
       `${time} time bits from this epoch ran out on ${new Date(lastMs).toISOString()}: ` +
@@ -45,12 +63,12 @@ export function defineSnowflake(
     );
   }
   const workers = parseWorkers(options.workers ?? "", bits);
-  return { name, strategy: "snowflake", epochMs, bits, workers, maxWindowMs };
+  return { name, strategy: "snowflake", ...layout, workers, maxWindowMs };
 }
 
 /** The last millisecond that the time bits hold. */
 export function lastTimeMs(layout: SnowflakeLayout): number {
-  return layout.epochMs + 2 ** layout.bits.time - 1;
+  return layout.epochMs + 2 ** layout.bits.time * (layout.tickMs ?? 1) - 1;
 }
 
 /** The latest time that a predecessor, lost at `closedAtMs`, may have put into a window. */
@@ -60,4 +78,24 @@ export function closedUntilMs({ maxWindowMs }: SnowflakeDefinition, closedAtMs: 
 
 export function isSnowflake(definition: Definition): definition is SnowflakeDefinition {
   return definition.strategy === "snowflake";
+}
+
+/** When the first of its worker numbers that these members own open, if none is open now. */
+export function allClosedUntil(
+  definition: SnowflakeDefinition,
+  owners: { members: readonly Member[]; step: number },
+  nowMs: number,
+): Date | undefined {
+  const { members, step } = owners;
+  const times = members
+    .filter(({ offset }) => countWorkers(definition.workers, { step, offsets: [offset] }) > 0)
+    .map(({ closedAtMs }) => closedUntilMs(definition, closedAtMs));
+  return times.length > 0 && Math.min(...times) >= nowMs ? new Date(Math.min(...times)) : undefined;
+}
+
+export function describeClosed({ name }: SnowflakeDefinition, until: Date): string {
+  return (
+    `every worker number of sequence "${name}" is closed after a recovery, until ${until.toISOString()}. ` +
+    "A server that holds none gives no ID before then"
+  );
 }

@@ -5,6 +5,8 @@ import type { ActiveNode } from "../../cluster/cluster.js";
 import { witness } from "../../cluster/witness.js";
 import type { WorkerRange } from "../../protocol/definition.js";
 import type { WindowGrant } from "../../protocol/node.js";
+import type { SequenceRecord } from "../../protocol/records.js";
+import { FollowedSequence } from "../../serving/followed-sequence.js";
 import {
   type Demand,
   NEEDS_RESERVATION,
@@ -15,8 +17,13 @@ import {
 } from "../../serving/reserve.js";
 import type { ServingContext } from "../../serving/sequence-issuer.js";
 import { MAX_LEAD_MS, SnowflakeCursor, type Window } from "./cursor.js";
-import { closedUntilMs, type SnowflakeDefinition } from "./definition.js";
-import { countWorkers, fromRandomStart, inDatacenter, ownerOf } from "./workers.js";
+import {
+  allClosedUntil,
+  closedUntilMs,
+  describeClosed,
+  type SnowflakeDefinition,
+} from "./definition.js";
+import { countWorkers, fromRandomStart, hasWorker, inDatacenter, ownerOf } from "./workers.js";
 
 /** With this few numbers to choose from, windows are kept short so that crashes free them soon. */
 const FEW_WORKERS = 64;
@@ -24,24 +31,38 @@ const FEW_WORKERS_WINDOW_MS = 30_000;
 
 /** Holds a worker number for a window of time, and extends or replaces it in good time. */
 export class WindowReserve implements Reserve {
-  readonly definition: SnowflakeDefinition;
+  readonly sequence: FollowedSequence<SnowflakeDefinition>;
   readonly maxCount: number;
   readonly maxAgeMs = 1000;
   readonly #context: ServingContext;
   readonly #cursor: SnowflakeCursor;
-  readonly #workers: readonly WorkerRange[];
-  readonly #maxWindowMs: number;
   #refillAtMs = 0;
   #freeWorkers = 0;
 
-  constructor(definition: SnowflakeDefinition, context: ServingContext) {
-    this.definition = definition;
+  constructor(record: SequenceRecord<SnowflakeDefinition>, context: ServingContext) {
+    this.sequence = new FollowedSequence(record);
     this.#context = context;
-    this.#cursor = new SnowflakeCursor(definition, context.runtime.random());
-    this.maxCount = Math.min(MAX_BLOCKS_COUNT, this.#cursor.perMs * MAX_LEAD_MS);
-    this.#workers = inDatacenter(definition.workers, definition.bits, context.datacenter);
+    this.#cursor = new SnowflakeCursor(record.definition, context.runtime.random());
+    this.maxCount = Math.min(MAX_BLOCKS_COUNT, this.#cursor.perSecond);
+  }
+
+  /** The numbers that this server may take. */
+  get #workers(): readonly WorkerRange[] {
+    const { workers, bits } = this.sequence.current;
+    return inDatacenter(workers, bits, this.#context.datacenter);
+  }
+
+  get #maxWindowMs(): number {
     const few = countWorkers(this.#workers, { step: 1, offsets: [1] }) <= FEW_WORKERS;
-    this.#maxWindowMs = Math.min(definition.maxWindowMs, few ? FEW_WORKERS_WINDOW_MS : Infinity);
+    return Math.min(this.sequence.current.maxWindowMs, few ? FEW_WORKERS_WINDOW_MS : Infinity);
+  }
+
+  /** Lets go of a number that an update has taken off the list. */
+  follow(): void {
+    const { window } = this.#cursor;
+    if (!window || hasWorker(this.#workers, window.worker)) return;
+    this.#cursor.dropWindow();
+    this.#refillAtMs = 0;
   }
 
   take(count: number): Block[] | Shortage {
@@ -60,7 +81,7 @@ export class WindowReserve implements Reserve {
     // Waiting requests need room for the lead, even under a max-window of a second.
     const lengthMs = Math.max(
       Math.min(Math.floor(demand.horizonMs), this.#maxWindowMs),
-      demand.waiting > this.#cursor.perMs ? 2 * MAX_LEAD_MS : 0,
+      demand.waiting > this.#cursor.perTick ? 2 * MAX_LEAD_MS : 0,
     );
     const takes = activeNodes.map((active) => () => this.#takeWindow(active, lengthMs));
     const { window } = this.#cursor;
@@ -68,37 +89,57 @@ export class WindowReserve implements Reserve {
       ({ member, membership }) =>
         window && member.offset === ownerOf(window.worker, membership.step),
     );
-    return window && owner ? [() => this.#extendWindow(owner, window, lengthMs), ...takes] : takes;
+    if (!window || !owner) return takes;
+    // Keeping the number is best, but not at the price of asking a sick node before a well one.
+    const before = activeNodes.filter(
+      ({ monitor }) => monitor.writes.rank < owner.monitor.writes.rank,
+    );
+    return takes.toSpliced(before.length, 0, () => this.#extendWindow(owner, window, lengthMs));
   }
 
   async #takeWindow(active: ActiveNode, lengthMs: number): Promise<Outcome> {
-    const { definition } = this;
     const { monitor, membership } = active;
+    const reservation = this.sequence.reservationAt(membership);
     const workers = fromRandomStart(this.#workers, this.#context.runtime.random());
     const startMs = this.#context.cluster.time.nowMs();
     const endMs = startMs + lengthMs;
-    const grant = await monitor.call((node) =>
-      node.takeWindow({ membership, definition, workers, startMs, endMs }),
+    const grant = await monitor.write((node) =>
+      node.takeWindow({ ...reservation, workers, startMs, endMs }),
     );
     if ("refused" in grant) {
       if (grant.refused === "closed" || grant.refused === "no-free-worker") this.#freeWorkers = 0;
       return grant.refused;
     }
     const window = { worker: grant.worker, startMs, endMs };
-    return this.#confirm(active, window, grant, () => this.#cursor.changeOver(window));
+    return this.#confirm(active, window, grant, () => {
+      this.#cursor.changeOver(window);
+      this.#logNumber(window.worker);
+    });
+  }
+
+  /** So that an ID can be traced to its server. */
+  #logNumber(workerNumber: number): void {
+    const { name: sequence, bits } = this.sequence.current;
+    const datacenter = Math.floor(workerNumber / 2 ** bits.worker);
+    const worker = workerNumber % 2 ** bits.worker;
+    this.#context.log.info({ sequence, workerNumber, datacenter, worker }, "took a worker number");
   }
 
   async #extendWindow(active: ActiveNode, held: Window, lengthMs: number): Promise<Outcome> {
-    const { definition } = this;
     const { monitor, membership } = active;
+    const reservation = this.sequence.reservationAt(membership);
     const { worker, endMs: heldEndMs } = held;
     const endMs = Math.max(heldEndMs + 1, this.#context.cluster.time.nowMs() + lengthMs);
-    const grant = await monitor.call((node) =>
-      node.extendWindow({ membership, definition, worker, heldEndMs, endMs }),
+    const grant = await monitor.write((node) =>
+      node.extendWindow({ ...reservation, worker, heldEndMs, endMs }),
     );
     if ("refused" in grant) return grant.refused;
     const added = { worker, startMs: heldEndMs + 1, endMs };
-    return this.#confirm(active, added, grant, () => this.#cursor.extendTo(endMs));
+    return this.#confirm(active, added, grant, () => {
+      // An update may have dropped the window meanwhile, and another have allowed its number again.
+      if (this.#cursor.window) this.#cursor.extendTo(endMs);
+      else this.#cursor.changeOver(added);
+    });
   }
 
   /** Witnesses newly reserved time, and calls `use` if no node knew of any of it being taken. */
@@ -109,11 +150,17 @@ export class WindowReserve implements Reserve {
     use: () => void,
   ): Promise<Outcome> {
     const { cluster, runtime } = this.#context;
-    const { definition } = this;
+    const definition = this.sequence.created;
     const mark = BigInt(endMs);
-    const seen = await witness(cluster, active, { definition, slot: worker, mark, ceiling: 0n });
+    const seen = await witness(cluster, active, {
+      definition,
+      slot: worker,
+      mark,
+      ceiling: 0n,
+      floor: 0n,
+    });
     if ("refused" in seen) return seen.refused;
-    if (seen.previous >= startMs) return "trimmed";
+    if (seen.previous >= startMs || !hasWorker(this.#workers, worker)) return "trimmed";
     use();
     const nowMs = cluster.time.nowMs();
     this.#refillAtMs = nowMs + (endMs - nowMs) * (0.5 - runtime.random() / 10);
@@ -125,7 +172,7 @@ export class WindowReserve implements Reserve {
 
   errorFor(outcomes: ReadonlySet<Outcome>): TicketdError | undefined {
     const { cluster, datacenter } = this.#context;
-    const { name, bits } = this.definition;
+    const { name, bits } = this.sequence.current;
     const noWorker = (why: string) => {
       const message = `no worker number of sequence "${name}" is free: ${why}`;
       return new TicketdError(
@@ -146,7 +193,7 @@ export class WindowReserve implements Reserve {
     }
     if (outcomes.has("closed")) {
       const closedAtMs = cluster.membership?.lastClosedAtMs ?? 0;
-      const opensAt = new Date(closedUntilMs(this.definition, closedAtMs)).toISOString();
+      const opensAt = new Date(closedUntilMs(this.sequence.current, closedAtMs)).toISOString();
       return noWorker(`those of a recovered node stay closed until ${opensAt}`);
     }
     if (!outcomes.has("no-free-worker")) return undefined;
@@ -160,10 +207,18 @@ export class WindowReserve implements Reserve {
     const { window } = this.#cursor;
     const leftMs = Math.max(0, (window?.endMs ?? 0) - this.#context.cluster.time.nowMs());
     const workerNumber = leftMs > 0 ? window?.worker : undefined;
+    const { cluster } = this.#context;
+    const definition = { ...this.sequence.current, workers: this.#workers };
+    const owners = {
+      members: cluster.activeNodes().map(({ member }) => member),
+      step: cluster.membership?.step ?? 1,
+    };
+    const closedUntil = allClosedUntil(definition, owners, cluster.time.nowMs());
     return {
       highest: 0n,
+      problem: closedUntil && describeClosed(definition, closedUntil),
       reserveSeconds: leftMs / 1000,
-      snowflake: { workerNumber, freeWorkers: this.#freeWorkers },
+      snowflake: { workerNumber, freeWorkers: this.#freeWorkers, closedUntil },
     };
   }
 }

@@ -84,3 +84,7 @@ export function countWorkers(
   }
   return count;
 }
+
+export function hasWorker(ranges: readonly WorkerRange[], worker: number): boolean {
+  return ranges.some(([first, last]) => worker >= first && worker <= last);
+}

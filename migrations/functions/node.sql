@@ -1,0 +1,167 @@
+-- Who a node is, and whether it may be written to.
+
+-- Changes with a dump and restore, pg_upgrade, or a promotion. The timeline is read from the WAL file
+-- name, since pg_control_checkpoint() keeps the old one after a promotion. Null on a standby, and
+-- where the service refuses the WAL functions, which each does with an error of its own.
+CREATE OR REPLACE FUNCTION ticketd.identity() RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  timeline text;
+BEGIN
+  IF pg_is_in_recovery() THEN RETURN NULL; END IF;
+  BEGIN
+    timeline := left(pg_walfile_name(pg_current_wal_lsn()), 8);
+  EXCEPTION WHEN OTHERS THEN RETURN NULL;
+  END;
+  RETURN ticketd.identity_on(timeline);
+END $$;
+
+-- A null timeline is left out.
+CREATE OR REPLACE FUNCTION ticketd.identity_on(timeline text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN concat_ws('/', (pg_control_system()).system_identifier, timeline,
+    (SELECT oid FROM pg_database WHERE datname = current_database()),
+    'ticketd.node'::regclass::oid, 'ticketd.sequences'::regclass::oid, 'ticketd.marks'::regclass::oid);
+END $$;
+
+-- A promotion does not change a trusted node's identity.
+CREATE OR REPLACE FUNCTION ticketd.identity_as(trusted boolean) RETURNS text LANGUAGE sql AS $$
+  SELECT CASE WHEN trusted THEN ticketd.identity_on(NULL) ELSE ticketd.identity() END
+$$;
+
+CREATE OR REPLACE FUNCTION ticketd.has_forgotten(me ticketd.node) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN EXISTS (SELECT FROM ticketd.rewinds WHERE node_id = me.node_id);
+END $$;
+
+CREATE OR REPLACE FUNCTION ticketd.is_fenced(me ticketd.node) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN pg_is_in_recovery() OR me.identity IS DISTINCT FROM ticketd.identity_as(me.trusted)
+    OR ticketd.has_forgotten(me);
+END $$;
+
+-- Whether the node holds less than a mark that it acknowledged to this caller. Marks never go down,
+-- so it has then been rewound. A node that cannot record that is shown the receipt again.
+CREATE OR REPLACE FUNCTION ticketd.fails_receipt(request jsonb) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+  receipt jsonb := request->'receipts'->(SELECT node_id FROM ticketd.node);
+BEGIN
+  IF receipt IS NULL THEN RETURN false; END IF;
+  IF ticketd.mark_of(receipt->>'sequence', (receipt->>'slot')::integer) >= (receipt->>'mark')::bigint THEN
+    RETURN false;
+  END IF;
+  BEGIN
+    PERFORM ticketd.commit_durably();
+    INSERT INTO ticketd.rewinds VALUES (receipt->>'nodeId', receipt) ON CONFLICT DO NOTHING;
+  EXCEPTION WHEN OTHERS THEN NULL;
+  END;
+  RETURN true;
+END $$;
+
+CREATE OR REPLACE FUNCTION ticketd.receipt(node_id text, name text, slot integer, mark bigint)
+RETURNS jsonb LANGUAGE sql STABLE AS $$
+  SELECT jsonb_build_object('nodeId', node_id, 'sequence', name, 'slot', slot, 'mark', mark::text)
+$$;
+
+-- As ENVIRONMENT in server/postgres/sql-node.ts has it.
+CREATE OR REPLACE FUNCTION ticketd.instance() RETURNS text LANGUAGE sql AS $$
+  SELECT concat_ws('/', (pg_control_system()).system_identifier,
+    extract(epoch FROM pg_postmaster_start_time()), current_database())
+$$;
+
+-- The embedded node shares its server's wall clock. It sets ticketd.clock_lag_ms so that a step
+-- back of that clock does not make the node refuse the server's windows.
+CREATE OR REPLACE FUNCTION ticketd.clock_ms() RETURNS bigint LANGUAGE sql AS $$
+  SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint
+    + coalesce(nullif(current_setting('ticketd.clock_lag_ms', true), '')::bigint, 0)
+$$;
+
+CREATE OR REPLACE FUNCTION ticketd.clock_tolerance_ms() RETURNS bigint LANGUAGE sql IMMUTABLE AS 'SELECT 5000';
+
+-- Makes this transaction's commit wait for the disk. A function's SET clause would revert before
+-- the commit, and setting it unconditionally would weaken remote_apply.
+CREATE OR REPLACE FUNCTION ticketd.commit_durably() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  IF current_setting('synchronous_commit') = 'off' THEN
+    PERFORM set_config('synchronous_commit', 'on', true);
+  END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION ticketd.refuse(reason text) RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$
+  SELECT jsonb_build_object('refused', reason)
+$$;
+
+-- Locks the node's row until the commit, and returns it. So a change of membership or phase waits
+-- for the reservations in flight, and whatever is read after that change includes them. Returns null
+-- for a caller of another cluster or of too old a release, and where nothing can be written.
+CREATE OR REPLACE FUNCTION ticketd.lock_node(request jsonb, exclusive boolean) RETURNS ticketd.node LANGUAGE plpgsql AS $$
+DECLARE
+  me ticketd.node;
+BEGIN
+  IF pg_is_in_recovery() OR EXISTS (
+    SELECT FROM ticketd.schema_versions WHERE breaking AND version > (request->>'schemaVersion')::integer
+  ) THEN RETURN NULL; END IF;
+  PERFORM ticketd.commit_durably();
+  -- The table, since a wait for the row alone can be overtaken by shared locks for ever.
+  IF exclusive THEN LOCK TABLE ticketd.node IN EXCLUSIVE MODE; END IF;
+  SELECT * INTO me FROM ticketd.node FOR SHARE;
+  IF NOT FOUND OR me.membership->'clusterId' <> request->'membership'->'clusterId' THEN RETURN NULL; END IF;
+  RETURN me;
+END $$;
+
+-- Starts every write of a node in service. As lock_node, but null too for one that may lose marks.
+CREATE OR REPLACE FUNCTION ticketd.enter(request jsonb, exclusive boolean) RETURNS ticketd.node LANGUAGE plpgsql AS $$
+DECLARE
+  me ticketd.node;
+BEGIN
+  IF ticketd.fails_receipt(request) THEN RETURN NULL; END IF;
+  me := ticketd.lock_node(request, exclusive);
+  IF me.node_id IS NULL OR ticketd.is_fenced(me) THEN RETURN NULL; END IF;
+  IF current_setting('fsync') = 'off' AND NOT me.trusted THEN RETURN NULL; END IF;
+  RETURN me;
+END $$;
+
+-- The node's own entry in its membership, or null.
+CREATE OR REPLACE FUNCTION ticketd.member(me ticketd.node) RETURNS jsonb LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+  RETURN (SELECT entry FROM jsonb_array_elements(me.membership->'members') entry WHERE entry->>'nodeId' = me.node_id);
+END $$;
+
+CREATE OR REPLACE FUNCTION ticketd.describe() RETURNS jsonb LANGUAGE sql AS $$
+  SELECT jsonb_build_object(
+    'clockMs', ticketd.clock_ms(),
+    'schemaVersion', (SELECT max(version) FROM ticketd.schema_versions),
+    'lastBreakingVersion', (SELECT max(version) FROM ticketd.schema_versions WHERE breaking),
+    'floorSum', ((SELECT coalesce(sum(floor), 0) FROM ticketd.sequences WHERE floor > 0)
+      + (SELECT coalesce(sum(opened_version + ticketd.revision_of(settings)), 0) FROM ticketd.changes))::text,
+    'enrollment', (
+      SELECT jsonb_build_object('nodeId', node_id, 'phase', phase, 'membership', membership,
+        'fenced', ticketd.is_fenced(me), 'forgot', ticketd.has_forgotten(me), 'trusted', trusted,
+        'timelineHidden', NOT pg_is_in_recovery() AND ticketd.identity_as(trusted) IS NULL,
+        'incomplete', joined_empty AND phase = 'joining')
+      FROM ticketd.node me))
+$$;
+
+CREATE OR REPLACE FUNCTION ticketd.heartbeat(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
+DECLARE
+  forgot boolean := ticketd.fails_receipt(request);
+  state jsonb := ticketd.describe();
+BEGIN
+  IF NOT forgot THEN RETURN state; END IF;
+  RETURN jsonb_set(state, '{enrollment}', state->'enrollment' || '{"fenced": true, "forgot": true}');
+END $$;
+
+-- Needs all that a reservation does (locks, room, the disk and any synchronous standby), and leaves
+-- nothing. No real slot is negative.
+CREATE OR REPLACE FUNCTION ticketd.try_write(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
+DECLARE
+  me ticketd.node := ticketd.enter(request, false);
+  any_name text := (SELECT min(name) FROM ticketd.sequences);
+BEGIN
+  IF me.node_id IS NULL THEN RETURN ticketd.refuse('unfit'); END IF;
+  IF any_name IS NOT NULL THEN
+    LOCK TABLE ticketd.sequences IN ROW EXCLUSIVE MODE;
+    PERFORM ticketd.raise_mark(any_name, -pg_backend_pid(), 0);
+    DELETE FROM ticketd.marks WHERE sequence = any_name AND slot = -pg_backend_pid();
+  END IF;
+  RETURN '{}';
+END $$;

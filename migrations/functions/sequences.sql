@@ -1,0 +1,155 @@
+-- What a node holds of each sequence. Every value in it only rises.
+
+-- The only writer of marks: a mark never goes down.
+CREATE OR REPLACE FUNCTION ticketd.raise_mark(name text, in_slot integer, to_mark bigint) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  INSERT INTO ticketd.marks AS m VALUES (name, in_slot, to_mark)
+  ON CONFLICT ON CONSTRAINT marks_pk DO UPDATE SET mark = excluded.mark WHERE m.mark < excluded.mark;
+END $$;
+
+CREATE OR REPLACE FUNCTION ticketd.mark_of(name text, in_slot integer) RETURNS bigint LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN coalesce((SELECT mark FROM ticketd.marks WHERE sequence = name AND slot = in_slot), 0);
+END $$;
+
+-- Whether two definitions differ at most in their settings.
+CREATE OR REPLACE FUNCTION ticketd.same_identity(a jsonb, b jsonb) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+  SELECT a - '{max,workers,headroom}'::text[] = b - '{max,workers,headroom}'::text[]
+$$;
+
+CREATE OR REPLACE FUNCTION ticketd.revision_of(settings jsonb) RETURNS integer LANGUAGE sql IMMUTABLE AS $$
+  SELECT coalesce((settings->>'revision')::integer, 0)
+$$;
+
+-- A server of schema 1 passes on the fields that it does not know, and takes any unknown strategy for
+-- auto-increment. It would serve such a sequence wrongly.
+CREATE OR REPLACE FUNCTION ticketd.is_beyond_caller(request jsonb, definition jsonb) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  IF (request->>'schemaVersion')::integer >= 2 THEN RETURN false; END IF;
+  RETURN definition->>'strategy' NOT IN ('snowflake', 'auto-increment')
+    OR definition ?| '{tickMs,counterFirst,headroom}'
+    OR EXISTS (SELECT FROM ticketd.changes WHERE sequence = definition->>'name' AND settings IS NOT NULL);
+END $$;
+
+-- The only writer of sequences, whose rows it leaves locked. Returns false if the node holds another
+-- definition. One that never served yields to one that does, and a joining node's leftovers from a
+-- backup yield to anything.
+CREATE OR REPLACE FUNCTION ticketd.store_sequence(me ticketd.node, incoming ticketd.sequences) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+  held ticketd.sequences;
+BEGIN
+  INSERT INTO ticketd.sequences VALUES (incoming.*) ON CONFLICT DO NOTHING;
+  SELECT * INTO STRICT held FROM ticketd.sequences WHERE name = incoming.name FOR NO KEY UPDATE;
+  IF held.definition = incoming.definition
+    OR (held.serving AND incoming.serving AND ticketd.same_identity(held.definition, incoming.definition))
+  THEN
+    IF me.phase <> 'joining' THEN incoming.definition := held.definition; END IF;
+    incoming.serving := incoming.serving OR held.serving;
+    incoming.proposed_ceiling := greatest(incoming.proposed_ceiling, held.proposed_ceiling);
+    incoming.granted_ceiling := greatest(incoming.granted_ceiling, held.granted_ceiling);
+    incoming.floor := greatest(incoming.floor, held.floor);
+  ELSIF me.phase <> 'joining' AND (held.serving OR NOT incoming.serving) THEN
+    RETURN false;
+  ELSE
+    DELETE FROM ticketd.changes WHERE sequence = incoming.name;
+  END IF;
+  IF incoming <> held THEN
+    UPDATE ticketd.sequences SET definition = incoming.definition, serving = incoming.serving, floor = incoming.floor,
+      proposed_ceiling = incoming.proposed_ceiling, granted_ceiling = incoming.granted_ceiling
+    WHERE name = incoming.name;
+  END IF;
+  RETURN true;
+END $$;
+
+-- Keeps the settings of the higher revision. Returns false if the node holds others at the same one,
+-- which is how the first node decides between two updates that race.
+CREATE OR REPLACE FUNCTION ticketd.store_changes(me ticketd.node, name text, item jsonb) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+  held jsonb := (SELECT settings FROM ticketd.changes WHERE sequence = name);
+  tied boolean := ticketd.revision_of(held) = ticketd.revision_of(item->'settings');
+  kept jsonb := CASE WHEN ticketd.revision_of(held) > ticketd.revision_of(item->'settings') THEN held ELSE item->'settings' END;
+BEGIN
+  IF NOT item ?| '{settings,openedVersion}' THEN RETURN true; END IF;
+  IF tied AND held IS DISTINCT FROM item->'settings' AND me.phase <> 'joining' THEN RETURN false; END IF;
+  INSERT INTO ticketd.changes AS c VALUES (name, kept, coalesce((item->>'openedVersion')::bigint, 0))
+  ON CONFLICT ON CONSTRAINT changes_pk DO UPDATE
+  SET settings = excluded.settings, opened_version = greatest(c.opened_version, excluded.opened_version);
+  RETURN true;
+END $$;
+
+CREATE OR REPLACE FUNCTION ticketd.store_records(me ticketd.node, request jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
+DECLARE
+  item jsonb;
+  item_name text;
+  takes_marks boolean;
+  takes_all boolean;
+  conflicts text[] := '{}';
+BEGIN
+  -- In name order, so that two merges cannot deadlock.
+  FOR item, item_name IN
+    SELECT value, (value->'definition'->>'name') COLLATE "C" FROM jsonb_array_elements(request->'sequences') ORDER BY 2
+  LOOP
+    IF ticketd.is_beyond_caller(request, item->'definition') THEN
+      -- It may owe marks from before the change, but its ceilings would ignore the settings.
+      PERFORM FROM ticketd.sequences WHERE name = item_name AND definition = item->'definition' FOR NO KEY UPDATE;
+      takes_marks := FOUND;
+      takes_all := false;
+    ELSE
+      takes_marks := ticketd.store_sequence(me, ROW(item_name, item->'definition', item->>'serving',
+        item->>'proposed', item->>'granted', item->>'floor')::ticketd.sequences);
+      takes_all := CASE WHEN takes_marks THEN ticketd.store_changes(me, item_name, item) ELSE false END;
+    END IF;
+    IF takes_marks THEN
+      PERFORM ticketd.raise_mark(item_name, m.slot, m.mark) FROM jsonb_to_recordset(item->'marks') m(slot integer, mark bigint);
+    END IF;
+    IF NOT takes_all THEN conflicts := conflicts || item_name; END IF;
+  END LOOP;
+  RETURN jsonb_build_object('conflicts', conflicts);
+END $$;
+
+CREATE OR REPLACE FUNCTION ticketd.merge(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
+DECLARE
+  me ticketd.node := ticketd.enter(request, false);
+BEGIN
+  IF me.node_id IS NULL THEN RETURN ticketd.refuse('unfit'); END IF;
+  IF me.membership <> request->'membership' THEN RETURN ticketd.refuse('membership'); END IF;
+  IF ticketd.member(me) IS NULL THEN RETURN ticketd.refuse('unfit'); END IF;
+  IF request ? 'maxSequences' THEN
+    IF (SELECT count(*) FROM ticketd.sequences) >= (request->>'maxSequences')::integer THEN
+      RETURN ticketd.refuse('full');
+    END IF;
+  END IF;
+  RETURN ticketd.store_records(me, request);
+END $$;
+
+CREATE OR REPLACE FUNCTION ticketd.to_record(s ticketd.sequences) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN jsonb_build_object('definition', s.definition, 'serving', s.serving, 'floor', s.floor::text,
+    'proposed', s.proposed_ceiling::text, 'granted', s.granted_ceiling::text,
+    'marks', (
+      SELECT coalesce(jsonb_agg(jsonb_build_object('slot', slot, 'mark', mark::text) ORDER BY slot), '[]')
+      FROM ticketd.marks WHERE sequence = s.name))
+    || coalesce((
+      SELECT jsonb_strip_nulls(jsonb_build_object('settings', settings, 'openedVersion', nullif(opened_version, 0)))
+      FROM ticketd.changes WHERE sequence = s.name), '{}');
+END $$;
+
+CREATE OR REPLACE FUNCTION ticketd.read_sequences(request jsonb) RETURNS jsonb LANGUAGE plpgsql STABLE SET lock_timeout = '2s' AS $$
+DECLARE
+  names text[];
+BEGIN
+  IF request ? 'names' THEN
+    names := ARRAY(SELECT jsonb_array_elements_text(request->'names'));
+  ELSIF request @> '{"advancedOnly": true}' THEN
+    names := ARRAY(
+      SELECT name FROM ticketd.sequences WHERE name > request->>'after' AND floor > 0
+      UNION SELECT sequence FROM ticketd.changes WHERE sequence > request->>'after'
+      ORDER BY 1 LIMIT (request->>'limit')::integer);
+  ELSE
+    names := ARRAY(
+      SELECT name FROM ticketd.sequences WHERE name > request->>'after' ORDER BY name LIMIT (request->>'limit')::integer);
+  END IF;
+  RETURN (
+    SELECT coalesce(jsonb_agg(ticketd.to_record(s) ORDER BY name), '[]')
+    FROM ticketd.sequences s WHERE name = ANY (names));
+END $$;

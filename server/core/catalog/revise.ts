@@ -1,0 +1,41 @@
+import { isDeepStrictEqual } from "node:util";
+import { TicketdError } from "../../../client/common/errors.js";
+import type { Revised } from "../protocol/definition.js";
+import { currentOf, highestOf, revisionOf, type SequenceRecord } from "../protocol/records.js";
+import type { SettingsChange } from "../strategies/strategy.js";
+import { strategyOf } from "../strategies/table.js";
+
+export interface Change extends SettingsChange {
+  readonly retired?: boolean;
+}
+
+/** The record with this change at the next revision, or the record itself if it has it already. */
+export function revise(record: SequenceRecord, { retired, ...asked }: Change): SequenceRecord {
+  const current = currentOf(record);
+  const strategy = strategyOf(current);
+  const settings = strategy.settingsFor(current, asked);
+  const [foreign] =
+    Object.entries(asked).find(([key, value]) => value !== undefined && !(key in settings)) ?? [];
+  if (foreign) {
+    throw new TicketdError(
+      "WRONG_STRATEGY",
+      `sequence "${current.name}" is ${strategy.title} sequence, and has no setting ${foreign}`,
+    );
+  }
+  const wasRetired = record.settings?.retired ?? false;
+  const toggled = retired !== undefined && retired !== wasRetired;
+  if (!toggled && isDeepStrictEqual({ ...current, ...settings }, current)) return record;
+  // Servers may still hold reserves from before it was retired.
+  const floor = toggled && wasRetired ? highestOf(record) : record.floor;
+  return withNextRevision({ ...record, floor }, { ...settings, ...(toggled && { retired }) });
+}
+
+export function withNextRevision(
+  record: SequenceRecord,
+  changes: Partial<Revised> = {},
+): SequenceRecord {
+  return {
+    ...record,
+    settings: { ...record.settings, ...changes, revision: revisionOf(record) + 1 },
+  };
+}

@@ -1,0 +1,31 @@
+import type { Membership } from "./membership.js";
+import type { Answer, MergeRequest, Node, NodeState, Phase, Receipt } from "./node.js";
+
+/** One connection to a node, as the commands that change nodes use it. */
+export interface Session extends Node {
+  /** Tries for the lock that keeps other commands out until the session ends. */
+  tryLock(): Promise<boolean>;
+  /** Who holds that lock, for a person to read. */
+  lockHolder(): Promise<string | undefined>;
+  canReadTimeline(): Promise<boolean>;
+  migrate(): Promise<void>;
+  /** Makes the database a joining node with this id, keeping whatever sequences it holds. */
+  enroll(request: { nodeId: string; membership: Membership; trusted: boolean }): Answer<object>;
+  setPhase(request: { membership: Membership; phase: Phase }): Answer<object>;
+  /** Refuses a fenced node. */
+  setTrust(request: { membership: Membership; trusted: boolean }): Answer<object>;
+  /** As `merge`, but a fenced node takes it too, unless it has forgotten. */
+  catchUp(request: MergeRequest): Answer<object>;
+  /** Records the node's new identity, unless it has forgotten. */
+  resume(request: { nodeId: string; membership: Membership }): Answer<object>;
+  /** As `describe`. The node is fenced for good if it holds less than this. */
+  showReceipt(receipt: Receipt): Promise<NodeState>;
+  close(): void;
+}
+
+/** A database that the operator has named. */
+export interface Database {
+  /** Safe to print: no credentials. */
+  readonly address: string;
+  connect(): Promise<Session>;
+}

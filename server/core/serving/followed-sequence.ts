@@ -1,0 +1,41 @@
+import { TicketdError } from "../../../client/common/errors.js";
+import type { Definition } from "../protocol/definition.js";
+import type { Membership } from "../protocol/membership.js";
+import type { Reservation } from "../protocol/node.js";
+import { currentOf, revisionOf, type SequenceRecord } from "../protocol/records.js";
+
+/** What a server knows of one sequence's definition and settings. */
+export class FollowedSequence<D extends Definition = Definition> {
+  readonly name: string;
+  /** As the nodes hold it, and as requests name it. */
+  readonly created: D;
+  /** With the settings of `revision`. */
+  current: D;
+  revision = -1;
+  retired = false;
+
+  constructor(record: SequenceRecord<D>) {
+    this.name = record.definition.name;
+    this.created = this.current = record.definition;
+    this.follow(record);
+  }
+
+  /** A node that an update has not reached yet does not undo it. */
+  follow(record: SequenceRecord): void {
+    if (revisionOf(record) < this.revision) return;
+    this.revision = revisionOf(record);
+    this.current = currentOf({ ...record, definition: this.created });
+    this.retired = record.settings?.retired ?? false;
+  }
+
+  reservationAt(membership: Membership): Reservation {
+    return { membership, definition: this.created, revision: this.revision };
+  }
+
+  retiredError(): TicketdError {
+    return new TicketdError(
+      "SEQUENCE_RETIRED",
+      `sequence "${this.name}" is retired. To use it again, run \`ticketd sequence retire ${this.name} --undo\``,
+    );
+  }
+}

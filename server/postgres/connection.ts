@@ -1,0 +1,71 @@
+import { connect, Socket } from "node:net";
+import pg from "pg";
+
+/** TLS and SCRAM take about seven round trips, and a round trip may take up to a second. */
+export const CONNECT_MS = 10_000;
+/** A frozen Postgres never confirms a cancel, and must not hold up the exit for long. */
+const CANCEL_MS = 1000;
+/** What a CancelRequest has in the place of a protocol version. */
+const CANCEL_CODE = 80877102;
+
+/** A broken connection also fails its query, but an `error` event with no listener ends the process. */
+const ignore = () => undefined;
+
+/** One connection to Postgres, with what pg's client lacks. */
+export class PgConnection {
+  readonly client: pg.Client;
+  readonly socket = new Socket();
+
+  constructor(config: pg.ClientConfig) {
+    this.client = new pg.Client({
+      ...config,
+      connectionTimeoutMillis: CONNECT_MS,
+      stream: () => this.socket,
+    });
+    this.client.on("error", ignore);
+  }
+
+  /** As the other end named them at the start. A pooler gives its own. */
+  get backend(): { processID: number; secretKey: number } {
+    return this.client as unknown as PgConnection["backend"];
+  }
+
+  get running(): boolean {
+    const { readyForQuery } = this.client as { readyForQuery?: boolean };
+    return readyForQuery === false;
+  }
+
+  /**
+   * If someone cancels a wait for a synchronous standby, Postgres warns and reports success, although
+   * a failover may lose the commit.
+   */
+  readonly query = async (text: string): Promise<unknown> => {
+    const warnings: string[] = [];
+    const onNotice = ({ routine, message }: { routine?: string; message?: string }) => {
+      if (routine === "SyncRepWaitForLSN") warnings.push(message ?? routine);
+    };
+    this.client.on("notice", onNotice);
+    const results = await this.client
+      .query(text)
+      .finally(() => this.client.off("notice", onNotice));
+    if (warnings.length > 0) throw new Error(warnings.join("; "));
+    return results;
+  };
+
+  /** Asks Postgres to end the running statement. Closing would not: a waiting backend never looks. */
+  cancel(): void {
+    const { host, port } = this.client;
+    const request = Buffer.alloc(16);
+    const fields = [request.length, CANCEL_CODE, this.backend.processID, this.backend.secretKey];
+    for (const [at, value] of fields.entries()) request.writeInt32BE(value, 4 * at);
+    const socket = host.startsWith("/") ? connect(`${host}/.s.PGSQL.${port}`) : connect(port, host);
+    socket.on("error", ignore).resume().write(request);
+    socket.setTimeout(CANCEL_MS, () => socket.destroy());
+  }
+
+  /** `client.end()` alone hangs on a frozen Postgres. */
+  close(): void {
+    this.client.end().catch(ignore);
+    this.socket.destroy();
+  }
+}
