@@ -1,10 +1,11 @@
 // The flags of the commands that talk to Postgres.
 import type { Command } from "commander";
 import { messageOf } from "../../client/common/errors.js";
-import type { CommandContext } from "../core/commands/sessions.js";
-import type { Database } from "../core/protocol/node.js";
+import type { CommandContext, Proposal } from "../core/commands/context.js";
+import type { Database } from "../core/protocol/session.js";
 import { systemRuntime } from "../system-runtime.js";
-import { say } from "./output.js";
+import { confirm, type ConfirmFlags } from "./confirm.js";
+import { printLines, say } from "./output.js";
 import { readLines } from "./text-file.js";
 import { urlsIn } from "./url-list.js";
 import { listSetting, setting, UsageError } from "./usage.js";
@@ -15,6 +16,36 @@ export interface DatabaseFlags {
 }
 
 export const COMMAND_CONTEXT: CommandContext = { runtime: systemRuntime, say };
+
+export interface ChangeFlags extends DatabaseFlags, ConfirmFlags {
+  trustStorage?: boolean;
+}
+
+export function withTrustFlag(command: Command): Command {
+  return command.option(
+    "--trust-storage",
+    "the storage keeps every commit through a failover, as with `node trust`",
+  );
+}
+
+/** Shows the plan for --dry-run, and on a terminal asks before a costly one. */
+export function contextOf(flags: ChangeFlags): CommandContext {
+  const approve = async ({ effects, costly }: Proposal) => {
+    const lines = [
+      "This would:",
+      ...(effects.length > 0 ? effects : ["change nothing"]).map((effect) => `  - ${effect}`),
+    ];
+    if (flags.dryRun) {
+      await printLines(lines);
+      say("Nothing was changed.");
+      return false;
+    }
+    if (!costly || (await confirm(`${lines.join("\n")}\nIt cannot be undone. Go ahead?`, flags)))
+      return true;
+    throw new Error("nothing was changed");
+  };
+  return { ...COMMAND_CONTEXT, approve, trustStorage: flags.trustStorage };
+}
 
 export function withDatabaseFlags(command: Command, which = "a node's Postgres URL"): Command {
   return command

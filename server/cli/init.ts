@@ -2,8 +2,9 @@ import type { Command } from "commander";
 import { initCluster } from "../core/commands/init.js";
 import { MAX_STEP } from "../core/protocol/membership.js";
 import {
-  COMMAND_CONTEXT,
-  type DatabaseFlags,
+  type ChangeFlags,
+  contextOf,
+  withTrustFlag,
   requireDatabases,
   withDatabaseFlags,
 } from "./databases.js";
@@ -11,7 +12,7 @@ import { examples } from "./usage.js";
 import { wholeNumber } from "./values.js";
 
 export function addInit(program: Command): void {
-  withDatabaseFlags(program.command("init"))
+  withTrustFlag(withDatabaseFlags(program.command("init")))
     .summary("make a cluster of empty databases")
     .description("Makes a cluster, with offsets 1 to n in the order given. It can be run again.")
     .option(
@@ -20,7 +21,7 @@ export function addInit(program: Command): void {
       wholeNumber({ min: 1, max: MAX_STEP }),
     )
     .addHelpText("after", examples("init --db postgres://db-a/ids --db postgres://db-b/ids"))
-    .action(async (flags: DatabaseFlags & { step?: number }) => {
-      await initCluster(await requireDatabases(flags), flags.step, COMMAND_CONTEXT);
+    .action(async (flags: ChangeFlags & { step?: number }) => {
+      await initCluster(await requireDatabases(flags), flags.step, contextOf(flags));
     });
 }

@@ -2,12 +2,12 @@ import { beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { checkCluster } from "../../server/core/commands/check.js";
 import { initCluster } from "../../server/core/commands/init.js";
 import { remoteDatabase } from "../../server/postgres/remote.js";
-import { systemRuntime as runtime } from "../../server/system-runtime.js";
 import { connect, times } from "../support/fleet.js";
 import { serve } from "../support/in-process.js";
 import { Postgres, sql } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
 import { freePort } from "../support/resources.js";
+import { systemRuntime as runtime } from "../../server/system-runtime.js";
 
 describe.skipIf(!programs.postgres)("check", () => {
   let postgres, urls;
@@ -42,8 +42,8 @@ describe.skipIf(!programs.postgres)("check", () => {
       /version 1, behind.* again/,
     ],
     [`UPDATE ticketd.node SET membership = membership || '{"step": 4}'`, /different membership/],
-    ["INSERT INTO ticketd.schema_versions VALUES (2, false)", /schema version 1, behind.*migrate/],
-    ["INSERT INTO ticketd.schema_versions VALUES (2, true)", /newer schema.*Upgrade/],
+    ["INSERT INTO ticketd.schema_versions VALUES (3, false)", /schema version 2, behind.*migrate/],
+    ["INSERT INTO ticketd.schema_versions VALUES (3, true)", /newer schema.*Upgrade/],
     [
       `UPDATE ticketd.sequences SET definition = definition || '{"start": "2"}'`,
       /another definition/,

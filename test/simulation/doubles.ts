@@ -10,7 +10,7 @@ export const WITHOUT = {
     class extends MemoryNode {
       witness(request) {
         const answer = super.witness(request);
-        return answer.refused ? answer : { previous: 0n };
+        return answer.refused ? answer : { ...answer, previous: 0n };
       }
     },
   ),

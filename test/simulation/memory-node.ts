@@ -1,12 +1,15 @@
+import { isDeepStrictEqual } from "node:util";
 import { CLOCK_TOLERANCE_MS } from "../../server/core/protocol/clock.js";
-import { isSameDefinition } from "../../server/core/protocol/definition.js";
+import { isSameDefinition, isSameIdentity } from "../../server/core/protocol/definition.js";
 import { isSameMembership, memberWithId } from "../../server/core/protocol/membership.js";
 import { SCHEMA_VERSION } from "../../server/core/protocol/node.js";
 import {
-  blankRecord,
   combine,
+  currentOf,
   highestOf,
   larger,
+  markIn,
+  revisionOf,
   smaller,
 } from "../../server/core/protocol/records.js";
 
@@ -22,27 +25,53 @@ export class MemoryNode {
   row = undefined;
   /** Records are replaced, never changed, so a copy of the map is a backup. */
   sequences = new Map();
+  /** The node ids that were shown to have forgotten. */
+  rewinds = [];
+  /** A promotion raises it. */
+  timeline = 1;
+  readOnly = false;
 
-  /** `identity` stands for Postgres's own, and `clockMs` reads the node's clock. */
+  /** `identity` stands for Postgres's own, less the timeline, and `clockMs` reads the node's clock. */
   constructor(identity, clockMs) {
     this.identity = identity;
+    this.instance = identity;
     this.clockMs = clockMs;
   }
 
   backup() {
-    return { schemaVersion: this.schemaVersion, row: this.row, sequences: new Map(this.sequences) };
+    const { schemaVersion, row, rewinds } = this;
+    return { schemaVersion, row, rewinds, sequences: new Map(this.sequences) };
   }
 
   restore(backup) {
     Object.assign(this, backup, { sequences: new Map(backup.sequences) });
   }
 
+  identityAs(trusted) {
+    return trusted ? this.identity : `${this.identity}/${this.timeline}`;
+  }
+
+  hasForgotten() {
+    return this.rewinds.includes(this.row.nodeId);
+  }
+
   isFenced() {
-    return this.row.identity !== this.identity;
+    return this.row.identity !== this.identityAs(this.row.trusted) || this.hasForgotten();
+  }
+
+  failsReceipt({ receipts } = {}) {
+    const receipt = receipts?.[this.row?.nodeId];
+    if (!receipt || this.markOf(receipt.sequence, receipt.slot) >= receipt.mark) return false;
+    if (!this.readOnly && !this.hasForgotten()) this.rewinds = [...this.rewinds, receipt.nodeId];
+    return true;
   }
 
   isInStep(membership) {
     return isSameMembership(this.row.membership, membership);
+  }
+
+  isActive() {
+    return this.row.phase === "active";
   }
 
   ceilingOf(record) {
@@ -53,38 +82,70 @@ export class MemoryNode {
     return this.#member().closedAtMs + definition.maxWindowMs + 2 * CLOCK_TOLERANCE_MS;
   }
 
+  isClosed(record) {
+    return (record.openedVersion ?? 0) < (this.row.membership.orderedClosedVersion ?? 0);
+  }
+
+  hasReached(timeMs) {
+    return timeMs <= this.clockMs() + CLOCK_TOLERANCE_MS;
+  }
+
+  markOf(name, slot) {
+    const record = this.sequences.get(name);
+    return record ? markIn(record, slot) : 0n;
+  }
+
   migrate() {
     this.schemaVersion = SCHEMA_VERSION;
   }
 
-  describe() {
+  canReadTimeline() {
+    return true;
+  }
+
+  lockHolder() {}
+
+  describe(request) {
     const { row, schemaVersion } = this;
+    const failed = this.failsReceipt(request);
     let floorSum = 0n;
-    for (const { floor } of this.sequences.values()) floorSum += floor;
+    for (const record of this.sequences.values()) {
+      floorSum += record.floor + BigInt(revisionOf(record) + (record.openedVersion ?? 0));
+    }
     return {
-      instance: this.identity,
+      instance: this.instance,
       clockMs: this.clockMs(),
       standby: false,
+      readOnly: this.readOnly,
       fsync: true,
       fullPageWrites: true,
       schemaVersion,
-      lastBreakingVersion: schemaVersion,
+      lastBreakingVersion: Math.min(1, schemaVersion),
       floorSum: String(floorSum),
       enrollment: row
         ? {
             nodeId: row.nodeId,
             phase: row.phase,
             membership: row.membership,
-            fenced: this.isFenced(),
+            fenced: failed || this.isFenced(),
+            forgot: failed || this.hasForgotten(),
+            trusted: row.trusted,
+            timelineHidden: false,
+            incomplete: row.joinedEmpty && row.phase === "joining",
           }
         : null,
     };
   }
 
+  showReceipt(receipt) {
+    return this.describe({ receipts: { [receipt.nodeId]: receipt } });
+  }
+
   readSequences({ names, after, limit, advancedOnly }) {
     this.#requireSchema();
-    const wanted = ([name, { floor }]) =>
-      names ? names.includes(name) : name > after && (floor > 0n || !advancedOnly);
+    const changed = ({ floor, settings, openedVersion }) => floor > 0n || settings || openedVersion;
+    const wanted = ([name, record]) =>
+      names ? names.includes(name) : name > after && (changed(record) || !advancedOnly);
     const found = [...this.sequences].filter(wanted).sort(([a], [b]) => (a < b ? -1 : 1));
     return found.slice(0, limit).map(([, record]) => record);
   }
@@ -92,19 +153,21 @@ export class MemoryNode {
   reserveBlock(request) {
     const { refused, record } = this.#enterReservation(request);
     if (refused) return refuse(refused);
-    const { name, max } = request.definition;
+    const { name, max, headroom = max } = currentOf(record);
     const { offset } = this.#member();
     const step = BigInt(this.row.membership.step);
     const highest = larger(highestOf(record), request.above);
     const first = highest + step - ((highest + step - BigInt(offset)) % step);
-    const ceiling = this.ceilingOf(record);
-    if (first > max) return refuse("exhausted");
+    const ceiling = smaller(max, this.ceilingOf(record));
+    if (first > max || request.needed > (max - highest + step - 1n) / step)
+      return { refused: "exhausted", highest };
     if (first > ceiling) return refuse("ceiling");
-    const headroom = larger(8n * step, smaller(2n ** 40n, (max - highest) / 64n));
-    const limits = [BigInt(request.count), headroom / (8n * step), (ceiling - first) / step + 1n];
-    const count = limits.reduce(smaller);
-    this.#raiseMark(name, offset, first + (count - 1n) * step);
-    return { first, count: Number(count), ceiling: record.granted };
+    const span = larger(8n * step, [2n ** 40n, (max - highest) / 64n, headroom].reduce(smaller));
+    const count = [BigInt(request.count), span / (8n * step), (ceiling - first) / step + 1n].reduce(
+      smaller,
+    );
+    const receipt = this.#raiseMark(name, offset, first + (count - 1n) * step);
+    return { first, count: Number(count), ceiling: record.granted, receipt };
   }
 
   takeWindow(request) {
@@ -118,7 +181,7 @@ export class MemoryNode {
     const { step } = this.row.membership;
     for (const [low, high] of request.workers) {
       for (let n = low + mod(this.#member().offset - low, step); n <= high; n += step) {
-        if (this.#markOf(definition.name, n) < startMs)
+        if (this.markOf(definition.name, n) < startMs)
           return this.#grant(definition.name, n, endMs);
       }
     }
@@ -134,52 +197,102 @@ export class MemoryNode {
     const surelyHeldAfterMs = Math.max(this.clockMs(), closedAtMs) + 2 * CLOCK_TOLERANCE_MS;
     const held =
       mod(worker - offset, this.row.membership.step) === 0 &&
-      this.#markOf(definition.name, worker) === BigInt(heldEndMs) &&
+      this.markOf(definition.name, worker) === BigInt(heldEndMs) &&
       heldEndMs > Math.min(this.closedUntilMs(definition), surelyHeldAfterMs);
     return held ? this.#grant(definition.name, worker, endMs) : refuse("not-held");
   }
 
-  witness({ membership, definition, reserverId, slot, mark, ceiling }) {
-    if (!this.#enter(membership)) return refuse("unfit");
-    const inStep = this.isInStep(membership);
-    if (!inStep && this.row.membership.version >= membership.version) return refuse("membership");
-    if (!this.#member() || this.row.phase === "joining" || this.row.nodeId === reserverId) {
-      return refuse("unfit");
-    }
-    const granted = inStep ? ceiling : 0n;
-    if (!this.#store({ ...blankRecord(definition), serving: true, proposed: granted, granted })) {
-      return refuse("definition");
-    }
-    const previous = this.#markOf(definition.name, slot);
-    this.#raiseMark(definition.name, slot, mark);
-    return { previous };
+  grantRound(request) {
+    const { refused, record } = this.#enterReservation(request);
+    if (refused) return refuse(refused);
+    if (this.isClosed(record)) return refuse("closed");
+    if (request.instance !== this.instance) return refuse("restarted");
+    if (!this.hasReached(request.notBeforeMs)) return refuse("clock");
+    const highest = [record.floor, request.above, markIn(record, 0)].reduce(larger);
+    const last = highest + BigInt(request.count);
+    if (last > request.limit) return { refused: "exhausted", highest };
+    return { first: highest + 1n, receipt: this.#raiseMark(request.definition.name, 0, last) };
   }
 
-  merge({ membership, sequences, maxSequences = Infinity }) {
-    if (!this.#enter(membership)) return refuse("unfit");
+  witness(request) {
+    const { membership, definition, slot, mark, ceiling, floor } = request;
+    if (!this.#enter(request)) return refuse("unfit");
+    if (this.#knowsBetter(membership)) return refuse("membership");
+    if (!this.#mayWitness(request)) return refuse("unfit");
+    const granted = this.isInStep(membership) ? ceiling : 0n;
+    const incoming = { definition, serving: true, proposed: granted, granted, floor, marks: [] };
+    if (!this.#store(incoming)) return refuse("definition");
+    const seen = this.#seen(request);
+    if (seen.previous >= mark) return seen;
+    return { ...seen, receipt: this.#raiseMark(definition.name, slot, mark) };
+  }
+
+  readWitness(request) {
+    const { membership, definition } = request;
+    if (!this.#isOfCluster(membership)) return refuse("unfit");
+    if (this.#knowsBetter(membership) && !this.isFenced()) return refuse("membership");
+    if (!this.#mayWitness(request)) return refuse("unfit");
+    const held = this.sequences.get(definition.name);
+    if (!held?.serving || isSameIdentity(held.definition, definition)) return this.#seen(request);
+    return refuse(this.isFenced() ? "unfit" : "definition");
+  }
+
+  tryWrite(request) {
+    return this.#enter(request) ? {} : refuse("unfit");
+  }
+
+  merge(request) {
+    const { membership, maxSequences = Infinity } = request;
+    if (!this.#enter(request)) return refuse("unfit");
     if (!this.isInStep(membership)) return refuse("membership");
     if (!this.#member()) return refuse("unfit");
-    if (this.sequences.size >= maxSequences) return refuse("full");
-    const conflicts = sequences.filter((record) => !this.#store(record));
-    return { conflicts: conflicts.map(({ definition }) => definition.name).sort() };
+    return this.sequences.size >= maxSequences ? refuse("full") : this.#storeAll(request);
   }
 
-  adopt({ membership }) {
-    if (!this.#enter(membership)) return refuse("unfit");
+  catchUp(request) {
+    return this.#isOfCluster(request.membership) && !this.hasForgotten()
+      ? this.#storeAll(request)
+      : refuse("unfit");
+  }
+
+  adopt(request) {
+    const { membership } = request;
+    if (!this.#enter(request)) return refuse("unfit");
     if (this.row.membership.version < membership.version) this.row = { ...this.row, membership };
     return this.isInStep(membership) ? {} : refuse("membership");
   }
 
-  setPhase({ membership, phase }) {
-    if (!this.#enter(membership)) return refuse("unfit");
-    if (!this.isInStep(membership)) return refuse("membership");
-    this.row = { ...this.row, phase };
+  setPhase(request) {
+    if (!this.#enter(request)) return refuse("unfit");
+    if (!this.isInStep(request.membership)) return refuse("membership");
+    this.row = { ...this.row, phase: request.phase };
     return {};
   }
 
-  enroll({ nodeId, membership }) {
+  setTrust({ membership, trusted }) {
+    if (!this.#isOfCluster(membership) || this.isFenced()) return refuse("unfit");
+    this.row = { ...this.row, trusted, identity: this.identityAs(trusted) };
+    return {};
+  }
+
+  resume({ nodeId, membership }) {
+    if (!this.#isOfCluster(membership) || this.row.nodeId !== nodeId || this.hasForgotten())
+      return refuse("unfit");
+    this.row = { ...this.row, membership, identity: this.identityAs(this.row.trusted) };
+    return {};
+  }
+
+  enroll({ nodeId, membership, trusted = false }) {
     this.#requireSchema();
-    this.row = { nodeId, phase: "joining", identity: this.identity, membership };
+    const joinedEmpty = !this.row || (this.row.joinedEmpty && this.row.phase === "joining");
+    this.row = {
+      nodeId,
+      phase: "joining",
+      identity: this.identityAs(trusted),
+      membership,
+      trusted,
+      joinedEmpty,
+    };
     return {};
   }
 
@@ -187,50 +300,85 @@ export class MemoryNode {
     if (this.schemaVersion === 0) throw new Error('schema "ticketd" does not exist');
   }
 
-  #enter({ clusterId }) {
+  #isOfCluster({ clusterId }) {
     this.#requireSchema();
-    return this.row?.membership.clusterId === clusterId && !this.isFenced();
+    return this.row?.membership.clusterId === clusterId;
+  }
+
+  #enter(request) {
+    return !this.failsReceipt(request) && this.#isOfCluster(request.membership) && !this.isFenced();
   }
 
   #member() {
     return memberWithId(this.row.membership, this.row.nodeId);
   }
 
-  #enterReservation({ membership, definition }) {
-    if (!this.#enter(membership)) return refuse("unfit");
+  #knowsBetter(membership) {
+    return !this.isInStep(membership) && this.row.membership.version >= membership.version;
+  }
+
+  #mayWitness({ reserverId }) {
+    return this.#member() && this.row.phase !== "joining" && this.row.nodeId !== reserverId;
+  }
+
+  #seen({ definition: { name }, slot }) {
+    const held = this.sequences.get(name);
+    return { previous: this.markOf(name, slot), floor: held?.serving ? held.floor : 0n };
+  }
+
+  #enterReservation(request) {
+    const { membership, definition, revision } = request;
+    if (!this.#enter(request)) return refuse("unfit");
     if (!this.isInStep(membership)) return refuse("membership");
-    if (!this.#member() || this.row.phase !== "active") return refuse("unfit");
+    if (!this.#member() || !this.isActive()) return refuse("unfit");
     const record = this.sequences.get(definition.name);
-    const serves = record?.serving && isSameDefinition(record.definition, definition);
-    return serves ? { record } : refuse("definition");
+    if (!record?.serving || !isSameIdentity(record.definition, definition))
+      return refuse("definition");
+    return revisionOf(record) > revision ? refuse("settings") : { record };
   }
 
   #endsTooLate({ definition, endMs }) {
     return endMs > this.clockMs() + definition.maxWindowMs + CLOCK_TOLERANCE_MS;
   }
 
-  #markOf(name, slot) {
-    return this.sequences.get(name).marks.find((held) => held.slot === slot)?.mark ?? 0n;
-  }
-
-  #raiseMark(name, slot, mark) {
-    this.#store({ ...this.sequences.get(name), marks: [{ slot, mark }] });
+  /** Returns the receipt. */
+  #raiseMark(sequence, slot, mark) {
+    const record = this.sequences.get(sequence);
+    if (markIn(record, slot) < mark) {
+      const marks = record.marks.filter((held) => held.slot !== slot);
+      marks.push({ slot, mark });
+      this.sequences.set(sequence, { ...record, marks: marks.sort((a, b) => a.slot - b.slot) });
+    }
+    return { nodeId: this.row.nodeId, sequence, slot, mark };
   }
 
   #grant(name, worker, endMs) {
-    this.#raiseMark(name, worker, BigInt(endMs));
-    const busy = this.sequences.get(name).marks.filter(({ mark }) => mark >= this.clockMs());
-    return { worker, busy: busy.map(({ slot }) => slot) };
+    const receipt = this.#raiseMark(name, worker, BigInt(endMs));
+    const nowMs = this.clockMs();
+    const busy = this.sequences.get(name).marks.filter(({ mark }) => mark >= nowMs);
+    return { worker, busy: busy.map(({ slot }) => slot), receipt };
+  }
+
+  #storeAll({ sequences }) {
+    const conflicts = sequences.filter((record) => !this.#store(record));
+    return { conflicts: conflicts.map(({ definition }) => definition.name).sort() };
   }
 
   #store(incoming) {
     const { name } = incoming.definition;
+    const joining = this.row.phase === "joining";
     let held = this.sequences.get(name) ?? incoming;
-    if (!isSameDefinition(held.definition, incoming.definition)) {
-      if (this.row.phase !== "joining" && (held.serving || !incoming.serving)) return false;
+    const isAlike = held.serving && incoming.serving ? isSameIdentity : isSameDefinition;
+    if (!isAlike(held.definition, incoming.definition)) {
+      if (!joining && (held.serving || !incoming.serving)) return false;
       held = { ...incoming, marks: held.marks };
     }
-    this.sequences.set(name, combine(held, incoming));
-    return true;
+    const tied =
+      revisionOf(held) === revisionOf(incoming) &&
+      !isDeepStrictEqual(held.settings, incoming.settings);
+    if (joining) this.sequences.set(name, combine(incoming, held));
+    else
+      this.sequences.set(name, combine(held, tied ? { ...incoming, openedVersion: 0 } : incoming));
+    return joining || !tied;
   }
 }

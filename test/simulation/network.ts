@@ -1,6 +1,12 @@
 import { Process } from "./scheduler.js";
 
-const SERVING = "describe readSequences reserveBlock takeWindow extendWindow witness merge adopt";
+const READS = "describe readSequences readWitness".split(" ");
+const WRITES = "reserveBlock takeWindow extendWindow grantRound witness tryWrite merge adopt".split(
+  " ",
+);
+const COMMAND_READS = "canReadTimeline lockHolder showReceipt".split(" ");
+const COMMAND_WRITES = "migrate enroll setPhase setTrust catchUp resume".split(" ");
+const WRITING = new Set([...WRITES, ...COMMAND_WRITES]);
 const COMMAND_TIMEOUT_MS = 4000;
 
 /** The machine that a database is on. */
@@ -11,6 +17,9 @@ export class Host {
   /** Rises with each crash, which ends the sessions and their lock. */
   boots = 0;
   lockedBy = undefined;
+  /** While it answers reads, its writes may fail with this, or take this long. */
+  writeError = undefined;
+  writeDelayMs = 0;
 
   constructor(address, Node, { scheduler, random }) {
     this.address = address;
@@ -20,8 +29,14 @@ export class Host {
 
   crash() {
     this.up = false;
-    this.boots++;
+    this.node.instance = `${this.address}#${++this.boots}`;
     this.lockedBy = undefined;
+  }
+
+  cure() {
+    this.node.readOnly = false;
+    this.writeError = undefined;
+    this.writeDelayMs = 0;
   }
 }
 
@@ -52,9 +67,19 @@ export class Network {
 
   /** A host as a server sees it. */
   endpoint(process, host) {
+    // One connection stands for all, since a simulated node keeps no state for each.
+    let receipts;
+    const node = this.#stub([...READS, ...WRITES], (method, request) => {
+      const sent = { ...request, receipts: receipts() };
+      return this.#call(process, host, method, (node) => node[method](sent));
+    });
+    const connection = Promise.resolve({ node, release() {}, giveUp() {} });
     return {
       address: host.address,
-      node: this.#stub(SERVING, (work) => this.#call(process, host, work)),
+      connect(given) {
+        receipts = given;
+        return connection;
+      },
     };
   }
 
@@ -63,12 +88,12 @@ export class Network {
     const connect = async () => {
       const { boots } = host;
       let open = true;
-      const call = (work) =>
+      const call = (method, work) =>
         new Promise((resolve, reject) => {
           beforeStatement();
           if (!process.alive) return;
           const cancel = process.after(COMMAND_TIMEOUT_MS, () => reject(new Error("timed out")));
-          this.#call(process, host, (node) => {
+          this.#call(process, host, method, (node) => {
             if (!open || host.boots !== boots) throw new Error("the connection was lost");
             return work(node);
           })
@@ -76,8 +101,11 @@ export class Network {
             .finally(cancel);
         });
       const session = {
-        ...this.#stub(`${SERVING} migrate enroll setPhase`, call),
-        tryLock: () => call(() => (host.lockedBy ??= session) === session),
+        ...this.#stub(
+          [...READS, ...WRITES, ...COMMAND_READS, ...COMMAND_WRITES],
+          (method, request) => call(method, (node) => node[method](request)),
+        ),
+        tryLock: () => call("tryLock", () => (host.lockedBy ??= session) === session),
         // A statement on its way may still arrive, but not once the lock has gone to another.
         close: () =>
           this.#scheduler.after(this.#random.between(0, 300), () => {
@@ -92,16 +120,20 @@ export class Network {
   }
 
   #stub(methods, call) {
-    const entry = (method) => [method, (request) => call((node) => node[method](request))];
-    return Object.fromEntries(methods.split(" ").map(entry));
+    return Object.fromEntries(
+      methods.map((method) => [method, (request) => call(method, request)]),
+    );
   }
 
-  #call(process, host, work) {
+  #call(process, host, method, work) {
+    const writes = WRITING.has(method);
     return new Promise((resolve, reject) => {
-      this.#carry(process, host, host.process, () => {
+      const run = () => {
         let settle;
         try {
           if (!host.up) throw new Error("connection refused");
+          if (writes && host.node.readOnly) throw new Error("read-only transaction");
+          if (writes && host.writeError) throw new Error(host.writeError);
           const answer = work(host.node);
           settle = () => resolve(answer);
         } catch (error) {
@@ -109,6 +141,10 @@ export class Network {
           settle = () => reject(error);
         }
         this.#carry(process, host, process, settle);
+      };
+      this.#carry(process, host, host.process, () => {
+        if (writes && host.writeDelayMs > 0) host.process.after(host.writeDelayMs, run);
+        else run();
       });
     });
   }

@@ -24,9 +24,7 @@ export class Operator {
 
   /** The newest that a sound database holds, which the operator may know better than any command. */
   get membership() {
-    const sound = this.#world.hosts.filter(
-      (h) => !h.destroyed && h.node.row?.identity === h.node.identity,
-    );
+    const sound = this.#world.hosts.filter((h) => !h.destroyed && h.node.row && !h.node.isFenced());
     return newestOf([this.keeper, ...sound].map((host) => host.node.row.membership));
   }
 
@@ -48,7 +46,7 @@ export class Operator {
   broken() {
     const isBroken = (member) => {
       const node = this.hostOf(member)?.node;
-      return !node || node.row.identity !== node.identity || node.row.phase !== "active";
+      return !node || node.isFenced() || node.row.phase !== "active";
     };
     const offsets = this.membership.members.filter(isBroken).map(({ offset }) => offset);
     return [...new Set([...this.#condemned, ...offsets])];
@@ -130,7 +128,7 @@ export class Operator {
       await Promise.all(this.running);
       for (const member of this.membership.members) {
         const host = all.includes(member.offset) && this.hostOf(member);
-        if (host && host.node.row.identity === host.node.identity) this.#world.destroy(host);
+        if (host && !host.node.isFenced()) this.#world.destroy(host);
       }
     }
     const racing = this.running.size > 0;

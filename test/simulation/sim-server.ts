@@ -56,7 +56,7 @@ export class SimServer {
     this.#drawing.add(name);
     const error = await this.attempt(async (issuer) => {
       const { blocks } = await issuer.draw(name, count, CALLER);
-      const { definition } = issuer.sequences.get(name);
+      const definition = issuer.sequences.get(name).sequence.current;
       this.#world.judge.drawn(definition, count, blocks, this.#lastIds);
       if (definition.strategy !== "snowflake") return;
       const { epochMs, bits } = definition;

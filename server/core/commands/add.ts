@@ -8,12 +8,13 @@ import {
   vacantOffsets,
   withJoiners,
 } from "../protocol/membership.js";
-import type { Database } from "../protocol/node.js";
-import { enroll, join, NEW_URL_ADVICE, sayWorkersClosed } from "./join.js";
+import type { Database } from "../protocol/session.js";
+import type { CommandContext } from "./context.js";
+import { checkedClockMs, enroll, join, NEW_URL_ADVICE, sayWorkersClosed } from "./join.js";
 import { withLockedContacts } from "./locks.js";
-import { checkWritable, newestMembership, requireMembers } from "./preconditions.js";
+import { checkDurable, newestMembership, requireMembers } from "./preconditions.js";
 import { publish } from "./publish.js";
-import { type CommandContext, type Contact, mustReach, type NodeSession } from "./sessions.js";
+import { type Contact, mustReach, type NodeSession } from "./sessions.js";
 
 interface AdditionPlan {
   readonly before: Membership;
@@ -31,7 +32,7 @@ export function addNode(
     const contact = contacts.at(-1);
     assert(contact);
     const node = mustReach(contact);
-    checkWritable(node);
+    await checkDurable(node, context.trustStorage);
     const before = newestMembership(contacts);
     const finished = finishedAddition(node, before);
     if (finished)
@@ -78,10 +79,16 @@ async function applyAddition(
   { before, survivors, offset }: AdditionPlan,
   context: CommandContext,
 ): Promise<void> {
+  let membership = before;
+  const takesLost = before.lost.includes(offset) || before.lost.includes(offset - before.step);
   await publish(before, survivors);
-  const membership = memberAt(before, offset)
-    ? before
-    : withJoiners(before, [{ offset, ...(await enroll(node, before, context.runtime.uuid())) }]);
+  // Read only now that every survivor refuses the lost node's reservations.
+  const clockMs = takesLost ? await checkedClockMs(node, survivors, context) : 0;
+  if (!memberAt(before, offset)) {
+    const nodeId = context.runtime.uuid();
+    await enroll(node, { nodeId, membership: before, trusted: context.trustStorage ?? false });
+    membership = withJoiners(before, [{ offset, nodeId, clockMs }]);
+  }
   await join({ membership, survivors, joiners: [node] });
 
   if (membership.step > before.step) {

@@ -1,6 +1,7 @@
-import { isSameDefinition } from "../protocol/definition.js";
-import type { Membership } from "../protocol/membership.js";
-import { combineAll, highestOf } from "../protocol/records.js";
+import { isDeepStrictEqual } from "node:util";
+import { isSameIdentity } from "../protocol/definition.js";
+import { majorityOf, type Membership } from "../protocol/membership.js";
+import { combineAll, currentOf, highestOf } from "../protocol/records.js";
 import { formatDefinition, strategyOf } from "../strategies/table.js";
 import type { NodeSession } from "./sessions.js";
 
@@ -15,6 +16,8 @@ export async function checkSequences(
   const problems: string[] = [];
   for (const [name, record] of combineAll(lists.flat())) {
     const { definition } = record;
+    if (record.settings?.retired && held.every((records) => records.get(name)?.settings?.retired))
+      continue;
     const create = `\`ticketd sequence create ${name} ${formatDefinition(definition)}\``;
     for (const [index, { address }] of nodes.entries()) {
       const own = held[index]?.get(name);
@@ -22,19 +25,32 @@ export async function checkSequences(
         problems.push(
           `the creation of sequence "${name}" is unfinished on ${address}. Run ${create}`,
         );
-      } else if (!isSameDefinition(own.definition, definition)) {
+      } else if (!isSameIdentity(own.definition, definition)) {
         problems.push(
           `${address} has another definition of sequence "${name}". ` +
             "Run `ticketd node recover` on the node that is wrong, with an empty database",
+        );
+      } else if (!isDeepStrictEqual(own.settings, record.settings)) {
+        problems.push(
+          `an update of sequence "${name}" has not reached ${address}. Run \`ticketd sequence update\` or \`retire\` again`,
         );
       }
     }
     if (!record.serving) continue;
 
     const strategy = strategyOf(definition);
-    const { warning } = strategy.rangeLeft(definition, { nowMs, highest: highestOf(record) });
+    const { warning } = strategy.rangeLeft(currentOf(record), {
+      nowMs,
+      highest: highestOf(record),
+    });
     if (warning) problems.push(warning);
     problems.push(...strategy.problemsOf(record, membership, nowMs));
+    const active = nodes.filter(({ phase, state }) => phase === "active" && !state.readOnly);
+    if (strategy.needsMajority && active.length < majorityOf(membership)) {
+      problems.push(
+        `sequence "${name}" gives no IDs: it needs ${majorityOf(membership)} active nodes, and has ${active.length}`,
+      );
+    }
   }
   return problems;
 }

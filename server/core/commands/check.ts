@@ -1,14 +1,21 @@
+import { messageOf } from "../../../client/common/errors.js";
 import { CLOCK_TOLERANCE_MS, describeSkew } from "../protocol/clock.js";
+import { explain, explainUnwritable, READ_ONLY } from "../protocol/explanations.js";
 import { isSameMembership, type Membership, memberWithId } from "../protocol/membership.js";
-import type { Database } from "../protocol/node.js";
-import { explain, isInService } from "../protocol/standing.js";
+import type { Database } from "../protocol/session.js";
+import { isInService } from "../protocol/standing.js";
 import type { Runtime } from "../runtime.js";
 import { checkSequences } from "./check-sequences.js";
+import { describeProof, findForgetful } from "./compare.js";
 import { type Entry, takeInventory } from "./inventory.js";
-import { describeUnreachable, NodeSession, withContacts } from "./sessions.js";
+import { describeFenced } from "./preconditions.js";
+import { describeUnreachable, NodeSession, reachedOf, withContacts } from "./sessions.js";
 
 /** Half the tolerance, so that two clocks which both pass are still in line with each other. */
 const MAX_SKEW_MS = CLOCK_TOLERANCE_MS / 2;
+
+/** Longer than the functions wait for a lock, so that Postgres can name that cause itself. */
+const WRITE_WITHIN_MS = 4000;
 
 export interface Report {
   /** Each gives a cause and its cure. */
@@ -17,12 +24,16 @@ export interface Report {
   readonly notes: string[];
 }
 
-/** Looks for whatever is off in a cluster. It takes no lock and writes nothing. */
+/** Looks for whatever is off in a cluster. It takes no lock, and its one write changes nothing. */
 export function checkCluster(databases: readonly Database[], runtime: Runtime): Promise<Report> {
   return withContacts(databases, async (contacts) => {
     const report: Report = { problems: [], notes: [] };
     const { membership, entries } = takeInventory(contacts);
-    for (const entry of entries) checkStanding(entry, report);
+    const fenced = entries.filter(({ standing }) => standing === "fenced");
+    report.problems.push(
+      ...describeFenced(reachedOf(fenced.map(({ contact }) => contact)), membership),
+    );
+    for (const entry of entries) if (!fenced.includes(entry)) checkStanding(entry, report);
     if (!membership) return report;
 
     for (const { offset } of membership.members) {
@@ -43,9 +54,36 @@ export function checkCluster(databases: readonly Database[], runtime: Runtime): 
       const skewMs = node.state.clockMs - (beforeMs + runtime.wallMs()) / 2;
       report.problems.push(...checkNode(node, { membership, nodes, skewMs }));
     }
+    report.problems.push(...(await findForgetful(nodes, membership)).map(describeProof));
     report.problems.push(...(await checkSequences(nodes, membership)));
+    const unwritable = await Promise.all(
+      nodes.map((node) => checkWrites(node, membership, runtime)),
+    );
+    report.problems.push(...unwritable.flat());
     return report;
   });
+}
+
+/** Comes after the node's other statements, as one that does not answer holds up its connection. */
+async function checkWrites(
+  { address, state, session }: NodeSession,
+  membership: Membership,
+  runtime: Runtime,
+): Promise<string[]> {
+  let cancelTimer: (() => void) | undefined;
+  const failure = state.readOnly
+    ? READ_ONLY
+    : await new Promise<string | undefined>((resolve) => {
+        cancelTimer = runtime.after(WRITE_WITHIN_MS, () =>
+          resolve(`no commit within ${WRITE_WITHIN_MS / 1000} s`),
+        );
+        session.tryWrite({ membership }).then(
+          () => resolve(undefined),
+          (error: unknown) => resolve(messageOf(error)),
+        );
+      });
+  cancelTimer?.();
+  return failure ? [`${address} ${explainUnwritable(failure)}`] : [];
 }
 
 function checkStanding({ contact, standing, offset }: Entry, report: Report): void {
@@ -85,7 +123,7 @@ function* checkNode(
       "Run `ticketd migrate` of the newest release"
     );
   }
-  if (!state.fullPageWrites) {
+  if (!state.fullPageWrites && !state.enrollment?.trusted) {
     yield `${address} has full_page_writes=off, so a power cut could corrupt its marks. Set it to on`;
   }
   if (Math.abs(skewMs) > MAX_SKEW_MS) {

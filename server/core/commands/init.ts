@@ -1,20 +1,22 @@
 import { DEFAULT_SEQUENCE } from "../../../client/common/limits.js";
 import { MAX_STEP, type Membership, memberWithId } from "../protocol/membership.js";
-import type { Database } from "../protocol/node.js";
+import { SCHEMA_VERSION } from "../protocol/node.js";
 import { blankRecord, combineAll } from "../protocol/records.js";
+import type { Database } from "../protocol/session.js";
 import { standingOf } from "../protocol/standing.js";
 import { defineSnowflake } from "../strategies/snowflake/definition.js";
+import type { CommandContext } from "./context.js";
 import { enroll } from "./join.js";
 import { withLockedContacts } from "./locks.js";
 import {
-  checkWritable,
+  checkDurable,
   newestMembership,
   refusal,
   requireMembers,
   sessionOf,
 } from "./preconditions.js";
 import { publish } from "./publish.js";
-import { type CommandContext, mustReach, type NodeSession } from "./sessions.js";
+import { mustReach, type NodeSession } from "./sessions.js";
 import { raiseCeilings } from "./transfer.js";
 
 /**
@@ -28,15 +30,18 @@ export function initCluster(
 ): Promise<void> {
   return withLockedContacts(databases, context, async (contacts) => {
     const nodes = contacts.map(mustReach);
+    const isNew = nodes.every(({ state }) => !state.enrollment || isFounding(state.enrollment));
     for (const [index, node] of nodes.entries()) {
-      checkWritable(node);
+      await checkDurable(
+        node,
+        context.trustStorage === true || (!isNew && node.state.enrollment?.trusted),
+      );
       if (nodes.indexOf(node) === index) continue;
       throw new Error(
         `URLs ${nodes.indexOf(node) + 1} and ${index + 1} reach the same database, ` +
           `${node.address}. Each node needs a database of its own`,
       );
     }
-    const isNew = nodes.every(({ state }) => !state.enrollment || isFounding(state.enrollment));
     if (isNew) await found(nodes, step ?? nodes.length, context);
 
     const membership = newestMembership(nodes);
@@ -65,7 +70,7 @@ function isFounding(node: { phase: string; nodeId: string; membership: Membershi
 async function found(
   nodes: NodeSession[],
   step: number,
-  { runtime }: CommandContext,
+  { runtime, trustStorage: trusted = false }: CommandContext,
 ): Promise<void> {
   if (step < nodes.length || step > MAX_STEP) {
     throw new Error(`--step must be from ${nodes.length}, the number of nodes, to ${MAX_STEP}`);
@@ -81,7 +86,7 @@ async function found(
   const membership = { clusterId, version: 1, step, members, lost: [], lastClosedAtMs: 0 };
   for (const { offset, nodeId } of members) {
     const node = nodes[offset - 1];
-    if (node) await enroll(node, membership, nodeId);
+    if (node) await enroll(node, { nodeId, membership, trusted });
   }
 }
 
@@ -93,7 +98,7 @@ async function finish(
 ): Promise<NodeSession[]> {
   for (const node of nodes) {
     const standing = standingOf(node.state, membership);
-    if (standing === "removed") throw refusal(node, standing);
+    if (standing === "removed" || standing === "recovering") throw refusal(node, standing);
     if (standing !== "empty") continue;
     const vacancy = membership.members.find((member) => !sessionOf(member, nodes));
     throw new Error(
@@ -107,7 +112,10 @@ async function finish(
   for (const node of nodes) {
     const { enrollment } = node.state;
     if (enrollment?.fenced) continue;
-    if (standingOf(node.state) === "old-schema") await node.run((session) => session.migrate());
+    if (node.state.schemaVersion < SCHEMA_VERSION) await node.run((session) => session.migrate());
+    if (context.trustStorage && !enrollment?.trusted) {
+      await node.write((session) => session.setTrust({ membership, trusted: true }));
+    }
     if (enrollment && isFounding(enrollment) && membership.version === 1) {
       await node.write((session) => session.setPhase({ membership, phase: "active" }));
     }

@@ -1,6 +1,12 @@
-import { type Membership, memberWithId, newestOf } from "../protocol/membership.js";
-import { type Standing, standingOf, trustedMembership } from "../protocol/standing.js";
-import { type Contact, NodeSession, reachedOf } from "./sessions.js";
+import { type Membership, offsetFor } from "../protocol/membership.js";
+import type { NodeState } from "../protocol/node.js";
+import {
+  membershipToRecover,
+  type Standing,
+  standingOf,
+  vouchedMembership,
+} from "../protocol/standing.js";
+import { type Contact, NodeSession, statesOf } from "./sessions.js";
 
 export interface Entry {
   readonly contact: Contact;
@@ -13,17 +19,17 @@ export function takeInventory(contacts: readonly Contact[]): {
   membership: Membership | undefined;
   entries: Entry[];
 } {
-  const nodes = reachedOf(contacts);
-  const trusted = nodes.flatMap((node) => trustedMembership(node.state) ?? []);
-  const held =
-    trusted.length > 0 ? trusted : nodes.flatMap((p) => p.state.enrollment?.membership ?? []);
-  const membership = newestOf(held.filter(({ clusterId }) => clusterId === held[0]?.clusterId));
+  const clusterOf = (state: NodeState) => state.enrollment?.membership.clusterId;
+  const states = statesOf(contacts);
+  const first = states.find(vouchedMembership) ?? states.find(clusterOf);
+  // What `recover` would go by: with every node fenced, that is still the best account there is.
+  const membership =
+    first && membershipToRecover(states.filter((state) => clusterOf(state) === clusterOf(first)));
   const entries = contacts.map((contact, index): Entry => {
     if (!(contact instanceof NodeSession))
       return { contact, standing: "unreachable", offset: undefined };
-    const offset = membership && memberWithId(membership, contact.nodeId)?.offset;
+    const offset = membership && offsetFor(membership, contact.nodeId);
     if (contacts.indexOf(contact) < index) return { contact, standing: "duplicate", offset };
-    const states = nodes.map(({ state }) => state);
     return { contact, standing: standingOf(contact.state, membership, states), offset };
   });
   return { membership, entries };

@@ -1,21 +1,46 @@
 import assert from "node:assert/strict";
+import { describeSkew, isInLine } from "../protocol/clock.js";
 import { type Member, type Membership, memberWithId } from "../protocol/membership.js";
 import { blankRecord, combine, type SequenceRecord } from "../protocol/records.js";
+import type { Session } from "../protocol/session.js";
 import { strategyOf } from "../strategies/table.js";
+import type { CommandContext } from "./context.js";
 import { publish } from "./publish.js";
-import type { CommandContext, NodeSession } from "./sessions.js";
+import type { NodeSession } from "./sessions.js";
 import { finishCreations, gather, install, raiseCeilings } from "./transfer.js";
 
 /** Makes a database a joining node under a new id. Whatever it was before, it stops being that. */
 export async function enroll(
   node: NodeSession,
-  membership: Membership,
-  nodeId: string,
-): Promise<{ nodeId: string; clockMs: number }> {
+  request: Parameters<Session["enroll"]>[0],
+): Promise<void> {
   await node.run((session) => session.migrate());
-  await node.write((session) => session.enroll({ nodeId, membership }));
+  await node.write((session) => session.enroll(request));
   await node.reread();
-  return { nodeId, clockMs: node.state.clockMs };
+}
+
+/**
+ * A joiner's clock, for the time at which a lost offset's worker numbers were closed. One that is
+ * behind would open them too soon, and one that is ahead would keep every later node's closed. So it
+ * must agree with a survivor's, or with this machine's if there is none.
+ */
+export async function checkedClockMs(
+  node: NodeSession,
+  survivors: readonly NodeSession[],
+  { runtime }: CommandContext,
+): Promise<number> {
+  const aheadMs = async (of: NodeSession) => {
+    const askedMs = runtime.wallMs();
+    await of.reread();
+    return of.state.clockMs - (askedMs + runtime.wallMs()) / 2;
+  };
+  const references = survivors.length > 0 ? await Promise.all(survivors.map(aheadMs)) : [0];
+  const own = await aheadMs(node);
+  if (references.some((reference) => isInLine(own - reference))) return node.state.clockMs;
+  throw new Error(
+    `the clock of ${node.address} is ${describeSkew(own - (references[0] ?? 0))} that of ` +
+      `${survivors[0]?.address ?? "this machine"}. Correct the one that is wrong, and run the command again`,
+  );
 }
 
 export interface JoinPlan {
@@ -24,6 +49,8 @@ export interface JoinPlan {
   /** The members that are in service. */
   readonly survivors: readonly NodeSession[];
   readonly joiners: readonly NodeSession[];
+  /** Further databases of the cluster, whose marks and sequences the joiners get too. */
+  readonly former?: readonly NodeSession[];
   /** Changes what the joiners are given. */
   readonly adjust?: (record: SequenceRecord) => SequenceRecord;
 }
@@ -34,7 +61,13 @@ export interface JoinPlan {
  * Activation is the last write, so a join that is cut short has given out nothing.
  */
 export async function join(plan: JoinPlan): Promise<SequenceRecord[]> {
-  const { membership, survivors, joiners, adjust = (record: SequenceRecord) => record } = plan;
+  const {
+    membership,
+    survivors,
+    joiners,
+    former = [],
+    adjust = (record: SequenceRecord) => record,
+  } = plan;
   const everyone = [...survivors, ...joiners];
   await publish(membership, everyone);
   const members = joiners.map((node) => {
@@ -42,7 +75,9 @@ export async function join(plan: JoinPlan): Promise<SequenceRecord[]> {
     assert(member, "a joiner is listed");
     return member;
   });
-  const known = [...(await gather(everyone)).values()];
+  const known = [
+    ...(await gather([...survivors, ...newestFirst([...former, ...joiners])])).values(),
+  ];
   const records = known.map((record) => members.reduce(skipLostIds, adjust(record)));
   await install(records, joiners, membership);
   const serving = records.filter((record) => record.serving);
@@ -52,6 +87,12 @@ export async function join(plan: JoinPlan): Promise<SequenceRecord[]> {
     await node.write((session) => session.setPhase({ membership, phase: "active" }));
   }
   return serving;
+}
+
+/** Where definitions differ, the database that heard of the latest membership is to be believed. */
+function newestFirst(nodes: readonly NodeSession[]): NodeSession[] {
+  const versionOf = ({ state }: NodeSession) => state.enrollment?.membership.version ?? 0;
+  return nodes.toSorted((a, b) => versionOf(b) - versionOf(a));
 }
 
 function skipLostIds(record: SequenceRecord, member: Member): SequenceRecord {

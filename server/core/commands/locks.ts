@@ -1,6 +1,7 @@
-import type { Database } from "../protocol/node.js";
+import type { Database } from "../protocol/session.js";
 import { sleep } from "../runtime.js";
-import { type CommandContext, type Contact, reachedOf, withContacts } from "./sessions.js";
+import type { CommandContext } from "./context.js";
+import { type Contact, reachedOf, withContacts } from "./sessions.js";
 
 const LOCK_WAIT_MS = 30_000;
 const LOCK_POLL_MS = 100;
@@ -22,9 +23,10 @@ export function withLockedContacts<T>(
       for (let polls = 0; !(await node.run((session) => session.tryLock())); polls++) {
         if (polls === 10) say(`Waiting for another ticketd command to finish on ${node.address}.`);
         if (polls * LOCK_POLL_MS >= LOCK_WAIT_MS) {
+          const holder = await node.run((session) => session.lockHolder());
           throw new Error(
-            `another ticketd command holds the lock on ${node.address}. Let it finish or end it, ` +
-              "then run this one again. These commands need direct connections, not a pooler",
+            `another ticketd command holds the lock on ${node.address}${holder ? ` (${holder})` : ""}. ` +
+              "Let it finish or end it, then run this one again",
           );
         }
         await sleep(runtime, LOCK_POLL_MS);

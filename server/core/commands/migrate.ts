@@ -1,7 +1,9 @@
-import { type Database, SCHEMA_VERSION } from "../protocol/node.js";
+import { SCHEMA_VERSION } from "../protocol/node.js";
+import type { Database } from "../protocol/session.js";
+import type { CommandContext } from "./context.js";
 import { withLockedContacts } from "./locks.js";
 import { checkWritable, refusal } from "./preconditions.js";
-import { type CommandContext, mustReach } from "./sessions.js";
+import { mustReach } from "./sessions.js";
 
 /** Brings each node's schema up to this release's. */
 export function migrateNodes(

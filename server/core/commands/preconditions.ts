@@ -1,24 +1,43 @@
-import { type Member, type Membership, memberWithId, newestOf } from "../protocol/membership.js";
+// What a command checks before its first write.
+import assert from "node:assert/strict";
+import { explain, explainFenced, explainUnwritable, READ_ONLY } from "../protocol/explanations.js";
+import {
+  type Member,
+  memberAt,
+  type Membership,
+  memberWithId,
+  newestOf,
+  offsetFor,
+} from "../protocol/membership.js";
 import { SCHEMA_VERSION } from "../protocol/node.js";
 import {
-  explain,
   hasLiveCopy,
   isInService,
+  membershipToRecover,
   type Standing,
   standingOf,
-  trustedMembership,
+  vouchedMembership,
 } from "../protocol/standing.js";
-import { type Contact, describeUnreachable, NodeSession, reachedOf } from "./sessions.js";
+import { type Contact, describeUnreachable, NodeSession, reachedOf, statesOf } from "./sessions.js";
 
 export function refusal(node: NodeSession, standing: Standing, offset?: number): Error {
-  return new Error(`${node.address} ${explain(standing, offset)}`);
+  return new Error(`${node.address} ${explain(standing, offset, node.state.enrollment?.forgot)}`);
 }
 
 /** Refuses a database that no command may write to. */
 export function checkWritable(node: NodeSession): void {
-  const standing = standingOf(node.state);
-  if (standing === "standby" || standing === "no-fsync") throw refusal(node, standing);
-  if (node.state.schemaVersion > SCHEMA_VERSION) throw refusal(node, "new-schema");
+  const { standby, readOnly, schemaVersion } = node.state;
+  if (standby) throw refusal(node, "standby");
+  if (schemaVersion > SCHEMA_VERSION) throw refusal(node, "new-schema");
+  if (readOnly) throw new Error(`${node.address} ${explainUnwritable(READ_ONLY)}`);
+}
+
+/** Refuses a database that could lose commits unseen, unless the operator vouches for it. */
+export async function checkDurable(node: NodeSession, trusted = false): Promise<void> {
+  checkWritable(node);
+  if (trusted) return;
+  if (!node.state.fsync) throw refusal(node, "no-fsync");
+  if (!(await node.run((session) => session.canReadTimeline()))) throw refusal(node, "no-timeline");
 }
 
 export function checkOneCluster(nodes: readonly NodeSession[]): void {
@@ -35,9 +54,27 @@ export function checkOneCluster(nodes: readonly NodeSession[]): void {
 export function newestMembership(contacts: readonly Contact[]): Membership {
   const nodes = reachedOf(contacts);
   checkOneCluster(nodes);
-  const newest = newestOf(nodes.flatMap((node) => trustedMembership(node.state) ?? []));
+  const newest = newestOf(nodes.flatMap((node) => vouchedMembership(node.state) ?? []));
   if (newest) return newest;
-  throw new Error(`no usable node is among the URLs: ${contacts.map(describeContact).join("; ")}`);
+  const fenced = nodes.filter(({ state }) => standingOf(state) === "fenced");
+  const reasons = [
+    ...describeFenced(fenced, membershipToRecover(statesOf(nodes))),
+    ...contacts.filter((contact) => !fenced.includes(contact as NodeSession)).map(describeContact),
+  ];
+  throw new Error(`no usable node is among the URLs: ${reasons.join("; ")}`);
+}
+
+export function describeFenced(
+  nodes: readonly NodeSession[],
+  membership: Membership | undefined,
+): string[] {
+  return explainFenced(
+    nodes.map(({ address, nodeId, state }) => ({
+      address,
+      offset: membership && offsetFor(membership, nodeId),
+      forgot: state.enrollment?.forgot,
+    })),
+  );
 }
 
 function describeContact(contact: Contact): string {
@@ -84,6 +121,15 @@ export function requireMembers(
     }
     checkWritable(node);
     const standing = standingOf(node.state, membership);
+    if (standing === "fenced") {
+      const all = membership.members.flatMap((other) => sessionOf(other, contacts) ?? []);
+      throw new Error(
+        describeFenced(
+          all.filter(({ fenced }) => fenced),
+          membership,
+        ).join(),
+      );
+    }
     if (!isInService(standing)) throw refusal(node, standing, offset);
     return node;
   });
@@ -94,22 +140,21 @@ export function checkOffsets(offsets: readonly number[], { step }: Membership): 
   if (beyond) throw new Error(`there is no offset ${beyond}: the step is ${step}`);
 }
 
-/**
- * The offsets to force out, and the members that stay. A node that never finished joining goes as
- * well: the marks that it was to copy may be among those lost.
- */
-export function planForcedRemoval(
-  offsets: readonly number[],
+/** The database at an offset, fenced or not, with this release's schema. */
+export function requireHolder(
+  offset: number,
   membership: Membership,
   contacts: readonly Contact[],
-): { lost: number[]; survivors: NodeSession[] } {
-  const staying = membership.members.filter(
-    (member) =>
-      !offsets.includes(member.offset) &&
-      sessionOf(member, contacts)?.state.enrollment?.phase !== "joining",
-  );
-  return {
-    lost: membership.members.filter((m) => !staying.includes(m)).map((m) => m.offset),
-    survivors: requireMembers(staying, membership, contacts),
-  };
+): Member & { node: NodeSession } {
+  checkOffsets([offset], membership);
+  const member = memberAt(membership, offset);
+  if (!member) {
+    throw new Error(
+      `offset ${offset} is vacant: its node is no longer a member. Run \`ticketd node recover ${offset}=URL\``,
+    );
+  }
+  const node = sessionOf(member, contacts) ?? requireMembers([member], membership, contacts)[0];
+  assert(node, "a member that no URL reaches has been refused");
+  if (node.state.schemaVersion < SCHEMA_VERSION) throw refusal(node, "old-schema");
+  return { ...member, node };
 }

@@ -1,6 +1,8 @@
-import { type Membership, memberWithId } from "../protocol/membership.js";
-import { trustedMembership } from "../protocol/standing.js";
+import { type Membership, memberWithId, seatsOf, withoutOffsets } from "../protocol/membership.js";
+import { vouchedMembership } from "../protocol/standing.js";
+import type { CommandContext } from "./context.js";
 import { type Contact, type NodeSession, reachedOf } from "./sessions.js";
+import { gather, install } from "./transfer.js";
 
 /** Writes a membership to each in turn. Writing it again does nothing. */
 export async function publish(
@@ -10,10 +12,38 @@ export async function publish(
   for (const node of nodes) await node.write((session) => session.adopt({ membership }));
 }
 
-/** Lets databases that are no longer members know it, so that they stop. It is no fault if not. */
-export async function dismiss(membership: Membership, contacts: readonly Contact[]): Promise<void> {
+/** Lets databases that are no longer members know it, so that they stop. Says which did not hear. */
+export async function dismiss(
+  membership: Membership,
+  contacts: readonly Contact[],
+  { say }: CommandContext,
+): Promise<void> {
   for (const node of reachedOf(contacts)) {
-    if (!trustedMembership(node.state) || memberWithId(membership, node.nodeId)) continue;
-    await node.run((session) => session.adopt({ membership })).catch(() => undefined);
+    if (!vouchedMembership(node.state) || memberWithId(membership, node.nodeId)) continue;
+    await node
+      .write((session) => session.adopt({ membership }))
+      .catch(() => {
+        say(
+          `Warning: ${node.address} could not be told that it is no longer a node. Stop it for good, ` +
+            "and never name it as a survivor.",
+        );
+      });
   }
+}
+
+/**
+ * An ordinary removal. Gives every staying member the highest marks of all, and only then gives up
+ * the seats of those that leave, and any that were empty.
+ */
+export async function shrink(
+  before: Membership,
+  staying: readonly NodeSession[],
+  leaving: readonly NodeSession[] = [],
+): Promise<Membership> {
+  if (staying.length === seatsOf(before) && leaving.length === 0) return before;
+  await install([...(await gather([...staying, ...leaving])).values()], staying, before);
+  const offsets = leaving.flatMap(({ nodeId }) => memberWithId(before, nodeId)?.offset ?? []);
+  const after = withoutOffsets(before, offsets);
+  await publish(after, staying);
+  return after;
 }

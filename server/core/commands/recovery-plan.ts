@@ -1,146 +1,181 @@
-import {
-  MAX_STEP,
-  type Membership,
-  memberWithId,
-  newestOf,
-  withOffsetsLost,
-} from "../protocol/membership.js";
-import type { Database } from "../protocol/node.js";
-import { isInService, standingOf } from "../protocol/standing.js";
-import {
-  checkOffsets,
-  checkOneCluster,
-  checkWritable,
-  planForcedRemoval,
-} from "./preconditions.js";
+import { MAX_STEP, type Membership, memberWithId, offsetFor } from "../protocol/membership.js";
+import { currentOf, type SequenceRecord } from "../protocol/records.js";
+import type { Database } from "../protocol/session.js";
+import { membershipToRecover } from "../protocol/standing.js";
+import { strategyOf } from "../strategies/table.js";
+import type { CommandContext } from "./context.js";
+import { type ForcedChange, planForcedChange } from "./forced-change.js";
+import { checkedClockMs } from "./join.js";
+import { checkDurable, checkOffsets, checkOneCluster, sessionOf } from "./preconditions.js";
 import {
   type Contact,
   describeUnreachable,
-  mustReach,
   type NodeSession,
   reachedOf,
+  statesOf,
 } from "./sessions.js";
 import { gather } from "./transfer.js";
 
 export interface Recovery {
-  /** The restored or empty database for each offset. */
-  readonly targets: ReadonlyMap<number, Database>;
+  /** The restored or empty database for each offset. Without one, it is the listed one that held it. */
+  readonly targets: ReadonlyMap<number, Database | undefined>;
   /** By sequence, a value that no ID given out so far is above. */
   readonly past: ReadonlyMap<string, bigint>;
 }
 
-export interface RecoveryPlan {
-  readonly before: Membership;
-  /** Without the nodes that are to be replaced. */
-  readonly forced: Membership;
-  /** The members that stay. With none, the recovery has only backups to go by. */
-  readonly survivors: readonly NodeSession[];
-  readonly joiners: readonly { offset: number; node: NodeSession }[];
-  /** The other databases that were named. */
-  readonly others: readonly Contact[];
+export interface RecoveryPlan extends ForcedChange {
+  readonly joiners: readonly {
+    offset: number;
+    node: NodeSession;
+    nodeId: string;
+    trusted: boolean;
+  }[];
+  /** Every other database of the cluster that answers and does not stay, fenced or not. */
+  readonly former: readonly NodeSession[];
   readonly past: Recovery["past"];
 }
 
-/** Writes nothing. `contacts` has the targets first. */
+/** Writes nothing. With no survivor, the recovery has only backups to go by. */
 export async function planRecovery(
-  { targets, past }: Recovery,
+  targets: ReadonlyMap<number, NodeSession>,
+  past: Recovery["past"],
+  contacts: readonly Contact[],
+  context: CommandContext,
+): Promise<RecoveryPlan> {
+  const { runtime, trustStorage: trusted = false } = context;
+  const [offsets, nodes] = [[...targets.keys()], [...targets.values()]];
+  const before = membershipToStartFrom(contacts);
+  checkTargets(targets, before, contacts);
+  for (const node of nodes) await checkDurable(node, trusted);
+  const besideSurvivors = planForcedChange(offsets, before, contacts);
+  const { survivors } = besideSurvivors;
+  if (survivors.length > 0) checkOffsets(offsets, before);
+  const change =
+    survivors.length > 0
+      ? besideSurvivors
+      : planFromBackups(offsets, before, contacts, runtime.wallMs());
+  for (const node of nodes) await checkedClockMs(node, survivors, context);
+
+  const joiners = [...targets].map(([offset, node]) => ({
+    offset,
+    node,
+    nodeId: runtime.uuid(),
+    trusted,
+  }));
+  const recovering = joiners.map(({ offset, node, nodeId }) => ({
+    offset,
+    nodeIds: node.nodeId ? [node.nodeId, nodeId] : [nodeId],
+    watched: false,
+  }));
+  const former = reachedOf(contacts).filter(
+    (node) => node.nodeId && !nodes.includes(node) && !survivors.includes(node),
+  );
+  const plan = { ...change, forced: { ...change.forced, recovering }, joiners, former, past };
+  if (past.size > 0) checkPastValues(plan, await gatherKnown(plan), runtime.wallMs());
+  return plan;
+}
+
+/** All that the databases of a plan know before it is applied. */
+export function gatherKnown({
+  survivors,
+  former,
+  joiners,
+}: RecoveryPlan): Promise<Map<string, SequenceRecord>> {
+  const all = [...survivors, ...former, ...joiners.map(({ node }) => node)];
+  return gather(all.filter(({ state }) => state.schemaVersion > 0));
+}
+
+export function membershipToStartFrom(contacts: readonly Contact[]): Membership {
+  checkOneCluster(reachedOf(contacts));
+  const membership = membershipToRecover(statesOf(contacts));
+  if (membership) return membership;
+  throw new Error(`none of these databases knows the cluster. ${NO_BACKUP}`);
+}
+
+const NO_BACKUP =
+  "Name the surviving nodes with --db, or restore a backup into one. With neither, run " +
+  "`ticketd init` on empty databases and create each sequence anew, above the highest ID in use";
+
+function planFromBackups(
+  offsets: number[],
+  before: Membership,
   contacts: readonly Contact[],
   nowMs: number,
-): Promise<RecoveryPlan> {
-  const offsets = [...targets.keys()];
-  const nodes = contacts.slice(0, offsets.length).map(mustReach);
-  const others = contacts.filter((contact) => !nodes.includes(contact as NodeSession));
-  const before = baseMembership(nodes, others);
-  checkTargets(nodes, offsets, before);
-  const { lost, survivors } = planForcedRemoval(offsets, before, others);
-  const joiners = nodes.map((node, index) => ({ offset: offsets[index] ?? 0, node }));
-  const draft = { before, forced: withOffsetsLost(before, lost), survivors, joiners, others, past };
-  const plan = survivors.length > 0 ? besideSurvivors(draft) : fromBackups(draft, nowMs);
-  await checkPastValues(past, [...survivors, ...nodes]);
-  return plan;
-}
-
-function besideSurvivors(plan: RecoveryPlan): RecoveryPlan {
-  checkOffsets(
-    plan.joiners.map(({ offset }) => offset),
-    plan.before,
-  );
-  return plan;
-}
-
-function fromBackups(plan: RecoveryPlan, nowMs: number): RecoveryPlan {
-  const { before, forced, joiners, others } = plan;
-  checkAllAnswered(others);
+): ForcedChange {
+  // A backup does not list the nodes that were added after it, and one of those may be alive.
+  const silent = contacts.find((contact) => "failure" in contact);
+  if (silent) {
+    throw new Error(
+      `${describeUnreachable(silent)}, and it may be the only surviving node. Bring it back; ` +
+        "if it is gone for good, take it off the --db list",
+    );
+  }
+  if (!statesOf(contacts).some(({ enrollment }) => enrollment && !enrollment.incomplete)) {
+    throw new Error(
+      `these databases never finished joining, so they may lack sequences. ${NO_BACKUP}`,
+    );
+  }
   // The step may have doubled since the backup.
-  const offsets = joiners.map(({ offset }) => offset);
+  const stepFor = (offset: number) => before.step * 2 ** Math.ceil(Math.log2(offset / before.step));
   checkOffsets(
-    offsets.filter((offset) => stepFor(offset, before.step) > MAX_STEP),
+    offsets.filter((offset) => stepFor(offset) > MAX_STEP),
     before,
   );
-  // A backup cannot tell how high the version has been since, and running servers remember it.
-  return { ...plan, forced: { ...forced, version: Math.max(forced.version, nowMs) } };
-}
-
-function stepFor(offset: number, step: number): number {
-  return step * 2 ** Math.ceil(Math.log2(offset / step));
-}
-
-/** The newest membership on any database at hand; a backup's counts if nothing is newer. */
-function baseMembership(joiners: readonly NodeSession[], others: readonly Contact[]): Membership {
-  const nodes = [...reachedOf(others), ...joiners];
-  checkOneCluster(nodes);
-  const newest = newestOf(nodes.flatMap((node) => node.state.enrollment?.membership ?? []));
-  if (newest) return newest;
-  throw new Error(
-    "none of these databases knows the cluster. Name the surviving nodes with --db, or restore " +
-      "a backup into one. With neither, run `ticketd init` and create each sequence anew, " +
-      "above the highest ID in use",
-  );
-}
-
-/** A backup does not list the nodes that were added after it, and one of those may be alive. */
-function checkAllAnswered(others: readonly Contact[]): void {
-  const silent = others.find((contact) => "failure" in contact);
-  if (!silent) return;
-  throw new Error(
-    `${describeUnreachable(silent)}, and it may be the only surviving node. Bring it back; ` +
-      "if it is gone for good, take it off the --db list",
-  );
+  // Nor can it tell how high the version has been since, and running servers remember that.
+  return planForcedChange(offsets, before, contacts, nowMs);
 }
 
 function checkTargets(
-  joiners: readonly NodeSession[],
-  offsets: number[],
+  targets: ReadonlyMap<number, NodeSession>,
   membership: Membership,
+  contacts: readonly Contact[],
 ): void {
-  for (const [index, node] of joiners.entries()) {
-    checkWritable(node);
-    if (joiners.indexOf(node) !== index) {
+  const nodes = [...targets.values()];
+  for (const [index, node] of nodes.entries()) {
+    if (nodes.indexOf(node) !== index) {
       throw new Error(`${node.address} is given for two offsets. Each needs a database of its own`);
     }
-    const held = memberWithId(membership, node.nodeId)?.offset;
-    if (held && !offsets.includes(held) && isInService(standingOf(node.state, membership))) {
-      throw new Error(`${node.address} is the working node at offset ${held}. Check the offset`);
+    const member = memberWithId(membership, node.nodeId);
+    const staysAs = member && !targets.has(member.offset) && sessionOf(member, contacts) === node;
+    if (staysAs && node.phase !== "joining") {
+      const kind = node.fenced ? "fenced" : "working";
+      throw new Error(
+        `${node.address} is the ${kind} node at offset ${member.offset}. Check the offset`,
+      );
     }
   }
 }
 
-async function checkPastValues(
-  past: Recovery["past"],
-  nodes: readonly NodeSession[],
-): Promise<void> {
-  if (past.size === 0) return;
-  const records = await gather(nodes.filter((node) => node.state.schemaVersion > 0));
+function checkPastValues(
+  { past, survivors }: RecoveryPlan,
+  known: Map<string, SequenceRecord>,
+  nowMs: number,
+): void {
   for (const [name, value] of past) {
-    const definition = records.get(name)?.definition;
+    const record = known.get(name);
+    const definition = record && currentOf(record);
     if (definition?.max === undefined) {
       throw new Error(
-        `--past ${name}: these databases know no auto-increment sequence of that name. If it is ` +
-          "newer than the backup, leave it out, and create it again with --start afterwards",
+        `--past ${name}: these databases know no auto-increment or ordered sequence of that name. If ` +
+          "it is newer than the backup, leave it out, and create it again with --start afterwards",
       );
     }
-    if (value > definition.max) {
+    if (value < definition.max) strategyOf(definition).checkAdvance?.(definition, value, nowMs);
+    // A backup may be older than an update of the maximum.
+    if (value > definition.max && survivors.length > 0) {
       throw new Error(`--past ${name}: ${value} is above its maximum, ${definition.max}`);
     }
   }
+}
+
+/** The listed database that holds an offset, or that a recovery which was cut short was for. */
+export function databaseInPlace(offset: number, contacts: readonly Contact[]): NodeSession {
+  const membership = membershipToStartFrom(contacts);
+  const [node, another] = reachedOf(contacts).filter(
+    ({ nodeId }) => offsetFor(membership, nodeId) === offset,
+  );
+  if (node && !another) return node;
+  throw new Error(
+    `${another ? "several" : "none"} of the listed databases held offset ${offset}. Name the one to use, as ${offset}=URL`,
+  );
 }

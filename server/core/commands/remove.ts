@@ -1,31 +1,27 @@
+import { memberAt, type Membership, offsetFor } from "../protocol/membership.js";
+import type { Database } from "../protocol/session.js";
+import type { CommandContext, Proposal } from "./context.js";
 import {
-  memberAt,
-  type Membership,
-  memberWithId,
-  withOffsetsLost,
-  withoutOffsets,
-} from "../protocol/membership.js";
-import type { Database } from "../protocol/node.js";
+  describeForcedChange,
+  describeJumps,
+  type ForcedChange,
+  listed,
+  ORDERED_CLOSED,
+  planForcedChange,
+} from "./forced-change.js";
 import { withLockedContacts } from "./locks.js";
-import {
-  checkOffsets,
-  newestMembership,
-  planForcedRemoval,
-  requireMembers,
-} from "./preconditions.js";
-import { dismiss, publish } from "./publish.js";
-import type { CommandContext, Contact, NodeSession } from "./sessions.js";
-import { finishCreations, gather, install } from "./transfer.js";
+import { checkOffsets, newestMembership, requireMembers } from "./preconditions.js";
+import { dismiss, publish, shrink } from "./publish.js";
+import type { Contact, NodeSession } from "./sessions.js";
+import { finishCreations, gather } from "./transfer.js";
 
 export interface Removal {
   readonly offsets: readonly number[];
   readonly force: boolean;
 }
 
-interface RemovalPlan {
-  readonly before: Membership;
-  readonly after: Membership;
-  readonly survivors: readonly NodeSession[];
+/** In an ordinary removal, `forced` is the same as `before`. */
+interface RemovalPlan extends ForcedChange {
   /** The nodes that go in order, and whose marks are copied first. */
   readonly leaving: readonly NodeSession[];
 }
@@ -38,16 +34,17 @@ export function removeNodes(
 ): Promise<void> {
   return withLockedContacts(databases, context, async (contacts) => {
     const plan = planRemoval(removal, contacts);
-    const { before, after, survivors, leaving } = plan;
+    if (context.approve && !(await context.approve(await describeRemoval(plan)))) return;
+    const { before, forced, survivors, leaving } = plan;
     await publish(before, [...survivors, ...leaving]);
+    await publish(forced, survivors);
     for (const node of leaving) {
       await node.write((session) => session.setPhase({ membership: before, phase: "leaving" }));
     }
-    await install([...(await gather(leaving)).values()], survivors, before);
-    await publish(after, survivors);
-    await dismiss(after, contacts);
+    const after = await shrink(forced, survivors, leaving);
+    await dismiss(after, contacts, context);
     if (removal.force) await finishCreations(survivors, after);
-    sayRemoved(removal, plan, context);
+    sayRemoved(removal, before, after, context);
   });
 }
 
@@ -55,26 +52,49 @@ function planRemoval({ offsets, force }: Removal, contacts: readonly Contact[]):
   const before = newestMembership(contacts);
   checkOffsets(offsets, before);
   const held = offsets.filter((offset) => memberAt(before, offset));
-  const plan = (force && held.length > 0 ? byForce : inOrder)(held, before, contacts);
-  if (plan.survivors.some((node) => node.state.enrollment?.phase === "active")) return plan;
+  const plan =
+    force && held.length > 0
+      ? { ...planForcedChange(held, before, contacts), leaving: [] }
+      : planInOrder(held, before, contacts);
+  if (plan.survivors.some(({ phase }) => phase === "active")) return plan;
   throw new Error("that would leave no active node. Add or recover another node first");
 }
 
-function inOrder(offsets: number[], before: Membership, contacts: readonly Contact[]): RemovalPlan {
-  const after = offsets.length > 0 ? withoutOffsets(before, offsets) : before;
+function planInOrder(
+  offsets: number[],
+  before: Membership,
+  contacts: readonly Contact[],
+): RemovalPlan {
   const members = requireMembers(before.members, before, contacts);
-  const survivors = members.filter((node) => memberWithId(after, node.nodeId));
-  return { before, after, survivors, leaving: members.filter((node) => !survivors.includes(node)) };
+  const leaving = members.filter(({ nodeId }) => offsets.includes(offsetFor(before, nodeId) ?? 0));
+  return {
+    before,
+    forced: before,
+    survivors: members.filter((node) => !leaving.includes(node)),
+    leaving,
+  };
 }
 
-function byForce(offsets: number[], before: Membership, contacts: readonly Contact[]): RemovalPlan {
-  const { lost, survivors } = planForcedRemoval(offsets, before, contacts);
-  return { before, after: withOffsetsLost(before, lost), survivors, leaving: [] };
+async function describeRemoval(plan: RemovalPlan): Promise<Proposal> {
+  const { before, forced, survivors, leaving } = plan;
+  if (forced === before) {
+    const effects = leaving.map(
+      ({ address, nodeId }) =>
+        `copy the marks of ${address} to the others, and vacate offset ${offsetFor(before, nodeId) ?? 0}`,
+    );
+    return { effects, costly: false };
+  }
+  const records = [...(await gather(survivors)).values()];
+  const jumps = describeJumps(records, records).map(
+    (jump) => `when the offset is filled again, ${jump}`,
+  );
+  return { effects: [...describeForcedChange(plan, records), ...listed(jumps)], costly: true };
 }
 
 function sayRemoved(
   { offsets, force }: Removal,
-  { before, after }: RemovalPlan,
+  before: Membership,
+  after: Membership,
   { say }: CommandContext,
 ): void {
   for (const offset of offsets.filter((offset) => !memberAt(before, offset))) {
@@ -87,6 +107,7 @@ function sayRemoved(
         : `Removed the node at offset ${offset}; the others have its marks.`,
     );
   }
+  if (after.orderedClosedVersion !== before.orderedClosedVersion) say(ORDERED_CLOSED);
   say(
     force
       ? "Next: make sure that the old database stays stopped, and take its URL off every server."

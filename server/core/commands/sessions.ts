@@ -1,24 +1,18 @@
 import { messageOf } from "../../../client/common/errors.js";
-import type { Answer, Database, NodeState, Session } from "../protocol/node.js";
+import type { Answer, NodeState, Phase } from "../protocol/node.js";
 import { readPages } from "../protocol/pages.js";
 import type { SequenceRecord } from "../protocol/records.js";
-import type { Runtime } from "../runtime.js";
-
-export interface CommandContext {
-  readonly runtime: Runtime;
-  /** Tells the operator what was done, or what to do next. */
-  readonly say: (line: string) => void;
-}
+import type { Database, Session } from "../protocol/session.js";
 
 /** A database that a command has reached. Every statement of the command goes through here. */
 export class NodeSession {
   readonly address: string;
   state: NodeState;
-  readonly #session: Session;
+  readonly session: Session;
 
   constructor(address: string, session: Session, state: NodeState) {
     this.address = address;
-    this.#session = session;
+    this.session = session;
     this.state = state;
   }
 
@@ -26,9 +20,17 @@ export class NodeSession {
     return this.state.enrollment?.nodeId;
   }
 
+  get phase(): Phase | undefined {
+    return this.state.enrollment?.phase;
+  }
+
+  get fenced(): boolean {
+    return this.state.enrollment?.fenced ?? false;
+  }
+
   async run<T>(statement: (session: Session) => Promise<T>): Promise<T> {
     try {
-      return await statement(this.#session);
+      return await statement(this.session);
     } catch (cause) {
       throw new Error(`${this.address}: ${messageOf(cause)}. It is safe to run the command again`, {
         cause,
@@ -63,6 +65,10 @@ export type Contact = NodeSession | Unreachable;
 
 export function reachedOf(contacts: readonly Contact[]): NodeSession[] {
   return [...new Set(contacts.filter((contact) => contact instanceof NodeSession))];
+}
+
+export function statesOf(contacts: readonly Contact[]): NodeState[] {
+  return reachedOf(contacts).map(({ state }) => state);
 }
 
 export function describeUnreachable({ address, failure }: Unreachable): string {

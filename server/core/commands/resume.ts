@@ -1,0 +1,83 @@
+import type { Member, Membership } from "../protocol/membership.js";
+import { inPages } from "../protocol/pages.js";
+import type { Database } from "../protocol/session.js";
+import { describeProof, findForgetful } from "./compare.js";
+import type { CommandContext } from "./context.js";
+import { withLockedContacts } from "./locks.js";
+import {
+  checkDurable,
+  refusal,
+  requireHolder,
+  requireMembers,
+  sessionOf,
+} from "./preconditions.js";
+import { membershipToStartFrom } from "./recovery-plan.js";
+import { type Contact, type NodeSession, reachedOf } from "./sessions.js";
+import { gather } from "./transfer.js";
+
+interface ResumePlan {
+  readonly membership: Membership;
+  /** Every member that answers, fenced or not. */
+  readonly members: readonly NodeSession[];
+  readonly resumed: readonly (Member & { node: NodeSession })[];
+}
+
+/** Takes the operator's word that these fenced nodes lost nothing, unless there is proof that they did. */
+export function resumeNodes(
+  offsets: readonly number[],
+  databases: readonly Database[],
+  context: CommandContext,
+): Promise<void> {
+  return withLockedContacts(databases, context, async (contacts) => {
+    const { membership, members, resumed } = await planResumption(offsets, contacts);
+    const records = [...(await gather(members)).values()];
+    for (const { node, nodeId, offset } of resumed) {
+      for (const sequences of inPages(records)) {
+        await node.write((session) => session.catchUp({ membership, sequences }));
+      }
+      await node.write((session) => session.resume({ nodeId, membership }));
+      context.say(`Resumed ${node.address} at offset ${offset}, with no jump.`);
+    }
+    for (const offset of offsets.filter(
+      (offset) => !resumed.some((node) => node.offset === offset),
+    )) {
+      context.say(`The node at offset ${offset} is not fenced.`);
+    }
+    context.say("Next: make sure that the old primary stays stopped, and run `ticketd check`.");
+  });
+}
+
+async function planResumption(
+  offsets: readonly number[],
+  contacts: readonly Contact[],
+): Promise<ResumePlan> {
+  const membership = membershipToStartFrom(contacts);
+  const resumed = offsets
+    .map((offset) => requireHolder(offset, membership, contacts))
+    .filter(({ node }) => node.fenced);
+  const members = membership.members.flatMap((member) => sessionOf(member, contacts) ?? []);
+  for (const { node, nodeId, offset } of resumed) {
+    await checkDurable(node, node.state.enrollment?.trusted);
+    if (node.state.enrollment?.forgot || node.phase === "joining") {
+      throw new Error(
+        `${node.address} ${node.phase === "joining" ? "never finished joining" : "has lost commits, as a server's receipt showed"}, ` +
+          `so it cannot be resumed. Run \`ticketd node recover ${offset}=URL\``,
+      );
+    }
+    const twin = reachedOf(contacts).find((other) => other !== node && other.nodeId === nodeId);
+    if (twin) throw refusal(twin, "copied");
+  }
+  // A member that is not asked may be the only one to know that these were forced out.
+  const unasked = membership.members.find((member) => !sessionOf(member, contacts));
+  if (
+    unasked &&
+    resumed.length > 0 &&
+    !members.some(({ fenced, phase }) => !fenced && phase === "active")
+  ) {
+    requireMembers([unasked], membership, contacts);
+  }
+  const proofs = await findForgetful(members, membership);
+  const proof = proofs.find(({ node }) => resumed.some((other) => other.node === node));
+  if (proof) throw new Error(describeProof(proof));
+  return { membership, members, resumed };
+}

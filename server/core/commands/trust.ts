@@ -1,0 +1,40 @@
+import type { Database } from "../protocol/session.js";
+import type { CommandContext } from "./context.js";
+import { withLockedContacts } from "./locks.js";
+import { checkDurable, newestMembership, refusal, requireHolder } from "./preconditions.js";
+import { membershipToStartFrom } from "./recovery-plan.js";
+import { statesOf } from "./sessions.js";
+
+/** Records, or takes back, the operator's word that a node's storage keeps every commit. */
+export function trustNodes(
+  { offsets, trusted }: { offsets: readonly number[]; trusted: boolean },
+  databases: readonly Database[],
+  context: CommandContext,
+): Promise<void> {
+  return withLockedContacts(databases, context, async (contacts) => {
+    // A node whose timeline is hidden counts as fenced, and this command is its cure.
+    const hidden = statesOf(contacts).some(({ enrollment }) => enrollment?.timelineHidden);
+    const membership = hidden ? membershipToStartFrom(contacts) : newestMembership(contacts);
+    const nodes = offsets.map((offset) => requireHolder(offset, membership, contacts));
+    for (const { node, offset } of nodes) {
+      await checkDurable(node, trusted);
+      const { forgot, timelineHidden } = node.state.enrollment ?? {};
+      if (node.fenced && (forgot === true || !timelineHidden))
+        throw refusal(node, "fenced", offset);
+    }
+    for (const { node, offset } of nodes) {
+      const answer = await node.run((session) => session.setTrust({ membership, trusted }));
+      if ("refused" in answer) throw refusal(node, "fenced", offset);
+      context.say(
+        trusted
+          ? `Trusting ${node.address} at offset ${offset}: a failover no longer fences it.`
+          : `No longer trusting ${node.address} at offset ${offset}: a promotion fences it again.`,
+      );
+    }
+    if (trusted) {
+      context.say(
+        "A physical restore or clone of it now goes unseen too. Run `ticketd node recover` after one.",
+      );
+    }
+  });
+}
