@@ -5,7 +5,7 @@ import type { CommandContext, Proposal } from "../core/commands/context.js";
 import type { Database } from "../core/protocol/session.js";
 import { systemRuntime } from "../system-runtime.js";
 import { confirm, type ConfirmFlags } from "./confirm.js";
-import { printLines, say } from "./output.js";
+import { printLines, say, warn } from "./output.js";
 import { readLines } from "./text-file.js";
 import { urlsIn } from "./url-list.js";
 import { listSetting, setting, UsageError } from "./usage.js";
@@ -67,8 +67,22 @@ export function requireUrls(flags: DatabaseFlags): string[] {
   );
 }
 
-/** Connects to nothing yet. */
+/** One URL may be named twice, as a survivor and as a target. */
+const warned = new Set<string>();
+
+/** Connects to nothing yet. Warns of a link that is not verified. */
 export async function databaseOf(url: string): Promise<Database> {
+  const database = await quietDatabaseOf(url);
+  const { warningOf } = await import("../postgres/url.js");
+  const warning = warningOf(url.trim());
+  if (warning && !warned.has(warning)) {
+    warned.add(warning);
+    warn(warning);
+  }
+  return database;
+}
+
+async function quietDatabaseOf(url: string): Promise<Database> {
   const { remoteDatabase } = await import("../postgres/remote.js");
   try {
     return remoteDatabase(url.trim());
@@ -77,6 +91,7 @@ export async function databaseOf(url: string): Promise<Database> {
   }
 }
 
+/** A command that keeps a log does its own warning, since a plain line would not fit in there. */
 export function requireDatabases(flags: DatabaseFlags): Promise<Database[]> {
-  return Promise.all(requireUrls(flags).map(databaseOf));
+  return Promise.all(requireUrls(flags).map("logLevel" in flags ? quietDatabaseOf : databaseOf));
 }
