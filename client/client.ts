@@ -11,6 +11,7 @@ import {
   checkName,
   checkRange,
   DEFAULT_SEQUENCE,
+  MAX_BLOCKS_COUNT,
   MAX_ID,
 } from "./common/limits.js";
 import type { Dial } from "./failover/channel.js";
@@ -19,6 +20,7 @@ import { ServerList } from "./failover/server-list.js";
 import { type Failover, ServerPicker } from "./failover/server-picker.js";
 import { accessOf } from "./grpc/access.js";
 import { GrpcChannel } from "./grpc/grpc-channel.js";
+import { type BatchSource, drawLargeBatch } from "./large-batch.js";
 import { type ClientOptions, clusterIdOf, routesBySequence } from "./options.js";
 import { Prefetch, type PrefetchOptions } from "./prefetch/prefetch.js";
 import { systemRuntime as runtime } from "./system-runtime.js";
@@ -98,7 +100,13 @@ export class Client {
    */
   async nextBlocks(sequence: string, count: number, options?: CallOptions): Promise<DrawnBlocks> {
     checkCount(count, MAX_BATCH);
-    return await this.#batcher(sequence).draw(count, options);
+    if (count <= MAX_BLOCKS_COUNT) return await this.#batcher(sequence).draw(count, options);
+    const source: BatchSource = {
+      draw: (part, within) => this.#batcher(sequence).draw(part, within),
+      getSequence: (within) => this.admin.getSequence(sequence, within),
+    };
+    const timeoutMs = options?.timeoutMs ?? this.#timeoutMs;
+    return await drawLargeBatch(source, count, { signal: options?.signal, timeoutMs });
   }
 
   /**

@@ -73,11 +73,9 @@ export class CallQueue {
 
   /**
    * A server refuses a request that cannot fit at no cost, but the earlier parts of a call are lost.
-   * So a call that one request can hold waits for one with room. A larger one begins with a single
-   * ID, whose answer says whether the range is small.
+   * So a call that one request can hold waits for one with room.
    */
-  #shareOf({ wanted, blocks }: BulkCall, room: number): number {
-    if (wanted > MAX_BLOCKS_COUNT && blocks.length === 0) return 1;
+  #shareOf({ wanted }: BulkCall, room: number): number {
     if (wanted <= room) return wanted;
     return wanted <= this.#maxCount ? 0 : room;
   }

@@ -1,10 +1,5 @@
 import type { Block, DrawnBlocks } from "../common/blocks/block.js";
-import { TicketdError } from "../common/errors.js";
-import { MAX_BLOCKS_COUNT } from "../common/limits.js";
 import { Call } from "./call.js";
-
-/** A server's `maxCached` is about this share of the IDs that are left. */
-const CACHED_SHARE = 1 / 64;
 
 /** A call for many IDs, which may take several requests. */
 export class BulkCall extends Call<DrawnBlocks> {
@@ -45,23 +40,7 @@ export function distribute(
     }
     if (!bulk) continue;
     call.wanted -= call.asked;
-    if (call.wanted === 0) call.succeed({ ...answer, blocks: call.blocks });
-    else if (mayFit(call, answer)) again(call);
-    else call.fail(doesNotFit(call, answer));
+    if (call.wanted > 0) again(call);
+    else call.succeed({ ...answer, blocks: call.blocks });
   }
-}
-
-const mostLeft = ({ maxCached = Infinity }: DrawnBlocks) => (maxCached + 1) / CACHED_SHARE;
-
-/** Judges only a call that has yet to cost much, and that no server could refuse as a whole. */
-function mayFit({ asked, wanted }: BulkCall, answer: DrawnBlocks): boolean {
-  return asked > 1 || wanted <= MAX_BLOCKS_COUNT || wanted <= mostLeft(answer);
-}
-
-function doesNotFit({ wanted }: BulkCall, answer: DrawnBlocks): TicketdError {
-  return new TicketdError(
-    "SEQUENCE_EXHAUSTED",
-    `the sequence has about ${mostLeft(answer)} IDs left, and the call asks for ${wanted + 1}. ` +
-      "Ask for fewer, or raise its maximum with `ticketd sequence update --max`",
-  );
 }

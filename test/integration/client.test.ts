@@ -3,6 +3,7 @@ import { getEventListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { PRESETS } from "../../client/codec/index.js";
+import { countOf } from "../../client/common/blocks/block.js";
 import { createClient, TicketdError } from "../../client/index.js";
 import { connect, times } from "../support/fleet.js";
 import { isIncreasing, Ledger } from "../support/ledger.js";
@@ -71,11 +72,16 @@ describe("a small range", () => {
     const client = connect(mock, PATIENT);
     await expect(client.nextBlocks("a", 2_000_000)).rejects.toMatchObject({
       reason: "SEQUENCE_EXHAUSTED",
-      message: expect.stringMatching(/about 1500032 IDs left.*asks for 2000000/),
+      message: expect.stringMatching(/about 1499999 IDs left.*asks for 2000000/),
     });
     expect(mock.left).toBe(1_499_999);
     await client.nextBlocks("a", 1_499_999);
     expect(mock.left).toBe(0);
+  });
+
+  test("a low limit for caches, as a small headroom gives, refuses no batch", async () => {
+    const client = connect(await mockWith({ maxCached: 8 }), PATIENT);
+    expect(countOf((await client.nextBlocks("a", 2_000_000)).blocks)).toBe(2_000_000);
   });
 
   test("a batch that one request can hold is never split, so it is refused whole", async () => {

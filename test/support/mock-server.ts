@@ -1,7 +1,12 @@
 import { promisify } from "node:util";
 import { Metadata, Server, ServerCredentials } from "@grpc/grpc-js";
 import { service as healthService } from "grpc-health-check";
-import { AdminServiceService, GetStatusResponse, IdServiceService } from "../../proto/index.js";
+import {
+  AdminServiceService,
+  GetStatusResponse,
+  IdServiceService,
+  Sequence,
+} from "../../proto/index.js";
 import { defer } from "./resources.js";
 
 let nextId = 1n;
@@ -40,6 +45,10 @@ export async function mockServer(behave = () => {}, listen = "127.0.0.1:0") {
   server.addService(healthService, { check: unary(() => ({ status: "SERVING" })) });
   server.addService(AdminServiceService, {
     getStatus: unary(() => GetStatusResponse.create({ clusterId: mock.clusterId ?? "unsaid" })),
+    getSequence: unary(({ name }) => {
+      const max = nextId - 1n + BigInt(mock.left ?? 2 ** 62);
+      return { sequence: Sequence.create({ name, autoIncrement: { max } }) };
+    }),
     createSequence: unary(async ({ sequence }) => {
       mock.created.push(sequence);
       return (await mock.behave(sequence)) ?? { sequence, created: true };
