@@ -3,6 +3,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { selfSigned } from "../support/certificates.js";
 import { connect, times } from "../support/fleet.js";
 import { serve } from "../support/in-process.js";
+import { isIncreasing } from "../support/ledger.js";
 import { Postgres } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
 import { Proxy } from "../support/proxy.js";
@@ -21,6 +22,7 @@ async function startCluster(nodes) {
 
 describe.skipIf(!programs.postgres)("on real servers", () => {
   let prod, staging;
+  const markOf = async (name) => (await prod.admin.getSequence(name)).highestMark;
   beforeAll(async () => void ([prod, staging] = await Promise.all([2, 1].map(startCluster))));
 
   test("a list with servers of two clusters gives no ID, and names both", async () => {
@@ -64,6 +66,55 @@ describe.skipIf(!programs.postgres)("on real servers", () => {
     for (const name of ["first", "second"]) {
       expect((await admin.createSequence({ name, autoIncrement: {} })).sequence.name).toBe(name);
     }
+  });
+
+  describe("with a small range", () => {
+    const create = (name, max) => prod.admin.createSequence({ name, autoIncrement: { max } });
+
+    test("a prefetch in a tight loop reserves little beyond what it uses", async () => {
+      await create("coupons", 999_999n);
+      const client = connect(prod.server, PATIENT);
+      const ids = client.prefetch("coupons");
+      for (let used = 0; used < 5000; used++) await ids.next();
+      // Any refill that is under way is answered before this call.
+      await client.next("coupons");
+      const step = 2;
+      expect(await markOf("coupons")).toBeLessThanOrEqual(step * 5000 + 0.05 * 999_999);
+    });
+
+    test("a prefetch gives out IDs up to the very end", async () => {
+      await create("seats", 150n);
+      const ids = connect(prod.server, PATIENT).prefetch("seats");
+      const got = [];
+      const drain = async () => {
+        for (;;) got.push(await ids.next());
+      };
+      await expect(drain()).rejects.toMatchObject({ reason: "SEQUENCE_EXHAUSTED" });
+      expect(got.at(-1)).toBeGreaterThanOrEqual(149n);
+      expect(got.length).toBeGreaterThanOrEqual(75);
+    });
+
+    test.each([
+      [9999n, 10_000],
+      [2_999_999n, 2_000_000],
+    ])("up to %i, a batch of %i is refused at little cost", async (max, count) => {
+      const name = `up-to-${max}`;
+      await create(name, max);
+      const batch = connect(prod.server, PATIENT).nextBatch(name, count);
+      await expect(batch).rejects.toMatchObject({ reason: "SEQUENCE_EXHAUSTED" });
+      expect(await markOf(name)).toBeLessThan(max / 100n);
+    });
+  });
+
+  test("an ordered sequence rises across servers, and cannot be prefetched", async () => {
+    await prod.admin.createSequence({ name: "invoices", ordered: {} });
+    const servers = [prod.server, await serve({ db: prod.db })];
+    const clients = [servers, servers.toReversed()].map((list) => connect(list, PATIENT));
+    const ids = [];
+    for (let calls = 0; calls < 20; calls++) ids.push(await clients[calls % 2].next("invoices"));
+    expect(isIncreasing(ids)).toBe(true);
+    await expect(clients[0].prefetch("invoices").next()).rejects.toThrow(/is ordered/);
+    expect(await markOf("invoices")).toBe(ids.at(-1));
   });
 
   describe.skipIf(!programs.openssl)("with TLS", () => {
