@@ -46,7 +46,7 @@ function typeChecksOf({ entry, name, isPlainType, isClass }) {
   if (isPlainType || isClass) lines.push(`(key: keyof ${before}): keyof ${now} => key;`);
   // The generated types of a whole service gain a member with each new RPC.
   if (/Service(Client|Server|Service)$/.test(name)) {
-    lines.push(`(value: ${before}): Pick<${now}, keyof ${before}> => value;`);
+    lines.push(`(value: ${before}): { [Key in keyof ${before}]: ${now}[Key] } => value;`);
   } else if (isPlainType) {
     lines.push(`(value: ${before}): ${now} => value;`);
   }

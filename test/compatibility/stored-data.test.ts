@@ -82,6 +82,11 @@ describe.each(RELEASES)("what release $version stored", (release) => {
     const db = dbFlags([a, c]);
     const nodes = await released.json("node", "list", ...db);
 
+    const unmigrated = await current.run("check", ...db);
+    expect(unmigrated).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining("ticketd migrate"),
+    });
     await current.mustRun("migrate", ...db);
     expect(await current.json("node", "list", ...db)).toMatchObject(nodes);
     expect(await current.json("check", ...db)).toMatchObject({ ok: true });

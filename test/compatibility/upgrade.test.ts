@@ -13,9 +13,10 @@ describe.each(RELEASES)("a fleet of release $version", (release) => {
   const released = Build.of(release);
 
   test("serves through migrate and beside new servers, with no failed call and no repeat", async () => {
-    const db = dbFlags((await times(2, () => Postgres.create())).map(({ url }) => url));
+    const urls = (await times(3, () => Postgres.create())).map(({ url }) => url);
+    const db = dbFlags(urls.slice(0, 2));
     // With so short a reserve, servers keep going back to the nodes.
-    const serve = ["serve", ...db, "--reserve-ahead", "1s"];
+    const serve = ["serve", ...dbFlags(urls), "--reserve-ahead", "1s"];
     await released.mustRun("init", ...db);
     const old = await released.startServer(...serve);
     const { admin } = released.connect(old);
@@ -50,12 +51,17 @@ describe.each(RELEASES)("a fleet of release $version", (release) => {
     addLoad(released, rolledBack);
     await Promise.all([old, fresh, rolledBack].map(reservesAgain));
 
+    // New commands write memberships with fields that a released server does not know.
+    await current.mustRun("node", "add", urls[2], ...db);
+    await current.mustRun("node", "remove", "1", ...dbFlags(urls));
+    await Promise.all([old, fresh, rolledBack].map(reservesAgain));
+
     expect(await Promise.all(loads.map((load) => load.stop()))).toEqual(loads.map(() => FLAWLESS));
     for (const sequence of sequences) {
       const ledger = new Ledger();
       for (const load of loads) ledger.add(load.ids(sequence));
       expect(ledger.repeats(), sequence).toBe(0);
     }
-    expect(await current.json("check", ...db)).toMatchObject({ ok: true });
+    expect(await current.json("check", ...dbFlags(urls.slice(1)))).toMatchObject({ ok: true });
   });
 });
