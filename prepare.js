@@ -1,5 +1,5 @@
 // npm's `prepare` script: compiles the project after `npm ci`, and before `npm pack` or an install
-// from git. npm also runs it for each `npx ticketd` in the checkout, which should not have to wait.
+// from git. npm may also run it for `npx ticketd` in the checkout, which should not have to wait.
 import { execSync } from "node:child_process";
 import { existsSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
