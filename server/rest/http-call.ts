@@ -10,6 +10,9 @@ export interface Format<Response = unknown> {
   write(response: Response): string | Buffer;
 }
 
+/** Longer than the 60 s of common load balancers, so that they close first and lose no request. */
+export const IDLE_MS = 65_000;
+
 const NO_BODY: Buffer = Buffer.alloc(0);
 
 /** One HTTP request and its answer. */
@@ -113,5 +116,7 @@ export class HttpCall implements Call {
     headers.push("content-length", String(Buffer.byteLength(body)));
     if (this.#calls.draining) this.closeAfterAnswer();
     this.#response.writeHead(status, headers).end(body);
+    // Ends a caller that has stopped reading. `server.timeout` would cost every request a timer.
+    if (this.#response.writableLength > 0) this.#response.setTimeout(IDLE_MS);
   }
 }

@@ -5,12 +5,10 @@ import { isLoopback, Port } from "../listen.js";
 import type { TransportOptions } from "../listeners.js";
 import type { ListenAddress } from "../options.js";
 import type { Tls } from "../tls.js";
-import { HttpCall } from "./http-call.js";
+import { HttpCall, IDLE_MS } from "./http-call.js";
 import { Routes } from "./routes.js";
 import { webPageRefusal } from "./web-pages.js";
 
-/** Longer than the 60 s of common load balancers, so that they close first and lose no request. */
-const IDLE_MS = 65_000;
 const MAX_PIPELINED = 100;
 const LIMITS = {
   maxHeaderSize: 8 * 1024,
@@ -49,8 +47,6 @@ export class RestServer {
           handshakeTimeout: LIMITS.headersTimeout,
         })
       : createServer(LIMITS);
-    // Also ends a caller that has stopped reading its answer.
-    this.#server.timeout = IDLE_MS;
     this.#server.on("request", (request, response) => this.#accept(request, response));
     this.#port = new Port(this.#server, options.log);
   }
