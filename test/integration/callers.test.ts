@@ -70,6 +70,7 @@ describe.each(Object.keys(TRANSPORTS))("over %s", (transport) => {
       decode: { sequence: name, id: 1n },
       getSequence: { name },
       advanceSequence: { name, past: 99_000n },
+      updateSequence: { name, retired: true },
       createSequence: creating(name),
     });
     const call = as("s3cret-A");
@@ -122,6 +123,8 @@ describe.each(Object.keys(TRANSPORTS))("over %s", (transport) => {
     await call("createSequence", creating(name));
     await call("advanceSequence", { name, past: 2n ** 60n + 1n });
     await call("createSequence", creating(name, { start: 7n }));
+    await call("updateSequence", { name, retired: true });
+    await call("updateSequence", { name, retired: true });
     await call("getSequence", { name });
     const common = { caller: "ops", sequence: name, peer: expect.stringContaining("127.0.0.1:") };
     expect(lines.filter(({ message }) => message.startsWith("admin"))).toMatchObject([
@@ -133,6 +136,7 @@ describe.each(Object.keys(TRANSPORTS))("over %s", (transport) => {
         request: { past: "1152921504606846977" },
       },
       { ...common, level: "warn", method: "CreateSequence" },
+      { ...common, level: "info", method: "UpdateSequence", request: { retired: true } },
     ]);
     expect(JSON.stringify(lines)).not.toContain("s3cret");
   });
@@ -201,6 +205,8 @@ test.each([
 test("what is said of a node does not reach a named caller", () => {
   const search = new Auth({ callers }).identify("caller", "Bearer s3cret-C");
   const problem = "it has forgotten a mark of invoices";
-  const status = { nodes: [{ state: 3, problem }], sequences: [], warnings: [problem] };
+  const own = 'the time bits of sequence "hidden" run out';
+  const status = { nodes: [{ state: 3, problem }], sequences: [], warnings: [problem, own] };
   expect(text(statusFor(search, status))).not.toContain("invoices");
+  expect(statusFor(search, status).warnings).toEqual([own]);
 });

@@ -99,6 +99,7 @@ describe("Connect", () => {
     expect(batch.ids).toEqual([2n ** 61n + 1n, 2n ** 61n + 2n].map(String));
     expect((await admin.getSequence({ name })).sequence.strategy).toMatchObject(strategy);
     expect((await admin.listSequences({})).sequences.map((s) => s.name)).toContain(name);
+    expect((await admin.updateSequence({ name, retired: true })).sequence.retired).toBe(true);
     expect((await admin.getStatus({})).ready).toBe(true);
     expect((await ids.decode({ sequence: "default", id: "5" })).counter).toBe(5);
     const error = await ids.next({ sequence: "nope" }).catch((error) => error);
