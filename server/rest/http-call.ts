@@ -3,6 +3,7 @@ import { CLUSTER_HEADER, REASON_TRAILER } from "../../client/common/reasons.js";
 import { type Calls, MAX_REQUEST_BYTES } from "../api/calls.js";
 import type { Call, Method } from "../api/method.js";
 import { type Failure, failureOf, refusal } from "./failures.js";
+import { inOwnTurn } from "./own-turn.js";
 
 /** How a response becomes a body. */
 export interface Format<Response = unknown> {
@@ -12,6 +13,9 @@ export interface Format<Response = unknown> {
 
 /** Longer than the 60 s of common load balancers, so that they close first and lose no request. */
 export const IDLE_MS = 65_000;
+
+/** Above this many IDs, turning them into text holds up other calls. */
+const LONG_BATCH = 1000;
 
 const NO_BODY: Buffer = Buffer.alloc(0);
 
@@ -84,9 +88,20 @@ export class HttpCall implements Call {
 
   answer<Response>(method: Method, request: unknown, format: Format<Response>): void {
     this.#calls.answer(method, request, this, (error, response) => {
-      if (error) this.#fail(failureOf(error));
-      else
+      if (error) {
+        this.#fail(failureOf(error));
+        return;
+      }
+      const send = () =>
         this.#send(200, ["content-type", format.contentType], format.write(response as Response));
+      const { count = 1 } = request as { count?: number };
+      if (count > LONG_BATCH) {
+        inOwnTurn(() => {
+          if (!this.cancelled) send();
+        });
+      } else {
+        send();
+      }
     });
   }
 
