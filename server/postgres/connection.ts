@@ -15,6 +15,7 @@ const ignore = () => undefined;
 export class PgConnection {
   readonly client: pg.Client;
   readonly socket = new Socket();
+  #closed = false;
 
   constructor(config: pg.ClientConfig) {
     this.client = new pg.Client({
@@ -30,7 +31,7 @@ export class PgConnection {
     return this.client as unknown as PgConnection["backend"];
   }
 
-  get running(): boolean {
+  get #running(): boolean {
     const { readyForQuery } = this.client as { readyForQuery?: boolean };
     return readyForQuery === false;
   }
@@ -63,8 +64,11 @@ export class PgConnection {
     socket.setTimeout(CANCEL_MS, () => socket.destroy());
   }
 
-  /** `client.end()` alone hangs on a frozen Postgres. */
+  /** Ends a running statement too. `client.end()` alone hangs on a frozen Postgres. */
   close(): void {
+    if (this.#closed) return;
+    this.#closed = true;
+    if (this.#running) this.cancel();
     this.client.end().catch(ignore);
     this.socket.destroy();
   }

@@ -67,10 +67,7 @@ export function remoteDatabase(url: string): Database {
     async connect() {
       const connections: PgConnection[] = [];
       const close = () => {
-        for (const connection of connections) {
-          if (connection.running) connection.cancel();
-          connection.close();
-        }
+        for (const connection of connections) connection.close();
       };
       const open = async () => {
         const connection = new PgConnection({ ...configOf(), query_timeout: COMMAND_STATEMENT_MS });
