@@ -1,7 +1,7 @@
 import type { Database } from "../protocol/session.js";
 import { sleep } from "../runtime.js";
 import type { CommandContext } from "./context.js";
-import { type Contact, reachedOf, withContacts } from "./sessions.js";
+import { type Contact, type NodeSession, reachedOf, withContacts } from "./sessions.js";
 
 const LOCK_WAIT_MS = 30_000;
 const LOCK_POLL_MS = 100;
@@ -21,11 +21,11 @@ export function withLockedContacts<T>(
     );
     for (const node of nodes) {
       for (let polls = 0; !(await node.run((session) => session.tryLock())); polls++) {
-        if (polls === 10) say(`Waiting for another ticketd command to finish on ${node.address}.`);
+        if (polls === 10)
+          say(`Waiting for another ticketd command to finish on ${await whereHeld(node)}.`);
         if (polls * LOCK_POLL_MS >= LOCK_WAIT_MS) {
-          const holder = await node.run((session) => session.lockHolder());
           throw new Error(
-            `another ticketd command holds the lock on ${node.address}${holder ? ` (${holder})` : ""}. ` +
+            `another ticketd command holds the lock on ${await whereHeld(node)}. ` +
               "Let it finish or end it, then run this one again",
           );
         }
@@ -35,4 +35,9 @@ export function withLockedContacts<T>(
     for (const node of nodes) await node.reread();
     return work(contacts);
   });
+}
+
+async function whereHeld(node: NodeSession): Promise<string> {
+  const holder = await node.run((session) => session.lockHolder());
+  return holder ? `${node.address} (${holder})` : node.address;
 }
