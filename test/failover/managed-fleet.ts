@@ -1,0 +1,41 @@
+import { connect, Fleet, times } from "../support/fleet.js";
+import { Load } from "../support/load.js";
+import { ManagedNode } from "./managed-node.js";
+
+/** Its worker numbers reopen 13 s after a recovery, where those of `default` take five minutes. */
+const EVENTS = { name: "events", snowflake: { maxWindow: { seconds: 3n, nanos: 0 } } };
+
+/** Two managed nodes and two servers, with `orders` (auto-increment) and `events` (Snowflake). */
+export async function startManagedFleet({ init = [], args = [] } = {}) {
+  const fleet = new Fleet();
+  fleet.args = args;
+  fleet.nodes = await times(2, () => ManagedNode.create());
+  await fleet.setUrls(fleet.nodes.map(({ url }) => url));
+  await fleet.command("init", ...init);
+  await times(2, () => fleet.addServer());
+  fleet.client = connect(fleet.servers);
+  await fleet.client.admin.createSequence({ name: "orders", autoIncrement: {} });
+  await fleet.client.admin.createSequence(EVENTS);
+  return fleet;
+}
+
+export async function startLoad({ client }, sequences = ["events", "orders"]) {
+  const load = new Load(client, { sequences, pauseMs: 20 });
+  await load.runsOn();
+  return load;
+}
+
+export const addReplicas = ({ nodes }, options) =>
+  Promise.all(nodes.map((node) => node.addReplica(options)));
+
+export const failOverAll = ({ nodes }) => Promise.all(nodes.map((node) => node.failOver()));
+
+/** Resolves once the replica of this offset lacks a block that its primary has granted. */
+export const loseCommits = ({ nodes }, offset) =>
+  nodes[offset - 1].loseCommits((slot) => slot === offset, ["orders"]);
+
+/** Whether every server's gauge of nodes, such as `up` or `fenced`, is at this count. */
+export async function allSee({ servers }, count, state) {
+  const counts = await Promise.all(servers.map((s) => s.metric(`ticketd_node_${state}`)));
+  return counts.every((seen) => seen === count);
+}
