@@ -1,7 +1,8 @@
 import { spawnSync } from "node:child_process";
-import { chownSync, writeFileSync } from "node:fs";
+import { chownSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import pg from "pg";
+import { selfSigned } from "./certificates.js";
 import { postgresProgram } from "./programs.js";
 import { defer, freePort, launch, mustRun, tempDirectory, until } from "./resources.js";
 
@@ -29,6 +30,14 @@ export async function sql(url, text, values) {
   } finally {
     await client.end();
   }
+}
+
+/** A connection that stays open until the test ends. */
+export async function openClient(url) {
+  const client = new pg.Client(url);
+  await client.on("error", () => {}).connect();
+  defer(() => client.end());
+  return client;
 }
 
 /** A Postgres process. `url` is a database that belongs to a role which is no superuser. */
@@ -92,6 +101,26 @@ export class Postgres {
     if (!running.alive) throw new Error(`Postgres did not start:\n${running.stderr}`);
   }
 
+  /** Changes a setting for open connections too, and resolves once new ones have it. */
+  async set(name, value) {
+    await sql(this.adminUrl, `ALTER SYSTEM SET ${name} = '${value}'`);
+    await sql(this.adminUrl, "SELECT pg_reload_conf()");
+    await until(async () => (await sql(this.adminUrl, `SHOW ${name}`))[0][name] === value);
+  }
+
+  /** Offers TLS and asks for SCRAM, as a hosted Postgres does. Returns its authority's file. */
+  async secure() {
+    const { cert, key, certFile } = await selfSigned("postgres");
+    for (const [name, pem] of Object.entries({ "server.crt": cert, "server.key": key })) {
+      writeFileSync(join(this.data, name), pem, { mode: 0o600 });
+      if (OWNER.uid) chownSync(join(this.data, name), NOBODY, NOBODY);
+    }
+    const rules = join(this.data, "pg_hba.conf");
+    writeFileSync(rules, readFileSync(rules, "utf8").replace("password", "scram-sha-256"));
+    await this.set("ssl", "on");
+    return certFile;
+  }
+
   /** As `pg_ctl stop -m MODE`. */
   async stop(mode = "fast") {
     this.thaw();
@@ -115,17 +144,25 @@ export class Postgres {
   /** Copies the data directory, as a disk snapshot does. Returns a function that puts it back. */
   async snapshot() {
     const copy = join(ownedDirectory(), "data");
-    const whileStopped = async (work) => {
-      await this.stop();
-      await work();
-      await this.start();
-    };
-    await whileStopped(() => mustRun("cp", ["-a", this.data, copy]));
-    return () =>
-      whileStopped(async () => {
-        await mustRun("rm", ["-rf", this.data]);
-        await mustRun("cp", ["-a", copy, this.data]);
-      });
+    await this.stop();
+    await mustRun("cp", ["-a", this.data, copy]);
+    await this.start();
+    return () => this.#putBack(copy);
+  }
+
+  /** As `snapshot`, but taken while Postgres runs. */
+  async baseBackup() {
+    const copy = join(ownedDirectory(), "data");
+    const flags = ["-d", this.adminUrl, "-D", copy, "-c", "fast", "--no-sync"];
+    await mustRun(postgresProgram("pg_basebackup"), flags, OWNER);
+    return () => this.#putBack(copy);
+  }
+
+  async #putBack(copy) {
+    await this.stop("immediate");
+    await mustRun("rm", ["-rf", this.data]);
+    await mustRun("cp", ["-a", copy, this.data]);
+    await this.start();
   }
 
   dump(url = this.url) {

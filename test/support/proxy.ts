@@ -14,11 +14,12 @@ export class Proxy {
 
   static async start(targetPort) {
     const proxy = new Proxy();
+    proxy.targetPort = targetPort;
     proxy.port = await freePort();
     proxy.address = `127.0.0.1:${proxy.port}`;
     const server = createServer({ noDelay: true }, (inbound) => {
       proxy.accepted++;
-      const outbound = connect({ port: targetPort, host: "127.0.0.1", noDelay: true });
+      const outbound = connect({ port: proxy.targetPort, host: "127.0.0.1", noDelay: true });
       proxy.#pipe(inbound, outbound, "requests");
       proxy.#pipe(outbound, inbound, "responses");
     });
@@ -45,6 +46,12 @@ export class Proxy {
 
   cut() {
     for (const socket of this.#sockets) socket.destroy();
+  }
+
+  /** Leads to another port from now on, as a name does when its address is given to another host. */
+  redirect(targetPort) {
+    this.targetPort = targetPort;
+    this.cut();
   }
 
   #pipe(from, to, direction) {

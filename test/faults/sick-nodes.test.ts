@@ -1,0 +1,163 @@
+// Nodes that answer, but cannot write, write slowly, or are far away.
+import { renameSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { beforeAll, describe, expect, test } from "vitest";
+import { NodeState } from "../../proto/index.js";
+import { connect, times } from "../support/fleet.js";
+import { Ledger } from "../support/ledger.js";
+import { FLAWLESS, Load } from "../support/load.js";
+import { Postgres, sql } from "../support/postgres.js";
+import { programs } from "../support/programs.js";
+import { defer, freePort, until } from "../support/resources.js";
+import { slow, UNWRITABLE } from "../support/sickness.js";
+import { farAway, markOn, TestCluster } from "../support/test-cluster.js";
+import { dbFlags, ServerProcess } from "../support/ticketd.js";
+
+const MAX_BACKENDS = 12;
+
+describe.skipIf(!programs.postgres || !programs.openssl)("with a node that is", () => {
+  let a, b, authority;
+  beforeAll(async () => {
+    [a, b] = await times(2, () => Postgres.create());
+    authority = await b.secure();
+  });
+
+  async function sicken(sickness, url) {
+    const cure = await sickness(b, url);
+    let curing;
+    const cureOnce = () => (curing ??= cure());
+    defer(cureOnce);
+    return cureOnce;
+  }
+
+  const backendsOn = (url) =>
+    sql(
+      b.adminUrl,
+      `SELECT wait_event, query FROM pg_stat_activity
+       WHERE datname = $1 AND backend_type = 'client backend' AND query NOT LIKE 'BEGIN; LOCK%'`,
+      [new URL(url).pathname.slice(1)],
+    );
+
+  async function createMany(client, count, definition) {
+    const names = Array.from({ length: count }, (_, at) => `s${at}`);
+    for (const name of names) await client.admin.createSequence({ name, ...definition });
+    return names;
+  }
+
+  test.each(Object.keys(UNWRITABLE))(
+    "%s, no call fails, and the node is not up until it writes again",
+    async (name) => {
+      const cluster = await TestCluster.create([a, b]);
+      const { client, metric } = await cluster.serve({ reserveAheadMs: 1000 });
+      const load = new Load(client, { pauseMs: 20 });
+      const cure = await sicken(UNWRITABLE[name], cluster.urls[1]);
+      const checking = cluster.command("check");
+      await until(async () => (await metric("ticketd_node_up", 2)) === 0);
+
+      // Longer than a heartbeat, which the node answers.
+      const readings = new Set();
+      for (const endMs = Date.now() + 2200; Date.now() < endMs; await sleep(100))
+        readings.add(await metric("ticketd_node_up", 2));
+      expect([...readings]).toEqual([0]);
+      expect((await client.admin.getStatus()).nodes[1].problem).toMatch(/cannot write/);
+      expect(await checking).toMatchObject({
+        code: 1,
+        stdout: expect.stringMatching(`${b.port}/\\w+ cannot write`),
+      });
+      await client.nextBatch("orders", 10_000);
+      expect(await load.stop()).toEqual(FLAWLESS);
+
+      const missed = await markOn(cluster.urls[0], "orders");
+      await cure();
+      await until(async () => (await metric("ticketd_node_up", 2)) === 1);
+      await until(async () => (await markOn(cluster.urls[1], "orders")) >= missed);
+    },
+  );
+
+  test.each(["locked", "without its standby"])(
+    "%s and the only one, a server holds few backends, and none waits on after it",
+    async (name) => {
+      const cluster = await TestCluster.create([b], []);
+      const [url] = cluster.urls;
+      const server = await cluster.serve();
+      const names = await createMany(server.client, 20, { autoIncrement: {} });
+      await sicken(UNWRITABLE[name], url);
+      for (const name of names) server.client.next(name).catch(() => {});
+      let most = 0;
+      for (const endMs = Date.now() + 3500; Date.now() < endMs; await sleep(100))
+        most = Math.max(most, (await backendsOn(url)).length);
+      expect(most).toBeGreaterThan(1);
+      expect(most).toBeLessThanOrEqual(MAX_BACKENDS);
+
+      await server.close();
+      await until(async () => (await backendsOn(url)).length === 0, 15_000);
+    },
+  );
+
+  test("stuck in a statement, the server ends it in Postgres when it gives up", async () => {
+    const cluster = await TestCluster.create([a, b]);
+    const { client } = await cluster.serve();
+    await sicken((postgres, url) => slow(postgres, url, 20_000), cluster.urls[1]);
+    await client.next("orders");
+    const sleepers = async () =>
+      (await backendsOn(cluster.urls[1])).filter(({ wait_event }) => wait_event === "PgSleep");
+    const [{ query }] = await until(async () => (await sleepers()).length > 0 && sleepers());
+    await until(async () => (await sleepers()).every((other) => other.query !== query), 10_000);
+  });
+
+  test("slow, 100 Snowflake sequences are served in time, and it is shown as slow", async () => {
+    const cluster = await TestCluster.create([a, b], []);
+    const names = await cluster.onNewServer((client) => createMany(client, 100, { snowflake: {} }));
+    const { client } = await cluster.serve({}, { timeoutMs: 5000 });
+    await sicken(slow, cluster.urls[1]);
+    const calls = await Promise.allSettled(names.map((name) => client.next(name)));
+    expect(calls.flatMap(({ reason }) => reason?.message ?? [])).toEqual([]);
+    await until(async () => {
+      const [well, sick] = (await client.admin.getStatus()).nodes;
+      return !well.slow && sick.slow && sick.state === NodeState.NODE_STATE_UP;
+    });
+  });
+
+  test.each([150, 400])("%i ms away on TLS and the only live one, no call fails", async (ms) => {
+    const cluster = await TestCluster.create([a, b], ["s0", "s1", "s2", "s3", "s4", "s5"]);
+    const { url } = await farAway(cluster.urls[1], ms, authority);
+    const { client } = await cluster.serve({ db: [a.urlOf("ids", await freePort()), url] });
+    // All at once, so that some need a new connection.
+    const ids = await times(6, (at) => client.nextBatch(`s${at}`, 5000));
+    expect(ids.map(([first]) => first)).toEqual(Array(6).fill(2n));
+    await client.next();
+  });
+
+  test("serializable by default, racing servers fail no call", async () => {
+    const cluster = await TestCluster.create([b]);
+    await b.set("default_transaction_isolation", "serializable");
+    defer(() => b.set("default_transaction_isolation", "read committed"));
+    const warnings = [];
+    const log = { info() {}, warn: (_, text) => warnings.push(text), error() {} };
+    const servers = await times(4, () => cluster.serve({ log }));
+    const ledger = new Ledger();
+    await times(4, async (at) => {
+      for (let calls = 0; calls < 10; calls++) {
+        const name = `s${calls}`;
+        await servers[at].client.admin.createSequence({ name, autoIncrement: {} });
+        const ids = await servers[at].client.nextBatch(name, 100);
+        ledger.add(ids.map((id) => id * 10n + BigInt(calls)));
+      }
+    });
+    expect([ledger.count, ledger.repeats()]).toEqual([4000, 0]);
+    expect(warnings.filter((text) => /serialize/.test(text))).toEqual([]);
+  });
+
+  test("verified by a file that is missing for a moment, the server serves on", async () => {
+    const cluster = await TestCluster.create([b]);
+    const { url, link } = await farAway(cluster.urls[0], 0, authority);
+    const server = await ServerProcess.start(["serve", ...dbFlags([url])]);
+    renameSync(authority, `${authority}.old`);
+    defer(() => renameSync(`${authority}.old`, authority));
+    const { accepted } = link;
+    link.cut();
+    await until(() => link.accepted > accepted || !server.running.alive);
+    expect(await connect(server, { timeoutMs: 30_000 }).next("orders")).toBe(1n);
+    expect(server.log).not.toMatch(/ENOENT/);
+  });
+});
