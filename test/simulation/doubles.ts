@@ -1,16 +1,73 @@
 // Each takes one defence out, to show that the simulation would notice its loss.
 import { SnowflakeCursor } from "../../server/core/strategies/snowflake/cursor.js";
+import { snowflake } from "../../server/core/strategies/snowflake/strategy.js";
 import { MemoryNode } from "./memory-node.js";
 import { simulate } from "./world.js";
 
 const on = (Node) => (seed, options) => simulate(seed, { ...options, Node });
 
-export const WITHOUT = {
+/** A node that never hears of this field of the membership, and so never passes it on. */
+function withoutInMembership(field) {
+  const stripped = new WeakMap();
+  class Node extends MemoryNode {}
+  for (const method of ["adopt", "enroll", "merge", "setPhase", "resume"]) {
+    Node.prototype[method] = function (request) {
+      const { membership } = request;
+      if (!stripped.has(membership))
+        stripped.set(
+          membership,
+          field in membership ? { ...membership, [field]: undefined } : membership,
+        );
+      return MemoryNode.prototype[method].call(this, {
+        ...request,
+        membership: stripped.get(membership),
+      });
+    };
+  }
+  return Node;
+}
+
+/** A node that, in this phase, takes no marks of ordered sequences from its peers. */
+const copyingNoOrderedMarks = (phase) =>
+  class extends MemoryNode {
+    merge(request) {
+      const unmarked = (record) =>
+        record.definition.strategy === "ordered" ? { ...record, marks: [] } : record;
+      return super.merge(
+        this.row.phase === phase
+          ? { ...request, sequences: request.sequences.map(unmarked) }
+          : request,
+      );
+    }
+  };
+
+/** Without any of these, an ID is given out twice. */
+export const AGAINST_REPEATS = {
   witness: on(
     class extends MemoryNode {
       witness(request) {
         const answer = super.witness(request);
         return answer.refused ? answer : { ...answer, previous: 0n };
+      }
+
+      readWitness() {
+        return { refused: "unfit" };
+      }
+    },
+  ),
+
+  "reading of a sick witness": on(
+    class extends MemoryNode {
+      readWitness(request) {
+        return request.reserverId ? { refused: "unfit" } : super.readWitness(request);
+      }
+    },
+  ),
+
+  receipts: on(
+    class extends MemoryNode {
+      failsReceipt() {
+        return false;
       }
     },
   ),
@@ -68,4 +125,130 @@ export const WITHOUT = {
       prototype.take = take;
     }
   },
+};
+
+/** Without any of these, an ordered sequence repeats an ID or gives one out of order. */
+export const FOR_ORDER = {
+  "membership check of rounds": on(
+    class extends MemoryNode {
+      grantRound(request) {
+        return super.grantRound({ ...request, membership: this.row.membership });
+      }
+    },
+  ),
+
+  "rule that only active nodes grant": on(
+    class extends MemoryNode {
+      describe(request) {
+        const state = super.describe(request);
+        const toServer = request && state.enrollment?.phase === "joining";
+        return toServer
+          ? { ...state, enrollment: { ...state.enrollment, phase: "active" } }
+          : state;
+      }
+
+      grantRound(request) {
+        const { row } = this;
+        this.row = { ...row, phase: "active" };
+        const answer = super.grantRound(request);
+        this.row = row;
+        return answer;
+      }
+    },
+  ),
+
+  "joiner's copy": on(copyingNoOrderedMarks("joining")),
+  levelling: on(copyingNoOrderedMarks("active")),
+  "kept seats": on(withoutInMembership("seats")),
+  closing: on(withoutInMembership("orderedClosedVersion")),
+
+  "reading after a restart": on(
+    class extends MemoryNode {
+      grantRound(request) {
+        return super.grantRound({ ...request, instance: this.instance });
+      }
+
+      readWitness(request) {
+        return request.reserverId ? super.readWitness(request) : { refused: "unfit" };
+      }
+    },
+  ),
+};
+
+/** Without each of these, the judge finds the fault that is given beside it. */
+export const OTHER_DEFENCES = {
+  "floors that travel": [
+    /after it was advanced past/,
+    on(
+      class extends MemoryNode {
+        readSequences(query) {
+          return super
+            .readSequences(query)
+            .map((record) => (query.receipts ? { ...record, floor: 0n } : record));
+        }
+
+        witness(request) {
+          return { ...super.witness(request), floor: 0n };
+        }
+      },
+    ),
+  ],
+
+  "gathering from fenced databases": [
+    /has vanished/,
+    on(
+      class extends MemoryNode {
+        readSequences(query) {
+          return this.row && this.isFenced() ? [] : super.readSequences(query);
+        }
+      },
+    ),
+  ],
+
+  "rule that only an active node survives": [
+    /taken for a survivor/,
+    on(
+      class extends MemoryNode {
+        describe(request) {
+          const state = super.describe(request);
+          const toCommand = !request && state.enrollment?.phase === "leaving";
+          return toCommand
+            ? { ...state, enrollment: { ...state.enrollment, phase: "active" } }
+            : state;
+        }
+      },
+    ),
+  ],
+
+  "first node's decision between updates": [
+    /update of .* was lost/,
+    on(
+      class extends MemoryNode {
+        merge(request) {
+          // The later of two updates to one revision overwrites the earlier.
+          for (const { definition, settings } of request.sequences) {
+            const held = this.sequences.get(definition.name);
+            if (settings && held?.settings?.revision === settings.revision)
+              this.sequences.set(definition.name, { ...held, settings });
+          }
+          return super.merge(request);
+        }
+      },
+    ),
+  ],
+
+  "care in comparing": [
+    /lost nothing, and was fenced/,
+    async (seed, options) => {
+      const { isOwnMark } = snowflake;
+      snowflake.isOwnMark = () => true;
+      return simulate(seed, options).finally(() => (snowflake.isOwnMark = isOwnMark));
+    },
+  ],
+};
+
+export const WITHOUT = {
+  ...AGAINST_REPEATS,
+  ...FOR_ORDER,
+  ...Object.fromEntries(Object.entries(OTHER_DEFENCES).map(([name, [, run]]) => [name, run])),
 };

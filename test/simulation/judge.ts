@@ -1,55 +1,141 @@
 import assert from "node:assert/strict";
 import { countOf, lastOf } from "../../client/common/blocks/block.js";
+import { combineAll, currentOf, larger } from "../../server/core/protocol/records.js";
 
-export class Repeat extends Error {}
+/** A guarantee was broken. */
+export class Fault extends Error {}
+export class Repeat extends Fault {}
+export class OutOfOrder extends Fault {}
 
-/** Sees every ID that is given out, and throws at the first broken guarantee. */
+/** Sees every ID that is given out and every change that is confirmed. Throws at the first fault. */
 export class Judge {
   count = 0;
-  #seen = new Map();
-  #definitions = new Map();
+  #sequences = new Map();
+  #rewoundIds = new Set();
 
   /** No two servers may ever serve one name under different definitions. */
   defined(definition) {
-    const { name } = definition;
-    if (!this.#definitions.has(name)) this.#definitions.set(name, definition);
-    const first = this.#definitions.get(name);
-    if (first !== definition) assert.deepEqual(definition, first, `"${name}" has two definitions`);
+    const { name, max } = definition;
+    if (!this.#sequences.has(name)) {
+      const seen = { ids: new Set(), runs: [] };
+      this.#sequences.set(name, {
+        definition,
+        ...seen,
+        highest: 0n,
+        floors: [],
+        maxAsked: max,
+        maxConfirmed: max,
+      });
+    }
+    const known = this.#sequences.get(name);
+    if (known.definition !== definition)
+      assert.deepEqual(definition, known.definition, `"${name}" has two definitions`);
+    return known;
   }
 
-  /** `lastIds` holds the last ID of each sequence that this server process gave. */
-  drawn(definition, count, blocks, lastIds) {
-    const { name, start, max } = definition;
-    this.defined(definition);
+  /** The highest ID that any caller has got. A call that begins now must get more, if it is ordered. */
+  highest(name) {
+    return this.#sequences.get(name)?.highest ?? 0n;
+  }
+
+  /** What a server that starts now owes to `advance`: each floor, with the membership that has it. */
+  floors(name) {
+    return this.#sequences.get(name)?.floors ?? [];
+  }
+
+  advanced({ definition }, past, version) {
+    const known = this.defined(definition);
+    known.floors = [...known.floors, { past, version }];
+  }
+
+  maxAsked(definition, max) {
+    const known = this.defined(definition);
+    known.maxAsked = larger(known.maxAsked, max);
+  }
+
+  maxConfirmed(definition, max) {
+    const known = this.defined(definition);
+    known.maxConfirmed = larger(known.maxConfirmed, max);
+  }
+
+  settingsLost() {
+    for (const known of this.#sequences.values()) known.maxConfirmed = known.definition.max;
+  }
+
+  rewound(...rows) {
+    for (const row of rows) this.#rewoundIds.add(row?.nodeId);
+  }
+
+  /** `after` has what the IDs must lie above: the server's last, a floor, and all earlier calls'. */
+  drawn(definition, count, blocks, after) {
+    const { name, start } = definition;
+    const known = this.defined(definition);
     assert.equal(countOf(blocks), count);
+    let { last } = after;
     for (const block of blocks) {
-      assert(block.first > (lastIds.get(name) ?? 0n), `a server's IDs of "${name}" went down`);
-      lastIds.set(name, lastOf(block));
-      if (definition.strategy === "snowflake") {
-        this.#recordSparse(name, block);
-      } else {
-        assert(block.first >= start && lastOf(block) <= max, `an ID of "${name}" is out of range`);
-        this.#recordDense(definition, block);
-      }
+      if (definition.strategy === "auto-increment") recordRun(known, block);
+      else recordEach(known, block);
+      assert(block.first > last, `a server's IDs of "${name}" went down`);
+      last = lastOf(block);
+      assert(
+        !start || (block.first >= start && last <= known.maxAsked),
+        `an ID of "${name}" is out of range`,
+      );
     }
+    const [{ first }] = blocks;
+    if (first <= after.floor)
+      throw new Fault(`"${name}" gave ${first} after it was advanced past ${after.floor}`);
+    if (definition.strategy === "ordered" && first <= after.earlierCalls) {
+      throw new OutOfOrder(
+        `"${name}" gave ${first} to a call that began after one had got ${after.earlierCalls}`,
+      );
+    }
+    known.highest = larger(known.highest, last);
     this.count += count;
   }
 
-  #recordSparse(name, { first, step, count }) {
-    if (!this.#seen.has(name)) this.#seen.set(name, new Set());
-    const seen = this.#seen.get(name);
-    for (let id = first; count-- > 0; id += step) {
-      if (seen.has(id)) throw new Repeat(`"${name}" gave ${id} twice`);
-      seen.add(id);
+  checkNodes(hosts, nowMs) {
+    for (const { address, node } of hosts) {
+      if (node.rewinds.some((nodeId) => !this.#rewoundIds.has(nodeId)))
+        throw new Fault(`${address} lost nothing, and was fenced`);
+      if (Math.abs(node.row?.membership.lastClosedAtMs - nowMs - 86_400_000) < 3_600_000) {
+        throw new Fault(`a clock that is a day ahead got into the membership on ${address}`);
+      }
     }
   }
 
-  #recordDense({ name, start, max }, { first, step, count }) {
-    if (!this.#seen.has(name)) this.#seen.set(name, new Uint8Array(Number(max - start) + 1));
-    const seen = this.#seen.get(name);
-    const stride = Number(step);
-    for (let at = Number(first - start); count-- > 0; at += stride) {
-      if (seen[at]++) throw new Repeat(`"${name}" gave ${start + BigInt(at)} twice`);
+  /** Once all is mended, the members have every sequence, and every update that was confirmed. */
+  checkMembers(hosts) {
+    for (const [name, { maxConfirmed }] of this.#sequences) {
+      const record = combineAll(hosts.flatMap(({ node }) => node.sequences.get(name) ?? [])).get(
+        name,
+      );
+      if (!record?.serving) throw new Fault(`sequence "${name}" has vanished`);
+      if (currentOf(record).max < maxConfirmed) throw new Fault(`an update of "${name}" was lost`);
     }
   }
+}
+
+function recordEach({ definition, ids }, { first, step, count }) {
+  for (let id = first; count-- > 0; id += step) {
+    if (ids.has(id)) throw new Repeat(`"${definition.name}" gave ${id} twice`);
+    ids.add(id);
+  }
+}
+
+/** Blocks seldom overlap, so they are kept whole, as numbers counted from the start. */
+function recordRun({ definition: { name, start }, runs }, block) {
+  const run = {
+    first: Number(block.first - start),
+    last: Number(lastOf(block) - start),
+    step: Number(block.step),
+  };
+  for (const other of runs) {
+    if (other.last < run.first || other.first > run.last) continue;
+    for (let at = run.first; at <= Math.min(run.last, other.last); at += run.step) {
+      if (at >= other.first && (at - other.first) % other.step === 0)
+        throw new Repeat(`"${name}" gave ${start + BigInt(at)} twice`);
+    }
+  }
+  runs.push(run);
 }

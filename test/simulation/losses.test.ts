@@ -10,10 +10,14 @@ import { Process } from "./scheduler.js";
 
 function commandsOf(world) {
   const runtime = new Process(world.scheduler, world.random);
-  const context = { runtime, say() {} };
+  const said = [];
+  const context = { runtime, say: (line) => said.push(line) };
   const reach = (host) =>
     world.network.database(runtime, host, { sessions: [], beforeStatement() {} });
   return {
+    said,
+    remove: (offset) =>
+      removeNodes({ offsets: [offset], force: false }, world.hosts.map(reach), context),
     add: (host) => addNode(reach(host), world.hosts.map(reach), context),
     forceOut: (offset) =>
       removeNodes({ offsets: [offset], force: true }, world.hosts.map(reach), context),
@@ -106,5 +110,46 @@ test(
     third.up = true;
     await recover();
     expect(founders[0].node.row.membership.members.map(({ offset }) => offset)).toEqual([1, 2, 3]);
+  }),
+);
+
+test(
+  "a node that missed its dismissal is no survivor, and the removal says that it missed it",
+  scenario(async (world) => {
+    const [first, second] = world.hosts;
+    const commands = commandsOf(world);
+    second.missesDismissal = true;
+    await commands.remove(2);
+    expect(commands.said.join()).toMatch(/db2 could not be told that it is no longer a node/);
+    first.crash();
+    const recovery = commands.recover([[1, emptyHost(world, "db3")]], [], [second]);
+    await expect(recovery).rejects.toThrow(/db2 was being removed.*no survivor/);
+  }),
+);
+
+test.for([86_400_000, -60_000])(
+  "a database whose clock is off by %i ms is not recovered onto",
+  (skewMs) =>
+    scenario(async (world) => {
+      const [first, second] = world.hosts;
+      const { row } = first.node;
+      const heir = emptyHost(world, "db3");
+      heir.process.skewMs = skewMs;
+      second.crash();
+      await expect(commandsOf(world).recover([[2, heir]])).rejects.toThrow(
+        /clock of db3 is .* that of db1/,
+      );
+      expect([first.node.row, heir.node.row]).toEqual([row, undefined]);
+    })(),
+);
+
+test(
+  "databases that never finished joining are no backup",
+  scenario(async (world) => {
+    const heirs = ["db3", "db4"].map((address) => emptyHost(world, address));
+    heirs[0].node.migrate();
+    heirs[0].node.enroll({ nodeId: "heir", membership: world.hosts[0].node.row.membership });
+    const targets = heirs.map((host, at) => [at + 1, host]);
+    await expect(commandsOf(world).recover(targets, [], [])).rejects.toThrow(/may lack sequences/);
   }),
 );

@@ -20,6 +20,14 @@ export class Host {
   /** While it answers reads, its writes may fail with this, or take this long. */
   writeError = undefined;
   writeDelayMs = 0;
+  /** It has lost commits that no peer is known to have, so it must not be resumed. */
+  lostCommits = false;
+  /** A statement has reached it from a server to which it acknowledged more than it holds. */
+  shownReceipt = false;
+  /** Only such statements reach it. */
+  quarantined = false;
+  /** Once it is leaving, no new membership reaches it. */
+  missesDismissal = false;
 
   constructor(address, Node, { scheduler, random }) {
     this.address = address;
@@ -69,9 +77,15 @@ export class Network {
   endpoint(process, host) {
     // One connection stands for all, since a simulated node keeps no state for each.
     let receipts;
-    const node = this.#stub([...READS, ...WRITES], (method, request) => {
-      const sent = { ...request, receipts: receipts() };
-      return this.#call(process, host, method, (node) => node[method](sent));
+    let acknowledged;
+    const node = this.#stub([...READS, ...WRITES], async (method, request) => {
+      const [sent, held] = [{ ...request, receipts: receipts() }, acknowledged];
+      const answer = await this.#call(process, host, method, (node) => {
+        if (host.quarantined) this.#admitOnlyProof(host, held);
+        return node[method](sent);
+      });
+      acknowledged = answer.receipt ?? acknowledged;
+      return answer;
     });
     const connection = Promise.resolve({ node, release() {}, giveUp() {} });
     return {
@@ -119,6 +133,17 @@ export class Network {
     return { address: host.address, connect };
   }
 
+  /** Goes by what the network saw acknowledged, so that a server which sends no receipt is found out. */
+  #admitOnlyProof(host, receipt) {
+    const { node } = host;
+    const proves =
+      receipt?.nodeId === node.row?.nodeId &&
+      receipt &&
+      node.markOf(receipt.sequence, receipt.slot) < receipt.mark;
+    if (!proves) throw new Error("connection refused");
+    host.shownReceipt ||= !node.readOnly;
+  }
+
   #stub(methods, call) {
     return Object.fromEntries(
       methods.map((method) => [method, (request) => call(method, request)]),
@@ -134,6 +159,8 @@ export class Network {
           if (!host.up) throw new Error("connection refused");
           if (writes && host.node.readOnly) throw new Error("read-only transaction");
           if (writes && host.writeError) throw new Error(host.writeError);
+          if (method === "adopt" && host.missesDismissal && host.node.row?.phase === "leaving")
+            throw new Error("connection reset");
           const answer = work(host.node);
           settle = () => resolve(answer);
         } catch (error) {

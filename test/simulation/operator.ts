@@ -2,8 +2,22 @@ import { addNode } from "../../server/core/commands/add.js";
 import { initCluster } from "../../server/core/commands/init.js";
 import { recoverNodes } from "../../server/core/commands/recover.js";
 import { removeNodes } from "../../server/core/commands/remove.js";
-import { memberWithId, newestOf } from "../../server/core/protocol/membership.js";
+import { resumeNodes } from "../../server/core/commands/resume.js";
+import { trustNodes } from "../../server/core/commands/trust.js";
+import { Watcher } from "../../server/core/commands/watch.js";
+import {
+  memberAt,
+  memberWithId,
+  newestOf,
+  offsetFor,
+  vacantOffsets,
+} from "../../server/core/protocol/membership.js";
+import { Fault } from "./judge.js";
 import { Process } from "./scheduler.js";
+
+/** While nodes run, an operator who reads the plan does not agree to that. */
+const unlessFromBackups = async ({ effects }) =>
+  !effects.some((effect) => effect.includes("backups alone"));
 
 /**
  * Runs the real commands, carelessly: they race, stall and die midway. It keeps to two rules, which
@@ -32,6 +46,11 @@ export class Operator {
     return this.#world.hosts.find((host) => !host.destroyed && host.node.row?.nodeId === nodeId);
   }
 
+  hostAt(offset) {
+    const member = memberAt(this.membership, offset);
+    return member && this.hostOf(member);
+  }
+
   memberHosts() {
     return this.membership.members.flatMap((member) => this.hostOf(member) ?? []);
   }
@@ -52,11 +71,18 @@ export class Operator {
     return [...new Set([...this.#condemned, ...offsets])];
   }
 
+  isAgreed() {
+    const { membership } = this;
+    return this.memberHosts().every((host) => host.node.row.membership === membership);
+  }
+
+  async idle() {
+    while (this.running.size > 0) await Promise.all(this.running);
+  }
+
   passKeeperOn() {
-    const hosts = this.memberHosts();
-    const agreed = hosts.every((host) => host.node.row.membership === this.membership);
-    if (agreed && this.running.size === 0 && this.broken().length === 0) {
-      this.keeper = this.#world.random.pick(hosts);
+    if (this.isAgreed() && this.running.size === 0 && this.broken().length === 0) {
+      this.keeper = this.#world.random.pick(this.memberHosts());
     }
   }
 
@@ -64,18 +90,54 @@ export class Operator {
     return this.#run("init", (reach, context) => initCluster(hosts.map(reach), step, context));
   }
 
-  add() {
+  add(given, listed = this.#listed()) {
     const isUnfinished = (host) => !host.destroyed && host.node.row?.phase === "joining";
-    const host = this.#world.hosts.find(isUnfinished) ?? this.#world.addHost();
+    const host = given ?? this.#world.hosts.find(isUnfinished) ?? this.#world.addHost();
     return this.#run(`add ${host.address}`, (reach, context) =>
-      addNode(reach(host), this.#listed().map(reach), context),
+      addNode(reach(host), this.#inside(listed).map(reach), context),
     );
   }
 
-  remove(offset) {
+  remove(offset, listed = this.#listed()) {
     return this.#run(`remove ${offset}`, (reach, context) =>
-      removeNodes({ offsets: [offset], force: false }, this.#listed().map(reach), context),
+      removeNodes({ offsets: [offset], force: false }, this.#inside(listed).map(reach), context),
     );
+  }
+
+  finishRemoval() {
+    const offsets = vacantOffsets(this.membership);
+    return this.#run("remove again", (reach, context) =>
+      removeNodes({ offsets, force: true }, this.#listed().map(reach), context),
+    );
+  }
+
+  trust(offset, trusted) {
+    return this.#run(`trust ${offset} ${trusted}`, (reach, context) =>
+      trustNodes({ offsets: [offset], trusted }, this.#listed().map(reach), context),
+    );
+  }
+
+  resume(hosts) {
+    const offsets = hosts.flatMap(({ node }) => offsetFor(this.membership, node.row.nodeId) ?? []);
+    for (const host of hosts) host.resuming = true;
+    return this.#run(`resume ${offsets}`, (reach, context) =>
+      resumeNodes(offsets, this.#listed().map(reach), context),
+    ).finally(() => hosts.forEach((host) => (host.resuming = false)));
+  }
+
+  /** One look of a watcher that has just started. */
+  watch() {
+    const { trace } = this.#world;
+    const write = (_, message) => trace(`watcher: ${message}`);
+    return this.#run("watch", (reach, { runtime }) => {
+      const databases = this.#listed().map(reach);
+      return new Watcher({
+        runtime,
+        log: { info: write, warn: write },
+        databases: () => databases,
+        flags: () => "",
+      }).look();
+    });
   }
 
   forceOut(offsets) {
@@ -87,20 +149,63 @@ export class Operator {
     );
   }
 
-  /** Onto the database that held each offset, or onto an empty one. */
-  recover(offsets) {
+  /** By default onto the database that held each offset, or onto an empty one. */
+  recover(offsets, { targetAt, listed = () => this.#listed() } = {}) {
     const { random } = this.#world;
-    const targetAt = (offset) => {
-      const member = this.membership.members.find((member) => member.offset === offset);
-      return (random.chance(0.5) && member && this.hostOf(member)) || this.#world.addHost();
-    };
+    targetAt ??= (offset) => (random.chance(0.5) && this.hostAt(offset)) || this.#world.addHost();
     return this.#force("recover", offsets, (all) => {
       const hosts = all.map(targetAt);
       return (reach, context) => {
         const targets = new Map(all.map((offset, at) => [offset, reach(hosts[at])]));
-        return recoverNodes({ targets, past: new Map() }, this.#listed().map(reach), context);
+        const others = this.#inside([...listed(), ...hosts]).filter(
+          (host) => !hosts.includes(host),
+        );
+        return recoverNodes({ targets, past: new Map() }, others.map(reach), {
+          ...context,
+          approve: unlessFromBackups,
+        });
       };
     });
+  }
+
+  /** Takes a database that has left for the only survivor. The command must not go ahead. */
+  async goByFormerNode() {
+    const former = this.#world
+      .living()
+      .filter((host) => host.node.row && !this.#isMember(host) && !this.#isDeceived(host));
+    const host = this.#world.random.pick(former.filter(({ node }) => node.row.phase !== "joining"));
+    if (!host) return;
+    const { membership, nodeId } = host.node.row;
+    const offsets = membership.members
+      .filter((m) => m.nodeId !== nodeId)
+      .map(({ offset }) => offset);
+    await this.#run(`recover ${offsets} beside ${host.address}`, (reach, context) => {
+      const empty = offsets.map(() => this.#world.addHost());
+      const approve = async (proposal) => {
+        // It may have been rewound, or have joined again, since it was chosen.
+        const excused = this.#isMember(host) || this.#isDeceived(host);
+        if (!excused && (await unlessFromBackups(proposal)))
+          throw new Fault(`${host.address} has left, and was taken for a survivor`);
+        return false;
+      };
+      const targets = new Map(offsets.map((offset, at) => [offset, reach(empty[at])]));
+      return recoverNodes({ targets, past: new Map() }, [reach(host)], {
+        ...context,
+        approve,
+      }).finally(() => empty.forEach((unused) => this.#world.destroy(unused)));
+    });
+  }
+
+  /** Onto empty databases, going by these, which are all fenced. */
+  async recoverEveryOffset(fenced) {
+    const offsets = this.membership.members.map(({ offset }) => offset);
+    const hosts = offsets.map(() => this.#world.addHost());
+    const recover = (reach, context) => {
+      const targets = new Map(offsets.map((offset, at) => [offset, reach(hosts[at])]));
+      return recoverNodes({ targets, past: new Map() }, fenced.map(reach), context);
+    };
+    while (!(await this.#run(`recover ${offsets} from fenced nodes`, recover)));
+    this.keeper = hosts[0];
   }
 
   /** With every node gone: restores the backups, and recovers them with no survivor. */
@@ -132,10 +237,30 @@ export class Operator {
       }
     }
     const racing = this.running.size > 0;
+    const { version } = this.keeper.node.row.membership;
     const done = await this.#run(`${name} ${all}`, plan(all));
-    if (!done || racing || this.running.size > 0) return done;
+    const declined = name === "recover" && this.keeper.node.row.membership.version === version;
+    if (!done || declined || racing || this.running.size > 0) return done;
     for (const offset of all) this.#condemned.delete(offset);
     return done;
+  }
+
+  #isMember(host) {
+    return Boolean(memberWithId(this.membership, host.node.row?.nodeId));
+  }
+
+  /** It was forced out and never heard of it, so it says "active". */
+  #isDeceived(host) {
+    const { row } = host.node;
+    return (
+      !this.#isMember(host) && row?.phase === "active" && memberWithId(row.membership, row.nodeId)
+    );
+  }
+
+  /** The one list that is not covered has such a node, and no member to say better. */
+  #inside(listed) {
+    const misleads = listed.some((host) => this.#isDeceived(host)) && !listed.includes(this.keeper);
+    return misleads ? [...listed, this.keeper] : listed;
   }
 
   /** The members' URLs, and at times those of databases that have been members. */

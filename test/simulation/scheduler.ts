@@ -1,4 +1,5 @@
-const START_MS = Date.UTC(2026, 5, 1);
+/** Midnight comes in the midst of the faults, for the sake of dated sequences. */
+const START_MS = Date.UTC(2026, 5, 1) - 20_000;
 /** A run takes some thousands. */
 const MAX_EVENTS = 500_000;
 
@@ -15,8 +16,12 @@ export class Scheduler {
 
   after(delayMs, action) {
     const event = { atMs: this.nowMs + Math.max(0, Math.ceil(delayMs)), action };
-    let index = this.#events.length;
-    while (index > 0 && this.#events[index - 1].atMs <= event.atMs) index--;
+    let [index, end] = [0, this.#events.length];
+    while (index < end) {
+      const middle = (index + end) >> 1;
+      if (this.#events[middle].atMs > event.atMs) index = middle + 1;
+      else end = middle;
+    }
     this.#events.splice(index, 0, event);
     return () => (event.action = undefined);
   }

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
+import { lastOf } from "../../client/common/blocks/block.js";
 import { TicketdError } from "../../client/common/errors.js";
 import { Issuer } from "../../server/core/issuer.js";
+import { larger } from "../../server/core/protocol/records.js";
 import { Process } from "./scheduler.js";
 
 const CALLER = { cancelled: false };
@@ -9,16 +11,21 @@ const CALLER = { cancelled: false };
 export class SimServer {
   #world;
   #endpoints = new Map();
+  #floorsAtStart;
+  /** Of the first membership that it followed. */
+  #firstVersion;
   #lastIds = new Map();
   #drawing = new Set();
 
   constructor(world, name, hosts, { skewMs = 0, reserveAheadMs }) {
     this.#world = world;
     this.name = name;
+    this.#floorsAtStart = world.judge.floors("orders");
     this.process = new Process(world.scheduler, world.random);
     this.process.skewMs = skewMs;
     const write = (fields, message) => {
       world.trace(`${name}: ${message}`);
+      this.#firstVersion ??= fields.version;
       if (fields.reason === "INTERNAL") world.fail(new Error(message));
     };
     this.issuer = new Issuer({
@@ -55,12 +62,24 @@ export class SimServer {
     if (this.process.paused || this.#drawing.has(name)) return { message: "still waiting" };
     this.#drawing.add(name);
     const error = await this.attempt(async (issuer) => {
-      const { blocks } = await issuer.draw(name, count, CALLER);
-      const definition = issuer.sequences.get(name).sequence.current;
-      this.#world.judge.drawn(definition, count, blocks, this.#lastIds);
+      const { judge } = this.#world;
+      const [earlierCalls, floorsAtCall] = [judge.highest(name), judge.floors(name)];
+      const { blocks, ordered } = await issuer.draw(name, count, CALLER);
+      const definition = issuer.sequences.get(name).sequence.created;
+      // A server that reaches only nodes which were forced out cannot hear of an advance.
+      const floor = (ordered ? floorsAtCall : name === "orders" ? this.#floorsAtStart : [])
+        .filter(({ version }) => version <= this.#firstVersion)
+        .reduce((highest, { past }) => larger(highest, past), 0n);
+      judge.drawn(definition, count, blocks, {
+        last: this.#lastIds.get(name) ?? 0n,
+        floor,
+        earlierCalls,
+      });
+      this.#lastIds.set(name, lastOf(blocks.at(-1)));
       if (definition.strategy !== "snowflake") return;
-      const { epochMs, bits } = definition;
-      const timeMs = epochMs + Number(blocks.at(-1).first >> BigInt(bits.worker + bits.counter));
+      const { epochMs, bits, tickMs = 1 } = definition;
+      const timeMs =
+        epochMs + tickMs * Number(blocks.at(-1).first >> BigInt(bits.worker + bits.counter));
       assert(timeMs <= issuer.cluster.time.nowMs() + 1000, "an ID's time leads by over a second");
     });
     this.#drawing.delete(name);

@@ -61,3 +61,34 @@ test("no ID is 0, even on worker 0 at the epoch", () => {
   cursor.changeOver({ worker: 0, startMs: NOW, endMs: NOW + 10 });
   expect(cursor.take(1, NOW)[0].first).toBeGreaterThan(0n);
 });
+
+test("with longer ticks, only those that lie wholly inside the window are used", () => {
+  const window = fc.record({
+    afterMs: fc.nat(200),
+    lengthMs: fc.nat(300),
+    tickMs: fc.integer({ min: 2, max: 100 }),
+    counterFirst: fc.boolean(),
+  });
+  fc.assert(
+    fc.property(window, ({ afterMs, lengthMs, ...layout }) => {
+      const definition = defineSnowflake(
+        "s",
+        { ...layout, bits: { time: 39, datacenter: 0, worker: 16, counter: 1 } },
+        NOW,
+      );
+      const cursor = new SnowflakeCursor(definition, 0);
+      const [startMs, endMs] = [NOW + afterMs, NOW + afterMs + lengthMs];
+      cursor.changeOver({ worker: 258, startMs, endMs });
+      const ids = [];
+      for (let blocks; !("needs" in (blocks = cursor.take(2, startMs)));)
+        ids.push(...idsOf(blocks));
+      const { epochMs, tickMs } = definition;
+      const wholeTicks =
+        Math.floor((endMs + 1 - epochMs) / tickMs) - Math.ceil((startMs - epochMs) / tickMs);
+      expect([ids.length, isIncreasing(ids)]).toEqual([2 * Math.max(0, wholeTicks), true]);
+      for (const { time, worker } of ids.map((id) => decodeSnowflake(id, definition))) {
+        expect([worker, +time >= startMs, +time + tickMs - 1 <= endMs]).toEqual([258, true, true]);
+      }
+    }),
+  );
+});

@@ -94,14 +94,13 @@ export class Cluster {
   inService(): ActiveNode[] {
     const { membership } = this;
     if (!membership) return [];
-    return membership.members.flatMap((member) => {
-      const monitor = this.#monitors.find(
-        (monitor) =>
-          monitor.state?.enrollment?.nodeId === member.nodeId &&
-          isInService(this.standing(monitor)),
-      );
-      return monitor ? [{ monitor, member, membership }] : [];
-    });
+    const serving = this.#monitors.filter((monitor) => isInService(this.standing(monitor)));
+    const nodes = [];
+    for (const member of membership.members) {
+      const monitor = serving.find(({ state }) => state?.enrollment?.nodeId === member.nodeId);
+      if (monitor) nodes.push({ monitor, member, membership });
+    }
+    return nodes;
   }
 
   /** The members that can be reserved from, in offset order. */
@@ -152,7 +151,7 @@ export class Cluster {
   }
 
   #liveStates(): NodeState[] {
-    return this.#monitors.flatMap(({ liveState }) => liveState ?? []);
+    return this.#monitors.map(({ liveState }) => liveState).filter((state) => state !== undefined);
   }
 
   #learnMembership(): void {

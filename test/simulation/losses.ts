@@ -1,0 +1,124 @@
+// Faults in which a node loses its identity or what it had committed, as [weight, name, action].
+import { isolate, sicken } from "./faults.js";
+
+export function lossFaults(world) {
+  const { random, scheduler, network, operator, weather, withHost, expendable } = world;
+  const backups = new Map();
+  const backUp = () => world.living().forEach((host) => backups.set(host, host.node.backup()));
+  backUp();
+  const firstBackups = [...backups.values()];
+  const restartSome = () =>
+    world.servers.forEach((_, index) => random.chance(0.6) && world.restartServer(index));
+  const repair = async () => {
+    if (operator.broken().length > 0) await operator.recover(operator.broken());
+    world.spreadUrls();
+  };
+
+  const putBack = (host) => {
+    if (!backups.has(host)) return;
+    // Noted before it is forgotten, so that a later `--past` is above it.
+    world.callers.noteMarks();
+    world.judge.rewound(host.node.row, backups.get(host).row);
+    host.node.restore(backups.get(host));
+    host.lostCommits = true;
+    world.restartHost(host, random.between(0, 1000));
+  };
+  const restoreDump = (host) => {
+    putBack(host);
+    host.node.identity += "'";
+  };
+  const promote = (host) => {
+    host.node.timeline++;
+    world.restartHost(host, random.between(0, 1000));
+  };
+
+  /** A rewind that keeps the identity is covered if a peer that answers has recorded what it loses. */
+  const putSnapshotBack = (host) => {
+    if (!hasRecorded(network.anchor.node, host.node, scheduler.wallMs)) return;
+    if (random.chance(0.3)) sicken(world, network.anchor);
+    putBack(host);
+    // An untrue `resume` counts as such a rewind, and so does the failover of a node wrongly trusted.
+    host.lostCommits = false;
+    if (random.chance(0.2)) host.node.timeline++;
+    if (random.chance(0.5)) restartSome();
+  };
+
+  /** The hardest case: a node reserves with no witness, and then its memory of that is lost. */
+  const isolateThen = (lose) => async () => {
+    const host = expendable();
+    if (!host) return;
+    isolate(world, host);
+    await scheduler.sleep(300);
+    backUp();
+    await scheduler.sleep(random.between(2000, 10_000));
+    if (host !== operator.keeper) await lose(host);
+    restartSome();
+    await repair();
+    return host.address;
+  };
+
+  /** Such a rewind is also covered if a server shows its receipt before any other reaches the node. */
+  const rewindUnderReceipt = async (host) => {
+    await operator.idle();
+    host.cure();
+    host.shownReceipt = false;
+    putBack(host);
+    // Until a server has had its chance, it grants nothing that could be used.
+    host.quarantined = true;
+    await scheduler.sleep(4000);
+    host.quarantined = false;
+    if (!host.shownReceipt) host.node.identity += "'";
+    if (random.chance(0.5)) network.heal();
+  };
+
+  /** No commit is lost, but no node is left to vouch for that. */
+  const failOverEverywhere = async () => {
+    await operator.idle();
+    if (operator.broken().length > 0 || !operator.isAgreed()) return;
+    const hosts = operator.memberHosts();
+    hosts.forEach(promote);
+    await operator.watch();
+    if (weather.catastrophes && random.chance(0.5)) {
+      for (const host of world.living()) host.node.identity += "'";
+      await operator.recoverEveryOffset(hosts);
+    } else {
+      while (hosts.some(({ node }) => node.isFenced())) await operator.resume(hosts);
+    }
+    world.spreadUrls();
+  };
+
+  const catastrophe = async () => {
+    await operator.idle();
+    world.callers.noteMarks();
+    world.hosts.forEach((host) => world.destroy(host));
+    network.heal();
+    world.judge.settingsLost();
+    await operator.recoverFromBackups(firstBackups, world.callers.pastValues());
+    world.spreadUrls();
+  };
+
+  return [
+    [1, "back up", backUp],
+    [2, "isolate and destroy", isolateThen((host) => world.destroy(host))],
+    [2, "isolate and restore", isolateThen(restoreDump)],
+    [2, "restore dump", withHost(expendable, restoreDump)],
+    [2, "promote", withHost(expendable, promote)],
+    [1, "destroy node", withHost(expendable, (host) => world.destroy(host))],
+    ...(weather.anchored
+      ? [[4, "put snapshot back", withHost(expendable, putSnapshotBack)]]
+      : [
+          [1, "isolate and rewind", isolateThen(rewindUnderReceipt)],
+          [1, "fail over everywhere", failOverEverywhere],
+        ]),
+    ...(world.losesEverything ? [[1, "lose everything", catastrophe]] : []),
+  ];
+}
+
+function hasRecorded(peer, node, nowMs) {
+  return [...node.sequences].every(([name, { definition, marks }]) =>
+    marks.every(({ slot, mark }) => {
+      const longPast = definition.maxWindowMs && mark < nowMs - 10_000;
+      return longPast || peer.markOf(name, slot) >= mark;
+    }),
+  );
+}
