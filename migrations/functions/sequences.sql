@@ -21,13 +21,13 @@ CREATE OR REPLACE FUNCTION ticketd.revision_of(settings jsonb) RETURNS integer L
   SELECT coalesce((settings->>'revision')::integer, 0)
 $$;
 
--- A server of schema 1 passes on the fields that it does not know, and takes any unknown strategy for
--- auto-increment. It would serve such a sequence wrongly.
+-- A server of schema 1 passes on the fields that it does not know, so it would serve such a sequence
+-- wrongly.
 CREATE OR REPLACE FUNCTION ticketd.is_beyond_caller(request jsonb, definition jsonb) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
   IF (request->>'schemaVersion')::integer >= 2 THEN RETURN false; END IF;
   RETURN definition->>'strategy' NOT IN ('snowflake', 'auto-increment')
-    OR definition ?| '{tickMs,counterFirst,headroom}'
+    OR definition ?| '{tickMs,counterFirst,headroom,standsInFor}'
     OR EXISTS (SELECT FROM ticketd.changes WHERE sequence = definition->>'name' AND settings IS NOT NULL);
 END $$;
 
@@ -134,6 +134,16 @@ BEGIN
       FROM ticketd.changes WHERE sequence = s.name), '{}');
 END $$;
 
+-- An unknown strategy makes a server of schema 1 throw, and at a scrape of /metrics that ends it. So it
+-- is shown an auto-increment sequence that no node will grant, and its callers move on to another server.
+CREATE OR REPLACE FUNCTION ticketd.as_shown(request jsonb, s ticketd.sequences) RETURNS ticketd.sequences LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+  IF (request->>'schemaVersion')::integer < 2 AND s.definition->>'strategy' = 'ordered' THEN
+    s.definition := s.definition || '{"strategy": "auto-increment", "standsInFor": "ordered"}';
+  END IF;
+  RETURN s;
+END $$;
+
 CREATE OR REPLACE FUNCTION ticketd.read_sequences(request jsonb) RETURNS jsonb LANGUAGE plpgsql STABLE SET lock_timeout = '2s' AS $$
 DECLARE
   names text[];
@@ -150,6 +160,6 @@ BEGIN
       SELECT name FROM ticketd.sequences WHERE name > request->>'after' ORDER BY name LIMIT (request->>'limit')::integer);
   END IF;
   RETURN (
-    SELECT coalesce(jsonb_agg(ticketd.to_record(s) ORDER BY name), '[]')
+    SELECT coalesce(jsonb_agg(ticketd.to_record(ticketd.as_shown(request, s)) ORDER BY name), '[]')
     FROM ticketd.sequences s WHERE name = ANY (names));
 END $$;

@@ -66,6 +66,10 @@ describe.each(RELEASES.filter(({ schema }) => schema === 1))(
         // More than a reserve of one second holds by now.
         expect(await client.nextBatch(name, 100_000), name).toHaveLength(100_000);
       }
+      // Each of these goes through every sequence that the server knows of.
+      expect((await client.admin.getStatus()).ready).toBe(true);
+      expect((await old.http("/metrics")).status).toBe(200);
+      expect((await client.admin.listSequences()).map(({ name }) => name)).toContain("orders");
     }
 
     test("gives no ID of a new strategy, layout or setting, and serves the others", async () => {
