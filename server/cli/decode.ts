@@ -8,7 +8,8 @@ import {
 import { decodeSnowflake } from "../../client/codec/snowflake.js";
 import { inspectUuid } from "../../client/codec/uuid.js";
 import { messageOf } from "../../client/common/errors.js";
-import { type ConnectFlags, withClient, withConnectFlags } from "./connect.js";
+import { type ConnectFlags, withConnectFlags } from "./connect.js";
+import { withSequence } from "./suggest.js";
 import type { Column } from "./decode/columns.js";
 import { linesOf } from "./decode/lines.js";
 import { type Found, idsInArguments, idsInLines, type ListOptions } from "./decode/read-ids.js";
@@ -77,7 +78,9 @@ async function layoutFor(flags: Flags): Promise<SnowflakeLayout> {
     if (mistake) throw new UsageError(mistake);
     return layoutOfFlags(flags, 64);
   }
-  const { snowflake, ordered } = await withClient(flags, ({ admin }) => admin.getSequence(name));
+  const { snowflake, ordered } = await withSequence(name, flags, ({ admin }) =>
+    admin.getSequence(name),
+  );
   if (snowflake) return layoutOf(snowflake);
   const strategy = ordered ? "ordered" : "auto-increment";
   throw new Error(`sequence "${name}" is ${strategy}, so its IDs have no fields to decode`);

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { DEFAULT_SEQUENCE } from "../../client/common/limits.js";
-import { type ConnectFlags, withClient, withConnectFlags } from "./connect.js";
+import { type ConnectFlags, withConnectFlags } from "./connect.js";
+import { withSequence } from "./suggest.js";
 import { formatId, formatOption, type IdFormat } from "./id-text.js";
 import { LINES_A_WRITE, printLines } from "./output.js";
 import { examples } from "./usage.js";
@@ -19,7 +20,7 @@ export function addNext(program: Command): void {
     );
   withConnectFlags(command).action(
     (sequence: string, flags: ConnectFlags & { count: number; format: IdFormat }) =>
-      withClient(flags, async (client) => {
+      withSequence(sequence, flags, async (client) => {
         // Starts small and grows while answers are quick, so a slow layout does not time out.
         for (let left = flags.count, size = 1000; left > 0;) {
           const startedMs = performance.now();

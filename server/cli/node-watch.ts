@@ -20,6 +20,8 @@ export function addWatch(node: Command): void {
   command.action(async (flags: DatabaseFlags & { logLevel: string }) => {
     let databases = await requireDatabases(flags);
     const log = await openLog(flags.logLevel);
+    const { warningOf } = await import("../postgres/url.js");
+    for (const warning of urlsOf(flags).map(warningOf)) if (warning) log.warn(warning);
     const watcher = new Watcher({
       runtime: systemRuntime,
       log,

@@ -81,7 +81,7 @@ async function runProxy(flags: ProxyFlags): Promise<void> {
     import("../proxy/start-proxy.js"),
   ]);
   const readFiles = () => ({
-    ...clientOptionsOf(flags),
+    ...clientOptionsOf(flags, (warning) => log.warn(warning)),
     timeoutMs: flags.timeout,
     hedgeAfterMs: flags.hedgeAfter,
   });

@@ -37,6 +37,15 @@ describe.skipIf(!programs.postgres)("the commands", () => {
     expect(await json("sequence show big")).toMatchObject({ start: "9007199254740993" });
   });
 
+  test("a mistyped name is answered with the one that was meant", async () => {
+    for (const line of ["next ordrs", "sequence show odrers"]) {
+      expect((await cli(line)).stderr).toMatch(
+        /^error: there is no sequence "\w+": did you mean orders\?\n$/,
+      );
+    }
+    expect((await cli("next nothing-like-it")).stderr).toMatch(/sequence create nothing-like-it/);
+  });
+
   test("explicit flags win over a preset, and decode can look the layout up", async () => {
     const flags = "--preset js-safe --epoch 2025-01-01 --workers 3-4 --max-window 90s";
     expect(await json(`sequence create web --strategy snowflake ${flags}`)).toMatchObject({

@@ -28,6 +28,7 @@ const NEEDS = {
   faketime: ["libfaketimeMT.so.1", "clock steps in a process", "apt-get install faketime"],
   openssl: ["openssl", "TLS", "apt-get install openssl"],
   grpcurl: ["grpcurl", "grpcurl", "micromamba create -p .tools -c conda-forge grpcurl"],
+  script: ["script", "questions on a terminal", "apt-get install bsdutils"],
   promtool: ["promtool", "the alerts and the dashboard", "apt-get install prometheus"],
   chromium: ["chromium", "the status page in a browser", "apt-get install chromium"],
 };

@@ -2,7 +2,8 @@ import type { Command } from "commander";
 import { MAX_ID } from "../../../client/common/limits.js";
 import type { Sequence } from "../../../client/index.js";
 import { confirm, type ConfirmFlags, withConfirmFlags } from "../confirm.js";
-import { withClient, withConnectFlags } from "../connect.js";
+import { withConnectFlags } from "../connect.js";
+import { withSequence } from "../suggest.js";
 import { grouped, printJson, printLines, say } from "../output.js";
 import { UsageError } from "../usage.js";
 import { wholeBigint } from "../values.js";
@@ -29,7 +30,7 @@ export function addAdvance(sequence: Command): void {
     "advance orders --past 5000000",
   ).requiredOption("--past <id>", "later IDs are above it", wholeBigint(0n));
   withConnectFlags(withConfirmFlags(command)).action((name: string, flags: Flags) =>
-    withClient(flags, async ({ admin }) => {
+    withSequence(name, flags, async ({ admin }) => {
       const plan = planOf(await admin.getSequence(name), flags.past);
       if (flags.dryRun) {
         await (flags.json ? printJson(plan) : printLines([describe(plan)]));

@@ -2,6 +2,7 @@
 import type { Command } from "commander";
 import type { Admin, Sequence } from "../../../client/index.js";
 import { withClient, withConnectFlags } from "../connect.js";
+import { withSequence } from "../suggest.js";
 import { printable, printJson, printLines, printTable, warn } from "../output.js";
 import { type SequenceFlags, subcommand } from "./flags.js";
 import { strategyOf } from "./strategies.js";
@@ -22,7 +23,9 @@ export function addList(sequence: Command): void {
 export function addShow(sequence: Command): void {
   const command = subcommand(sequence, "show <name>", "show one sequence", "show orders");
   withConnectFlags(command).action((name: string, flags: SequenceFlags) =>
-    withClient(flags, async ({ admin }) => showAndExplain(await admin.getSequence(name), flags)),
+    withSequence(name, flags, async ({ admin }) =>
+      showAndExplain(await admin.getSequence(name), flags),
+    ),
   );
 }
 

@@ -1,7 +1,8 @@
 // `sequence update` and `sequence retire`, which are one call.
 import type { Command } from "commander";
 import type { SequenceChanges } from "../../../client/index.js";
-import { withClient, withConnectFlags } from "../connect.js";
+import { withConnectFlags } from "../connect.js";
+import { withSequence } from "../suggest.js";
 import { say } from "../output.js";
 import { UsageError } from "../usage.js";
 import { wholeBigint } from "../values.js";
@@ -63,7 +64,7 @@ function update(
   flags: SequenceFlags,
   messages: { changed: string; same: string },
 ): Promise<void> {
-  return withClient(flags, async ({ admin }) => {
+  return withSequence(name, flags, async ({ admin }) => {
     const { sequence, changed, notes } = await admin.updateSequence(name, changes);
     say(changed ? messages.changed : messages.same);
     for (const note of notes) say(`note: ${note}`);
