@@ -35,12 +35,21 @@ export function lossFaults(world) {
   /** A rewind that keeps the identity is covered if a peer that answers has recorded what it loses. */
   const putSnapshotBack = (host) => {
     if (!hasRecorded(network.anchor.node, host.node, scheduler.wallMs)) return;
-    if (random.chance(0.3)) sicken(world, network.anchor);
+    if (random.chance(0.4)) sicken(world, network.anchor);
     putBack(host);
     // An untrue `resume` counts as such a rewind, and so does the failover of a node wrongly trusted.
     host.lostCommits = false;
     if (random.chance(0.2)) host.node.timeline++;
-    if (random.chance(0.5)) restartSome();
+    if (random.chance(0.3)) return restartSome();
+    // Receipts would soon fence it. Here only a new server, which has none, can reach it.
+    const fresh = random.between(0, world.servers.length - 1);
+    world.restartServer(fresh);
+    for (const [index, { process }] of world.servers.entries()) {
+      network.cut(
+        process,
+        index === fresh ? world.living().filter((other) => other !== host) : [host],
+      );
+    }
   };
 
   /** The hardest case: a node reserves with no witness, and then its memory of that is lost. */
