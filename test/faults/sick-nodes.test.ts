@@ -4,9 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, describe, expect, test } from "vitest";
 import { NodeState } from "../../proto/index.js";
 import { connect, times } from "../support/fleet.js";
-import { Ledger } from "../support/ledger.js";
 import { FLAWLESS, Load } from "../support/load.js";
-import { Postgres, sql } from "../support/postgres.js";
+import { openClient, Postgres, sql } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
 import { defer, freePort, until } from "../support/resources.js";
 import { slow, UNWRITABLE } from "../support/sickness.js";
@@ -47,9 +46,10 @@ describe.skipIf(!programs.postgres || !programs.openssl)("with a node that is", 
   test.each(Object.keys(UNWRITABLE))(
     "%s, no call fails, and the node is not up until it writes again",
     async (name) => {
-      const cluster = await TestCluster.create([a, b]);
+      const cluster = await TestCluster.create([a, b, a]);
       const { client, metric } = await cluster.serve({ reserveAheadMs: 1000 });
-      const load = new Load(client, { pauseMs: 20 });
+      await client.admin.createSequence({ name: "invoices", ordered: {} });
+      const load = new Load(client, { sequences: ["default", "orders", "invoices"], pauseMs: 20 });
       const cure = await sicken(UNWRITABLE[name], cluster.urls[1]);
       const checking = cluster.command("check");
       await until(async () => (await metric("ticketd_node_up", 2)) === 0);
@@ -128,24 +128,19 @@ describe.skipIf(!programs.postgres || !programs.openssl)("with a node that is", 
     await client.next();
   });
 
-  test("serializable by default, racing servers fail no call", async () => {
+  test("serializable by default, a reservation that waited for another does not fail", async () => {
     const cluster = await TestCluster.create([b]);
+    const rival = await openClient(cluster.urls[0]);
     await b.set("default_transaction_isolation", "serializable");
     defer(() => b.set("default_transaction_isolation", "read committed"));
-    const warnings = [];
-    const log = { info() {}, warn: (_, text) => warnings.push(text), error() {} };
-    const servers = await times(4, () => cluster.serve({ log }));
-    const ledger = new Ledger();
-    await times(4, async (at) => {
-      for (let calls = 0; calls < 10; calls++) {
-        const name = `s${calls}`;
-        await servers[at].client.admin.createSequence({ name, autoIncrement: {} });
-        const ids = await servers[at].client.nextBatch(name, 100);
-        ledger.add(ids.map((id) => id * 10n + BigInt(calls)));
-      }
-    });
-    expect([ledger.count, ledger.repeats()]).toEqual([4000, 0]);
-    expect(warnings.filter((text) => /serialize/.test(text))).toEqual([]);
+    const { client } = await cluster.serve();
+    await rival.query("BEGIN; UPDATE ticketd.sequences SET floor = 100 WHERE name = 'orders'");
+    const id = client.next("orders");
+    const waits = ({ wait_event }) => wait_event === "transactionid";
+    await until(async () => (await backendsOn(cluster.urls[0])).some(waits));
+    await rival.query("COMMIT");
+    expect(await id).toBe(101n);
+    expect(b.log).not.toMatch(/could not serialize/);
   });
 
   test("verified by a file that is missing for a moment, the server serves on", async () => {

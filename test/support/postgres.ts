@@ -71,6 +71,10 @@ export class Postgres {
     return Boolean(this.#running?.alive);
   }
 
+  get log() {
+    return this.#running.stderr;
+  }
+
   urlOf(database, port = this.port) {
     return `postgres://ticketd:${PASSWORD}@127.0.0.1:${port}/${database}`;
   }
