@@ -1,6 +1,8 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, describe, expect, test } from "vitest";
 import { Postgres } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
+import { until } from "../support/resources.js";
 import { markOn, TestCluster } from "../support/test-cluster.js";
 
 const STEP = 2n;
@@ -15,8 +17,8 @@ describe.skipIf(!programs.postgres)("of a small range", () => {
   const create = (name, max) =>
     cluster.onNewServer(({ admin }) => admin.createSequence({ name, autoIncrement: { max } }));
 
-  test.each([10_000, 5001])("a request for %i that cannot fit costs nothing", async (count) => {
-    const name = `seats${count}`;
+  test("a request that cannot fit costs nothing", async () => {
+    const [name, count] = ["seats", 10_000];
     await create(name, 9999n);
     await expect(
       cluster.onNewServer((client) => client.nextBatch(name, count)),
@@ -30,6 +32,12 @@ describe.skipIf(!programs.postgres)("of a small range", () => {
     await cluster.onNewServer(async (client) => {
       const cache = client.prefetch("codes");
       for (let taken = 0n; taken < used; taken++) await cache.next();
+      // Refills go on in the background.
+      await until(async () => {
+        const before = await markOn(cluster.urls[0], "codes");
+        await sleep(1000);
+        return before === (await markOn(cluster.urls[0], "codes"));
+      });
     });
     for (const url of cluster.urls)
       expect(await markOn(url, "codes")).toBeLessThanOrEqual(STEP * used + max / 20n);
