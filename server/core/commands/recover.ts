@@ -41,7 +41,15 @@ export function recoverNodes(
     const inPlace = plan.joiners.every(
       ({ offset, node }) => offsetFor(plan.before, node.nodeId) === offset,
     );
+    const losingTrust = plan.joiners.filter(
+      ({ node, trusted }) => !trusted && node.state.enrollment?.trusted,
+    );
     sayRecovered(plan, await applyRecovery(plan, context), context);
+    for (const { offset, node } of losingTrust) {
+      context.say(
+        `${node.address} is no longer trusted. If its storage keeps every commit, run \`ticketd node trust ${offset}\`.`,
+      );
+    }
     context.say(
       "Make sure that any old copy of a recovered node stays stopped. " +
         (inPlace

@@ -89,7 +89,21 @@ export function membershipToStartFrom(contacts: readonly Contact[]): Membership 
   checkOneCluster(reachedOf(contacts));
   const membership = membershipToRecover(statesOf(contacts));
   if (membership) return membership;
-  throw new Error(`none of these databases knows the cluster. ${NO_BACKUP}`);
+  // A database that is only down must not be taken for one that is lost.
+  const silent = describeSilent(contacts);
+  throw new Error(
+    silent
+      ? `no database that answers knows the cluster: ${silent}. Check the URLs, and that Postgres is running`
+      : `none of these databases knows the cluster. ${NO_BACKUP}`,
+  );
+}
+
+/** Why each database that does not answer does not. Empty if all do. */
+export function describeSilent(contacts: readonly Contact[]): string {
+  return contacts
+    .filter((contact) => "failure" in contact)
+    .map(describeUnreachable)
+    .join("; ");
 }
 
 const NO_BACKUP =
@@ -175,6 +189,12 @@ export function databaseInPlace(offset: number, contacts: readonly Contact[]): N
     ({ nodeId }) => offsetFor(membership, nodeId) === offset,
   );
   if (node && !another) return node;
+  const silent = !node && describeSilent(contacts);
+  if (silent) {
+    throw new Error(
+      `no database that answers held offset ${offset}: ${silent}. Start it, or name another as ${offset}=URL`,
+    );
+  }
   throw new Error(
     `${another ? "several" : "none"} of the listed databases held offset ${offset}. Name the one to use, as ${offset}=URL`,
   );

@@ -1,7 +1,7 @@
 import { memberAt } from "../protocol/membership.js";
 import { standingOf } from "../protocol/standing.js";
 import { sessionOf } from "./preconditions.js";
-import { membershipToStartFrom } from "./recovery-plan.js";
+import { describeSilent, membershipToStartFrom } from "./recovery-plan.js";
 import { type Contact, type NodeSession, reachedOf } from "./sessions.js";
 
 /** A node that keeps failing over would otherwise use up the range, a headroom at a time. */
@@ -43,7 +43,16 @@ export function judge(contacts: readonly Contact[]): Verdict {
       : [],
   );
   const [candidate, ...more] = [...unfinished, ...fenced];
-  if (!candidate) return { act: "none" };
+  if (!candidate) {
+    // A wrong URL would otherwise show only on the day of a failover.
+    const [unseen] = [...sessions].find(([, node]) => !node) ?? [];
+    if (!unseen) return { act: "none" };
+    const why = describeSilent(contacts) || "add its URL to --db or --db-file";
+    return {
+      act: "report",
+      problem: `no URL reaches the node at offset ${unseen}, and no node is recovered until one does: ${why}`,
+    };
+  }
 
   const { offset, node, begun } = candidate;
   const offsets = [candidate, ...more].map((other) => other.offset).sort((a, b) => a - b);
