@@ -1,4 +1,4 @@
-# Three servers on nodes that are run elsewhere. operations.md says how to use it.
+# Three servers and a watcher, on nodes that are run elsewhere. operations.md says how to use it.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -56,6 +56,39 @@ spec:
             timeoutSeconds: 5
           resources:
             requests: { cpu: 250m, memory: 200Mi }
+            limits: { memory: 512Mi }
+          volumeMounts: [{ name: secrets, mountPath: /secrets, readOnly: true }]
+      volumes: [{ name: secrets, secret: { secretName: ticketd } }]
+---
+# Recovers a node that a failover to an asynchronous replica has fenced. Where a person is to decide
+# instead, delete this Deployment. runbooks.md says which to choose.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: ticketd-watcher
+spec:
+  # Any number may run, and one finishes what another began.
+  replicas: 2
+  selector:
+    matchLabels: { app: ticketd-watcher }
+  template:
+    metadata:
+      labels: { app: ticketd-watcher }
+    spec:
+      enableServiceLinks: false
+      securityContext: { runAsNonRoot: true }
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: { app: ticketd-watcher }
+      containers:
+        - name: watcher
+          image: ticketd:0.1.0
+          args: [node, watch, --db-file=/secrets/nodes.txt]
+          resources:
+            requests: { cpu: 50m, memory: 100Mi }
             limits: { memory: 512Mi }
           volumeMounts: [{ name: secrets, mountPath: /secrets, readOnly: true }]
       volumes: [{ name: secrets, secret: { secretName: ticketd } }]
