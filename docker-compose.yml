@@ -1,4 +1,4 @@
-# A cluster to try failover on: two nodes, three servers and the example URL shortener.
+# A cluster to try failover on: three nodes, three servers and the example URL shortener.
 # Its passwords, token and key are public, so every port is published on loopback only.
 name: ticketd
 
@@ -17,6 +17,7 @@ x-postgres: &postgres
 x-nodes: &nodes >-
   postgres://ticketd:demo-password@db-a:5432/ticketd
   postgres://ticketd:demo-password@db-b:5432/ticketd
+  postgres://ticketd:demo-password@db-c:5432/ticketd
 
 x-server: &server
   build: .
@@ -49,14 +50,28 @@ services:
     ports: ["127.0.0.1:5442:5432"]
     volumes: ["db-b:/var/lib/postgresql/data"]
 
+  db-c:
+    <<: *postgres
+    ports: ["127.0.0.1:5444:5432"]
+    volumes: ["db-c:/var/lib/postgresql/data"]
+
   init:
     build: .
-    command: [init]
+    entrypoint: [sh, -c]
+    # The volumes of release 0.1.0 hold a cluster of db-a and db-b, so `init` refuses the empty db-c.
+    # They are migrated then, and db-c is added. Neither step puts an empty database in a node's place.
+    command:
+      - |
+        ticketd init && exit
+        echo "Trying to add db-c to a cluster of db-a and db-b."
+        set -- $$TICKETD_DB
+        ticketd migrate --db "$$1" --db "$$2" && ticketd node add "$$3" --db "$$1" --db "$$2"
     environment:
       TICKETD_DB: *nodes
     depends_on:
       db-a: { condition: service_healthy }
       db-b: { condition: service_healthy }
+      db-c: { condition: service_healthy }
 
   ids-a:
     <<: *server
@@ -97,4 +112,5 @@ services:
 volumes:
   db-a:
   db-b:
+  db-c:
   links-db:

@@ -3,9 +3,11 @@ import { join } from "node:path";
 import { parse } from "yaml";
 import { ROOT } from "../support/programs.js";
 
-export const { services } = parse(readFileSync(join(ROOT, "docker-compose.yml"), "utf8"), {
-  merge: true,
-});
+/** Compose reads `$$` as one `$`. */
+export const { services } = parse(
+  readFileSync(join(ROOT, "docker-compose.yml"), "utf8").replaceAll("$$", "$"),
+  { merge: true },
+);
 
 export const SERVERS = Object.keys(services).filter((n) => services[n].command?.[0] === "serve");
 

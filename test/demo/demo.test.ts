@@ -25,9 +25,11 @@ test.skipIf(!programs.postgres)(
       out,
     ]);
     expect(await demo.exited).toBe(1);
-    expect(demo.stdout).toMatch(/FAILED: [\d,]+ IDs, [1-9][\d,]* failed calls, 0 repeats/);
-    expect(demo.stdout).toMatch(/db-a down, db-b down.*both nodes down/);
-    expect(readFileSync(out, "utf8")).toContain(">both nodes down</text>");
+    expect(demo.stdout).toMatch(
+      /FAILED: [\d,]+ IDs, [1-9][\d,]* failed calls, 0 repeats, 0 out of order/,
+    );
+    expect(demo.stdout).toMatch(/db-a down, db-b down, db-c down.*all nodes down/);
+    expect(readFileSync(out, "utf8")).toContain(">all nodes down, ordered paused</text>");
   },
   240_000,
 );

@@ -1,13 +1,23 @@
 // The services of docker-compose.yml as local processes, with the file's commands, variables, health
 // checks and order. Only the addresses change: each port of each service becomes a free one here.
+import { writeFileSync } from "node:fs";
+import { delimiter, join } from "node:path";
 import { Postgres, sql } from "../support/postgres.js";
 import { ROOT } from "../support/programs.js";
-import { freePort, launch, run, until } from "../support/resources.js";
+import { freePort, launch, run, tempDirectory, until } from "../support/resources.js";
 import { BIN, ENV } from "../support/ticketd.js";
 import { portsOf, services } from "./compose-file.js";
 
 /** What the image has on its PATH. */
-const PROGRAMS = { ticketd: [process.execPath, BIN], node: [process.execPath] };
+const PROGRAMS = { ticketd: [process.execPath, BIN], node: [process.execPath], sh: ["sh"] };
+
+/** A PATH on which a shell finds `ticketd`. */
+function shellPath() {
+  const directory = tempDirectory();
+  const script = `#!/bin/sh\nexec "${process.execPath}" "${BIN}" "$@"\n`;
+  writeFileSync(join(directory, "ticketd"), script, { mode: 0o755 });
+  return `${directory}${delimiter}${ENV.PATH}`;
+}
 
 /** Does what the Postgres image does with its variables. */
 async function postgresFor({ environment }) {
@@ -19,6 +29,7 @@ async function postgresFor({ environment }) {
   await sql(postgres.adminUrl, `CREATE DATABASE "${database}" OWNER "${user}"`);
   return {
     ports: { 5432: postgres.port },
+    url: `postgres://${user}:${password}@127.0.0.1:${postgres.port}/${database}`,
     start: () => postgres.start(),
     kill: () => postgres.stop("immediate"),
   };
@@ -27,6 +38,7 @@ async function postgresFor({ environment }) {
 async function processFor(name, parts) {
   const { entrypoint = ["ticketd"], command = [], environment, healthcheck } = services[name];
   const ports = {};
+  const PATH = shellPath();
   for (const { target } of portsOf(name)) ports[target] = await freePort();
   const local = (text) =>
     text.replace(/([\w.-]+):(\d+)/g, (address, host, port) => {
@@ -38,7 +50,7 @@ async function processFor(name, parts) {
     const [file, ...first] = PROGRAMS[program];
     return how(file, [...first, ...args.map(local)], {
       cwd: ROOT,
-      env: { ...ENV, ...Object.fromEntries(own) },
+      env: { ...ENV, PATH, ...Object.fromEntries(own) },
     });
   };
   let running;
@@ -57,13 +69,15 @@ async function processFor(name, parts) {
   };
 }
 
-export async function startLocal() {
+/** `fillVolumes` gets a function from a database's service to its URL, before any other service starts. */
+export async function startLocal(fillVolumes) {
   const parts = {};
   const each = (act) => Promise.all(Object.keys(services).map(act));
   await each(async (name) => {
     const isPostgres = services[name].image?.startsWith("postgres:");
     parts[name] = await (isPostgres ? postgresFor(services[name]) : processFor(name, parts));
   });
+  await fillVolumes?.((name) => parts[name].url);
   const started = {};
   const start = (name) =>
     (started[name] ??= Promise.all(Object.keys(services[name].depends_on ?? {}).map(start)).then(

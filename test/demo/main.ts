@@ -6,7 +6,7 @@ import { runScript } from "../support/resources.js";
 import { startCompose } from "./compose-driver.js";
 import { NODES, SERVERS } from "./compose-file.js";
 import { startLocal } from "./local-driver.js";
-import { grouped, showLive } from "./screen.js";
+import { faultsOf, grouped, showLive } from "./screen.js";
 import { timelineOf } from "./timeline.js";
 import { Traffic } from "./traffic.js";
 
@@ -41,33 +41,35 @@ await runScript(async () => {
     step = name;
     return sleep(stepMs);
   };
-  const during = async (label, how, name, meanwhile) => {
+  const during = async (label, how, names, meanwhile) => {
     const fault = { label: (step = label), fromMs: traffic.elapsedMs };
     faults.push(fault);
-    await driver[how](name);
+    await Promise.all(names.map((name) => driver[how](name)));
     await meanwhile();
-    await driver.mend(name);
+    await Promise.all(names.map((name) => driver.mend(name)));
     fault.toMs = traffic.elapsedMs;
   };
 
-  const [[first, second], [nodeA, nodeB]] = [SERVERS, NODES];
+  const [[first, second], [nodeA, ...otherNodes]] = [SERVERS, NODES];
   await calm("all is well");
-  await during(`kill -9 ${first}`, "kill", first, () => sleep(stepMs));
+  await during(`kill -9 ${first}`, "kill", [first], () => sleep(stepMs));
   await calm(`${first} is back`);
-  await during(`freeze ${second}`, "freeze", second, () => sleep(stepMs));
+  await during(`freeze ${second}`, "freeze", [second], () => sleep(stepMs));
   await calm(`${second} is back`);
-  await during(`kill ${nodeA}`, "kill", nodeA, async () => {
+  await during(`kill ${nodeA}`, "kill", [nodeA], async () => {
     await sleep(stepMs);
-    await during("both nodes down", "kill", nodeB, () => sleep(outageMs));
+    await traffic.withoutOrdered(() =>
+      during("all nodes down, ordered paused", "kill", otherNodes, () => sleep(outageMs)),
+    );
   });
   await calm("all are back");
   const { history } = traffic;
   await traffic.stop();
   stopShowing();
 
-  const { ids, failed, repeats, firstFailure } = traffic;
-  const passed = ids > 0 && failed === 0 && repeats === 0;
-  const verdict = `${passed ? "PASSED" : "FAILED"}: ${grouped(ids)} IDs, ${grouped(failed)} failed calls, ${grouped(repeats)} repeats`;
+  const { ids, failed, repeats, outOfOrder, firstFailure } = traffic;
+  const passed = ids > 0 && failed === 0 && repeats === 0 && outOfOrder === 0;
+  const verdict = `${passed ? "PASSED" : "FAILED"}: ${grouped(ids)} IDs, ${faultsOf(traffic)}`;
   writeFileSync(values.out, timelineOf(verdict, history, faults));
   console.log(
     `\n${verdict}. The longest wait was ${grouped(Math.max(...history.map((s) => s.waitMs)))} ms.`,

@@ -10,12 +10,15 @@ const BARS = " ▁▂▃▄▅▆▇█";
 
 export const grouped = (value) => Math.round(value).toLocaleString("en-US");
 
+export const faultsOf = ({ failed, repeats, outOfOrder }) =>
+  `${grouped(failed)} failed calls, ${grouped(repeats)} repeats, ${grouped(outOfOrder)} out of order`;
+
 function statesOf(reports) {
   const servers = reports.map((report, at) => {
     if (report instanceof Error)
       return [SERVERS[at], report.reason === "TIMEOUT" ? "silent" : "down"];
     const seconds = report.sequences
-      .filter(({ name }) => name !== "links")
+      .filter(({ name }) => name === "default" || name === "orders")
       .map((s) => s.reserveSeconds);
     const reserve = seconds.length > 0 ? `${grouped(Math.min(...seconds))} s in reserve` : "";
     return [SERVERS[at], report.ready ? "up" : "unready", reserve];
@@ -38,9 +41,9 @@ export function showLive(driver, traffic, currentStep) {
       await Promise.all(probes.map(({ admin }) => admin.getStatus().catch((e) => e))),
     );
     if (over) return;
-    const { history, failed, repeats, elapsedMs } = traffic;
+    const { history, elapsedMs } = traffic;
     const rate = history.slice(-1000 / SLICE_MS).reduce((sum, { ids }) => sum + ids, 0);
-    const counts = `${grouped(rate)} IDs a second, ${grouped(failed)} failed calls, ${grouped(repeats)} repeats`;
+    const counts = `${grouped(rate)} IDs a second, ${faultsOf(traffic)}`;
     const time = `${grouped(elapsedMs / 1000).padStart(3)} s`;
     if (!stdout.isTTY) {
       return console.log(

@@ -1,11 +1,13 @@
 // The demo's load, and the record of what came of it.
 import { connect } from "../support/fleet.js";
+import { OrderWatch } from "../support/order.js";
 import { steadily } from "../support/pace.js";
 import { until } from "../support/resources.js";
 import { ADMIN_TOKEN, SERVERS } from "./compose-file.js";
 
 export const SLICE_MS = 250;
 const CALLS_A_SECOND = 5000;
+const ORDERED_CALLS_A_SECOND = 200;
 const LINKS_A_SECOND = 10;
 
 export class Traffic {
@@ -17,11 +19,17 @@ export class Traffic {
   slices = [];
   #startedMs = performance.now();
   #stops = [];
+  #order = new OrderWatch();
+  /** For each function that draws, what it has given. */
+  #seen = new Map();
+  #client;
+  #stopOrdered;
 
   static async start(driver) {
     const client = connect(SERVERS.map(driver.addressOf), { token: ADMIN_TOKEN });
     const shortener = `http://${driver.addressOf("shortener")}`;
     await until(() => client.admin.createSequence({ name: "orders", autoIncrement: {} }), 60_000);
+    await until(() => client.admin.createSequence({ name: "invoices", ordered: {} }), 60_000);
     await until(() => fetch(shortener), 60_000);
     const shorten = async () => {
       const body = JSON.stringify({ longUrl: `https://example.com/${crypto.randomUUID()}` });
@@ -32,13 +40,29 @@ export class Traffic {
     };
     // A server's first call for a sequence waits for its first reservation.
     for (let calls = 0; calls < 2 * SERVERS.length; calls++) {
-      await Promise.all([client.next("default"), client.next("orders"), shorten()]);
+      const calling = ["default", "orders", "invoices"].map((name) => client.next(name));
+      await Promise.all([...calling, shorten()]);
     }
     const traffic = new Traffic();
     traffic.#call(CALLS_A_SECOND, () => client.next("default"));
     traffic.#call(CALLS_A_SECOND, () => client.next("orders"));
     traffic.#call(LINKS_A_SECOND, shorten);
+    traffic.#client = client;
+    traffic.#callOrdered();
     return traffic;
+  }
+
+  /** Of the ordered sequence: IDs that were not above one which had arrived before their call. */
+  get outOfOrder() {
+    return this.#order.outOfOrder;
+  }
+
+  /** The ordered sequence has no reserve, so its callers pause for work that takes its majority. */
+  async withoutOrdered(work) {
+    await this.#stopOrdered();
+    await work();
+    await until(() => this.#nextOrdered(), 60_000);
+    this.#callOrdered();
   }
 
   get elapsedMs() {
@@ -59,8 +83,16 @@ export class Traffic {
     return (this.slices[at] ??= { ids: 0, failed: 0, waitMs: 0 });
   }
 
+  #nextOrdered = () => this.#order.watch(() => this.#client.next("invoices"));
+
+  #callOrdered() {
+    this.#stopOrdered = this.#call(ORDERED_CALLS_A_SECOND, this.#nextOrdered);
+  }
+
+  /** Returns a function that stops these calls. */
   #call(perSecond, draw) {
-    const seen = new Set();
+    const seen = this.#seen.get(draw) ?? new Set();
+    this.#seen.set(draw, seen);
     const call = async () => {
       const calledMs = performance.now();
       try {
@@ -77,6 +109,8 @@ export class Traffic {
         this.firstFailure ??= error.message;
       }
     };
-    this.#stops.push(steadily(perSecond, call));
+    const stop = steadily(perSecond, call);
+    this.#stops.push(stop);
+    return stop;
   }
 }
