@@ -1,5 +1,6 @@
 // Faults that pass. Each strikes one part, and resolves to a function that mends it.
 import { setTimeout as sleep } from "node:timers/promises";
+import { slow, UNWRITABLE } from "../../support/sickness.js";
 
 const frozen = ({ running }) => {
   running.child.kill("SIGSTOP");
@@ -41,6 +42,14 @@ export const ON_NODES = {
     node.freeze();
     return () => node.thaw();
   },
+};
+
+/** The node goes on answering reads. */
+export const SICKNESSES = {
+  "read-only node": (node) => UNWRITABLE["read-only"](node),
+  "full node": (node) => UNWRITABLE.full(node),
+  "locked node": (node) => UNWRITABLE.locked(node),
+  "slow node": (node, { random }) => slow(node, node.url, random.between(300, 1500)),
 };
 
 export const ON_LINKS = {

@@ -1,12 +1,12 @@
 // A chaos run is a series of rounds, with service restored after each. Some faults are covered only
 // in the absence of others, so each round says what it keeps apart.
 import { setTimeout as sleep } from "node:timers/promises";
-import { Postgres, sql } from "../../support/postgres.js";
+import { Postgres } from "../../support/postgres.js";
 import { until } from "../../support/resources.js";
-import { ON_CLIENTS, ON_LINKS, ON_NODES, ON_SERVERS, strike } from "./faults.js";
-import { RESERVE_AHEAD_MS } from "./world.js";
+import { ON_CLIENTS, ON_LINKS, ON_NODES, ON_SERVERS, SICKNESSES, strike } from "./faults.js";
+import { MIN_NODES, RESERVE_AHEAD_MS } from "./world.js";
 
-const MAX_NODES = 4;
+const MAX_NODES = 5;
 
 /** Everything at once, every node included. Nothing that was committed is lost. */
 function storm(run) {
@@ -16,6 +16,7 @@ function storm(run) {
     [servers, ON_SERVERS],
     [clients, ON_CLIENTS],
     [[...nodes.values()], ON_NODES],
+    [[...nodes.values()], SICKNESSES],
     [links, ON_LINKS],
     [links, ON_LINKS],
   ]);
@@ -27,43 +28,76 @@ function restartServers({ world, log }) {
   return Promise.all(world.servers.map((server) => server.restart()));
 }
 
-/** What a node knows that still matters: marks, ceilings, and the windows that have not ended. */
-async function boundsOn({ url }) {
-  const rows = await sql(
-    url,
-    `SELECT name AS key, max(mark) AS bound FROM ticketd.marks JOIN ticketd.sequences ON sequence = name
-       WHERE definition->>'strategy' <> 'snowflake' GROUP BY name
-     UNION ALL SELECT name || ' ceiling', proposed_ceiling FROM ticketd.sequences`,
-  );
-  return new Map(rows.map(({ key, bound }) => [key, BigInt(bound)]));
+/** Node 1 is never given up, so every forced change has a survivor, and open worker numbers. */
+const expendable = ({ world, random }) => random.pick([...world.nodes].filter(([o]) => o !== 1));
+
+/** One node is sick and all else is well, so no call may fail. */
+async function sickNode(run) {
+  const { random, log } = run;
+  const [offset, node] = expendable(run);
+  const [name, sicken] = random.pick(Object.entries(SICKNESSES));
+  log(`lone ${name}`, offset);
+  const cure = await sicken(node, run);
+  await sleep(random.between(4000, 8000));
+  await cure();
 }
 
 /**
- * A disk snapshot is put back. Its peers must witness what it forgets and answer afterwards, so no
- * other node and no link fails until it has caught up and its forgotten windows have ended.
+ * One address of each client's list leads to another cluster for a while, and no call may fail. Only
+ * the client that names its cluster is started meanwhile, as the others would refuse such a list.
+ */
+async function stranger(run) {
+  const { world, random, log } = run;
+  await Promise.all(world.clients.map((client) => world.settled(client)));
+  const links = world.clients.map((client) => random.pick(client.links));
+  const ports = links.map(({ targetPort }) => targetPort);
+  log("stranger", "in every client's list");
+  for (const link of links) link.redirect(Number(world.stranger.address.split(":")[1]));
+  await sleep(3000);
+  const pinned = world.clients.find(({ clusterId }) => clusterId);
+  (await ON_CLIENTS["kill client"](pinned, run))();
+  await world.settled(pinned);
+  await sleep(3000);
+  links.forEach((link, at) => link.redirect(ports[at]));
+}
+
+/** A base backup is put back under running servers. Their receipts must fence the node. */
+async function baseBackup(run) {
+  const { world, random, log } = run;
+  const [offset, node] = expendable(run);
+  const putBack = await node.baseBackup();
+  await sleep(random.between(RESERVE_AHEAD_MS, 2 * RESERVE_AHEAD_MS));
+  log("put base backup back", offset);
+  await putBack();
+  for (const server of world.servers)
+    await until(async () => (await server.metric("ticketd_node_fenced")) === 1, 60_000);
+  await operate(run, "recover", String(offset));
+}
+
+/**
+ * A disk snapshot is put back while no server runs, so there is no receipt and the node serves again.
+ * Only its peers know what it forgot, so no other node and no link fails until it is recovered.
  */
 async function snapshot(run) {
   const { world, random, log } = run;
-  const [offset, node] = random.pick([...world.nodes]);
+  const [offset, node] = expendable(run);
+  log("stop node for a snapshot", offset);
   const putBack = await node.snapshot();
   await world.expectService();
   await sleep(random.between(2000, 6000));
-  const known = await boundsOn(node);
+  log("kill every server", "at once");
+  await Promise.all(world.servers.map((server) => server.kill()));
   log("put snapshot back", offset);
   await putBack();
-  await restartServers(run);
-  await sleep(2 * RESERVE_AHEAD_MS);
-  await until(async () => {
-    const bounds = await boundsOn(node);
-    return [...known].every(([key, bound]) => bounds.get(key) >= bound);
-  }, 120_000);
+  await Promise.all(world.servers.map((server) => server.start()));
+  await world.expectService();
+  await sleep(RESERVE_AHEAD_MS);
+  await operate(run, "recover", String(offset));
 }
 
-/** Node 1 is never given up, so every forced change has a survivor. */
-const expendable = ({ world, random }) => random.pick([...world.nodes].filter(([o]) => o !== 1));
-
 /** For a while one server has only this node, and the node has no witness. */
-async function isolate({ world, random }, node) {
+async function isolate({ world, random, log }, node) {
+  log("cut link", "all round one server and one node");
   const loner = random.pick(world.servers);
   const cut = world.servers.flatMap((server) =>
     [...server.links].filter(([to]) => (to === node) !== (server === loner)),
@@ -97,7 +131,7 @@ async function add(run) {
 
 async function remove(run) {
   const { world } = run;
-  if (world.nodes.size === 2) return add(run);
+  if (world.nodes.size === MIN_NODES) return add(run);
   const [offset, node] = expendable(run);
   await operate(run, "remove", String(offset));
   world.nodes.delete(offset);
@@ -115,7 +149,7 @@ async function lose(run) {
   heal();
   world.nodes.delete(offset);
   await restartServers(run);
-  if (world.nodes.size > 1 && random.chance(0.4)) {
+  if (world.nodes.size >= MIN_NODES && random.chance(0.4)) {
     await operate(run, "remove", String(offset), "--force");
   } else {
     const heir = await Postgres.create();
@@ -139,4 +173,17 @@ async function restoreDump(run) {
   world.nodes.set(offset, node);
 }
 
-export const ROUNDS = [storm, storm, storm, storm, snapshot, add, remove, lose, restoreDump];
+export const ROUNDS = {
+  storm,
+  sickNode,
+  stranger,
+  baseBackup,
+  snapshot,
+  add,
+  remove,
+  lose,
+  restoreDump,
+};
+
+/** Shuffled, and played through again and again. */
+export const DECK = [...Object.values(ROUNDS), storm, storm, storm, sickNode];

@@ -1,29 +1,36 @@
 // The processes of a chaos run. Every link, from client to server and from server to node, goes
 // through a proxy of its own.
-import { writeFileSync } from "node:fs";
+import { statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect, times } from "../../support/fleet.js";
 import { Postgres } from "../../support/postgres.js";
 import { Proxy } from "../../support/proxy.js";
 import { launchScript, tempDirectory, until } from "../../support/resources.js";
 import { dbFlags, mustTicketd, ServerProcess } from "../../support/ticketd.js";
+import { SEQUENCES } from "./sequences.js";
 
 /** Short, so that every fault meets reservations in flight. */
 export const RESERVE_AHEAD_MS = 4000;
 
-export const SEQUENCES = {
-  default: undefined,
-  // Few worker numbers, so that they change hands all the time.
-  events: {
-    snowflake: {
-      bits: { time: 41, datacenter: 0, worker: 5, counter: 8 },
-      maxWindow: { seconds: 4n, nanos: 0 },
-    },
-  },
-  orders: { autoIncrement: {} },
-  // Little headroom, so that its ceiling is raised again and again.
-  tickets: { autoIncrement: { max: 2n ** 32n } },
-};
+/** An ordered sequence survives the loss of one node of three. */
+export const MIN_NODES = 3;
+
+async function createSequences(servers) {
+  const { admin } = connect(servers, { timeoutMs: 30_000 });
+  for (const [name, definition] of Object.entries(SEQUENCES)) {
+    if (definition) await admin.createSequence({ name, ...definition });
+  }
+  return (await admin.getStatus()).clusterId;
+}
+
+/** A server of another cluster. It has the same sequences, so any ID from it would be a repeat. */
+async function startStranger() {
+  const { url } = await Postgres.create();
+  await mustTicketd(["init", "--db", url]);
+  const stranger = await ServerProcess.start(["serve", "--db", url]);
+  await createSequences(stranger);
+  return stranger;
+}
 
 export class World {
   /** Where the clients record their IDs. */
@@ -37,7 +44,7 @@ export class World {
 
   static async start() {
     const world = new World();
-    const nodes = await times(2, () => Postgres.create());
+    const nodes = await times(MIN_NODES, () => Postgres.create());
     nodes.forEach((node, at) => world.nodes.set(at + 1, node));
     await world.command("init");
     world.servers = await times(3, async () => {
@@ -48,11 +55,11 @@ export class World {
     });
     await world.spreadUrls();
     await Promise.all(world.servers.map((server) => server.start()));
-    const { admin } = connect(world.servers);
-    for (const [name, definition] of Object.entries(SEQUENCES)) {
-      if (definition) await admin.createSequence({ name, ...definition });
-    }
-    world.clients = await times(3, async () => ({
+    const clusterId = await createSequences(world.servers);
+    world.stranger = await startStranger();
+    await world.expectService();
+    world.clients = await times(3, async (at) => ({
+      clusterId: at === 0 ? clusterId : undefined,
       links: await Promise.all(world.servers.map(Proxy.before)),
     }));
     world.clients.forEach((client) => world.startClient(client));
@@ -64,10 +71,11 @@ export class World {
   }
 
   startClient(client) {
+    client.prefix = join(this.records, String(this.clientLives.length));
     const args = [
-      join(this.records, String(this.clientLives.length)),
+      client.prefix,
       client.links.map(({ address }) => address).join(),
-      Object.keys(SEQUENCES).join(),
+      ...(client.clusterId ? [client.clusterId] : []),
     ];
     client.running = launchScript(join(import.meta.dirname, "caller.ts"), args);
     this.clientLives.push(client.running);
@@ -87,6 +95,11 @@ export class World {
       writeFileSync(dbFile, nodes.map((n) => n.urlOf("ids", links.get(n).port)).join("\n"));
       if (running?.alive) await server.reload();
     }
+  }
+
+  /** Resolves once the client's present process has an ID, and so has settled on a cluster. */
+  async settled({ prefix }) {
+    await until(() => statSync(`${prefix}.orders`).size > 0, 60_000);
   }
 
   /** Resolves once every server has every node, and serves every sequence by itself. */
