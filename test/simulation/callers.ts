@@ -35,7 +35,7 @@ export class Callers {
     const definitions = [
       this.#orders,
       weather.snowflake && defineSnowflake("events", events, scheduler.wallMs),
-      random.chance(0.6) &&
+      (this.#world.focus?.ordered ?? random.chance(0.6)) &&
         defineOrdered("invoices", random.chance(0.3) ? { dated: { period: "day" } } : {}),
     ];
     for (const definition of definitions.filter(Boolean)) {

@@ -20,6 +20,25 @@ export function commandFaults(world) {
     return operator.remove(offset);
   };
 
+  /** It runs on, and never hears of it. One server reaches it and one survivor, and the others the rest. */
+  const replaceUnheard = (offset) => {
+    const host = operator.hostAt(offset);
+    const side = [host, random.pick(operator.memberHosts().filter((other) => other !== host))];
+    const loner = random.pick(world.servers);
+    const heir = world.addHost();
+    for (const server of world.servers) {
+      world.network.cut(
+        server.process,
+        world.living().filter((other) => side.includes(other) !== (server === loner)),
+      );
+      if (server !== loner) server.setHosts([...operator.memberHosts(), heir]);
+    }
+    return operator.recover([offset, ...operator.broken()], {
+      targetAt: (at) => (at === offset ? heir : world.addHost()),
+      listed: () => operator.memberHosts().filter((other) => other !== host),
+    });
+  };
+
   const recoverOntoWildClock = async (offset) => {
     const host = world.addHost();
     host.process.skewMs = random.pick([-1, 1]) * 86_400_000;
@@ -42,6 +61,7 @@ export function commandFaults(world) {
     [1, "remove unheard", withOffset(removeUnheard)],
     [2, "force out", withOffset((offset) => operator.forceOut([offset, ...operator.broken()]))],
     [2, "recover", withOffset((offset) => operator.recover([offset, ...operator.broken()]))],
+    [2, "replace unheard", withOffset(replaceUnheard)],
     [
       3,
       "repair",

@@ -27,22 +27,22 @@ function withoutInMembership(field) {
   return Node;
 }
 
+const unmarked = (record) =>
+  record.definition.strategy === "ordered" ? { ...record, marks: [] } : record;
+const withoutOrderedMarks = (request) => ({
+  ...request,
+  sequences: request.sequences.map(unmarked),
+});
+
 /** A node that, in this phase, takes no marks of ordered sequences from its peers. */
 const copyingNoOrderedMarks = (phase) =>
   class extends MemoryNode {
     merge(request) {
-      const unmarked = (record) =>
-        record.definition.strategy === "ordered" ? { ...record, marks: [] } : record;
-      return super.merge(
-        this.row.phase === phase
-          ? { ...request, sequences: request.sequences.map(unmarked) }
-          : request,
-      );
+      return super.merge(this.row.phase === phase ? withoutOrderedMarks(request) : request);
     }
   };
 
-/** Without any of these, an ID is given out twice. */
-export const AGAINST_REPEATS = {
+export const WITHOUT = {
   witness: on(
     class extends MemoryNode {
       witness(request) {
@@ -125,10 +125,7 @@ export const AGAINST_REPEATS = {
       prototype.take = take;
     }
   },
-};
 
-/** Without any of these, an ordered sequence repeats an ID or gives one out of order. */
-export const FOR_ORDER = {
   "membership check of rounds": on(
     class extends MemoryNode {
       grantRound(request) {
@@ -159,7 +156,15 @@ export const FOR_ORDER = {
 
   "joiner's copy": on(copyingNoOrderedMarks("joining")),
   levelling: on(copyingNoOrderedMarks("active")),
-  "kept seats": on(withoutInMembership("seats")),
+  /** The seats go with the forced change, so the step that levels the survivors never comes. */
+  "kept seats": on(
+    class extends withoutInMembership("seats") {
+      merge(request) {
+        const { seats, members } = request.membership;
+        return super.merge(seats > members.length ? withoutOrderedMarks(request) : request);
+      }
+    },
+  ),
   closing: on(withoutInMembership("orderedClosedVersion")),
 
   "reading after a restart": on(
@@ -168,87 +173,69 @@ export const FOR_ORDER = {
         return super.grantRound({ ...request, instance: this.instance });
       }
 
+      readSequences(query) {
+        return super
+          .readSequences(query)
+          .map((record) => (query.receipts ? unmarked(record) : record));
+      }
+
       readWitness(request) {
         return request.reserverId ? super.readWitness(request) : { refused: "unfit" };
       }
     },
   ),
-};
 
-/** Without each of these, the judge finds the fault that is given beside it. */
-export const OTHER_DEFENCES = {
-  "floors that travel": [
-    /after it was advanced past/,
-    on(
-      class extends MemoryNode {
-        readSequences(query) {
-          return super
-            .readSequences(query)
-            .map((record) => (query.receipts ? { ...record, floor: 0n } : record));
-        }
+  "floors that travel": on(
+    class extends MemoryNode {
+      readSequences(query) {
+        return super
+          .readSequences(query)
+          .map((record) => (query.receipts ? { ...record, floor: 0n } : record));
+      }
 
-        witness(request) {
-          return { ...super.witness(request), floor: 0n };
-        }
-      },
-    ),
-  ],
-
-  "gathering from fenced databases": [
-    /has vanished/,
-    on(
-      class extends MemoryNode {
-        readSequences(query) {
-          return this.row && this.isFenced() ? [] : super.readSequences(query);
-        }
-      },
-    ),
-  ],
-
-  "rule that only an active node survives": [
-    /taken for a survivor/,
-    on(
-      class extends MemoryNode {
-        describe(request) {
-          const state = super.describe(request);
-          const toCommand = !request && state.enrollment?.phase === "leaving";
-          return toCommand
-            ? { ...state, enrollment: { ...state.enrollment, phase: "active" } }
-            : state;
-        }
-      },
-    ),
-  ],
-
-  "first node's decision between updates": [
-    /update of .* was lost/,
-    on(
-      class extends MemoryNode {
-        merge(request) {
-          // The later of two updates to one revision overwrites the earlier.
-          for (const { definition, settings } of request.sequences) {
-            const held = this.sequences.get(definition.name);
-            if (settings && held?.settings?.revision === settings.revision)
-              this.sequences.set(definition.name, { ...held, settings });
-          }
-          return super.merge(request);
-        }
-      },
-    ),
-  ],
-
-  "care in comparing": [
-    /lost nothing, and was fenced/,
-    async (seed, options) => {
-      const { isOwnMark } = snowflake;
-      snowflake.isOwnMark = () => true;
-      return simulate(seed, options).finally(() => (snowflake.isOwnMark = isOwnMark));
+      witness(request) {
+        return { ...super.witness(request), floor: 0n };
+      }
     },
-  ],
-};
+  ),
 
-export const WITHOUT = {
-  ...AGAINST_REPEATS,
-  ...FOR_ORDER,
-  ...Object.fromEntries(Object.entries(OTHER_DEFENCES).map(([name, [, run]]) => [name, run])),
+  "gathering from fenced databases": on(
+    class extends MemoryNode {
+      readSequences(query) {
+        return this.row && this.isFenced() ? [] : super.readSequences(query);
+      }
+    },
+  ),
+
+  "rule that only an active node survives": on(
+    class extends MemoryNode {
+      describe(request) {
+        const state = super.describe(request);
+        const toCommand = !request && state.enrollment?.phase === "leaving";
+        return toCommand
+          ? { ...state, enrollment: { ...state.enrollment, phase: "active" } }
+          : state;
+      }
+    },
+  ),
+
+  "first node's decision between updates": on(
+    class extends MemoryNode {
+      merge(request) {
+        // The later of two updates to one revision overwrites the earlier.
+        for (const { definition, settings } of request.sequences) {
+          const held = this.sequences.get(definition.name);
+          if (settings && held?.settings?.revision === settings.revision)
+            this.sequences.set(definition.name, { ...held, settings });
+        }
+        return super.merge(request);
+      }
+    },
+  ),
+
+  "care in comparing": async (seed, options) => {
+    const { isOwnMark } = snowflake;
+    snowflake.isOwnMark = () => true;
+    return simulate(seed, options).finally(() => (snowflake.isOwnMark = isOwnMark));
+  },
 };

@@ -14,17 +14,17 @@ export function lossFaults(world) {
     world.spreadUrls();
   };
 
-  const putBack = (host) => {
+  const putBack = (host, downMs = random.between(0, 1000)) => {
     if (!backups.has(host)) return;
     // Noted before it is forgotten, so that a later `--past` is above it.
     world.callers.noteMarks();
     world.judge.rewound(host.node.row, backups.get(host).row);
     host.node.restore(backups.get(host));
     host.lostCommits = true;
-    world.restartHost(host, random.between(0, 1000));
+    world.restartHost(host, downMs);
   };
-  const restoreDump = (host) => {
-    putBack(host);
+  const restoreDump = (host, downMs) => {
+    putBack(host, downMs);
     host.node.identity += "'";
   };
   const promote = (host) => {
@@ -36,7 +36,7 @@ export function lossFaults(world) {
   const putSnapshotBack = (host) => {
     if (!hasRecorded(network.anchor.node, host.node, scheduler.wallMs)) return;
     if (random.chance(0.4)) sicken(world, network.anchor);
-    putBack(host);
+    putBack(host, random.pick([0, 500]));
     // An untrue `resume` counts as such a rewind, and so does the failover of a node wrongly trusted.
     host.lostCommits = false;
     if (random.chance(0.2)) host.node.timeline++;
@@ -47,9 +47,46 @@ export function lossFaults(world) {
     for (const [index, { process }] of world.servers.entries()) {
       network.cut(
         process,
-        index === fresh ? world.living().filter((other) => other !== host) : [host],
+        index === fresh
+          ? world.living().filter((other) => other !== host && random.chance(0.5))
+          : [host],
       );
     }
+  };
+
+  /** The floor is lost before any mark has passed it. */
+  const advanceAndPutBack = async () => {
+    await world.callers.advance(random.pick(world.servers));
+    world.servers.forEach((_, index) => world.restartServer(index));
+    return withHost(expendable, putSnapshotBack)();
+  };
+
+  /** No server reaches it, so it falls behind the others, and stays level with their backups. */
+  const leaveBehind = () => {
+    const host = random.chance(0.6) ? operator.keeper : random.pick(world.living());
+    backUp();
+    for (const { process } of world.servers) network.cut(process, [host]);
+    return host.address;
+  };
+
+  /** If the recovery is cut short, all that a new server finds is nodes that have fallen behind. */
+  const restoreBesideLaggard = async () => {
+    const laggard = leaveBehind();
+    await scheduler.sleep(random.between(1000, 3000));
+    const host = expendable();
+    if (!host) return;
+    restoreDump(host, 0);
+    await operator.recover(operator.broken(), {
+      targetAt: (offset) => operator.hostAt(offset) ?? world.addHost(),
+    });
+    const others = world.living().filter((other) => other !== host && other.address !== laggard);
+    for (const index of world.servers.keys()) {
+      world.restartServer(index);
+      network.cut(world.servers[index].process, others);
+    }
+    await scheduler.sleep(4000);
+    network.heal();
+    return host.address;
   };
 
   /** The hardest case: a node reserves with no witness, and then its memory of that is lost. */
@@ -61,8 +98,9 @@ export function lossFaults(world) {
     backUp();
     await scheduler.sleep(random.between(2000, 10_000));
     if (host !== operator.keeper) await lose(host);
-    restartSome();
+    if (random.chance(0.5)) restartSome();
     await repair();
+    if (random.chance(0.5)) restartSome();
     return host.address;
   };
 
@@ -108,13 +146,18 @@ export function lossFaults(world) {
 
   return [
     [1, "back up", backUp],
+    [2, "leave a node behind", leaveBehind],
     [2, "isolate and destroy", isolateThen((host) => world.destroy(host))],
     [2, "isolate and restore", isolateThen(restoreDump)],
     [2, "restore dump", withHost(expendable, restoreDump)],
+    [1, "restore beside a laggard", restoreBesideLaggard],
     [2, "promote", withHost(expendable, promote)],
     [1, "destroy node", withHost(expendable, (host) => world.destroy(host))],
     ...(weather.anchored
-      ? [[4, "put snapshot back", withHost(expendable, putSnapshotBack)]]
+      ? [
+          [4, "put snapshot back", withHost(expendable, putSnapshotBack)],
+          [1, "advance and put back", advanceAndPutBack],
+        ]
       : [
           [1, "isolate and rewind", isolateThen(rewindUnderReceipt)],
           [1, "fail over everywhere", failOverEverywhere],

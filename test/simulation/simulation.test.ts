@@ -1,6 +1,4 @@
 import { expect, test } from "vitest";
-import { WITHOUT } from "./doubles.js";
-import { Repeat } from "./judge.js";
 import { simulate } from "./world.js";
 
 test.each([0, 100, 200, 300])(
@@ -25,12 +23,4 @@ test("a seed replays exactly", async () => {
   };
   expect(await traceOf(5)).toEqual(await traceOf(5));
   expect(await traceOf(5)).not.toEqual(await traceOf(9));
-});
-
-test.each(Object.keys(WITHOUT))("without the %s, it finds a repeat", async (defence) => {
-  let found;
-  for (let seed = 0; seed < 2000 && !(found instanceof Repeat); seed++) {
-    found = await WITHOUT[defence](seed).catch((error) => error);
-  }
-  expect(found).toBeInstanceOf(Repeat);
 });

@@ -13,9 +13,12 @@ import { TICK_MS, WEATHERS } from "./weather.js";
 
 const FAULTS_FOR_MS = 40_000;
 
-/** One run: a cluster, its load and its faults, all from one seed. Rejects if a guarantee breaks. */
-export function simulate(seed, { Node = MemoryNode, trace } = {}) {
-  const world = new World(seed, Node, trace);
+/**
+ * One run: a cluster, its load and its faults, all from one seed. Rejects if a guarantee breaks.
+ * `focus` keeps it to one weather and the kinds of fault that it names.
+ */
+export function simulate(seed, { Node = MemoryNode, trace, focus } = {}) {
+  const world = new World(seed, Node, trace, focus);
   return world.scheduler.run(Promise.race([world.story(), world.failure]));
 }
 
@@ -27,10 +30,12 @@ class World {
   failure = new Promise((_, reject) => (this.fail = reject));
   #Node;
 
-  constructor(seed, Node, trace) {
+  constructor(seed, Node, trace, focus) {
+    this.focus = focus;
     this.#Node = Node;
     this.random = seeded(seed);
-    this.weather = WEATHERS[seed % WEATHERS.length];
+    this.weather =
+      WEATHERS.find(({ name }) => name === focus?.weather) ?? WEATHERS[seed % WEATHERS.length];
     this.losesEverything = this.weather.catastrophes && this.random.chance(0.3);
     this.network = new Network(this);
     this.operator = new Operator(this);
@@ -118,7 +123,7 @@ class World {
     const hosts = Array.from({ length: random.pick([2, 3, 3]) }, () => this.addHost());
     operator.mishapRate = 0.02;
     while (!(await operator.init(hosts, hosts.length)));
-    operator.mishapRate = random.pick([0, 0.01, 0.04]);
+    operator.mishapRate = this.focus?.mishapRate ?? random.pick([0, 0.01, 0.04]);
     operator.keeper = random.pick(hosts);
     if (weather.anchored) this.network.anchor = operator.keeper;
     for (let index = 0; index < 3; index++) this.restartServer(index, 0);
@@ -136,7 +141,10 @@ class World {
         ? []
         : [[2, "race to create", () => servers.forEach((s) => void callers.createLate(s))]]),
     ];
-    const kinds = all.filter((_, index) => index === 0 || random.chance(0.65));
+    const kinds = all.filter(
+      ([, name], index) =>
+        this.focus?.faults.includes(name) ?? (index === 0 || random.chance(0.65)),
+    );
     const urn = kinds.flatMap((kind) => Array(kind[0]).fill(kind));
     const gapMs = random.pick([1500, 4000]);
     let count = 0;

@@ -1,0 +1,70 @@
+// With each defence taken out, the simulation finds the fault that it is there for. The runs keep to the
+// faults that bear on it, as the whole mix can take thousands of seeds to come upon one.
+import { expect, test } from "vitest";
+import { WITHOUT } from "./doubles.js";
+import { simulate } from "./world.js";
+
+const REPEAT = /gave \d+ twice/;
+const DISORDER =
+  /"invoices" gave \d+ (twice|to a call that began after)|IDs of "invoices" went down/;
+
+const focus = (weather, faults, ordered = false) => ({
+  weather,
+  faults: faults.split(", "),
+  ordered,
+});
+const REWINDS = focus("anchored", "put snapshot back, repair, heal network");
+const LOSSES = focus("stormy", "isolate and destroy, isolate and restore, crash server");
+const seats = (faults, mishapRate = 0) => ({ ...focus("split", faults, true), mishapRate });
+
+const EXPECTED = {
+  witness: [REPEAT, REWINDS],
+  "reading of a sick witness": [REPEAT, REWINDS],
+  receipts: [REPEAT, focus("split", "isolate and rewind, heal network")],
+  ceiling: [REPEAT, LOSSES],
+  fencing: [REPEAT, LOSSES],
+  "membership check": [REPEAT, { ...focus("split", "add, remove, crash server"), mishapRate: 0 }],
+  "closed worker numbers": [REPEAT, { ...focus("stormy", "isolate and destroy"), mishapRate: 0 }],
+  "window bound": [REPEAT, focus("wild clocks", "pause server, crash server, cut links")],
+  "membership check of rounds": [DISORDER, seats("replace unheard")],
+  "rule that only active nodes grant": [DISORDER, seats("restore beside a laggard", 0.03)],
+  "joiner's copy": [DISORDER, seats("isolate, recover")],
+  levelling: [DISORDER, seats("leave a node behind, remove, crash server")],
+  "kept seats": [DISORDER, seats("leave a node behind, force out, crash server")],
+  closing: [DISORDER, seats("leave a node behind, destroy node, repair, crash server")],
+  "reading after a restart": [
+    DISORDER,
+    focus("anchored", "leave a node behind, put snapshot back, repair", true),
+  ],
+  "floors that travel": [
+    /after it was advanced past/,
+    focus("anchored", "advance and put back, repair"),
+  ],
+  "gathering from fenced databases": [/has vanished/, focus("stormy", "fail over everywhere")],
+  "rule that only an active node survives": [
+    /taken for a survivor/,
+    focus("split", "remove unheard, add, go by a former node"),
+  ],
+  "first node's decision between updates": [
+    /update of .* was lost/,
+    focus("split", "race to update"),
+  ],
+  "care in comparing": [
+    /lost nothing, and was fenced/,
+    focus("stormy", "watch, isolate, heal network"),
+  ],
+};
+
+test.each(Object.keys(WITHOUT))("without the %s, it finds a fault", async (defence) => {
+  const [fault, focus] = EXPECTED[defence];
+  for (let seed = 0; seed < 2000; seed++) {
+    const error = await WITHOUT[defence](seed, { focus }).then(
+      () => undefined,
+      (error) => error,
+    );
+    if (!fault.test(error?.message)) continue;
+    await expect(simulate(seed, { focus })).resolves.toMatchObject({ ids: expect.any(Number) });
+    return;
+  }
+  expect.fail("2,000 seeds found nothing");
+});
