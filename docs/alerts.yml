@@ -1,4 +1,4 @@
-# Prometheus alert rules for ticketd. They assume the job name "ticketd".
+# Prometheus alert rules for the servers of one ticketd cluster. operations.md explains them.
 groups:
   - name: ticketd
     rules:
@@ -13,24 +13,50 @@ groups:
         for: 15s
         labels: { severity: page }
         annotations:
-          summary: "{{ $labels.instance }} reaches no node, and is living off its reserves."
+          summary: "{{ $labels.instance }} has no node that it can reserve from, and is living off its reserves."
       - alert: TicketdNodeDown
         expr: min by (node) (ticketd_node_up) == 0
         for: 5m
         labels: { severity: ticket }
         annotations:
-          summary: "{{ $labels.node }} cannot be reserved from. Run `ticketd check`."
+          summary: '{{ or $labels.node "A node that a server has no URL for" }} cannot be reserved from. Run `ticketd check`.'
+      - alert: TicketdNodeSlow
+        # An average, since one prompt write clears the figure.
+        expr: max by (node) (avg_over_time(ticketd_node_slow[5m])) > 0.5
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $labels.node }} is slow to write. Look at its disk, locks and standbys."
       - alert: TicketdNodeFenced
         expr: max by (node) (ticketd_node_fenced) == 1
+        # Time for `ticketd node watch` to recover it, with nobody woken.
+        for: 1m
         labels: { severity: page }
         annotations:
-          summary: "{{ $labels.node }} was restored or promoted. Run `ticketd node recover`."
+          summary: "{{ $labels.node }} was restored or promoted. `ticketd check` gives the command to run."
       - alert: TicketdCallsFailing
-        expr: sum by (reason) (rate(ticketd_errors_total{reason=~"NO_NODE|CEILING_REACHED|NO_FREE_WORKER|CLOCK_OUT_OF_LINE|SEQUENCE_EXHAUSTED|TOO_MANY_.*|INTERNAL"}[5m])) > 0
+        expr: sum by (reason) (rate(ticketd_errors_total{reason=~"NO_NODE|NO_MAJORITY|CEILING_REACHED|NO_FREE_WORKER|CLOCK_OUT_OF_LINE|SEQUENCE_EXHAUSTED|SEQUENCE_CLOSED|WRONG_CLUSTER|TOO_MANY_.*|INTERNAL"}[5m])) > 0
         for: 1m
         labels: { severity: page }
         annotations:
           summary: "Calls fail with {{ $labels.reason }}."
+      - alert: TicketdSequenceBlocked
+        # No node and closed worker numbers have alerts of their own.
+        expr: >-
+          max by (sequence) (
+            ticketd_sequence_blocked == 1
+            unless ticketd_workers_closed_until_timestamp_seconds
+            unless on (instance) sum by (instance) (ticketd_node_up) == 0
+          )
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: "A server cannot get further IDs of {{ $labels.sequence }}. `ticketd status` gives the cause and the cure."
+      - alert: TicketdWorkersClosed
+        expr: max by (sequence) (ticketd_workers_closed_until_timestamp_seconds)
+        labels: { severity: page }
+        annotations:
+          summary: "Every worker number of {{ $labels.sequence }} within a server's reach is closed until {{ $value | humanizeTimestamp }}."
       - alert: TicketdCeilingLow
         # A server updates the figure as it reserves, so an idle sequence's is left out.
         expr: ticketd_ceiling_left_ratio < 0.25 and rate(ticketd_ids_issued_total[10m]) > 0
@@ -56,8 +82,13 @@ groups:
         annotations:
           summary: "The clocks of {{ $labels.instance }} and {{ $labels.node }} differ. At 5 s, windows are refused."
       - alert: TicketdSlow
-        expr: histogram_quantile(0.99, sum by (le) (rate(ticketd_request_duration_seconds_bucket{method="Next"}[5m]))) > 0.1
+        expr: histogram_quantile(0.99, sum by (instance, le) (rate(ticketd_request_duration_seconds_bucket{method=~"Next|NextBatch|StreamBlocks"}[5m]))) > 0.1
         for: 10m
         labels: { severity: ticket }
         annotations:
-          summary: Requests are waiting for reservations.
+          summary: "Over 1% of the requests for IDs take {{ $labels.instance }} more than 100 ms."
+      - alert: TicketdCertificateExpiring
+        expr: ticketd_tls_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+        labels: { severity: ticket }
+        annotations:
+          summary: "The certificate of {{ $labels.instance }} has under 14 days left. Replace its files and send SIGHUP."

@@ -1,14 +1,13 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
 import { REASON_CODES } from "../../client/common/reasons.js";
-import {
-  type GetStatusResponse,
-  NodeState,
-  type NodeStatus,
-  type SequenceStatus,
-} from "../../proto/index.js";
+import { type GetStatusResponse, NodeState, type NodeStatus } from "../../proto/index.js";
 import type { Issuer } from "../core/issuer.js";
 import { ANONYMOUS } from "../api/caller.js";
 import type { Calls } from "../api/calls.js";
+import { type SequenceView, surveySequences, urgencyOf } from "./survey.js";
+
+/** Bounds the number of series. */
+const MAX_SEQUENCES = 1000;
 
 export interface MetricSources {
   readonly issuer: Issuer;
@@ -23,12 +22,25 @@ type Reading<T> = [help: string, read: (of: T) => number | bigint | boolean | un
 const NODE_GAUGES: Record<string, Reading<NodeStatus>> = {
   node_up: ["1 if the node can be reserved from", (n) => n.state === NodeState.NODE_STATE_UP],
   node_fenced: ["1 if the node awaits recovery", (n) => n.state === NodeState.NODE_STATE_FENCED],
+  node_slow: ["1 if the node's writes lag", (n) => n.slow ?? false],
   clock_skew_seconds: ["The server's wall clock minus the node's", (n) => n.clockSkewMs / 1000],
 };
 
-const SEQUENCE_GAUGES: Record<string, Reading<SequenceStatus>> = {
-  reserve_seconds: ["How long the server could go on with no node", (s) => s.reserveSeconds],
-  range_left_ratio: ["The share of the sequence's values or lifetime left", (s) => s.rangeLeft],
+const SEQUENCE_GAUGES: Record<string, Reading<SequenceView>> = {
+  sequence_blocked: ["1 if the server cannot get further IDs", (s) => s.problem !== undefined],
+  workers_closed_until_timestamp_seconds: [
+    "When the first worker numbers open, while all within reach are closed",
+    ({ snowflake }) => snowflake?.closedUntil && snowflake.closedUntil.getTime() / 1000,
+  ],
+  reserve_seconds: [
+    "How long the server could go on with no node",
+    // An ordered sequence has none by design, and a 0 would read as trouble.
+    (s) => (s.ordered ? undefined : s.reserveSeconds),
+  ],
+  range_left_ratio: [
+    "The share of the sequence's values or lifetime left",
+    (s) => s.rangeLeft.share,
+  ],
   free_worker_numbers: ["Free at the last reservation", (s) => s.snowflake?.freeWorkers],
   ceiling_left: ["Values left under the ceiling", (s) => s.autoIncrement?.ceilingLeft],
   ceiling_left_ratio: [
@@ -36,6 +48,14 @@ const SEQUENCE_GAUGES: Record<string, Reading<SequenceStatus>> = {
     (s) => s.autoIncrement?.headroomLeft,
   ],
 };
+
+/** Those in trouble come before the most recently used, so that the limit hides no alert. */
+function mostTelling(sequences: SequenceView[]): SequenceView[] {
+  const usedMs = ({ lastUsedMs }: SequenceView) => Math.max(0, lastUsedMs);
+  return sequences
+    .sort((a, b) => urgencyOf(b) - urgencyOf(a) || usedMs(b) - usedMs(a))
+    .slice(0, MAX_SEQUENCES);
+}
 
 /** Only latency and errors are recorded as calls happen; the rest is read at each scrape. */
 export function createMetrics({ issuer, calls, status, certificateEnd }: MetricSources): {
@@ -105,7 +125,8 @@ export function createMetrics({ issuer, calls, status, certificateEnd }: MetricS
 
   return {
     contentType: registry.contentType,
-    render() {
+    async render() {
+      const sequences = mostTelling(await surveySequences(issuer));
       const now = status();
       for (const [caller, count] of answersSinceScrape) callerAnswers.inc({ caller }, count);
       answersSinceScrape.clear();
@@ -116,12 +137,12 @@ export function createMetrics({ issuer, calls, status, certificateEnd }: MetricS
       if (end) expiry.set(end.getTime() / 1000);
       else expiry.remove();
       setNodes(now.nodes, ({ address, offset }) => ({ node: address, offset }));
-      setSequences(now.sequences, ({ name }) => ({ sequence: name }));
+      setSequences(sequences, ({ name }) => ({ sequence: name }));
       issued.reset();
       reservations.reset();
-      for (const { name: sequence, issued: count } of now.sequences) {
-        issued.inc({ sequence }, Number(count));
-        reservations.inc({ sequence }, issuer.sequences.get(sequence)?.status().reservations ?? 0);
+      for (const view of sequences) {
+        issued.inc({ sequence: view.name }, view.issued);
+        reservations.inc({ sequence: view.name }, view.reservations);
       }
       return registry.metrics();
     },

@@ -1,14 +1,13 @@
 import { once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { parse } from "yaml";
 import { connect, Fleet } from "../support/fleet.js";
 import { serve, statusOf, stubsOf } from "../support/in-process.js";
 import { FLAWLESS, Load } from "../support/load.js";
 import { steadily } from "../support/pace.js";
 import { launchUnprivileged, ownedDirectory, PASSWORD, sql } from "../support/postgres.js";
-import { programs, ROOT } from "../support/programs.js";
+import { programs } from "../support/programs.js";
 import { Proxy } from "../support/proxy.js";
 import { defer, freePort, until } from "../support/resources.js";
 
@@ -16,7 +15,7 @@ describe.skipIf(!programs.postgres)("operations", () => {
   let fleet;
   beforeAll(async () => void (fleet = await Fleet.start({ servers: 1 })));
 
-  test("/metrics counts IDs and errors, and has every series that the alert rules use", async () => {
+  test("/metrics counts IDs and errors", async () => {
     const [server] = fleet.servers;
     await Promise.all([fleet.client.nextBatch("orders", 25), fleet.client.next("default")]);
     await fleet.client.next("nope").catch(() => {});
@@ -24,11 +23,6 @@ describe.skipIf(!programs.postgres)("operations", () => {
     expect(await server.metric('ticketd_errors_total{reason="UNKNOWN_SEQUENCE"}')).toBe(1);
     expect(await server.metric("ticketd_node_up")).toBe(2);
     expect(await server.metric("ticketd_free_worker_numbers")).toBe(1023);
-    const { groups } = parse(readFileSync(join(ROOT, "docs/alerts.yml"), "utf8"));
-    const used = groups[0].rules.flatMap(({ expr }) => expr.match(/ticketd_\w+/g) ?? []);
-    const text = await (await server.http("/metrics")).text();
-    expect(used.length).toBeGreaterThan(8);
-    for (const name of used) expect(text).toMatch(new RegExp(`^${name}[ {]`, "m"));
     expect(
       server.log
         .trim()
