@@ -2,6 +2,7 @@ import { createServer } from "node:http";
 import { listen } from "../listen.js";
 import type { ListenAddress } from "../options.js";
 import { createMetrics, type MetricSources } from "./metrics.js";
+import { createStatusPage, PAGE_HEADERS } from "./page/status-page.js";
 
 const MAX_CONNECTIONS = 100;
 
@@ -10,12 +11,13 @@ export interface Monitor {
   close(): void;
 }
 
-/** Serves /metrics and the probes. None of them asks Postgres, or needs a token. */
+/** Serves the status page, /metrics and the probes. None of them asks Postgres, or needs a token. */
 export async function startMonitor(
   at: ListenAddress,
   sources: MetricSources & { isReady: () => boolean },
 ): Promise<Monitor> {
   const metrics = createMetrics(sources);
+  const page = createStatusPage(sources.issuer, sources.status);
   const server = createServer(
     { headersTimeout: 5000, requestTimeout: 5000 },
     (request, response) => {
@@ -25,6 +27,12 @@ export async function startMonitor(
       if (request.method !== "GET" && request.method !== "HEAD") {
         response.setHeader("allow", "GET, HEAD");
         send(405, "only GET and HEAD\n");
+      } else if (path === "") {
+        const query = new URLSearchParams(request.url?.replace(/^[^?]*/, ""));
+        page(query.get("find") ?? "").then(
+          (html) => response.writeHead(200, PAGE_HEADERS).end(html),
+          () => send(500, "the status could not be collected\n"),
+        );
       } else if (path === "/livez") {
         // Whatever the nodes do: a restart would only lose the reserve.
         send(200, "live\n");
@@ -37,7 +45,7 @@ export async function startMonitor(
           () => send(500, "the metrics could not be collected\n"),
         );
       } else {
-        send(404, "try /metrics, /livez or /readyz\n");
+        send(404, "try /, /metrics, /livez or /readyz\n");
       }
     },
   );

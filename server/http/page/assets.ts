@@ -1,0 +1,85 @@
+// The page's style and script. Both are inline, and its policy lets the browser load nothing else.
+import { createHash } from "node:crypto";
+
+export const STYLE = `
+:root { color-scheme: light dark; --good: #1a7f37; --warn: #9a6700; --bad: #cf222e; --dim: #59636e; --line: #8884; }
+@media (prefers-color-scheme: dark) { :root { --good: #3fb950; --warn: #d29922; --bad: #ff7b72; --dim: #9198a1; } }
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 64rem; margin: 1.5rem auto; padding: 0 1rem; }
+h1 { font-size: 1.6rem; margin: 0; }
+h2 { font-size: 1.1rem; margin: 0; }
+header, #lost { border-left: 6px solid; padding: .5rem 1rem; background: #8881; margin: 0 0 1.5rem; }
+header p { margin: .2rem 0 0; }
+section { overflow-x: auto; margin-bottom: 1.5rem; }
+form { display: flex; flex-wrap: wrap; justify-content: space-between; align-items: center; }
+input { font: inherit; padding: .2rem .5rem; }
+table { border-collapse: collapse; width: 100%; }
+th, td { text-align: left; vertical-align: top; padding: .35rem .6rem; }
+th { color: var(--dim); font-weight: normal; white-space: nowrap; }
+tbody tr:not(.advice) { border-top: 1px solid var(--line); }
+.advice td { padding: 0 .6rem .5rem 1.6rem; }
+.advice td, li, .name { overflow-wrap: anywhere; }
+.name { min-width: 9rem; }
+.number { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap; }
+code { background: #8882; padding: 0 .25em; border-radius: 3px; }
+meter { width: 4rem; margin-left: .4rem; }
+.good { color: var(--good); } .warn { color: var(--warn); } .bad { color: var(--bad); } .dim { color: var(--dim); }
+.stale section, .stale header { opacity: .35; }
+`;
+
+/** Swaps the parts marked `data-live` for those of a fresh copy, so the search box keeps its focus. */
+export const SCRIPT = `
+const [box, lost] = [document.querySelector("input"), document.getElementById("lost")];
+let [timer, turn, answeredAt] = [setTimeout(refresh, 1000), 0, new Date()];
+
+async function fetchPage() {
+  const response = await fetch(location.href, { signal: AbortSignal.timeout(4000) });
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  return response.ok && page.getElementById("sequences") && page;
+}
+
+function show(page) {
+  document.title = page.title;
+  for (const part of document.querySelectorAll("[data-live]")) {
+    const fresh = page.getElementById(part.id);
+    // Someone may be copying a command.
+    const selected = !getSelection().isCollapsed && getSelection().containsNode(part, true);
+    if (!selected && !part.isEqualNode(fresh)) part.replaceWith(fresh);
+  }
+}
+
+async function refresh() {
+  clearTimeout(timer);
+  const mine = ++turn;
+  const page = await fetchPage().catch(() => undefined);
+  if (mine !== turn) return;
+  if (page) {
+    answeredAt = new Date();
+    show(page);
+  } else {
+    document.title = "No answer · ticketd";
+    lost.textContent = "The server does not answer. What follows is from " + answeredAt.toLocaleString() + ".";
+  }
+  lost.hidden = Boolean(page);
+  document.body.classList.toggle("stale", !page);
+  timer = setTimeout(refresh, 2000);
+}
+
+box.form.addEventListener("submit", (event) => event.preventDefault());
+box.addEventListener("input", () => {
+  history.replaceState(null, "", box.value ? "?" + new URLSearchParams({ find: box.value }) : location.pathname);
+  clearTimeout(timer);
+  timer = setTimeout(refresh, 150);
+});
+`;
+
+const hashOf = (text: string) => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
+
+export const CONTENT_SECURITY_POLICY = [
+  "default-src 'none'",
+  `style-src ${hashOf(STYLE)}`,
+  `script-src ${hashOf(SCRIPT)}`,
+  "connect-src 'self'",
+  "img-src data:",
+  "form-action 'self'",
+  "base-uri 'none'",
+].join("; ");
