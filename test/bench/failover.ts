@@ -1,16 +1,23 @@
-// The longest wait of any call while servers fail.
+// The longest wait of any call while servers or nodes fail.
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Fleet, times } from "../support/fleet.js";
 import { Ledger } from "../support/ledger.js";
 import { steadily } from "../support/pace.js";
 import { Proxy } from "../support/proxy.js";
-import { until } from "../support/resources.js";
-import { clientOf, report } from "./measure.js";
+import { cleanUp, until } from "../support/resources.js";
+import { clientOf, report, spread } from "./measure.js";
+import { nodeFaults } from "./node-faults.js";
 
 const FAULT_MS = 2000;
 
-export async function failover({ rounds }) {
+export async function failover(options) {
+  const held = await serverFaults(options);
+  await cleanUp();
+  return (await nodeFaults(options)) && held;
+}
+
+async function serverFaults({ rounds }) {
   const fleet = await Fleet.start();
   const servers = [...fleet.servers];
   const spares = await times(3, () => fleet.addServer());
@@ -60,6 +67,7 @@ export async function failover({ rounds }) {
   const rows = [];
   for (const [name, limitMs, fault, mend] of cases) {
     seen = { waitMs: 0, misses: 0, backMs: 0 };
+    const waitsMs = [];
     for (let round = 0; round < rounds; round++) {
       await fault();
       await sleep(FAULT_MS);
@@ -71,11 +79,14 @@ export async function failover({ rounds }) {
         await until(async () => (await issued(server)) > enough);
       });
       seen.backMs = Math.max(seen.backMs, performance.now() - mendedMs);
+      waitsMs.push(seen.waitMs);
+      seen.waitMs = 0;
     }
-    const { waitMs, misses, backMs } = seen;
+    const [waitMs, { misses, backMs }] = [Math.max(...waitsMs), seen];
     rows.push([
       name,
       waitMs,
+      spread(waitsMs),
       limitMs,
       misses,
       backMs,
@@ -86,7 +97,14 @@ export async function failover({ rounds }) {
   assert.equal(ledger.repeats(), 0);
   return report(
     `Three servers, 2,000 calls and 10,000 prefetched IDs a second: the worst of ${rounds} rounds`,
-    ["fault", "longest wait, ms", "at most", "prefetch found empty", "traffic back after, ms"],
+    [
+      "fault",
+      "longest wait, ms",
+      "its spread",
+      "at most",
+      "prefetch found empty",
+      "traffic back after, ms",
+    ],
     rows,
   );
 }

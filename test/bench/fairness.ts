@@ -6,7 +6,7 @@ import { Fleet } from "../support/fleet.js";
 import { steadily } from "../support/pace.js";
 import { launchScript, until } from "../support/resources.js";
 import { percentile } from "../support/statistics.js";
-import { clientOf, inTurn, median, orderCheck, report, STRATEGIES } from "./measure.js";
+import { clientOf, inTurn, median, orderCheck, report, spread, STRATEGIES } from "./measure.js";
 
 const ROUND_MS = 3000;
 /** A call that waits longer makes a client ask another server. */
@@ -43,16 +43,18 @@ export async function fairness({ rounds }) {
       return [...waitsMs, (1000 * drawn) / ROUND_MS];
     };
     const [alone, hogged] = (await inTurn(rounds, [singles, beside])).map((results) =>
-      results[0].map((_, at) => median(results.map((result) => result[at]))),
+      results[0]
+        .map((_, at) => median(results.map((result) => result[at])))
+        .toSpliced(3, 0, spread(results.map((result) => result[2]))),
     );
     rows.push(
       [strategy, ...alone, 0, ""],
-      [strategy, ...hogged, hogged[2] < STARVED_MS && hogged[3] > 0],
+      [strategy, ...hogged, hogged[2] < STARVED_MS && hogged[4] > 0],
     );
   }
   return report(
     `1,000 single calls a second, in ms (the longest under ${STARVED_MS})`,
-    ["strategy", "p50", "p99", "longest", "another client's IDs a second"],
+    ["strategy", "p50", "p99", "longest", "its spread", "another client's IDs a second"],
     rows,
   );
 }

@@ -6,6 +6,18 @@ import { framed } from "../support/grpc-frames.js";
 import { programs } from "../support/programs.js";
 import { mustRun, tempDirectory } from "../support/resources.js";
 
+const rateIn = (output) => Number(/([\d.]+) req\/s/.exec(output)[1]);
+
+/** Gives a function that posts `calls` times over HTTP/1.1, and resolves to the answers a second. */
+export function http1Load(url, { calls, atOnce }) {
+  const flags = ["--h1", "-n", calls, "-c", atOnce, "-H", ":method: POST"].map(String);
+  return async () => {
+    const output = await mustRun(programs.h2load, [...flags, url]);
+    assert(output.includes(`status codes: ${calls} 2xx`), `some calls failed:\n${output}`);
+    return rateIn(output);
+  };
+}
+
 /**
  * Gives a function that makes `calls` unary calls, and resolves to the IDs a second. h2load does not
  * read answers, so this checks that their bytes add up to the IDs asked for.
@@ -30,6 +42,6 @@ export function h2load({ address }, { sequence, count, calls, atOnce }) {
       sizes.some((size) => output.includes(`(${calls * size}) data`)),
       `some answers were not whole:\n${output}`,
     );
-    return (count ?? 1) * Number(/([\d.]+) req\/s/.exec(output)[1]);
+    return (count ?? 1) * rateIn(output);
   };
 }

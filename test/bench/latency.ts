@@ -3,7 +3,7 @@ import { Fleet } from "../support/fleet.js";
 import { Proxy } from "../support/proxy.js";
 import { percentile } from "../support/statistics.js";
 import { dbFlags, ServerProcess } from "../support/ticketd.js";
-import { clientOf, inTurn, median, openLoop, report, STRATEGIES } from "./measure.js";
+import { clientOf, inTurn, median, openLoop, report, spread, STRATEGIES } from "./measure.js";
 
 const PER_SECOND = 10_000;
 const SHARES = [0.5, 0.99, 0.999];
@@ -30,9 +30,10 @@ export async function latency({ rounds }) {
       const waitsMs = await openLoop(PER_SECOND, 5000, () => client.next(sequence));
       return SHARES.map((share) => percentile(waitsMs, share));
     });
-    const [near, far] = (await inTurn(rounds, sides)).map((results) =>
-      SHARES.map((_, at) => median(results.map((result) => result[at]))),
-    );
+    const [near, far] = (await inTurn(rounds, sides)).map((results) => [
+      ...SHARES.map((_, at) => median(results.map((result) => result[at]))),
+      spread(results.map((result) => result[2])),
+    ]);
     const ratio = far[2] / near[2];
     rows.push(
       [strategy, "none", ...near, "", ""],
@@ -41,7 +42,15 @@ export async function latency({ rounds }) {
   }
   return report(
     "client.next() at 10,000 a second: ms from when each call was due",
-    ["strategy", "delay to Postgres", "p50", "p99", "p99.9", "p99.9 ratio (at most 1.5)"],
+    [
+      "strategy",
+      "delay to Postgres",
+      "p50",
+      "p99",
+      "p99.9",
+      "its spread",
+      "p99.9 ratio (at most 1.5)",
+    ],
     rows,
   );
 }

@@ -6,11 +6,12 @@ import { cleanUp, runScript } from "../support/resources.js";
 import { failover } from "./failover.js";
 import { fairness } from "./fairness.js";
 import { latency } from "./latency.js";
+import { ordered } from "./ordered.js";
 import { ratios } from "./ratios.js";
 import { sequences } from "./sequences.js";
 import { soak } from "./soak.js";
 
-const PARTS = { ratios, latency, failover, fairness, sequences, soak };
+const PARTS = { ratios, ordered, latency, failover, fairness, sequences, soak };
 
 await runScript(async () => {
   const { values, positionals } = parseArgs({

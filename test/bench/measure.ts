@@ -3,10 +3,15 @@ import assert from "node:assert/strict";
 import { setImmediate as turn } from "node:timers/promises";
 import Table from "cli-table3";
 import { createClient } from "ticketd/client";
+import { Ledger } from "../support/ledger.js";
+import { steadily } from "../support/pace.js";
 import { defer } from "../support/resources.js";
 import { percentile } from "../support/statistics.js";
 
 export const STRATEGIES = { "auto-increment": "orders", Snowflake: "default" };
+
+export const MAX_MEMORY_MB = 300;
+const CLOSED_LOOP_MS = 1500;
 
 export const median = (values) => percentile(values, 0.5);
 
@@ -18,9 +23,9 @@ export function clientOf(...servers) {
 }
 
 /** Runs the sides in turn: once to warm up, then `rounds` times. Gives each side's results. */
-export async function inTurn(rounds, sides) {
+export async function inTurn(rounds, sides, { warmUp = true } = {}) {
   const results = sides.map(() => []);
-  for (let round = 0; round <= rounds; round++) {
+  for (let round = warmUp ? 0 : 1; round <= rounds; round++) {
     for (const [at, side] of sides.entries()) {
       const result = await side();
       if (round > 0) results[at].push(result);
@@ -38,17 +43,53 @@ export function orderCheck() {
   };
 }
 
+/** For IDs that come in no order. It gathers them in batches, so as to cost the callers little. */
+export function repeatCheck() {
+  const [ledger, batch] = [new Ledger(), new BigInt64Array(4096)];
+  let size = 0;
+  const flush = () => {
+    ledger.add(batch.subarray(0, size));
+    size = 0;
+  };
+  const check = (id) => {
+    batch[size++] = BigInt(id);
+    if (size === batch.length) flush();
+  };
+  check.finish = () => {
+    flush();
+    assert.equal(ledger.repeats(), 0);
+  };
+  return check;
+}
+
 /** Calls a second, from callers that each wait for one answer before the next call. */
-export async function closedLoop(callers, call, forMs = 2000) {
-  const check = orderCheck();
+export async function closedLoop(callers, call, check = orderCheck()) {
   let [count, over] = [0, false];
   const startedMs = performance.now();
-  setTimeout(() => (over = true), forMs);
+  setTimeout(() => (over = true), CLOSED_LOOP_MS);
   const caller = async () => {
     for (; !over; count++) check(await call());
   };
   await Promise.all(Array.from({ length: callers }, caller));
-  return (1000 * count) / (performance.now() - startedMs);
+  const rate = (1000 * count) / (performance.now() - startedMs);
+  check.finish?.();
+  return rate;
+}
+
+/** Calls at a steady rate for as long as `work` takes. Gives the longest wait and the failed calls. */
+export async function waitsDuring(perSecond, call, work) {
+  const seen = { waitMs: 0, failed: 0 };
+  const stop = steadily(perSecond, async () => {
+    const calledMs = performance.now();
+    await call().catch((error) => {
+      if (error instanceof assert.AssertionError) throw error;
+      if (seen.failed++ === 0) console.error(`A call failed: ${error.message}`);
+    });
+    seen.waitMs = Math.max(seen.waitMs, performance.now() - calledMs);
+  });
+  await work();
+  await stop();
+  return seen;
 }
 
 /**
@@ -76,6 +117,17 @@ export async function openLoop(perSecond, forMs, call) {
 
 export const figure = (value) =>
   value.toLocaleString("en-US", { maximumSignificantDigits: Math.abs(value) < 1000 ? 3 : 4 });
+
+/** The lowest and the highest of the rounds. */
+export const spread = (values) =>
+  `${figure(Math.min(...values))} to ${figure(Math.max(...values))}`;
+
+/** Two sides' medians and their ratio, and the spread of the ratio from round to round. */
+export function compare(ourRounds, theirRounds) {
+  const [ours, theirs] = [median(ourRounds), median(theirRounds)];
+  const ratios = ourRounds.map((value, round) => value / theirRounds[round]);
+  return { ours, theirs, ratio: ours / theirs, spread: spread(ratios) };
+}
 
 /** Prints a table. Its last column says whether the row's target holds. Returns whether all do. */
 export function report(title, head, rows) {

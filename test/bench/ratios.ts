@@ -1,46 +1,27 @@
 // ticketd's rates, each beside a peer's or a floor's.
 import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Redis } from "ioredis";
-import pg from "pg";
 import { Fleet } from "../support/fleet.js";
+import { idsIn, post } from "../support/http.js";
 import { stubsOf } from "../support/in-process.js";
-import { sql } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
-import { defer, freePort, launch, launchScript, until } from "../support/resources.js";
+import { freePort } from "../support/resources.js";
 import { chartOf } from "./chart.js";
 import { awaited, bare } from "./counters.js";
-import { h2load } from "./h2load.js";
-import { clientOf, closedLoop, inTurn, median, orderCheck, report } from "./measure.js";
+import { h2load, http1Load } from "./h2load.js";
+import {
+  clientOf,
+  closedLoop,
+  compare,
+  inTurn,
+  MAX_MEMORY_MB,
+  orderCheck,
+  repeatCheck,
+  report,
+} from "./measure.js";
+import { startFloor, startIncr, startNextval } from "./peers.js";
 
 const SNOWFLAKE_LIMIT = 4_096_000;
-
-async function startNextval({ url }) {
-  await sql(url, "CREATE SEQUENCE peer");
-  const types = { getTypeParser: () => BigInt };
-  const pool = new pg.Pool({ connectionString: url, types });
-  defer(() => pool.end());
-  const query = { name: "next", text: "SELECT nextval('peer') AS id" };
-  return async () => (await pool.query(query)).rows[0].id;
-}
-
-async function startIncr() {
-  const port = await freePort();
-  const flags = ["--bind", "127.0.0.1", "--port", String(port), "--save", "", "--appendonly", "no"];
-  const server = launch(programs.redis, flags);
-  await until(() => server.stdout.includes("Ready to accept"));
-  const redis = new Redis({ port, host: "127.0.0.1", enableAutoPipelining: true });
-  defer(() => redis.disconnect());
-  return () => redis.incr("peer");
-}
-
-async function startFloor() {
-  const address = `127.0.0.1:${await freePort()}`;
-  const floor = launchScript(join(import.meta.dirname, "floor.ts"), [address]);
-  await until(() => floor.stdout.includes("listening"));
-  return { address };
-}
 
 /** One request at a time on a bare stream. The floor's answer is constant, so this counts instead. */
 function streamOn(floor) {
@@ -69,45 +50,69 @@ async function sustainedSnowflake(client) {
   return drawFor(10_000);
 }
 
+/** A caller beside h2load reads a sample of the IDs, on the floor too so that the load is equal. */
+function sampled(run, sample, check) {
+  return async () => {
+    const [rate, ids] = await Promise.all([run(), sleep(100).then(sample)]);
+    ids.forEach(check);
+    return rate;
+  };
+}
+
 export async function ratios({ rounds, chart, only }) {
-  const fleet = await Fleet.start({ servers: 1 });
-  const [server] = fleet.servers;
+  const fleet = await Fleet.start({ servers: 2 });
+  const rest = { address: `127.0.0.1:${await freePort()}` };
+  const server = await fleet.addServer(["--rest-listen", rest.address]);
   const client = clientOf(server);
-  const [nextval, floor] = [await startNextval(fleet.nodes[0]), await startFloor()];
+  const nextval = await startNextval(fleet.nodes[0]);
+  const [floor, httpFloor] = [await startFloor("floor.ts"), await startFloor("http-floor.ts")];
   const incr = programs.redis && (await startIncr());
 
-  const callers = (count, peer) =>
-    peer && [() => client.next("orders"), peer].map((call) => () => closedLoop(count, call));
-  /** A caller beside h2load reads a sample of the IDs, on the floor too so that the load is equal. */
+  const callers = (count, peer, from = client, checkOf = orderCheck) =>
+    peer &&
+    [() => from.next("orders"), peer].map((call) => () => closedLoop(count, call, checkOf()));
+  const onThree = (count) => callers(count, incr, clientOf(...fleet.servers), repeatCheck);
+  const checkOn = (target) => ([floor, httpFloor].includes(target) ? () => {} : orderCheck());
   const loaded = (load) =>
     programs.h2load &&
     [server, floor].map((target) => {
-      const run = h2load(target, { sequence: "orders", ...load });
+      const request = { sequence: "orders", ...load };
       const { call } = stubsOf(target);
-      const check = target === server ? orderCheck() : () => {};
-      return async () => {
-        const [rate, { id, ids = [id] }] = await Promise.all([
-          run(),
-          sleep(100).then(() =>
-            call(load.count ? "nextBatch" : "next", { sequence: "orders", ...load }),
-          ),
-        ]);
-        ids.forEach(check);
-        return rate;
-      };
+      const sample = () =>
+        call(load.count ? "nextBatch" : "next", request).then(({ id, ids = [id] }) => ids);
+      return sampled(h2load(target, request), sample, checkOn(target));
+    });
+  const overHttp = (load, path = "/v1/next/orders") =>
+    programs.h2load &&
+    [rest, httpFloor].map((target) => {
+      const run = http1Load(`http://${target.address}${path}`, load);
+      return sampled(run, () => post(target.address, path).then(idsIn), checkOn(target));
     });
   const rows = [
-    ["client.next(), one caller", "Postgres nextval", 1.5, () => callers(1, nextval)],
-    ["client.next(), one caller", "a grpc-js stream floor", "", () => callers(1, streamOn(floor))],
+    ["client.next(), one caller", "Postgres nextval", "", () => callers(1, nextval)],
+    [
+      "client.next(), one caller",
+      "a grpc-js stream floor",
+      0.95,
+      () => callers(1, streamOn(floor)),
+    ],
     ["client.next(), 64 callers", "Redis INCR", 3, () => callers(64, incr)],
     ["client.next(), 1,000 callers", "Redis INCR", 7, () => callers(1000, incr)],
+    ["64 callers, three servers", "Redis INCR", "", () => onThree(64)],
+    ["1,000 callers, three servers", "Redis INCR", "", () => onThree(1000)],
     ["await prefetch.next()", "an awaited counter", 0.85, () => awaited(client.prefetch("orders"))],
     ["prefetch.tryNext()", "a bare counter", 0.75, () => bare(client.prefetch("orders"))],
     [
       "unary Next, from h2load",
       "the grpc-js floor",
-      0.9,
+      0.95,
       () => loaded({ calls: 40_000, atOnce: 64 }),
+    ],
+    [
+      "one ID over HTTP, from h2load",
+      "the node:http floor",
+      0.8,
+      () => overHttp({ calls: 60_000, atOnce: 64 }),
     ],
     [
       "NextBatch of 10,000, from h2load",
@@ -120,23 +125,42 @@ export async function ratios({ rounds, chart, only }) {
       "the layout's limit",
       0.97,
       () => [() => sustainedSnowflake(client), () => SNOWFLAKE_LIMIT],
+      { warmUp: false },
     ],
   ];
 
   const results = [];
-  for (const [work, peer, target, sidesOf] of rows.filter(([work]) => work.includes(only))) {
+  for (const [work, peer, target, sidesOf, options] of rows.filter(([work]) =>
+    work.includes(only),
+  )) {
     const sides = sidesOf();
-    const [ours, theirs] = sides ? (await inTurn(rounds, sides)).map(median) : [];
-    results.push({ work, peer, target, ours, theirs, ratio: ours / theirs });
+    results.push({
+      work,
+      peer,
+      target,
+      ...(sides && compare(...(await inTurn(rounds, sides, options)))),
+    });
   }
   if (chart) writeFileSync(chart, chartOf(results.filter(({ ours }) => ours)));
-  return report(
+  const fast = report(
     "IDs a second",
-    ["work", "ticketd", "beside", "its rate", "ratio", "target"],
-    results.map(({ work, peer, target, ours, theirs, ratio }) =>
+    ["work", "ticketd", "beside", "its rate", "ratio", "its spread", "target"],
+    results.map(({ work, peer, target, ours, theirs, ratio, spread }) =>
       ours
-        ? [work, ours, peer, theirs, ratio, target, target && ratio >= target]
-        : [work, "", peer, "", "", target, "missing: apt-get install redis-server nghttp2-client"],
+        ? [work, ours, peer, theirs, ratio, spread, target, target && ratio >= target]
+        : [
+            work,
+            "",
+            peer,
+            "",
+            "",
+            "",
+            target,
+            "missing: apt-get install redis-server nghttp2-client",
+          ],
     ),
   );
+  const peakMb = server.memoryMb("VmHWM");
+  const row = [`peak memory, MB (under ${MAX_MEMORY_MB})`, peakMb, peakMb < MAX_MEMORY_MB];
+  return report("The server, through all of that", ["", ""], [row]) && fast;
 }

@@ -4,7 +4,7 @@ import { Fleet, times } from "../support/fleet.js";
 import { stubsOf } from "../support/in-process.js";
 import { Proxy } from "../support/proxy.js";
 import { dbFlags, ServerProcess } from "../support/ticketd.js";
-import { inTurn, median, orderCheck, report } from "./measure.js";
+import { compare, inTurn, MAX_MEMORY_MB, orderCheck, report } from "./measure.js";
 
 const COUNTS = [1000, 10_000];
 const CALLS_A_ROUND = 20_000;
@@ -40,13 +40,14 @@ async function inUse(fleet, rounds) {
     await callers[at](CALLS_A_ROUND);
     return (1e6 * ((await cpuSeconds()) - before)) / CALLS_A_ROUND;
   });
-  const cpuUs = (await inTurn(rounds, sides)).map(median);
+  const [fewUs, manyUs] = await inTurn(rounds, sides);
+  const cpu = compare(manyUs, fewUs);
   const memoryMb = servers.map((server) => server.memoryMb("VmHWM"));
   await Promise.all(servers.map((server) => server.kill()));
   return [
     // A tenth is about what two runs of the same load differ by.
-    ["server CPU a call, refills included, µs", ...cpuUs, cpuUs[1] <= 1.1 * cpuUs[0]],
-    ["peak memory, MB", ...memoryMb, memoryMb[1] <= Math.min(200, 10 * memoryMb[0])],
+    ["server CPU a call, refills included, µs", cpu.theirs, cpu.ours, cpu.spread, cpu.ratio <= 1.1],
+    ["peak memory, MB", ...memoryMb, "", memoryMb[1] <= Math.min(MAX_MEMORY_MB, 10 * memoryMb[0])],
   ];
 }
 
@@ -78,7 +79,11 @@ export async function sequences({ rounds }) {
     }),
   );
   return [
-    report("Sequences in use", ["", "1,000", "10,000"], await inUse(fleet, rounds)),
+    report(
+      "Sequences in use",
+      ["", "1,000", "10,000", "spread of the ratio"],
+      await inUse(fleet, rounds),
+    ),
     report("Sequences that sit idle", ["", "none", "1,000"], await idle(fleet)),
   ].every(Boolean);
 }

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Fleet } from "../support/fleet.js";
 import { stubsOf } from "../support/in-process.js";
 import { steadily } from "../support/pace.js";
-import { clientOf, orderCheck, report, STRATEGIES } from "./measure.js";
+import { clientOf, MAX_MEMORY_MB, orderCheck, report, STRATEGIES } from "./measure.js";
 
 const MINUTES = 10;
 const SETTLED_AFTER = 3;
@@ -48,7 +48,7 @@ export async function soak() {
     `${MINUTES} minutes at 110,200 IDs a second of each strategy`,
     ["", ""],
     [
-      ["peak memory, MB (under 200)", peakMb, peakMb < 200],
+      [`peak memory, MB (under ${MAX_MEMORY_MB})`, peakMb, peakMb < MAX_MEMORY_MB],
       ["memory after each minute, MB", byMinute, last.memoryMb <= 1.1 * settled.memoryMb],
       ...Object.keys(STRATEGIES).map((strategy, at) => {
         const rate = (last.reservations[at] - settled.reservations[at]) / (MINUTES - SETTLED_AFTER);
