@@ -1,5 +1,6 @@
 // Tokens as people save them: in quotes, under a heading, or copied with their header.
 import { isToken } from "../../client/common/limits.js";
+import { isGuessable } from "../api/guessable.js";
 import { type Line, readLines } from "./text-file.js";
 import { UsageError } from "./usage.js";
 
@@ -13,8 +14,6 @@ const QUOTED = /"([^"]*)"|'([^']*)'|“([^”]*)”/g;
 /** All that a line of quoted tokens has outside its quotes. */
 const PUNCTUATION = /^[\s,;[\]]*$/;
 const HEADING = /^((ticketd|admin|api|caller)[ _-]?)*(token|secret|key|value)s?:?$/i;
-/** Short, or a plain word. */
-const GUESSABLE = /^(.{1,7}|[A-Z]?[a-z]{1,19}:?|[A-Z_]{1,19}:?)$/;
 
 /**
  * The tokens of `flag` and of its `-file` twin. Neither may be empty: that comes from an unset
@@ -66,7 +65,7 @@ function check({ text, where }: Line, warn: (message: string) => void): void {
   if (!isToken(text)) {
     throw new UsageError(`${where}: a token is 1 to 1024 printable ASCII characters`);
   }
-  if (GUESSABLE.test(text)) {
+  if (isGuessable(text)) {
     warn(
       `${where} has a guessable token. Make one with \`openssl rand -hex 24\`. ` +
         'In a file, start a heading or a note with "#"',

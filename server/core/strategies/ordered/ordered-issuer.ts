@@ -102,7 +102,7 @@ export class OrderedIssuer implements SequenceIssuer {
         this.#position.exhaustedError(),
       );
       if (batch.count === 0) continue;
-      const { won, votes } = await this.#voters.ask(nodes, batch.count, bounds);
+      const { won, votes, raced } = await this.#voters.ask(nodes, batch.count, bounds);
       if (won.count > 0) {
         this.#rounds++;
         this.#queue.answer(batch, won);
@@ -110,7 +110,6 @@ export class OrderedIssuer implements SequenceIssuer {
         lost = setbacks = 0;
         continue;
       }
-      const raced = votes.every((vote) => typeof vote === "bigint");
       if (!raced) await this.#learnFrom(votes, ++setbacks);
       await sleep(runtime, runtime.random() * Math.min(MAX_PAUSE_MS, 2 ** ++lost));
     }

@@ -18,6 +18,8 @@ export interface Tally {
   /** What a majority granted. Its count may be 0. */
   readonly won: Block;
   readonly votes: readonly Vote[];
+  /** A majority granted, so if nothing was won, another server's round came in between. */
+  readonly raced: boolean;
 }
 
 /** The longest run of values that `majority` of the grants share. Each has `count` from its first. */
@@ -49,7 +51,11 @@ export function tally(
     const decide = () => {
       decided = true;
       cancelGrace?.();
-      resolve({ won: sharedValues(firsts, count, majority), votes });
+      resolve({
+        won: sharedValues(firsts, count, majority),
+        votes,
+        raced: firsts.length >= majority,
+      });
     };
     const take = (vote: Vote) => {
       if (decided) return;
