@@ -33,12 +33,7 @@ test("two fenced nodes are told the one command, and resume with no jump", async
     expect([code, commandsIn(stdout + stderr)], stdout + stderr).toEqual([1, both]);
   }
   for (const server of fleet.servers) {
-    // It is said once of the nodes, and once by each sequence that cannot reserve.
-    const lines = server.log.split("\n").filter((line) => line.includes(both[0]));
-    const subjects = lines.map((line) => JSON.parse(line).sequence ?? "the nodes");
-    expect(subjects).toContain("the nodes");
-    expect(subjects).toEqual([...new Set(subjects)]);
-    expect(lines.flatMap(commandsIn)).toHaveLength(lines.length);
+    expect(commandsIn(server.log).filter((command) => command === both[0])).toHaveLength(1);
     expect(commandsIn(server.log).at(-1)).toBe(both[0]);
   }
 

@@ -144,7 +144,7 @@ export class ReserveIssuer implements SequenceIssuer {
 
   readonly #refill = async (): Promise<void> => {
     if (this.#closed) return;
-    const { runtime, log, reserveAheadMs } = this.#context;
+    const { runtime, log, cluster, reserveAheadMs } = this.#context;
     const sequence = this.sequence.name;
     // As long as it has been in use: a settled server holds minutes, and a crash loop wastes little.
     const demand = () => ({
@@ -168,7 +168,12 @@ export class ReserveIssuer implements SequenceIssuer {
       await this.#reserve.prepareAhead?.();
     } catch (cause) {
       const error = asTicketdError(cause);
-      if (!this.#backoff.failing) log.warn({ sequence, reason: error.reason }, error.message);
+      // What is wrong with the nodes is logged once, and not again for each sequence that it stops.
+      const message =
+        error.reason === "NO_NODE" && cluster.problems.ofNodes().length > 0
+          ? "cannot reserve: no node can give more"
+          : error.message;
+      if (!this.#backoff.failing) log.warn({ sequence, reason: error.reason }, message);
       this.#backoff.fail();
       this.#failedAtMs = runtime.monotonicMs();
       this.#retryAtMs = this.#failedAtMs + this.#backoff.delayMs();
