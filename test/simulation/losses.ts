@@ -129,7 +129,9 @@ export function lossFaults(world) {
       for (const host of world.living()) host.node.identity += "'";
       await operator.recoverEveryOffset(hosts);
     } else {
-      while (hosts.some(({ node }) => node.isFenced())) await operator.resume(hosts);
+      await operator.insist(
+        async () => hosts.every(({ node }) => !node.isFenced()) || operator.resume(hosts),
+      );
     }
     world.spreadUrls();
   };

@@ -80,6 +80,18 @@ export class Operator {
     while (this.running.size > 0) await Promise.all(this.running);
   }
 
+  /** Runs a command until it succeeds. After two mishaps, it mends the network and takes care. */
+  async insist(command) {
+    const { mishapRate } = this;
+    for (let failures = 1; !(await command()); failures++) {
+      if (failures < 2) continue;
+      this.mishapRate = 0;
+      this.#world.network.lossRate = 0;
+      await this.#world.scheduler.sleep(1000);
+    }
+    this.mishapRate = mishapRate;
+  }
+
   passKeeperOn() {
     if (this.isAgreed() && this.running.size === 0 && this.broken().length === 0) {
       this.keeper = this.#world.random.pick(this.memberHosts());
@@ -204,7 +216,7 @@ export class Operator {
       const targets = new Map(offsets.map((offset, at) => [offset, reach(hosts[at])]));
       return recoverNodes({ targets, past: new Map() }, fenced.map(reach), context);
     };
-    while (!(await this.#run(`recover ${offsets} from fenced nodes`, recover)));
+    await this.insist(() => this.#run(`recover ${offsets} from fenced nodes`, recover));
     this.keeper = hosts[0];
   }
 
@@ -222,7 +234,7 @@ export class Operator {
       const targets = new Map(offsets.map((offset, at) => [offset, reach(hosts[at])]));
       return recoverNodes({ targets, past }, [], context);
     };
-    while (!(await this.#run(`recover ${offsets} from backups`, recover)));
+    await this.insist(() => this.#run(`recover ${offsets} from backups`, recover));
   }
 
   async #force(name, offsets, plan) {
