@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { addNode } from "../../server/core/commands/add.js";
 import { recoverNodes } from "../../server/core/commands/recover.js";
 import { removeNodes } from "../../server/core/commands/remove.js";
+import { resumeNodes } from "../../server/core/commands/resume.js";
 import { MemoryNode } from "./memory-node.js";
 import { Host } from "./network.js";
 import { scenario } from "./scenario.js";
@@ -16,6 +17,7 @@ function commandsOf(world) {
     world.network.database(runtime, host, { sessions: [], beforeStatement() {} });
   return {
     said,
+    resume: (offsets, hosts) => resumeNodes(offsets, hosts.map(reach), context),
     remove: (offset) =>
       removeNodes({ offsets: [offset], force: false }, world.hosts.map(reach), context),
     add: (host) => addNode(reach(host), world.hosts.map(reach), context),
@@ -151,5 +153,24 @@ test(
     heirs[0].node.enroll({ nodeId: "heir", membership: world.hosts[0].node.row.membership });
     const targets = heirs.map((host, at) => [at + 1, host]);
     await expect(commandsOf(world).recover(targets, [], [])).rejects.toThrow(/may lack sequences/);
+  }),
+);
+
+test(
+  "nodes that were replaced are not resumed while their successors are silent",
+  scenario(async (world) => {
+    const founders = [...world.hosts];
+    for (const { node } of founders) node.timeline++;
+    const heirs = ["db3", "db4"].map((address) => emptyHost(world, address));
+    await commandsOf(world).recover(
+      heirs.map((host, at) => [at + 1, host]),
+      [],
+      founders,
+    );
+    for (const host of heirs) host.crash();
+    await expect(commandsOf(world).resume([1, 2], world.hosts)).rejects.toThrow(
+      /db3 does not answer.*only surviving node/,
+    );
+    expect(founders.map(({ node }) => node.isFenced())).toEqual([true, true]);
   }),
 );

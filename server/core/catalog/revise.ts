@@ -15,7 +15,9 @@ export function revise(record: SequenceRecord, { retired, ...asked }: Change): S
   const strategy = strategyOf(current);
   const settings = strategy.settingsFor(current, asked);
   const [foreign] =
-    Object.entries(asked).find(([key, value]) => value !== undefined && !(key in settings)) ?? [];
+    Object.entries<unknown>(asked).find(
+      ([key, value]) => value !== undefined && !(key in settings),
+    ) ?? [];
   if (foreign) {
     throw new TicketdError(
       "WRONG_STRATEGY",

@@ -158,3 +158,14 @@ export function requireHolder(
   if (node.state.schemaVersion < SCHEMA_VERSION) throw refusal(node, "old-schema");
   return { ...member, node };
 }
+
+/** A fenced database does not list the nodes that came after it, and one of those may be alive. */
+export function checkAllAnswered(contacts: readonly Contact[]): void {
+  const silent = contacts.find((contact) => "failure" in contact);
+  if (silent) {
+    throw new Error(
+      `${describeUnreachable(silent)}, and it may be the only surviving node. Bring it back; ` +
+        "if it is gone for good, take it off the --db list",
+    );
+  }
+}

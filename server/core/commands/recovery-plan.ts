@@ -6,7 +6,13 @@ import { strategyOf } from "../strategies/table.js";
 import type { CommandContext } from "./context.js";
 import { type ForcedChange, planForcedChange } from "./forced-change.js";
 import { checkedClockMs } from "./join.js";
-import { checkDurable, checkOffsets, checkOneCluster, sessionOf } from "./preconditions.js";
+import {
+  checkAllAnswered,
+  checkDurable,
+  checkOffsets,
+  checkOneCluster,
+  sessionOf,
+} from "./preconditions.js";
 import {
   type Contact,
   describeUnreachable,
@@ -116,14 +122,7 @@ function planFromBackups(
   contacts: readonly Contact[],
   nowMs: number,
 ): ForcedChange {
-  // A backup does not list the nodes that were added after it, and one of those may be alive.
-  const silent = contacts.find((contact) => "failure" in contact);
-  if (silent) {
-    throw new Error(
-      `${describeUnreachable(silent)}, and it may be the only surviving node. Bring it back; ` +
-        "if it is gone for good, take it off the --db list",
-    );
-  }
+  checkAllAnswered(contacts);
   if (!statesOf(contacts).some(({ enrollment }) => enrollment && !enrollment.incomplete)) {
     throw new Error(
       `these databases never finished joining, so they may lack sequences. ${NO_BACKUP}`,

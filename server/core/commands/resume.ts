@@ -5,6 +5,7 @@ import { describeProof, findForgetful } from "./compare.js";
 import type { CommandContext } from "./context.js";
 import { withLockedContacts } from "./locks.js";
 import {
+  checkAllAnswered,
   checkDurable,
   refusal,
   requireHolder,
@@ -67,14 +68,15 @@ async function planResumption(
     const twin = reachedOf(contacts).find((other) => other !== node && other.nodeId === nodeId);
     if (twin) throw refusal(twin, "copied");
   }
-  // A member that is not asked may be the only one to know that these were forced out.
-  const unasked = membership.members.find((member) => !sessionOf(member, contacts));
-  if (
-    unasked &&
-    resumed.length > 0 &&
-    !members.some(({ fenced, phase }) => !fenced && phase === "active")
-  ) {
-    requireMembers([unasked], membership, contacts);
+  const vouchedFor = members.some(({ fenced, phase }) => !fenced && phase === "active");
+  if (resumed.length > 0 && !vouchedFor) {
+    // Whoever is not asked may be the only one to know that these were replaced.
+    requireMembers(
+      membership.members.filter((member) => !sessionOf(member, contacts)),
+      membership,
+      contacts,
+    );
+    checkAllAnswered(contacts);
   }
   const proofs = await findForgetful(members, membership);
   const proof = proofs.find(({ node }) => resumed.some((other) => other.node === node));
