@@ -82,7 +82,8 @@ groups:
         annotations:
           summary: "The clocks of {{ $labels.instance }} and {{ $labels.node }} differ. At 5 s, windows are refused."
       - alert: TicketdSlow
-        expr: histogram_quantile(0.99, sum by (instance, le) (rate(ticketd_request_duration_seconds_bucket{method=~"Next|NextBatch|StreamBlocks"}[5m]))) > 0.1
+        # Bulk requests may wait by design.
+        expr: histogram_quantile(0.99, sum by (instance, le) (rate(ticketd_request_duration_seconds_bucket{method=~"Next|NextBatch|StreamBlocks", size="small"}[5m]))) > 0.1
         for: 10m
         labels: { severity: ticket }
         annotations:

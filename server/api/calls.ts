@@ -7,7 +7,7 @@ import type { Call, Method } from "./method.js";
 export const MAX_REQUEST_BYTES = 16 * 1024;
 
 export interface CallObserver {
-  answered(method: string, seconds: number, caller: string): void;
+  answered(method: string, seconds: number, caller: string, request: unknown): void;
   /** With no caller if it failed before one was known. */
   failed(reason: string, caller?: string): void;
 }
@@ -103,6 +103,7 @@ export class Calls {
         method.name,
         (performance.now() - startedMs) / 1000,
         (caller as Caller).name,
+        request,
       );
     };
     let result;

@@ -8,6 +8,8 @@ import { type SequenceView, surveySequences, urgencyOf } from "./survey.js";
 
 /** Bounds the number of series. */
 const MAX_SEQUENCES = 1000;
+/** A larger request may wait by design, for a Snowflake clock or for a reservation of its own. */
+const MAX_SMALL_COUNT = 1000;
 
 export interface MetricSources {
   readonly issuer: Issuer;
@@ -71,7 +73,12 @@ export function createMetrics({ issuer, calls, status, certificateEnd }: MetricS
     registers: [registry],
   });
   const latency = new Histogram({
-    ...metric("request_duration_seconds", "From a request's arrival to its answer", "method"),
+    ...metric(
+      "request_duration_seconds",
+      "From a request's arrival to its answer",
+      "method",
+      "size",
+    ),
     buckets: [0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10],
   });
   const errors = new Counter(metric("errors_total", "Calls that failed", "reason"));
@@ -86,8 +93,9 @@ export function createMetrics({ issuer, calls, status, certificateEnd }: MetricS
   // Handed over at each scrape, as prom-client takes a microsecond to find a series.
   const answersSinceScrape = new Map<string, number>();
   calls.observer = {
-    answered(method, seconds, caller) {
-      latency.observe({ method }, seconds);
+    answered(method, seconds, caller, request) {
+      const { count = 1 } = request as { count?: number };
+      latency.observe({ method, size: count > MAX_SMALL_COUNT ? "bulk" : "small" }, seconds);
       answersSinceScrape.set(caller, (answersSinceScrape.get(caller) ?? 0) + 1);
     },
     failed(reason, caller = ANONYMOUS.name) {

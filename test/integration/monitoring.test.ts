@@ -161,6 +161,7 @@ describe.skipIf(!programs.postgres || !programs.promtool)("monitoring", () => {
     ]) {
       await expectAlerts(server, ["NodeSlow", "Slow"], call);
     }
+    await expectAlerts(server, ["NodeSlow"], () => client.nextBatch("invoices", 5000));
 
     defer(await UNWRITABLE["read-only"](postgres));
     await shows(server, ofNode("up", 0), 0);

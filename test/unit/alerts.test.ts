@@ -17,9 +17,9 @@ const BLOCKED = sequence("sequence_blocked");
 const IDLE = { [sequence("ids_issued_total")]: always(5) };
 
 /** Requests a minute: those within 100 ms, and those that take up to a second. */
-function requests(labels, quick, slow, instance = "a") {
+function requests(labels, quick, slow, { instance = "a", size = "small" } = {}) {
   const bucket = (le) =>
-    `ticketd_request_duration_seconds_bucket{instance="${instance}", ${labels}, le="${le}"}`;
+    `ticketd_request_duration_seconds_bucket{instance="${instance}", size="${size}", ${labels}, le="${le}"}`;
   const all = perMinute(quick + slow);
   return { [bucket(0.1)]: perMinute(quick), [bucket(1)]: all, [bucket("+Inf")]: all };
 }
@@ -107,9 +107,13 @@ const CASES = [
   ],
   ...["Next", "NextBatch", "StreamBlocks"].map((method) => [
     `${method} is slow on one server of two`,
-    { ...requests(`method="${method}"`, 900, 100), ...requests(`method="${method}"`, 1e6, 0, "b") },
+    {
+      ...requests(`method="${method}"`, 900, 100),
+      ...requests(`method="${method}"`, 1e6, 0, { instance: "b" }),
+    },
     { 9: [], 12: ["Slow"] },
   ]),
+  ["bulk requests wait", requests('method="StreamBlocks"', 0, 1000, { size: "bulk" }), { 20: [] }],
   ["admin calls are slow", requests('method="CreateSequence"', 0, 1000), { 20: [] }],
   [
     "the certificate ends soon",
