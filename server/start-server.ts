@@ -67,7 +67,9 @@ export async function startReviewed(options: ServerOptions): Promise<RunningServ
   let closing: Promise<void> | undefined;
   let monitor: Monitor | undefined;
   const isReady = () => !closing && issuer.canServe();
-  const status = () => statusOf(issuer, isReady());
+  // The metrics and the status page go through the sequences themselves.
+  const status = (isShown: (name: string) => boolean = () => false) =>
+    statusOf(issuer, isReady(), isShown);
   const calls = new Calls(auth, log, () => issuer.cluster.membership?.clusterId);
   const listeners = new Listeners({
     calls,

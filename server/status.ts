@@ -11,7 +11,7 @@ import type { Standing } from "./core/protocol/standing.js";
 import type { SequenceIssuer } from "./core/serving/sequence-issuer.js";
 import { VERSION } from "./package-files.js";
 
-/** Bounds both the status message and the number of metric series. */
+/** Bounds the status message. */
 const MAX_SEQUENCES = 1000;
 
 const STATES: Partial<Record<string, NodeState>> = {
@@ -20,14 +20,25 @@ const STATES: Partial<Record<string, NodeState>> = {
   fenced: NodeState.NODE_STATE_FENCED,
 };
 
-/** What a server knows, for `GetStatus` and /metrics. It asks no node. */
-export function statusOf(issuer: Issuer, ready: boolean): GetStatusResponse {
+/** What a server knows of its nodes, and of the sequences that `isShown` picks. It asks no node. */
+export function statusOf(
+  issuer: Issuer,
+  ready: boolean,
+  isShown: (name: string) => boolean,
+): GetStatusResponse {
   const { cluster } = issuer;
+  // Those with a problem come first, so that the limit hides none.
   const used = [...issuer.sequences.values()]
-    .filter((served) => !served.sequence.retired)
-    .filter((served) => served.lastUsedMs > -Infinity || served.status().problem !== undefined)
-    .sort((a, b) => Math.max(0, b.lastUsedMs) - Math.max(0, a.lastUsedMs))
-    .slice(0, MAX_SEQUENCES);
+    .filter(({ sequence }) => !sequence.retired && isShown(sequence.name))
+    .map((served) => ({
+      served,
+      blocked: served.status().problem !== undefined,
+      usedMs: Math.max(0, served.lastUsedMs),
+    }))
+    .filter(({ served, blocked }) => blocked || served.lastUsedMs > -Infinity)
+    .sort((a, b) => Number(b.blocked) - Number(a.blocked) || b.usedMs - a.usedMs)
+    .slice(0, MAX_SEQUENCES)
+    .map(({ served }) => served);
   return {
     version: VERSION,
     ready,

@@ -16,7 +16,7 @@ const MAX_PAGE_SIZE = 1000;
 
 export function adminMethods(
   issuer: Issuer,
-  status: () => v1.GetStatusResponse,
+  status: (isShown: (name: string) => boolean) => v1.GetStatusResponse,
   log: Log,
 ): Method[] {
   const messageOf = (record: SequenceRecord) => sequenceOf(record, issuer.cluster.membership);
@@ -58,7 +58,11 @@ export function adminMethods(
     getStatus: {
       right: "caller",
       sequenceOf: undefined,
-      handle: (_request, _call, caller) => statusFor(caller, status()),
+      handle: (_request, _call, caller) =>
+        statusFor(
+          caller,
+          status((name) => mayUse(caller, name)),
+        ),
     },
   };
   return methodsOf(v1.AdminServiceService, handlers).map((method) => withAdminLog(method, log));

@@ -4,7 +4,7 @@ import { type Caller, mayUse } from "./caller.js";
 const WITHHELD = "the cause is shown only to a caller that may use every sequence";
 
 /**
- * What a caller may see of a server's status. What is said of a node quotes Postgres, which may
+ * What a caller may see of a status that has only its own sequences. What is said of a node quotes Postgres, which may
  * name any sequence, so a named caller hears only of the node's state.
  */
 export function statusFor(caller: Caller, status: GetStatusResponse): GetStatusResponse {
@@ -16,7 +16,6 @@ export function statusFor(caller: Caller, status: GetStatusResponse): GetStatusR
   return {
     ...status,
     nodes: status.nodes.map((node) => ({ ...node, problem: node.problem && WITHHELD })),
-    sequences: status.sequences.filter(({ name }) => mayUse(caller, name)),
     warnings: status.warnings.filter(isOwn),
   };
 }

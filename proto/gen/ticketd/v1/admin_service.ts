@@ -334,8 +334,8 @@ export interface GetStatusResponse {
   step: number;
   nodes: NodeStatus[];
   /**
-   * The sequences that this server has served, most recently used first; at
-   * most 1,000.
+   * At most 1,000 of the sequences that this server has served: those with a
+   * problem first, and then the most recently used.
    */
   sequences: SequenceStatus[];
   /** What an operator should look at, a sentence each. */
