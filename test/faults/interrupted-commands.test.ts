@@ -67,7 +67,7 @@ describe.skipIf(!programs.postgres)("killed after any of its writes and run agai
     urls = await times(3, () => postgres.createDatabase());
   });
 
-  test.each(Object.keys(COMMANDS))("%s ends in a state that check passes", async (name) => {
+  test.each(Object.keys(COMMANDS))("%s ends in a sound state", async (name) => {
     const [command, members] = COMMANDS[name];
     const after = members.map((at) => urls[at]);
     let writes = 0;
@@ -88,7 +88,11 @@ describe.skipIf(!programs.postgres)("killed after any of its writes and run agai
       killed = await killAfter(++writes, urls, command);
       await command(urls.map(remoteDatabase));
       const { problems } = await checkCluster(after.map(remoteDatabase), runtime);
-      expect(problems, `after write ${writes}`).toEqual([]);
+      // With every node new, no Snowflake ID can be had for some minutes, and `check` says so.
+      const closed = expect.stringMatching(/^every worker number of sequence "default" is closed/);
+      expect(problems, `after write ${writes}`).toEqual(
+        name.endsWith("no survivor") ? [closed] : [],
+      );
       await draw(after);
       expect(ledger.repeats()).toBe(0);
     }
