@@ -2,7 +2,7 @@ import { defineConfig } from "vitest/config";
 
 // These folders of test/ are slow, or need a registry, git history or other toolchains. Each is left
 // out of `npm test`, and is run by `npm run test:FOLDER`.
-const APART = ["package", "compatibility", "model", "languages", "failover"];
+const APART = ["faults", "package", "compatibility", "model", "languages", "failover"];
 
 const BUILD = "test/support/global-setup.ts";
 const SETUP = {
