@@ -11,7 +11,7 @@ spec:
       enableServiceLinks: false
       containers:
         - name: init
-          image: ticketd:0.1.0
+          image: ticketd:0.2.0
           args: [init, --db-file, /secrets/nodes.txt]
           volumeMounts: [{ name: secrets, mountPath: /secrets, readOnly: true }]
       volumes: [{ name: secrets, secret: { secretName: ticketd } }]
@@ -39,7 +39,7 @@ spec:
             matchLabels: { app: ticketd }
       containers:
         - name: server
-          image: ticketd:0.1.0
+          image: ticketd:0.2.0
           args:
             - serve
             - --db-file=/secrets/nodes.txt
@@ -85,7 +85,7 @@ spec:
             matchLabels: { app: ticketd-watcher }
       containers:
         - name: watcher
-          image: ticketd:0.1.0
+          image: ticketd:0.2.0
           args: [node, watch, --db-file=/secrets/nodes.txt]
           resources:
             requests: { cpu: 50m, memory: 100Mi }
