@@ -31,7 +31,7 @@ export class AnswerPacer {
       this.#answeredThisTurn = true;
       setImmediate(() => (this.#answeredThisTurn = false));
       finish(answer);
-    } else if (calls.length >= 2 * MIN_OVERLAP) {
+    } else if (calls.length >= 2 * MIN_OVERLAP && !answer.ordered) {
       const ids = new BlockQueue();
       for (const block of answer.blocks) ids.push(block);
       const half = calls.splice(0, Math.floor(calls.length / 2));

@@ -34,7 +34,8 @@ export interface BatcherOptions {
  * next. At most two requests are under way, and one server answers them in order.
  *
  * An ordered sequence keeps its order because a call gets IDs only from requests that were sent after
- * it began, and IDs that their own calls do not take are dropped.
+ * it began, and IDs that their own calls do not take are dropped. It has one request under way, since
+ * each costs a round on the nodes' disks, whatever its size.
  */
 export class Batcher {
   readonly #options: BatcherOptions;
@@ -90,7 +91,8 @@ export class Batcher {
 
   #maySend(): boolean {
     const { length } = this.#requests;
-    return length === 0 || (length === 1 && this.#waiting.calls.length >= MIN_OVERLAP);
+    if (length !== 1 || this.#ordered) return length === 0;
+    return this.#waiting.calls.length >= MIN_OVERLAP;
   }
 
   #enqueue(call: BatchedCall): void {

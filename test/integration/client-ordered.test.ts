@@ -49,7 +49,16 @@ test("a prefetch refuses it, and spends no IDs once the client knows", async () 
   expect(mock.requests).toHaveLength(1);
 });
 
-test("merging, overlapping, hedging and giving up all keep the order of calls", async () => {
+test("a crowd of callers in a loop shares each request, since a request costs a round", async () => {
+  const mock = await mockWith({ ordered: true });
+  const client = connect(mock, PATIENT);
+  await times(64, async () => {
+    for (let calls = 0; calls < 5; calls++) await client.next("invoices");
+  });
+  expect(mock.requests.map(({ count }) => count)).toEqual([64, 64, 64, 64, 64]);
+});
+
+test("merging, hedging and giving up all keep the order of calls", async () => {
   let granted = 0n;
   let requests = 0;
   // The IDs are granted when the request arrives, and some answers then come late or never.
