@@ -2,6 +2,7 @@ import type { TicketdError } from "../../client/common/errors.js";
 import { Catalog } from "./catalog/catalog.js";
 import { ChangeFollower } from "./catalog/change-follower.js";
 import { checkDatacenter } from "./catalog/datacenter.js";
+import { LostUpdates } from "./catalog/lost-updates.js";
 import { SequenceReader } from "./catalog/sequence-reader.js";
 import { SequenceWriter } from "./catalog/sequence-writer.js";
 import { Cluster } from "./cluster/cluster.js";
@@ -45,10 +46,12 @@ export class Issuer {
     const changes = new ChangeFollower(follow);
     const cluster = new Cluster(options.runtime, options.log, (monitor) => {
       void changes.afterHeartbeat(monitor);
+      void lostUpdates.undoIn(this.#sequences.values());
       void this.#loadClosed();
     });
     const reader = new SequenceReader(cluster);
     const writer = new SequenceWriter(cluster, reader);
+    const lostUpdates = new LostUpdates(cluster, reader);
     this.cluster = cluster;
     this.waitLimit = new WaitLimit(options.maxWaiting);
     this.catalog = new Catalog(reader, writer, this.waitLimit, follow);

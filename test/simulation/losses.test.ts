@@ -174,3 +174,31 @@ test(
     expect(founders.map(({ node }) => node.isFenced())).toEqual([true, true]);
   }),
 );
+
+test.for(["recovered", "forced out"])(
+  "a server drops an update that was cut short, when the only node that had it is %s",
+  (how) =>
+    scenario(async (world) => {
+      const [first, second] = world.hosts;
+      await world.create("orders", {});
+      const server = world.start();
+      expect(await server.draw("orders", 1)).toBeUndefined();
+      second.writeError = "no space left on device";
+      await expect(server.issuer.catalog.update("orders", { retired: true })).rejects.toMatchObject(
+        { reason: "NODE_REQUIRED" },
+      );
+      await world.sleep(3000);
+      expect(await server.draw("orders", 1)).toMatchObject({ reason: "SEQUENCE_RETIRED" });
+      first.crash();
+      second.cure();
+
+      const commands = commandsOf(world);
+      await (how === "recovered"
+        ? commands.recover([[1, emptyHost(world, "db3")]])
+        : commands.forceOut(1));
+      server.setHosts(world.hosts);
+      await world.sleep(5000);
+      expect(second.node.sequences.get("orders").settings).toBeUndefined();
+      expect(await server.draw("orders", 1)).toBeUndefined();
+    })(),
+);

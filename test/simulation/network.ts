@@ -8,6 +8,8 @@ const COMMAND_READS = "canReadTimeline lockHolder showReceipt".split(" ");
 const COMMAND_WRITES = "migrate enroll setPhase setTrust catchUp resume".split(" ");
 const WRITING = new Set([...WRITES, ...COMMAND_WRITES]);
 const COMMAND_TIMEOUT_MS = 4000;
+/** A server gives up on a statement after a second, and its pool closes the connection ten later. */
+const CLOSED_AFTER_MS = 11_000;
 
 /** The machine that a database is on. */
 export class Host {
@@ -153,6 +155,8 @@ export class Network {
   #call(process, host, method, work) {
     const writes = WRITING.has(method);
     return new Promise((resolve, reject) => {
+      const lost = () =>
+        process.after(CLOSED_AFTER_MS, () => reject(new Error("the connection was closed")));
       const run = () => {
         let settle;
         try {
@@ -167,20 +171,20 @@ export class Network {
           if (error instanceof TypeError) throw error;
           settle = () => reject(error);
         }
-        this.#carry(process, host, process, settle);
+        this.#carry(process, host, process, lost, settle);
       };
-      this.#carry(process, host, host.process, () => {
+      this.#carry(process, host, host.process, lost, () => {
         if (writes && host.writeDelayMs > 0) host.process.after(host.writeDelayMs, run);
         else run();
       });
     });
   }
 
-  #carry(process, host, receiver, deliver) {
+  #carry(process, host, receiver, lost, deliver) {
     const random = this.#random;
     let delayMs = random.chance(0.9) ? random.between(1, 5) : random.between(5, 120);
     if (host !== this.anchor) {
-      if (this.#cuts.get(process)?.includes(host) || random.chance(this.lossRate)) return;
+      if (this.#cuts.get(process)?.includes(host) || random.chance(this.lossRate)) return lost();
       if (random.chance(this.lossRate)) delayMs = random.between(500, 8000);
     }
     receiver.after(delayMs, deliver);

@@ -178,9 +178,8 @@ class World {
     const { seats, members } = operator.membership;
     if (seats > members.length) await operator.finishRemoval();
     for (const [index, server] of this.servers.entries()) {
-      // A time that followed two clocks into the future stays there until a restart, and so do
-      // settings that were lost with every node.
-      if (this.weather.wildClocks || this.losesEverything) this.restartServer(index);
+      // A time that followed two clocks into the future stays there until a restart.
+      if (this.weather.wildClocks) this.restartServer(index);
       else server.setHosts(operator.memberHosts());
     }
   }

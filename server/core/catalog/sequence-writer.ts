@@ -105,7 +105,7 @@ export class SequenceWriter {
   async tryRaise(definition: Definition, highest: bigint): Promise<bigint | undefined> {
     const known = { ...blankRecord(definition), marks: [{ slot: 0, mark: highest }] };
     const raise = () => this.#readAndRaise(known);
-    if (!this.#isWhole()) return undefined;
+    if (!this.#cluster.isWhole()) return undefined;
     return (await this.#retry("raising the ceiling", raise).catch(() => undefined))?.granted;
   }
 
@@ -119,7 +119,7 @@ export class SequenceWriter {
   async #raise(record: SequenceRecord, isNew: boolean): Promise<SequenceRecord | undefined> {
     const members = this.#cluster.inService();
     const { membership } = this.#cluster;
-    if (!membership || !this.#isWhole()) return undefined;
+    if (!membership || !this.#cluster.isWhole()) return undefined;
     let maxSequences = isNew ? MAX_SEQUENCES : undefined;
     const raise = nextRaise(record, membership.step);
     const grants = await proposeThenGrant([raise], members, async ({ monitor }, sequences) => {
@@ -141,10 +141,6 @@ export class SequenceWriter {
   #opening(definition: Definition): { openedVersion?: number } {
     const openedVersion = this.#cluster.membership?.orderedClosedVersion;
     return openedVersion && strategyOf(definition).needsMajority ? { openedVersion } : {};
-  }
-
-  #isWhole(): boolean {
-    return this.#cluster.inService().length === this.#cluster.membership?.members.length;
   }
 
   async #retry<T>(what: string, attempt: () => Promise<T | undefined>): Promise<T> {

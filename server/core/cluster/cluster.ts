@@ -103,6 +103,11 @@ export class Cluster {
     return nodes;
   }
 
+  /** Whether every member is in service. */
+  isWhole(): boolean {
+    return this.inService().length === this.membership?.members.length;
+  }
+
   /** The members that can be reserved from, in offset order. */
   activeNodes(): ActiveNode[] {
     return this.inService().filter(({ monitor }) => monitor.state?.enrollment?.phase === "active");
