@@ -5,7 +5,9 @@ export const systemRuntime: Runtime = {
   nowMs: () => performance.now(),
   after(delayMs, action) {
     const timeout = setTimeout(action, delayMs);
-    return { cancel: () => clearTimeout(timeout) };
+    // Node keeps its list of the timers of one length when the last is cleared unreferenced. Making
+    // that list anew for each request would cost a lone caller a few percent.
+    return { cancel: () => clearTimeout(timeout.unref()) };
   },
   random: Math.random,
   lookUp: async (host) => (await dns.lookup(host, { all: true })).map(({ address }) => address),
