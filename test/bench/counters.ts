@@ -1,10 +1,10 @@
 // Prefetch beside a counter. Each loop is written out, so that V8 compiles it for one kind of source.
 import assert from "node:assert/strict";
 import { setImmediate as turn } from "node:timers/promises";
+import { TURN_MS } from "./measure.js";
 
 /** Between turns of the event loop, in which refills arrive. */
 const BURST = 100_000;
-const ROUND_MS = 1000;
 
 /** Not `++`, which V8 runs at half the speed on a bigint. */
 class Counter {
@@ -23,7 +23,7 @@ class Counter {
 const rateOf = (burst) => async () => {
   const startedMs = performance.now();
   let [last, total] = [0n, 0];
-  while (performance.now() - startedMs < ROUND_MS) {
+  while (performance.now() - startedMs < TURN_MS) {
     const [id, count] = await burst(last);
     [last, total] = [id, total + count];
     await turn();

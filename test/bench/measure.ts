@@ -11,7 +11,9 @@ import { percentile } from "../support/statistics.js";
 export const STRATEGIES = { "auto-increment": "orders", Snowflake: "default" };
 
 export const MAX_MEMORY_MB = 300;
-const CLOSED_LOOP_MS = 1500;
+/** A shared machine's speed drifts within a second, so two rates are taken in many short turns. */
+export const TURN_MS = 250;
+const TURNS_A_ROUND = 6;
 
 export const median = (values) => percentile(values, 0.5);
 
@@ -32,6 +34,17 @@ export async function inTurn(rounds, sides, { warmUp = true } = {}) {
     }
   }
   return results;
+}
+
+/** As `inTurn`, for sides that each give a short turn's rate. A round is the mean of several. */
+export async function ratesInTurn(rounds, sides) {
+  const results = await inTurn((1 + rounds) * TURNS_A_ROUND, sides, { warmUp: false });
+  return results.map((rates) =>
+    Array.from({ length: rounds }, (_, round) => {
+      const turns = rates.slice((1 + round) * TURNS_A_ROUND, (2 + round) * TURNS_A_ROUND);
+      return turns.reduce((sum, rate) => sum + rate) / TURNS_A_ROUND;
+    }),
+  );
 }
 
 /** One server's IDs increase, so one comparison an ID shows that none repeats. */
@@ -66,7 +79,7 @@ export function repeatCheck() {
 export async function closedLoop(callers, call, check = orderCheck()) {
   let [count, over] = [0, false];
   const startedMs = performance.now();
-  setTimeout(() => (over = true), CLOSED_LOOP_MS);
+  setTimeout(() => (over = true), TURN_MS);
   const caller = async () => {
     for (; !over; count++) check(await call());
   };

@@ -10,8 +10,8 @@ import {
   clientOf,
   closedLoop,
   compare,
-  inTurn,
   median,
+  ratesInTurn,
   repeatCheck,
   report,
   spread,
@@ -53,7 +53,7 @@ async function rates({ next, nextval, etcd, rounds }) {
   const rows = [];
   for (const [callers, targets] of TARGETS) {
     const sides = calls.map((call) => () => closedLoop(callers, call, repeatCheck()));
-    const [ourRounds, ...peers] = await inTurn(rounds, sides);
+    const [ourRounds, ...peers] = await ratesInTurn(rounds, sides);
     for (const [at, peer] of ["Postgres nextval", "etcd, a put's revision"].entries()) {
       const { ours, theirs, ratio, spread } = compare(ourRounds, peers[at] ?? []);
       const target = targets[at] ?? "";
@@ -88,7 +88,9 @@ async function racing({ fleet, rounds }) {
       return id;
     }
   });
-  const [perSecond] = await inTurn(rounds, [() => closedLoop(RACING_CALLERS, next, repeatCheck())]);
+  const [perSecond] = await ratesInTurn(rounds, [
+    () => closedLoop(RACING_CALLERS, next, repeatCheck()),
+  ]);
   const used = (100 * count) / Number(highest - lowest + 1n);
   return report(
     `Three servers racing, with ${RACING_CALLERS} callers on plain stubs`,

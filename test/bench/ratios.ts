@@ -16,6 +16,7 @@ import {
   inTurn,
   MAX_MEMORY_MB,
   orderCheck,
+  ratesInTurn,
   repeatCheck,
   report,
 } from "./measure.js";
@@ -106,31 +107,31 @@ export async function ratios({ rounds, chart, only }) {
       "unary Next, from h2load",
       "the grpc-js floor",
       0.95,
-      () => loaded({ calls: 40_000, atOnce: 64 }),
+      () => loaded({ calls: 10_000, atOnce: 64 }),
     ],
     [
       "one ID over HTTP, from h2load",
       "the node:http floor",
       0.8,
-      () => overHttp({ calls: 60_000, atOnce: 64 }),
+      () => overHttp({ calls: 30_000, atOnce: 64 }),
     ],
     [
       "NextBatch of 10,000, from h2load",
       "ts-proto's encoder",
       3,
-      () => loaded({ count: 10_000, calls: 4000, atOnce: 16 }),
+      () => loaded({ count: 10_000, calls: 800, atOnce: 16 }),
     ],
     [
       "Snowflake for 10 s",
       "the layout's limit",
       0.97,
       () => [() => sustainedSnowflake(client), () => SNOWFLAKE_LIMIT],
-      { warmUp: false },
+      (rounds, sides) => inTurn(rounds, sides, { warmUp: false }),
     ],
   ];
 
   const results = [];
-  for (const [work, peer, target, sidesOf, options] of rows.filter(([work]) =>
+  for (const [work, peer, target, sidesOf, measure = ratesInTurn] of rows.filter(([work]) =>
     work.includes(only),
   )) {
     const sides = sidesOf();
@@ -138,7 +139,7 @@ export async function ratios({ rounds, chart, only }) {
       work,
       peer,
       target,
-      ...(sides && compare(...(await inTurn(rounds, sides, options)))),
+      ...(sides && compare(...(await measure(rounds, sides)))),
     });
   }
   if (chart) writeFileSync(chart, chartOf(results.filter(({ ours }) => ours)));
