@@ -4,6 +4,7 @@ import { addNode } from "../../server/core/commands/add.js";
 import { recoverNodes } from "../../server/core/commands/recover.js";
 import { removeNodes } from "../../server/core/commands/remove.js";
 import { resumeNodes } from "../../server/core/commands/resume.js";
+import { Watcher } from "../../server/core/commands/watch.js";
 import { MemoryNode } from "./memory-node.js";
 import { Host } from "./network.js";
 import { scenario } from "./scenario.js";
@@ -17,6 +18,15 @@ function commandsOf(world) {
     world.network.database(runtime, host, { sessions: [], beforeStatement() {} });
   return {
     said,
+    watch(hosts) {
+      const log = { info() {}, warn() {} };
+      return new Watcher({
+        runtime,
+        log,
+        databases: () => hosts.map(reach),
+        flags: () => "",
+      }).look();
+    },
     resume: (offsets, hosts) => resumeNodes(offsets, hosts.map(reach), context),
     remove: (offset) =>
       removeNodes({ offsets: [offset], force: false }, world.hosts.map(reach), context),
@@ -201,4 +211,27 @@ test.for(["recovered", "forced out"])(
       expect(second.node.sequences.get("orders").settings).toBeUndefined();
       expect(await server.draw("orders", 1)).toBeUndefined();
     })(),
+);
+
+test(
+  "a node that was replaced unheard is not accused of forgetting its successor's marks",
+  scenario(async (world) => {
+    const [first, replaced] = world.hosts;
+    await world.create("orders", {});
+    const heir = emptyHost(world, "db3");
+    await commandsOf(world).recover([[2, heir]], [], [first]);
+    const server = world.start();
+    server.setHosts([first, heir]);
+    first.writeError = "no space left on device";
+    await world.sleep(3000);
+    expect(await server.draw("orders", 1)).toBeUndefined();
+    first.cure();
+    await world.sleep(5000);
+    expect(first.node.markOf("orders", 2)).toBeGreaterThan(replaced.node.markOf("orders", 2));
+    server.process.alive = false;
+    first.node.timeline++;
+
+    await commandsOf(world).watch([first, replaced]);
+    expect(replaced.node.rewinds).toEqual([]);
+  }),
 );

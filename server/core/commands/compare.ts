@@ -28,8 +28,10 @@ export async function findForgetful(
   });
   if (members.length < 2) return [];
   const known = await gather(members.map(({ node }) => node));
+  for (const { node } of members) await node.reread();
   const proofs = [];
   for (const { node, member } of members) {
+    if (members.some((peer) => knowsItGone(peer.node, member, membership))) continue;
     const held = await gather([node]);
     await node.reread();
     // Slots change hands with the membership, and a lagging standby has lost nothing yet.
@@ -44,6 +46,12 @@ export async function findForgetful(
     if (receipt) proofs.push({ node, offset: member.offset, receipt });
   }
   return proofs;
+}
+
+/** Such a peer, even a fenced one, may hold a successor's marks in the member's slots. */
+function knowsItGone(peer: NodeSession, { nodeId }: Member, { version }: Membership): boolean {
+  const known = peer.state.enrollment?.membership;
+  return known !== undefined && known.version > version && !memberWithId(known, nodeId);
 }
 
 function* missingMarks(
