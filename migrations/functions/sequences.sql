@@ -61,13 +61,18 @@ BEGIN
   RETURN true;
 END $$;
 
--- Keeps the settings of the higher revision. Returns false if the node holds others at the same one,
+-- Later settings rank higher, as in compareSettings in server/core/protocol/records.ts.
+CREATE OR REPLACE FUNCTION ticketd.rank_of(settings jsonb) RETURNS bigint[] LANGUAGE sql IMMUTABLE AS $$
+  SELECT ARRAY[coalesce((settings->>'madeUnder')::bigint, 0), ticketd.revision_of(settings)]
+$$;
+
+-- Keeps the settings of the higher rank. Returns false if the node holds others at the same one,
 -- which is how the first node decides between two updates that race.
 CREATE OR REPLACE FUNCTION ticketd.store_changes(me ticketd.node, name text, item jsonb) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
   held jsonb := (SELECT settings FROM ticketd.changes WHERE sequence = name);
-  tied boolean := ticketd.revision_of(held) = ticketd.revision_of(item->'settings');
-  kept jsonb := CASE WHEN ticketd.revision_of(held) > ticketd.revision_of(item->'settings') THEN held ELSE item->'settings' END;
+  tied boolean := ticketd.rank_of(held) = ticketd.rank_of(item->'settings');
+  kept jsonb := CASE WHEN ticketd.rank_of(held) > ticketd.rank_of(item->'settings') THEN held ELSE item->'settings' END;
 BEGIN
   IF NOT item ?| '{settings,openedVersion}' THEN RETURN true; END IF;
   IF tied AND held IS DISTINCT FROM item->'settings' AND me.phase <> 'joining' THEN RETURN false; END IF;

@@ -235,3 +235,31 @@ test(
     expect(replaced.node.rewinds).toEqual([]);
   }),
 );
+
+test.for(["an empty database", "its own database"])(
+  "updates that only a forced-out node had do not undo a later one, when it comes back on %s",
+  (where) =>
+    scenario(async (world) => {
+      const [first, second] = world.hosts;
+      await world.create("orders", { max: 1_000_000n });
+      const server = world.start();
+      await world.sleep(1000);
+      const { merge } = second.node;
+      second.node.merge = () => ({ refused: "unfit" });
+      await expect(
+        server.issuer.catalog.update("orders", { max: 2_000_000n }),
+      ).rejects.toMatchObject({ reason: "NODE_REQUIRED" });
+      second.node.merge = merge;
+      expect(first.node.sequences.get("orders").settings.revision).toBeGreaterThan(1);
+
+      world.hosts = [second];
+      await commandsOf(world).forceOut(1);
+      server.setHosts([second]);
+      await world.sleep(5000);
+      await server.issuer.catalog.update("orders", { max: 3_000_000n });
+      const heir = where === "its own database" ? first : emptyHost(world, "db3");
+      await commandsOf(world).recover([[1, heir]], [], heir === first ? [second] : [first, second]);
+      for (const { node } of [heir, second])
+        expect(node.sequences.get("orders").settings.max).toBe(3_000_000n);
+    })(),
+);

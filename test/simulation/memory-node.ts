@@ -5,6 +5,7 @@ import { isSameMembership, memberWithId } from "../../server/core/protocol/membe
 import { SCHEMA_VERSION } from "../../server/core/protocol/node.js";
 import {
   combine,
+  compareSettings,
   currentOf,
   highestOf,
   larger,
@@ -374,8 +375,7 @@ export class MemoryNode {
       held = { ...incoming, marks: held.marks };
     }
     const tied =
-      revisionOf(held) === revisionOf(incoming) &&
-      !isDeepStrictEqual(held.settings, incoming.settings);
+      compareSettings(held, incoming) === 0 && !isDeepStrictEqual(held.settings, incoming.settings);
     if (joining) this.sequences.set(name, combine(incoming, held));
     else
       this.sequences.set(name, combine(held, tied ? { ...incoming, openedVersion: 0 } : incoming));

@@ -238,6 +238,7 @@ test.skipIf(!programs.postgres).each([1, 2, 3, 4, 5, 6])(
       const marks = [{ slot: between(1, 4), mark: value() }];
       const settings = {
         revision: between(1, 1 + turn / 100),
+        madeUnder: between(1, 1 + turn / 300),
         max: 3000n + value(),
         headroom: pick([30n, 900n]),
       };

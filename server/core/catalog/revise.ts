@@ -10,7 +10,11 @@ export interface Change extends SettingsChange {
 }
 
 /** The record with this change at the next revision, or the record itself if it has it already. */
-export function revise(record: SequenceRecord, { retired, ...asked }: Change): SequenceRecord {
+export function revise(
+  record: SequenceRecord,
+  { retired, ...asked }: Change,
+  membershipVersion: number,
+): SequenceRecord {
   const current = currentOf(record);
   const strategy = strategyOf(current);
   const settings = strategy.settingsFor(current, asked);
@@ -29,15 +33,18 @@ export function revise(record: SequenceRecord, { retired, ...asked }: Change): S
   if (!toggled && isDeepStrictEqual({ ...current, ...settings }, current)) return record;
   // Servers may still hold reserves from before it was retired.
   const floor = toggled && wasRetired ? highestOf(record) : record.floor;
-  return withNextRevision({ ...record, floor }, { ...settings, ...(toggled && { retired }) });
+  return withNextRevision({ ...record, floor }, membershipVersion, {
+    ...settings,
+    ...(toggled && { retired }),
+  });
 }
 
 export function withNextRevision(
   record: SequenceRecord,
+  membershipVersion: number,
   changes: Partial<Revised> = {},
 ): SequenceRecord {
-  return {
-    ...record,
-    settings: { ...record.settings, ...changes, revision: revisionOf(record) + 1 },
-  };
+  const revision = revisionOf(record) + 1;
+  const madeUnder = Math.max(membershipVersion, record.settings?.madeUnder ?? 0);
+  return { ...record, settings: { ...record.settings, ...changes, revision, madeUnder } };
 }

@@ -90,12 +90,13 @@ export class SequenceWriter {
         const record = combineAll(answers.flat()).get(name);
         if (!record || !complete) return undefined;
         before ??= record;
-        const revised = revise(record, change);
+        const version = this.#cluster.membership?.version ?? 0;
+        const revised = revise(record, change, version);
         const agreed = answers.every(([held]) =>
           isDeepStrictEqual(held?.settings, record.settings),
         );
         if (agreed && revised === record) return { before, record };
-        await this.#raise(revised === record ? withNextRevision(record) : revised, false);
+        await this.#raise(revised === record ? withNextRevision(record, version) : revised, false);
       }
       return undefined;
     });

@@ -14,8 +14,10 @@ export interface Settings {
 
 /** The settings that stand in for a definition's own, since an update. */
 export interface Revised extends Settings {
-  /** From 1. The higher one wins. */
+  /** From 1. */
   readonly revision: number;
+  /** The version of the membership that the update was made under. */
+  readonly madeUnder: number;
   readonly retired?: boolean;
 }
 

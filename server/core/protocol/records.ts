@@ -38,6 +38,16 @@ export function revisionOf({ settings }: SequenceRecord): number {
   return settings?.revision ?? 0;
 }
 
+/**
+ * Above 0 if `a` has the later settings. The membership counts first: a node that was forced out may
+ * hold updates that were cut short, at revisions that the others have not reached.
+ */
+export function compareSettings(a: SequenceRecord, b: SequenceRecord): number {
+  return (
+    (a.settings?.madeUnder ?? 0) - (b.settings?.madeUnder ?? 0) || revisionOf(a) - revisionOf(b)
+  );
+}
+
 export function blankRecord(definition: Definition): SequenceRecord {
   return { definition, serving: false, proposed: 0n, granted: 0n, floor: 0n, marks: [] };
 }
@@ -57,7 +67,7 @@ export function combine(a: SequenceRecord, b: SequenceRecord): SequenceRecord {
     b.definition,
   );
   if (!alike) return b.serving && !a.serving ? b : a;
-  const { settings } = revisionOf(b) > revisionOf(a) ? b : a;
+  const { settings } = compareSettings(b, a) > 0 ? b : a;
   const openedVersion = Math.max(a.openedVersion ?? 0, b.openedVersion ?? 0);
   const marks = new Map<number, bigint>();
   for (const { slot, mark } of [...a.marks, ...b.marks]) {
