@@ -3,6 +3,7 @@ import { closeSync } from "node:fs";
 import { isatty } from "node:tty";
 import { messageOf } from "../../client/common/errors.js";
 import type { Log } from "../core/runtime.js";
+import { limitHeap } from "./heap.js";
 import { closeLog } from "./log.js";
 import { redact } from "./usage.js";
 
@@ -40,6 +41,7 @@ export async function runUntilStopped<Running extends { close(): Promise<void> }
   });
   try {
     const running = await starting;
+    limitHeap();
     let timer;
     await new Promise<void>((stop) => {
       // Listeners stay, since npm passes on a Ctrl-C that the terminal has sent already.
