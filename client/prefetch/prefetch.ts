@@ -83,11 +83,7 @@ export class Prefetch {
   /** An ID, at once unless the cache is empty. */
   next(options?: CallOptions): Promise<bigint> {
     const id = options === undefined ? this.tryNext() : undefined;
-    if (id !== undefined) return Promise.resolve(id);
-    return new Promise((resolve, reject) => {
-      this.#checkOpen();
-      this.#serveOrWait(new Call(resolve, reject, this.#supplier.timeoutMs, options));
-    });
+    return id === undefined ? this.#waitForNext(options) : Promise.resolve(id);
   }
 
   /**
@@ -131,6 +127,14 @@ export class Prefetch {
   #checkOpen(): void {
     if (this.#closed) throw this.#closed;
     if (this.#waiting.length >= MAX_WAITING_CALLS) throw tooManyCalls();
+  }
+
+  /** Apart from `next`, where the closure would cost every call an allocation. */
+  #waitForNext(options: CallOptions | undefined): Promise<bigint> {
+    return new Promise((resolve, reject) => {
+      this.#checkOpen();
+      this.#serveOrWait(new Call(resolve, reject, this.#supplier.timeoutMs, options));
+    });
   }
 
   #serveOrWait(call: WaitingCall): void {
