@@ -5,6 +5,7 @@ import { messageOf } from "../../client/common/errors.js";
 import type { Log } from "../core/runtime.js";
 import { limitHeap } from "./heap.js";
 import { closeLog } from "./log.js";
+import { keepNextTickQuick } from "./next-tick.js";
 import { redact } from "./usage.js";
 
 const TERMINAL_CHECK_MS = 500;
@@ -28,6 +29,7 @@ export async function runUntilStopped<Running extends { close(): Promise<void> }
   // At its exit Node restores each terminal's settings, and aborts if it finds one closed.
   process.once("exit", () => closed().forEach((fd) => closeSync(fd)));
 
+  keepNextTickQuick();
   const starting = service.start();
   // One at a time, so that the newest files win.
   let reloading = Promise.resolve();
