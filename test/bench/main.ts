@@ -32,7 +32,7 @@ await runScript(async () => {
     return console.error(`The parts are ${known.join(", ")}, and --rounds is from 1 to 100`);
   }
   console.log(`Node ${process.version} on ${cpus().length} cores of ${cpus()[0].model}`);
-  console.log(`Running ${names.join(", ")}${positionals.length > 0 ? "" : ": about half an hour"}`);
+  console.log(`Running ${names.join(", ")}${positionals.length > 0 ? "" : ": about 40 minutes"}`);
   let held = true;
   for (const name of names) {
     held = (await PARTS[name]({ ...values, rounds })) && held;
