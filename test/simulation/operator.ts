@@ -71,6 +71,12 @@ export class Operator {
     return [...new Set([...this.#condemned, ...offsets])];
   }
 
+  /** A doubled step, and its new offsets, can be lost with the only node that had heard of it. */
+  forgetLostOffsets() {
+    const { step } = this.membership;
+    for (const offset of this.#condemned) if (offset > step) this.#condemned.delete(offset);
+  }
+
   isAgreed() {
     const { membership } = this;
     return this.memberHosts().every((host) => host.node.row.membership === membership);

@@ -172,7 +172,7 @@ class World {
     await operator.idle();
     for (let round = 0; operator.broken().length > 0; round++) {
       if (round === 3) throw new Error(`offsets ${operator.broken()} could not be recovered`);
-      await operator.recover(operator.broken());
+      if (!(await operator.recover(operator.broken()))) operator.forgetLostOffsets();
     }
     // A forced change that was cut short may have left empty seats, and so no majority.
     const { seats, members } = operator.membership;
