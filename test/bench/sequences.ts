@@ -10,6 +10,8 @@ const COUNTS = [1000, 10_000];
 const CALLS_A_ROUND = 20_000;
 /** A reserve grows with the time in use, so refills thin out. */
 const SETTLE_MS = 120_000;
+/** Holds one of the test writes that a server makes to each node twice a minute. */
+const IDLE_SPAN_S = 30;
 
 /** Runs `act(0)` to `act(count - 1)`, 32 at once. */
 async function each(count, act) {
@@ -55,17 +57,17 @@ async function idle({ nodes }) {
   const proxies = await Promise.all(nodes.map(({ port }) => Proxy.start(port)));
   const urls = nodes.map((node, at) => node.urlOf("ids", proxies[at].port));
   const server = await ServerProcess.start(["serve", ...dbFlags(urls), "--reserve-ahead", "10s"]);
-  const bytesASecond = async () => {
+  const bytesASecond = async (count) => {
+    await callerOf(server, count)(count);
     const sent = () => proxies.reduce((sum, proxy) => sum + proxy.bytes.requests, 0);
     // Until the sequences are no longer warm, and the pool has closed its spare connections.
     await sleep(25_000);
     const before = sent();
-    await sleep(20_000);
-    return (sent() - before) / 20;
+    await sleep(IDLE_SPAN_S * 1000);
+    return (sent() - before) / IDLE_SPAN_S;
   };
-  const rates = [await bytesASecond()];
-  await callerOf(server, COUNTS[0])(COUNTS[0]);
-  rates.push(await bytesASecond());
+  // A heartbeat carries a receipt once its node has granted anything, so both sides have drawn.
+  const rates = [await bytesASecond(20), await bytesASecond(COUNTS[0])];
   // One heartbeat more or less falls into the span.
   return [["bytes a second to Postgres", ...rates, rates[1] <= 1.15 * rates[0]]];
 }
@@ -84,6 +86,6 @@ export async function sequences({ rounds }) {
       ["", "1,000", "10,000", "spread of the ratio"],
       await inUse(fleet, rounds),
     ),
-    report("Sequences that sit idle", ["", "none", "1,000"], await idle(fleet)),
+    report("Sequences that sit idle", ["", "20", "1,000"], await idle(fleet)),
   ].every(Boolean);
 }
