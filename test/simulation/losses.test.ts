@@ -1,51 +1,6 @@
 // Particular histories in which a node is lost for good.
 import { expect, test } from "vitest";
-import { addNode } from "../../server/core/commands/add.js";
-import { recoverNodes } from "../../server/core/commands/recover.js";
-import { removeNodes } from "../../server/core/commands/remove.js";
-import { resumeNodes } from "../../server/core/commands/resume.js";
-import { Watcher } from "../../server/core/commands/watch.js";
-import { MemoryNode } from "./memory-node.js";
-import { Host } from "./network.js";
-import { scenario } from "./scenario.js";
-import { Process } from "./scheduler.js";
-
-function commandsOf(world) {
-  const runtime = new Process(world.scheduler, world.random);
-  const said = [];
-  const context = { runtime, say: (line) => said.push(line) };
-  const reach = (host) =>
-    world.network.database(runtime, host, { sessions: [], beforeStatement() {} });
-  return {
-    said,
-    watch(hosts) {
-      const log = { info() {}, warn() {} };
-      return new Watcher({
-        runtime,
-        log,
-        databases: () => hosts.map(reach),
-        flags: () => "",
-      }).look();
-    },
-    resume: (offsets, hosts) => resumeNodes(offsets, hosts.map(reach), context),
-    remove: (offset) =>
-      removeNodes({ offsets: [offset], force: false }, world.hosts.map(reach), context),
-    add: (host) => addNode(reach(host), world.hosts.map(reach), context),
-    forceOut: (offset) =>
-      removeNodes({ offsets: [offset], force: true }, world.hosts.map(reach), context),
-    /** Each target is [offset, host]. */
-    recover(targets, past = [], others = world.hosts.filter(({ up }) => up)) {
-      world.hosts = [...others, ...targets.map(([, host]) => host)];
-      const recovery = {
-        targets: new Map(targets.map(([o, host]) => [o, reach(host)])),
-        past: new Map(past),
-      };
-      return recoverNodes(recovery, others.map(reach), context);
-    },
-  };
-}
-
-const emptyHost = (world, address) => new Host(address, MemoryNode, world);
+import { commandsOf, emptyHost, scenario } from "./scenario.js";
 
 test.for(["recovered", "forced out"])(
   "a sequence goes on serving when the only node that heard its creation finish is %s",

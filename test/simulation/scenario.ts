@@ -1,4 +1,9 @@
 import { idsOf } from "../../client/common/blocks/block.js";
+import { addNode } from "../../server/core/commands/add.js";
+import { recoverNodes } from "../../server/core/commands/recover.js";
+import { removeNodes } from "../../server/core/commands/remove.js";
+import { resumeNodes } from "../../server/core/commands/resume.js";
+import { Watcher } from "../../server/core/commands/watch.js";
 import { defineAutoIncrement } from "../../server/core/strategies/auto-increment/definition.js";
 import { defineSnowflake } from "../../server/core/strategies/snowflake/definition.js";
 import { seeded } from "../support/random.js";
@@ -6,7 +11,7 @@ import { Judge } from "./judge.js";
 import { MemoryNode } from "./memory-node.js";
 import { Host, Network } from "./network.js";
 import { Operator } from "./operator.js";
-import { Scheduler } from "./scheduler.js";
+import { Process, Scheduler } from "./scheduler.js";
 import { SimServer } from "./sim-server.js";
 
 /** Runs a story on two nodes and no faults but its own. */
@@ -48,3 +53,41 @@ export const scenario = (story) => () => {
   const told = world.operator.init(world.hosts).then(() => story(world));
   return scheduler.run(Promise.race([told, failure]));
 };
+
+/** The node commands, as an operator who has every URL would run them. */
+export function commandsOf(world) {
+  const runtime = new Process(world.scheduler, world.random);
+  const said = [];
+  const context = { runtime, say: (line) => said.push(line) };
+  const reach = (host) =>
+    world.network.database(runtime, host, { sessions: [], beforeStatement() {} });
+  return {
+    said,
+    watch(hosts) {
+      const log = { info() {}, warn() {} };
+      return new Watcher({
+        runtime,
+        log,
+        databases: () => hosts.map(reach),
+        flags: () => "",
+      }).look();
+    },
+    resume: (offsets, hosts) => resumeNodes(offsets, hosts.map(reach), context),
+    remove: (offset) =>
+      removeNodes({ offsets: [offset], force: false }, world.hosts.map(reach), context),
+    add: (host) => addNode(reach(host), world.hosts.map(reach), context),
+    forceOut: (offset) =>
+      removeNodes({ offsets: [offset], force: true }, world.hosts.map(reach), context),
+    /** Each target is [offset, host]. */
+    recover(targets, past = [], others = world.hosts.filter(({ up }) => up)) {
+      world.hosts = [...others, ...targets.map(([, host]) => host)];
+      const recovery = {
+        targets: new Map(targets.map(([o, host]) => [o, reach(host)])),
+        past: new Map(past),
+      };
+      return recoverNodes(recovery, others.map(reach), context);
+    },
+  };
+}
+
+export const emptyHost = (world, address) => new Host(address, MemoryNode, world);

@@ -28,6 +28,7 @@ export class Cluster {
   /** The newest seen; undefined until a node has answered. The first one fixes the cluster id. */
   membership: Membership | undefined;
   #monitors: readonly NodeMonitor[] = [];
+  #membershipChangedAtMs = -Infinity;
   readonly #receipts = new ReceiptBook();
   readonly #runtime: Runtime;
   readonly #log: Log;
@@ -88,6 +89,11 @@ export class Cluster {
   /** The offset that the database holds, or is being recovered to. */
   offsetOf(monitor: NodeMonitor): number | undefined {
     return this.membership && offsetFor(this.membership, monitor.state?.enrollment?.nodeId);
+  }
+
+  /** Whether a database seems to hold no offset, going by a probe older than the membership. */
+  mayHaveJoined(monitor: NodeMonitor): boolean {
+    return monitor.askedAtMs < this.#membershipChangedAtMs && this.offsetOf(monitor) === undefined;
   }
 
   /** The members that are in service, in offset order. */
@@ -162,6 +168,7 @@ export class Cluster {
   #learnMembership(): void {
     const newest = membershipToFollow(this.#liveStates(), this.membership);
     if (!newest || newest === this.membership) return;
+    if (this.membership) this.#membershipChangedAtMs = this.#runtime.monotonicMs();
     this.membership = newest;
     this.#receipts.trim(newest);
     const { clusterId, version, step, members } = newest;

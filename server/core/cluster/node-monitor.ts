@@ -46,6 +46,8 @@ export class NodeMonitor {
   failure: { readonly error: unknown } | undefined = { error: "not tried yet" };
   /** The server's wall clock minus the node's. */
   skewMs = 0;
+  /** When the last probe that told anything was begun, on the monotonic clock. */
+  askedAtMs = -Infinity;
   readonly #context: MonitorContext;
   readonly #backoff: Backoff;
   /** The reads that wait, each with how to fail it: once one has met silence, all have. */
@@ -138,10 +140,12 @@ export class NodeMonitor {
 
   async #probe(): Promise<void> {
     this.#cancelProbe?.();
+    const askedAtMs = this.#nowMs();
     const result = await this.#send((node) => node.describe());
     this.#probedAtMs = this.#nowMs();
     // An answer that lay unread through a pause has a stale clock reading.
     const paused = "answer" in result ? result.stale : result.failed === "stalled";
+    if (!paused) this.askedAtMs = askedAtMs;
     if (!("answer" in result)) {
       this.#markDown(result);
       this.#backoff.fail();

@@ -20,6 +20,9 @@ export class ClusterProblems {
   of(monitor: NodeMonitor): string | undefined {
     const standing = this.#cluster.standing(monitor);
     if (standing === "down") return `does not answer (${messageOf(monitor.failure?.error)})`;
+    if (this.#cluster.mayHaveJoined(monitor)) {
+      return "has not been asked since the membership changed. Look again in a few seconds";
+    }
     if (standing !== "active") {
       return explain(standing, this.#cluster.offsetOf(monitor), monitor.state?.enrollment?.forgot);
     }
@@ -34,7 +37,10 @@ export class ClusterProblems {
   offsetsWithoutUrl(): number[] {
     const cluster = this.#cluster;
     // A database in the midst of joining may be about to show the offset.
-    const unsure = ({ state }: NodeMonitor) => !state || state.enrollment?.phase === "joining";
+    const unsure = (monitor: NodeMonitor) =>
+      !monitor.state ||
+      monitor.state.enrollment?.phase === "joining" ||
+      cluster.mayHaveJoined(monitor);
     if (!cluster.membership || cluster.monitors.some(unsure)) return [];
     const held = cluster.monitors.map((monitor) => cluster.offsetOf(monitor));
     return cluster.membership.members
@@ -82,7 +88,9 @@ export class ClusterProblems {
 
   /** Logs each problem when it begins, and says so when the last has ended. */
   logChanges(): void {
-    if (this.#cluster.monitors.some((monitor) => monitor.untried)) return;
+    const cluster = this.#cluster;
+    if (cluster.monitors.some((monitor) => monitor.untried || cluster.mayHaveJoined(monitor)))
+      return;
     const current = [...this.ofNodes(), ...this.ofClocks()];
     // A skew is measured anew at each heartbeat; its figure alone is no news.
     const gist = (warning: string) => warning.replace(/[\d.]+ s /, "");
