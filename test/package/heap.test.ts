@@ -2,7 +2,11 @@ import { expect, test } from "vitest";
 import { programs, ROOT } from "../support/programs.js";
 import { run } from "../support/resources.js";
 
-/** Runs as a service does, making objects that outlive a collection, as calls in flight do. */
+/**
+ * Runs as a service does, making objects that outlive a collection, as calls in flight do. The size
+ * counts just after a collection: while V8 marks the old generation, it adds pages beyond the limit
+ * instead of collecting the young one, for however long the marking takes.
+ */
 const SERVICE = `
   import { setImmediate as turn } from "node:timers/promises";
   import { getHeapSpaceStatistics } from "node:v8";
@@ -11,11 +15,13 @@ const SERVICE = `
   async function announce() {
     const held = new Array(200_000);
     let mostBytes = 0;
+    let usedBytes = 0;
     for (let i = 0; i < 10_000_000; i++) {
       held[i % held.length] = "call number " + i;
       if (i % 10_000 > 0) continue;
       const young = getHeapSpaceStatistics().find((space) => space.space_name === "new_space");
-      mostBytes = Math.max(mostBytes, young.space_size);
+      if (young.space_used_size < usedBytes) mostBytes = Math.max(mostBytes, young.space_size);
+      usedBytes = young.space_used_size;
       await turn();
     }
     console.log(Math.round(mostBytes / 2 ** 20));
