@@ -1,9 +1,9 @@
 // What a server tells its operator when one node's heartbeat has news that another's has yet to show.
 import { expect, test } from "vitest";
+import { HEARTBEAT_MS } from "../../server/core/cluster/node-monitor.js";
 import { commandsOf, emptyHost, scenario } from "./scenario.js";
 
 const WRONG_ADVICE = /off the list|Add it to --db|ticketd init/;
-const HEARTBEAT_MS = 2000;
 
 /** Makes a change between two heartbeats of a server, which then hears from the first node alone. */
 async function hearOfChange(world, listed, change) {

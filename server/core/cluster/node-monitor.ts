@@ -18,7 +18,7 @@ import { WriteHealth } from "./write-health.js";
 /** A write that takes longer than this, beyond the usual round trip, lags. */
 const LAG_MS = 250;
 /** How often a healthy node is asked for its state. `advance` promises to take effect in 10 s. */
-const HEARTBEAT_MS = 2000;
+export const HEARTBEAT_MS = 2000;
 /** However many requests are waiting, a node that is down is not probed more often than this. */
 const MIN_PROBE_GAP_MS = 40;
 /** So that many ordered sequences leave connections for heartbeats and reservations. */
