@@ -1,15 +1,13 @@
 // The client against real servers: two clusters, a far server, TLS by mistake and small ranges.
 import { beforeAll, describe, expect, test } from "vitest";
 import { selfSigned } from "../support/certificates.js";
-import { connect, times } from "../support/fleet.js";
+import { connect, PATIENT, times } from "../support/fleet.js";
 import { serve } from "../support/in-process.js";
 import { isIncreasing } from "../support/ledger.js";
 import { Postgres } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
 import { Proxy } from "../support/proxy.js";
 import { dbFlags, mustTicketd } from "../support/ticketd.js";
-
-const PATIENT = { hedgeAfterMs: 60_000, timeoutMs: 60_000 };
 
 async function startCluster(nodes) {
   const db = await times(nodes, async () => (await Postgres.create()).url);

@@ -1,11 +1,10 @@
 // What the client does for an ordered sequence, against mocks that share one counter.
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { connect, times } from "../support/fleet.js";
+import { connect, PATIENT, times } from "../support/fleet.js";
 import { mockServer, mockWith } from "../support/mock-server.js";
 import { until } from "../support/resources.js";
 
-const PATIENT = { hedgeAfterMs: 60_000, timeoutMs: 60_000 };
 const takeCounts = (mocks) => mocks.map(({ requests }) => requests.splice(0).length);
 
 test("goes to one server from its first answer on, also after a pause", async () => {

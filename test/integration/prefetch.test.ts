@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { connect, times } from "../support/fleet.js";
+import { connect, PATIENT, times } from "../support/fleet.js";
 import { isIncreasing } from "../support/ledger.js";
 import { mockOfRange, mockServer, mockWith, never } from "../support/mock-server.js";
 import { until } from "../support/resources.js";
@@ -74,8 +74,6 @@ test("a waiting caller can time out or abort, and close fails the rest", async (
   expect(await waiting).toMatchObject({ reason: "CLOSED" });
   expect(ids.tryNext()).toBeUndefined();
 });
-
-const PATIENT = { hedgeAfterMs: 60_000, timeoutMs: 60_000 };
 
 describe("of a small range", () => {
   test("holds no more than the server says, whatever its options and its rate", async () => {

@@ -66,3 +66,6 @@ export class Fleet {
     return Promise.all(this.servers.map((server) => server.start()));
   }
 }
+
+/** Options for a client that neither hedges nor times out within a test. */
+export const PATIENT = { hedgeAfterMs: 60_000, timeoutMs: 60_000 };

@@ -99,3 +99,5 @@ export async function mockOfRange(size) {
 }
 
 export const never = () => new Promise(() => {});
+
+export const requestsTo = (mocks) => mocks.reduce((sum, mock) => sum + mock.requests.length, 0);
