@@ -23,7 +23,7 @@ import { GrpcChannel } from "./grpc/grpc-channel.js";
 import { type BatchSource, drawLargeBatch } from "./large-batch.js";
 import { type ClientOptions, clusterIdOf, routesBySequence } from "./options.js";
 import { Prefetch, type PrefetchOptions } from "./prefetch/prefetch.js";
-import { systemRuntime as runtime } from "./system-runtime.js";
+import { systemRuntime } from "./system-runtime.js";
 import { UnaryCalls } from "./unary-calls.js";
 
 /** The most IDs in one `nextBatch`: about 400 MB as an array. */
@@ -59,6 +59,7 @@ export class Client {
     const { onWarning = warn } = options;
     const access = accessOf(options);
     const dial: Dial = (name, ip) => new GrpcChannel(name, ip, access);
+    const runtime = systemRuntime();
     const list = new ServerList({
       runtime,
       dial,

@@ -1,14 +1,14 @@
 import dns from "node:dns/promises";
 import type { Runtime } from "./failover/runtime.js";
+import { Timers } from "./timers.js";
 
-export const systemRuntime: Runtime = {
-  nowMs: () => performance.now(),
-  after(delayMs, action) {
-    const timeout = setTimeout(action, delayMs);
-    // Node keeps its list of the timers of one length when the last is cleared unreferenced. Making
-    // that list anew for each request would cost a lone caller a few percent.
-    return { cancel: () => clearTimeout(timeout.unref()) };
-  },
-  random: Math.random,
-  lookUp: async (host) => (await dns.lookup(host, { all: true })).map(({ address }) => address),
-};
+/** Each client has its own, so that one made under a test's fake timers leaves no mark on the next. */
+export function systemRuntime(): Runtime {
+  const timers = new Timers();
+  return {
+    nowMs: () => performance.now(),
+    after: (delayMs, action) => timers.after(delayMs, action),
+    random: Math.random,
+    lookUp: async (host) => (await dns.lookup(host, { all: true })).map(({ address }) => address),
+  };
+}

@@ -1,3 +1,4 @@
+import { Alarm } from "../common/alarm.js";
 import { TicketdError } from "../common/errors.js";
 import type { Call } from "./call.js";
 
@@ -5,8 +6,8 @@ import type { Call } from "./call.js";
 export class Deadlines {
   readonly #calls: () => Iterable<Call<never>>;
   readonly #explain: () => string | TicketdError;
-  #timer: NodeJS.Timeout | undefined;
-  #dueMs = Infinity;
+  /** It does not keep the process alive: whatever the calls wait for does. */
+  readonly #alarm = new Alarm(() => this.#expire());
 
   /** `explain` says what the calls have been waiting for, or gives a better error than TIMEOUT. */
   constructor(calls: () => Iterable<Call<never>>, explain: () => string | TicketdError) {
@@ -15,17 +16,11 @@ export class Deadlines {
   }
 
   watch(deadlineMs: number): void {
-    if (deadlineMs >= this.#dueMs) return;
-    clearTimeout(this.#timer);
-    this.#dueMs = deadlineMs;
-    const delayMs = Math.max(1, Math.ceil(deadlineMs - performance.now()));
-    // Whatever the calls wait for keeps the process alive.
-    this.#timer = setTimeout(() => this.#expire(), delayMs).unref();
+    this.#alarm.ringBy(deadlineMs);
   }
 
   stop(): void {
-    clearTimeout(this.#timer);
-    this.#dueMs = Infinity;
+    this.#alarm.stop();
   }
 
   #expire(): void {
@@ -43,7 +38,6 @@ export class Deadlines {
           call.fail(new TicketdError("TIMEOUT", `no answer within ${call.timeoutMs} ms: ${why}`));
       }
     }
-    this.#dueMs = Infinity;
     this.watch(nextMs);
   }
 }
