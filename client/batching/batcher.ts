@@ -13,6 +13,7 @@ import { StreamPool } from "./stream-pool.js";
 const IDLE_CHECK_MS = 500;
 /** A request of no more IDs than this is hedged as usual, however small the range. */
 const CHEAP_COUNT = 100;
+const RESOLVED = Promise.resolve();
 
 /** A request that is under way, and the calls that it has yet to answer. */
 interface OpenRequest {
@@ -49,6 +50,8 @@ export class Batcher {
   );
   #requests: OpenRequest[] = [];
   #sendDue = false;
+  /** The last request to end served one call, and no other was about. */
+  #alone = false;
   #ordered = false;
   #maxCached = Infinity;
 
@@ -91,8 +94,9 @@ export class Batcher {
 
   #maySend(): boolean {
     const { length } = this.#requests;
-    if (length !== 1 || this.#ordered) return length === 0;
-    return this.#waiting.calls.length >= MIN_OVERLAP;
+    const waiting = this.#waiting.calls.length;
+    if (length === 0) return waiting > 0;
+    return length === 1 && !this.#ordered && waiting >= MIN_OVERLAP;
   }
 
   #enqueue(call: BatchedCall): void {
@@ -105,11 +109,14 @@ export class Batcher {
     this.#sendSoon();
   }
 
-  /** After the promise jobs, so that callers who were just answered and call again go together. */
+  /**
+   * After all promise jobs, so that callers who were just answered and call again go together. A lone
+   * caller has nobody to wait for, and waits only for the calls that it makes in the same breath.
+   */
   #sendSoon(): void {
     if (this.#sendDue || !this.#maySend()) return;
     this.#sendDue = true;
-    void Promise.resolve().then(this.#sendAfterJobs);
+    void RESOLVED.then(this.#alone ? this.#send : this.#sendAfterJobs);
   }
 
   readonly #sendAfterJobs = () => process.nextTick(this.#send);
@@ -121,6 +128,7 @@ export class Batcher {
     if (count === 0) return;
     const done = () => {
       this.#requests = this.#requests.filter((other) => other.hedged !== hedged);
+      this.#alone = calls.length + this.#requests.length + this.#waiting.calls.length === 1;
       this.#sendSoon();
     };
     const hedged = new HedgedRequest<DrawnBlocks>(this.#options.picker, {

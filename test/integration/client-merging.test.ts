@@ -16,6 +16,27 @@ describe("merging", () => {
     expect(mock.requests).toEqual([{ sequence: "a", count: 7 }]);
   });
 
+  test("calls made together share one request after a lone call too", async () => {
+    const mock = await mockServer();
+    const client = connect(mock, PATIENT);
+    await client.next("a");
+    await times(5, () => client.next("a"));
+    expect(mock.requests.map(({ count }) => count)).toEqual([1, 5]);
+  });
+
+  test("a second caller joins a lone one, however many promises each waits for", async () => {
+    const mock = await mockServer();
+    const client = connect(mock, PATIENT);
+    await client.next("a");
+    await times(2, async (caller) => {
+      for (let calls = 0; calls < 10; calls++) {
+        for (let jobs = 0; jobs < 5 * caller; jobs++) await undefined;
+        await client.next("a");
+      }
+    });
+    expect(mock.requests.map(({ count }) => count)).toEqual([1, 1, ...Array(9).fill(2), 1]);
+  });
+
   test("merged calls get exactly the IDs of the blocks", async () => {
     const blocks = [
       { first: 2n ** 53n - 1n, step: 2n, count: 2 },
