@@ -7,7 +7,10 @@ import type { Call } from "../api/method.js";
 export type AnyCall = EventEmitter &
   Pick<ServerUnaryCall<unknown, unknown>, "cancelled" | "metadata" | "getPeer" | "sendMetadata">;
 
-const first = (metadata: Metadata, key: string) => metadata.get(key)[0] as string | undefined;
+export function callerHeadersOf(metadata: Metadata): Pick<Call, "authorization" | "cluster"> {
+  const first = (key: string) => metadata.get(key)[0] as string | undefined;
+  return { authorization: first("authorization"), cluster: first(CLUSTER_HEADER) };
+}
 
 /** A call of grpc-js, as the API sees it. */
 export class GrpcCall implements Call {
@@ -18,8 +21,7 @@ export class GrpcCall implements Call {
 
   constructor(call: AnyCall) {
     this.#call = call;
-    this.authorization = first(call.metadata, "authorization");
-    this.cluster = first(call.metadata, CLUSTER_HEADER);
+    ({ authorization: this.authorization, cluster: this.cluster } = callerHeadersOf(call.metadata));
   }
 
   get cancelled(): boolean {

@@ -40,6 +40,7 @@ export class GrpcServer {
     const answers = new Answers(calls);
     const streams = (this.#streams = new Streams(calls, answers));
     const server = (this.#server = new Server({
+      interceptors: [streams.interceptor(methods)],
       "grpc.enable_channelz": 0,
       "grpc.max_concurrent_streams": MAX_CALLS_A_CONNECTION,
       "grpc.max_receive_message_length": MAX_REQUEST_BYTES,
@@ -49,14 +50,21 @@ export class GrpcServer {
       "grpc.keepalive_time_ms": 60_000,
     }));
     for (const method of methods) {
-      server.register(
-        method.path,
-        method.requestStream ? streams.inTurn(method) : answers.unary(method),
-        (response) => method.responseSerialize(response),
+      const encode = (response: unknown) => method.responseSerialize(response);
+      if (method.requestStream) {
+        // The interceptor serves it, so it has no handler.
+        server.register(
+          method.path,
+          () => undefined,
+          encode,
+          (bytes) => bytes,
+          "bidi",
+        );
+      } else {
         // Left to itself, grpc-js answers a malformed request with INTERNAL and no reason.
-        (bytes) => readRequest(method, bytes),
-        method.requestStream ? "bidi" : "unary",
-      );
+        const decode = (bytes: Buffer) => readRequest(method, bytes);
+        server.register(method.path, answers.unary(method), encode, decode, "unary");
+      }
     }
     addReflection(streams.guard(server, "caller"), this.#services);
     this.#health.addToServer(streams.guard(server, "none"));

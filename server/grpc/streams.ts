@@ -1,30 +1,30 @@
-import type {
-  handleUnaryCall,
-  Server,
-  ServerDuplexStream,
-  ServerWritableStream,
-  ServiceDefinition,
-  UntypedServiceImplementation,
+import {
+  type handleUnaryCall,
+  type Server,
+  type ServerDuplexStream,
+  ServerInterceptingCall,
+  type ServerInterceptor,
+  type ServiceDefinition,
+  type UntypedServiceImplementation,
 } from "@grpc/grpc-js";
 import { TicketdError } from "../../client/common/errors.js";
 import type { Right } from "../api/auth.js";
 import type { Calls } from "../api/calls.js";
-import type { Method } from "../api/method.js";
+import type { Call, Method } from "../api/method.js";
 import type { Answers } from "./answers.js";
 import { GrpcCall } from "./grpc-call.js";
+import { RequestStream } from "./request-stream.js";
 
 const MAX_STREAMS = 10_000;
-/** Responses that a caller may leave unread before the server stops reading its requests. */
-const MAX_UNSENT = 4;
 
-type Stream = ServerWritableStream<unknown, never> | ServerDuplexStream<unknown, never>;
+type Stream = ServerDuplexStream<unknown, never>;
 
 /** The open streams of a server: counted, and ended between responses when their time is up. */
 export class Streams {
   readonly #calls: Calls;
   readonly #answers: Answers;
   /** Oldest first, each with how to end it. */
-  readonly #open = new Map<Stream, { openedMs: number; end: (error: TicketdError) => void }>();
+  readonly #open = new Map<Call, { openedMs: number; end: (error: TicketdError) => void }>();
 
   constructor(calls: Calls, answers: Answers) {
     this.#answers = answers;
@@ -44,53 +44,24 @@ export class Streams {
     }
   }
 
-  /** A handler that answers each request with one response, in order. */
-  inTurn(method: Method) {
-    return (call: ServerDuplexStream<unknown, unknown>): void => {
-      const apiCall = new GrpcCall(call);
-      let answering = false;
-      let begun = false;
-      let unsent = 0;
-      let over = false;
-      /** What to do once the request in hand is answered. */
-      let finish: (() => void) | undefined;
-      const finishWith = (last: () => void) => {
-        finish ??= last;
-        if (answering || over) return;
-        over = true;
-        finish();
-      };
-      const readOn = () => {
-        if (!answering && unsent < MAX_UNSENT && call.isPaused()) call.resume();
-      };
-      const sent = () => {
-        unsent--;
-        readOn();
-      };
-      const reply = (error: TicketdError | undefined, response?: unknown) => {
-        answering = false;
-        if (error) {
-          finish = () => call.emit("error", this.#answers.statusOf(error));
-        } else {
-          if (!begun) call.sendMetadata(this.#answers.headers());
-          begun = true;
-          unsent++;
-          call.write(response, sent);
-        }
-        if (finish) finishWith(finish);
-        else readOn();
-      };
-      const fail = (error: TicketdError) => finishWith(() => this.#fail(call, error));
-      if (!this.#admit(call, method.right, fail)) return;
-      call.on("end", () => finishWith(() => call.end(this.#answers.headers())));
-      call.on("data", (request: unknown) => {
-        if (!over) {
-          answering = true;
-          // Admits each request anew, so that a token which is rotated out stops on open streams too.
-          this.#calls.answer(method, request, apiCall, reply);
-        }
-        if (answering || over || unsent >= MAX_UNSENT) call.pause();
+  /**
+   * Takes the streams of these methods over before they reach a handler. grpc-js would hand that a Node
+   * stream, whose buffers only slow a lone caller. Their requests must arrive as bytes.
+   */
+  interceptor(methods: readonly Method[]): ServerInterceptor {
+    const streamed = methods.filter(({ requestStream }) => requestStream);
+    return ({ path }, wire) => {
+      const method = streamed.find((one) => one.path === path);
+      // grpc-js asks for its class, and uses only the interface that `wire` has too.
+      // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- a wrapper would cost every call
+      if (!method) return wire as ServerInterceptingCall;
+      const stream = new RequestStream(wire, {
+        calls: this.#calls,
+        answers: this.#answers,
+        method,
+        admit: () => this.#admit(stream, method.right, (error) => stream.fail(error)),
       });
+      return new ServerInterceptingCall(wire, { start: () => stream.start() });
     };
   }
 
@@ -103,8 +74,15 @@ export class Streams {
         );
         if (!method?.[1].responseStream)
           return [name, this.#answers.borrowed(handler as handleUnaryCall<unknown, unknown>)];
-        const guardedHandler = (call: ServerDuplexStream<unknown, never>) => {
-          if (!this.#admit(call, right, (error) => this.#fail(call, error))) return;
+        const guardedHandler = (call: Stream) => {
+          const fail = (error: unknown) =>
+            call.emit("error", this.#answers.statusOf(this.#calls.failure(error)));
+          try {
+            this.#admit(new GrpcCall(call), right, fail);
+          } catch (error) {
+            fail(error);
+            return;
+          }
           call.sendMetadata(this.#answers.headers());
           (handler as (call: Stream) => void)(call);
           if (!method[1].requestStream) return;
@@ -118,26 +96,16 @@ export class Streams {
     return Object.assign(Object.create(server) as Server, { addService });
   }
 
-  #admit(call: Stream, right: Right, end: (error: TicketdError) => void): boolean {
-    try {
-      this.#calls.admit(right, new GrpcCall(call));
-      if (this.#open.size >= MAX_STREAMS) {
-        throw new TicketdError(
-          "TOO_MANY_STREAMS",
-          `${MAX_STREAMS} streams are open, the limit of one server. Close idle ones, or add servers`,
-        );
-      }
-    } catch (error) {
-      this.#fail(call, error);
-      return false;
+  /** Throws if the stream may not be opened. */
+  #admit(call: Call, right: Right, end: (error: TicketdError) => void): void {
+    this.#calls.admit(right, call);
+    if (this.#open.size >= MAX_STREAMS) {
+      throw new TicketdError(
+        "TOO_MANY_STREAMS",
+        `${MAX_STREAMS} streams are open, the limit of one server. Close idle ones, or add servers`,
+      );
     }
     this.#open.set(call, { openedMs: performance.now(), end });
-    // grpc-js emits this however the call ends.
-    call.once("cancelled", () => this.#open.delete(call));
-    return true;
-  }
-
-  #fail(call: Stream, error: unknown): void {
-    call.emit("error", this.#answers.statusOf(this.#calls.failure(error)));
+    call.onEnd(() => this.#open.delete(call));
   }
 }

@@ -44,6 +44,18 @@ describe("IDs", () => {
     },
   );
 
+  test("each request of a stream is answered for itself, however like the one before", async () => {
+    await client.admin.createSequence({ name: "orderz", autoIncrement: { start: 2n ** 50n } });
+    const asked = ["orders 1", "orders 1", "orders 2", "orderz 2", "orderz 2", "orders 258"];
+    const stream = stubs.ids.streamBlocks();
+    for (const [sequence, count] of asked.map((text) => text.split(" ")))
+      stream.write({ sequence, count: Number(count) });
+    const answers = (await stream.end().toArray()).map(({ blocks }) => idsOf(blocks));
+    expect(answers.map((ids) => `order${ids[0] < 2n ** 50n ? "s" : "z"} ${ids.length}`)).toEqual(
+      asked,
+    );
+  });
+
   test("Decode agrees with the codec", async () => {
     const id = await client.next("safe");
     expect(id).toBeLessThan(2n ** 53n);
