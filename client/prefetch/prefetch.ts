@@ -40,10 +40,10 @@ const RUN_SHARE_WHILE_DUE = 1 / 16;
 
 /** A cache of one sequence's IDs. It refills as it is used, and does nothing while it is not. */
 export class Prefetch {
-  /** The run: the IDs that can be given out with no further thought, from `#id + #step` on. */
+  /** How many IDs are left of the run: those that can be given out with no further thought. */
   #left = 0;
-  #id = 0n;
-  #step = 0n;
+  /** The run goes on from `id + step`. V8 adds these as machine words, which bigint fields are not. */
+  readonly #run = new BigInt64Array(2) as unknown as [id: bigint, step: bigint];
   /** How many IDs have gone into runs. */
   #taken = 0;
   /** What `#used` will be once the callers of `ensure` have taken what they were promised. */
@@ -77,7 +77,9 @@ export class Prefetch {
   tryNext(): bigint | undefined {
     if (this.#left === 0 && !this.#startRun()) return undefined;
     this.#left--;
-    return (this.#id += this.#step);
+    const run = this.#run;
+    run[0] += run[1];
+    return run[0];
   }
 
   /** An ID, at once unless the cache is empty. */
@@ -169,8 +171,8 @@ export class Prefetch {
     const length = due ? Math.floor(lots.size * RUN_SHARE_WHILE_DUE) : lots.size - plan.lowSize;
     const run = lots.take(Math.max(1, length));
     if (!run) return false;
-    this.#id = run.first - run.step;
-    this.#step = run.step;
+    this.#run[0] = run.first - run.step;
+    this.#run[1] = run.step;
     this.#left = run.count;
     this.#taken += run.count;
     return true;

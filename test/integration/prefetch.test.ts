@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
+import { MAX_ID } from "../../client/common/limits.js";
 import { connect, PATIENT, times } from "../support/fleet.js";
 import { isIncreasing } from "../support/ledger.js";
 import { mockOfRange, mockServer, mockWith, never } from "../support/mock-server.js";
@@ -19,6 +20,18 @@ test("gives exactly the IDs that the server sent, in order, through next and try
   const got = await times(300, () => ids.next());
   while (got.length < 5000) got.push(ids.tryNext() ?? (await ids.next()));
   expect(got).toEqual(sent.slice(0, 5000));
+});
+
+test("is exact at both ends of the range", async () => {
+  const mock = await mockServer(() => ({
+    blocks: [
+      { first: 1n, step: 1024n, count: 2 },
+      { first: MAX_ID - 1024n, step: 1024n, count: 2 },
+    ],
+  }));
+  const ids = connect(mock, PATIENT).prefetch("a", { minSize: 4, maxSize: 4 });
+  const got = [await ids.next(), ids.tryNext(), ids.tryNext(), ids.tryNext()];
+  expect(got).toEqual([1n, 1025n, MAX_ID - 1024n, MAX_ID]);
 });
 
 test("sizes its refills to the rate of use, and refills before it runs out", async () => {
