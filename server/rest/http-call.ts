@@ -3,7 +3,7 @@ import { CLUSTER_HEADER, REASON_TRAILER } from "../../client/common/reasons.js";
 import { type Calls, MAX_REQUEST_BYTES } from "../api/calls.js";
 import type { Call, Method } from "../api/method.js";
 import { type Failure, failureOf, refusal } from "./failures.js";
-import { inOwnTurn } from "./own-turn.js";
+import { inOwnTurn, withTheOthers } from "./turns.js";
 
 /** How a response becomes a body. */
 export interface Format<Response = unknown> {
@@ -92,16 +92,13 @@ export class HttpCall implements Call {
         this.#fail(failureOf(error));
         return;
       }
-      const send = () =>
+      const send = () => {
+        if (this.cancelled) return;
         this.#send(200, ["content-type", format.contentType], format.write(response as Response));
+      };
       const { count = 1 } = request as { count?: number };
-      if (count > LONG_BATCH) {
-        inOwnTurn(() => {
-          if (!this.cancelled) send();
-        });
-      } else {
-        send();
-      }
+      if (count > LONG_BATCH) inOwnTurn(send);
+      else withTheOthers(send);
     });
   }
 

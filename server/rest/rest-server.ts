@@ -7,6 +7,7 @@ import type { ListenAddress } from "../options.js";
 import type { Tls } from "../tls.js";
 import { HttpCall, IDLE_MS } from "./http-call.js";
 import { Routes } from "./routes.js";
+import { runShortNow } from "./turns.js";
 import { webPageRefusal } from "./web-pages.js";
 
 const MAX_PIPELINED = 100;
@@ -90,6 +91,8 @@ export class RestServer {
   #remember(socket: Socket): Connection {
     const connection = { openedMs: performance.now(), pipelined: 0 };
     this.#connections.set(socket, connection);
+    // Node ends its side when the caller does, which may be in the turn that read the request.
+    socket.prependListener("end", runShortNow);
     return connection;
   }
 

@@ -1,7 +1,10 @@
 import { X509Certificate } from "node:crypto";
+import { once } from "node:events";
 import { copyFileSync, writeFileSync } from "node:fs";
 import { Agent } from "node:https";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { connect as connectTls } from "node:tls";
 import { Code, createClient } from "@connectrpc/connect";
 import { createConnectTransport } from "@connectrpc/connect-node";
 import { beforeAll, describe, expect, test } from "vitest";
@@ -9,7 +12,7 @@ import { Auth } from "../../server/api/auth.js";
 import { isLoopback } from "../../server/listen.js";
 import { REGISTRY } from "../../server/rest/json-codec.js";
 import { selfSigned } from "../support/certificates.js";
-import { connect, Fleet } from "../support/fleet.js";
+import { connect, Fleet, times } from "../support/fleet.js";
 import { HAS_CURL, post } from "../support/http.js";
 import { serve, stubsOf } from "../support/in-process.js";
 import { programs } from "../support/programs.js";
@@ -235,6 +238,21 @@ describe.skipIf(!programs.postgres)("a guarded server", () => {
         /self.signed/,
       );
       expect(await expiry()).toBe(endOf(renewed));
+    });
+
+    test("answers HTTP callers that end their side along with the request", async () => {
+      const server = await serve({ db: fleet.urls, restListen: 0, tls: own });
+      const request = "POST /v1/next/orders HTTP/1.1\r\nhost: localhost\r\n\r\n";
+      const sockets = await times(10, async () => {
+        const port = server.restAddress.split(":")[1];
+        const socket = connectTls({ host: "127.0.0.1", port, ca: own.cert });
+        socket.write(request);
+        await once(socket, "data");
+        return socket;
+      });
+      const answers = await Promise.all(sockets.map((socket) => text(socket.end(request))));
+      expect(answers).toEqual(Array(10).fill(expect.stringMatching(/^HTTP\/1.1 200.*\n\d+\n$/s)));
+      expect(new Set(answers.map((answer) => answer.split("\r\n").at(-1))).size).toBe(10);
     });
 
     test("asks HTTP callers for a certificate too, and takes a new authority", async () => {
