@@ -7,7 +7,6 @@ import {
 import type { TicketdError } from "../../client/common/errors.js";
 import { CLUSTER_HEADER, MAX_COUNT_TRAILER, REASON_TRAILER } from "../../client/common/reasons.js";
 import type { Calls } from "../api/calls.js";
-import type { Method } from "../api/method.js";
 import { GrpcCall } from "./grpc-call.js";
 
 type UnaryCall = ServerUnaryCall<unknown, unknown>;
@@ -34,19 +33,6 @@ export class Answers {
       if (clusterId) this.#headers.set(CLUSTER_HEADER, clusterId);
     }
     return this.#headers;
-  }
-
-  unary(method: Method) {
-    return (call: UnaryCall, send: sendUnaryData<unknown>): void => {
-      this.#calls.answer(method, call.request, new GrpcCall(call), (error, response) => {
-        if (error) {
-          send(this.statusOf(error));
-        } else {
-          call.sendMetadata(this.headers());
-          send(null, response);
-        }
-      });
-    };
   }
 
   /** Makes a library's unary handler keep to the cluster. It answers also while draining. */

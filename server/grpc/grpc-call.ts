@@ -12,7 +12,7 @@ export function callerHeadersOf(metadata: Metadata): Pick<Call, "authorization" 
   return { authorization: first("authorization"), cluster: first(CLUSTER_HEADER) };
 }
 
-/** A call of grpc-js, as the API sees it. */
+/** A call to a library's handler, such as health or reflection, as the API sees it. */
 export class GrpcCall implements Call {
   readonly bytesAnId = 8;
   readonly authorization: string | undefined;

@@ -2,12 +2,13 @@ import { createServer } from "node:net";
 import { type ConnectionInjector, Server, ServerCredentials } from "@grpc/grpc-js";
 import { HealthImplementation } from "grpc-health-check";
 import { TicketdError } from "../../client/common/errors.js";
-import { draining, MAX_REQUEST_BYTES, readRequest } from "../api/calls.js";
+import { draining, MAX_REQUEST_BYTES } from "../api/calls.js";
 import { Port } from "../listen.js";
 import type { TransportOptions } from "../listeners.js";
 import type { ListenAddress } from "../options.js";
 import type { Tls } from "../tls.js";
 import { Answers } from "./answers.js";
+import { interceptorOf } from "./interceptor.js";
 import { addReflection } from "./reflection.js";
 import { Streams } from "./streams.js";
 
@@ -39,8 +40,9 @@ export class GrpcServer {
     this.#services = [...new Set(methods.map(({ service }) => service))];
     const answers = new Answers(calls);
     const streams = (this.#streams = new Streams(calls, answers));
+    const routes = methods.map((method) => ({ calls, answers, method }));
     const server = (this.#server = new Server({
-      interceptors: [streams.interceptor(methods)],
+      interceptors: [interceptorOf(routes, streams)],
       "grpc.enable_channelz": 0,
       "grpc.max_concurrent_streams": MAX_CALLS_A_CONNECTION,
       "grpc.max_receive_message_length": MAX_REQUEST_BYTES,
@@ -51,20 +53,16 @@ export class GrpcServer {
     }));
     for (const method of methods) {
       const encode = (response: unknown) => method.responseSerialize(response);
-      if (method.requestStream) {
-        // The interceptor serves it, so it has no handler.
-        server.register(
-          method.path,
-          () => undefined,
-          encode,
-          (bytes) => bytes,
-          "bidi",
-        );
-      } else {
-        // Left to itself, grpc-js answers a malformed request with INTERNAL and no reason.
-        const decode = (bytes: Buffer) => readRequest(method, bytes);
-        server.register(method.path, answers.unary(method), encode, decode, "unary");
-      }
+      // The interceptor serves it, so it has no handler. It decodes too: left to itself, grpc-js
+      // answers a malformed request with INTERNAL and no reason.
+      const type = method.requestStream ? "bidi" : "unary";
+      server.register(
+        method.path,
+        () => undefined,
+        encode,
+        (bytes) => bytes,
+        type,
+      );
     }
     addReflection(streams.guard(server, "caller"), this.#services);
     this.#health.addToServer(streams.guard(server, "none"));

@@ -2,18 +2,15 @@ import {
   type handleUnaryCall,
   type Server,
   type ServerDuplexStream,
-  ServerInterceptingCall,
-  type ServerInterceptor,
   type ServiceDefinition,
   type UntypedServiceImplementation,
 } from "@grpc/grpc-js";
 import { TicketdError } from "../../client/common/errors.js";
 import type { Right } from "../api/auth.js";
 import type { Calls } from "../api/calls.js";
-import type { Call, Method } from "../api/method.js";
+import type { Call } from "../api/method.js";
 import type { Answers } from "./answers.js";
 import { GrpcCall } from "./grpc-call.js";
-import { RequestStream } from "./request-stream.js";
 
 const MAX_STREAMS = 10_000;
 
@@ -44,27 +41,6 @@ export class Streams {
     }
   }
 
-  /**
-   * Takes the streams of these methods over before they reach a handler. grpc-js would hand that a Node
-   * stream, whose buffers only slow a lone caller. Their requests must arrive as bytes.
-   */
-  interceptor(methods: readonly Method[]): ServerInterceptor {
-    const streamed = methods.filter(({ requestStream }) => requestStream);
-    return ({ path }, wire) => {
-      const method = streamed.find((one) => one.path === path);
-      // grpc-js asks for its class, and uses only the interface that `wire` has too.
-      // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- a wrapper would cost every call
-      if (!method) return wire as ServerInterceptingCall;
-      const stream = new RequestStream(wire, {
-        calls: this.#calls,
-        answers: this.#answers,
-        method,
-        admit: () => this.#admit(stream, method.right, (error) => stream.fail(error)),
-      });
-      return new ServerInterceptingCall(wire, { start: () => stream.start() });
-    };
-  }
-
   /** A stand-in for `server` that puts a library's methods under the same limits. */
   guard(server: Server, right: Right): Server {
     const addService = (service: ServiceDefinition, handlers: UntypedServiceImplementation) => {
@@ -78,7 +54,7 @@ export class Streams {
           const fail = (error: unknown) =>
             call.emit("error", this.#answers.statusOf(this.#calls.failure(error)));
           try {
-            this.#admit(new GrpcCall(call), right, fail);
+            this.admit(new GrpcCall(call), right, fail);
           } catch (error) {
             fail(error);
             return;
@@ -96,8 +72,8 @@ export class Streams {
     return Object.assign(Object.create(server) as Server, { addService });
   }
 
-  /** Throws if the stream may not be opened. */
-  #admit(call: Call, right: Right, end: (error: TicketdError) => void): void {
+  /** Counts the stream among the open ones. Throws if it may not be opened. */
+  admit(call: Call, right: Right, end: (error: TicketdError) => void): void {
     this.#calls.admit(right, call);
     if (this.#open.size >= MAX_STREAMS) {
       throw new TicketdError(

@@ -58,6 +58,18 @@ describe.skipIf(!programs.postgres || process.platform !== "linux")("a server", 
     },
   );
 
+  test("draws nothing for a unary call with no request, or with two", async () => {
+    const open = session();
+    const answerTo = (...requests) => open("Next").end(Buffer.concat(requests)).resume().status;
+    const client = connect(server);
+    const before = await client.nextBatch("orders", 2);
+    expect(await answerTo()).toBe("12");
+    expect(await answerTo(asking("orders"), asking("orders"))).toBe("12");
+    expect(await answerTo(asking(""), asking("orders"))).toBe("12");
+    expect(await client.next("orders")).toBe(before[1] + (before[1] - before[0]));
+    expect(await answerTo(asking("orders"))).toBe("0");
+  });
+
   test("stops reading from a stream whose caller never reads", async () => {
     const stream = session()("StreamBlocks");
     const burst = Buffer.concat(Array(1000).fill(asking("orders")));
