@@ -1,20 +1,24 @@
-// Keeps a busy process as small on Node 24 as it is on Node 20.
+// Keeps a busy process small, with only the settings of V8 that cost no speed.
 import { PerformanceObserver } from "node:perf_hooks";
 import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
 
 /** The young generation doubles as it grows, so it comes to rest at 32 MB, Node 20's limit. */
 const YOUNG_GROWS_BELOW_BYTES = 24 * 2 ** 20;
 
+export function limitHeap(): void {
+  // An ended call keeps its native memory until a full collection. With this, one comes when the old
+  // generation has 2.5 times its live size, instead of four. At twice, large batches are a third slower.
+  setFlagsFromString("--heap-growing-percent=150");
+  if (parseInt(process.versions.node) >= 24) limitYoungGeneration();
+}
+
 /**
  * Node 24 lets V8's young generation reach 128 MB, which takes a server past 400 MB and makes it no
- * faster. Earlier versions are left alone: they need no limit, and Node 20 lacks the first flag.
+ * faster. Earlier versions need no limit, and Node 20 lacks the first flag.
  */
-export function limitHeap(): void {
-  if (parseInt(process.versions.node) < 24) return;
+function limitYoungGeneration(): void {
   // With this, the buffers of large batches are freed by quick collections instead of full ones.
   setFlagsFromString("--scavenger-max-new-space-capacity-mb=8");
-  // The old generation is collected at three times its live size, instead of four.
-  setFlagsFromString("--heap-growing-percent=200");
   // V8 reads the young generation's limit only at launch, but its growth factor at every step.
   new PerformanceObserver(() => {
     const young = getHeapSpaceStatistics().find((space) => space.space_name === "new_space");

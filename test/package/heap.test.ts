@@ -1,48 +1,80 @@
-import { expect, test } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import { programs, ROOT } from "../support/programs.js";
 import { run } from "../support/resources.js";
 
-/**
- * Runs as a service does, making objects that outlive a collection, as calls in flight do. The size
- * counts just after a collection: while V8 marks the old generation, it adds pages beyond the limit
- * instead of collecting the young one, for however long the marking takes.
- */
-const SERVICE = `
+/** A program that does `work` as a service would, and then stops. */
+const serviceOf = (work) => `
   import { setImmediate as turn } from "node:timers/promises";
-  import { getHeapSpaceStatistics } from "node:v8";
+  import { GCProfiler, getHeapSpaceStatistics } from "node:v8";
   import { runUntilStopped } from "./dist/server/cli/signals.js";
 
   async function announce() {
-    const held = new Array(200_000);
-    let mostBytes = 0;
-    let usedBytes = 0;
-    for (let i = 0; i < 10_000_000; i++) {
-      held[i % held.length] = "call number " + i;
-      if (i % 10_000 > 0) continue;
-      const young = getHeapSpaceStatistics().find((space) => space.space_name === "new_space");
-      if (young.space_used_size < usedBytes) mostBytes = Math.max(mostBytes, young.space_size);
-      usedBytes = young.space_used_size;
-      await turn();
-    }
-    console.log(Math.round(mostBytes / 2 ** 20));
+    ${work}
     process.emit("SIGTERM");
   }
   await runUntilStopped({ info() {} }, { start: async () => ({ close() {} }), announce });
 `;
 
-test.for(["this Node", "Node 24"])(
-  "a service's young generation grows to 32 MB and no further on %s",
-  async (which, { skip }) => {
-    const node = which === "Node 24" ? programs.node24 : process.execPath;
+/**
+ * Makes objects that outlive a collection, as calls in flight do. The size counts just after a
+ * collection: while V8 marks the old generation, it adds pages beyond the limit instead of
+ * collecting the young one, for however long the marking takes.
+ */
+const YOUNG_MB = `
+  const held = new Array(200_000);
+  let mostBytes = 0;
+  let usedBytes = 0;
+  for (let i = 0; i < 10_000_000; i++) {
+    held[i % held.length] = "call number " + i;
+    if (i % 10_000 > 0) continue;
+    const young = getHeapSpaceStatistics().find((space) => space.space_name === "new_space");
+    if (young.space_used_size < usedBytes) mostBytes = Math.max(mostBytes, young.space_size);
+    usedBytes = young.space_used_size;
+    await turn();
+  }
+  console.log(Math.round(mostBytes / 2 ** 20));
+`;
+
+/**
+ * Makes objects that die old. The least growth between two full collections counts, since slow
+ * marking only adds to it. The first ones are left out: V8 is still sizing the heap then.
+ */
+const OLD_GROWTH = `
+  const held = new Array(1_000_000);
+  const profiler = new GCProfiler();
+  profiler.start();
+  for (let i = 0; i < 40_000_000; i++) {
+    held[i % held.length] = { i };
+    if (i % 10_000 === 0) await turn();
+  }
+  const oldBytes = ({ heapSpaceStatistics }) =>
+    heapSpaceStatistics
+      .filter(({ spaceName }) => !spaceName.startsWith("new"))
+      .reduce((sum, { spaceUsedSize }) => sum + spaceUsedSize, 0);
+  const full = profiler.stop().statistics.filter(({ gcType }) => gcType === "MarkSweepCompact");
+  const growths = full.slice(1).map((gc, at) => oldBytes(gc.beforeGC) / oldBytes(full[at].afterGC));
+  console.log(Math.round(2 * Math.min(...growths.slice(2))) / 2);
+`;
+
+describe.for([
+  ["this Node", process.execPath],
+  ["Node 24", programs.node24],
+])("a service on %s", ([, node]) => {
+  beforeEach(({ skip }) => {
     skip(
       !node && process.env.CI !== "true",
       "Try: micromamba create -p .tools -c conda-forge nodejs=24",
     );
-    // V8 complains on stderr of a flag that it does not know.
-    expect(await run(node, ["--input-type=module", "-e", SERVICE], { cwd: ROOT })).toEqual({
-      code: 0,
-      stdout: "32\n",
-      stderr: "",
-    });
-  },
-);
+  });
+  const runService = (work) =>
+    run(node, ["--input-type=module", "-e", serviceOf(work)], { cwd: ROOT });
+
+  // V8 complains on stderr of a flag that it does not know.
+  test("grows its young generation to 32 MB and no further", async () => {
+    expect(await runService(YOUNG_MB)).toEqual({ code: 0, stdout: "32\n", stderr: "" });
+  });
+
+  test("collects its old generation at 2.5 times the live size", async () => {
+    expect(await runService(OLD_GROWTH)).toEqual({ code: 0, stdout: "2.5\n", stderr: "" });
+  });
+});
