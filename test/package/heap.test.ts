@@ -36,15 +36,16 @@ const YOUNG_MB = `
 `;
 
 /**
- * Makes objects that die old. The least growth between two full collections counts, since slow
- * marking only adds to it. The first ones are left out: V8 is still sizing the heap then.
+ * Makes symbols, which V8 allocates straight in the old generation. Its limit is a factor times the
+ * live size, plus what a young collection could promote. Without incremental marking, a full
+ * collection comes at that limit; with it, the moment depends on the speed of the marking thread.
  */
 const OLD_GROWTH = `
   const held = new Array(1_000_000);
   const profiler = new GCProfiler();
   profiler.start();
-  for (let i = 0; i < 40_000_000; i++) {
-    held[i % held.length] = { i };
+  for (let i = 0; i < 20_000_000; i++) {
+    held[i % held.length] = Symbol();
     if (i % 10_000 === 0) await turn();
   }
   const oldBytes = ({ heapSpaceStatistics }) =>
@@ -52,8 +53,10 @@ const OLD_GROWTH = `
       .filter(({ spaceName }) => !spaceName.startsWith("new"))
       .reduce((sum, { spaceUsedSize }) => sum + spaceUsedSize, 0);
   const full = profiler.stop().statistics.filter(({ gcType }) => gcType === "MarkSweepCompact");
-  const growths = full.slice(1).map((gc, at) => oldBytes(gc.beforeGC) / oldBytes(full[at].afterGC));
-  console.log(Math.round(2 * Math.min(...growths.slice(2))) / 2);
+  const [previous, last] = full.slice(-2);
+  const young = previous.afterGC.heapSpaceStatistics.find((space) => space.spaceName === "new_space");
+  const grownBytes = oldBytes(last.beforeGC) - young.spaceUsedSize - young.spaceAvailableSize;
+  console.log((grownBytes / oldBytes(previous.afterGC)).toFixed(1));
 `;
 
 describe.for([
@@ -66,8 +69,8 @@ describe.for([
       "Try: micromamba create -p .tools -c conda-forge nodejs=24",
     );
   });
-  const runService = (work) =>
-    run(node, ["--input-type=module", "-e", serviceOf(work)], { cwd: ROOT });
+  const runService = (work, flags = []) =>
+    run(node, [...flags, "--input-type=module", "-e", serviceOf(work)], { cwd: ROOT });
 
   // V8 complains on stderr of a flag that it does not know.
   test("grows its young generation to 32 MB and no further", async () => {
@@ -75,6 +78,7 @@ describe.for([
   });
 
   test("collects its old generation at 2.5 times the live size", async () => {
-    expect(await runService(OLD_GROWTH)).toEqual({ code: 0, stdout: "2.5\n", stderr: "" });
+    const growth = await runService(OLD_GROWTH, ["--no-incremental-marking"]);
+    expect(growth).toEqual({ code: 0, stdout: "2.5\n", stderr: "" });
   });
 });
