@@ -2,8 +2,8 @@
 import { PerformanceObserver } from "node:perf_hooks";
 import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
 
-/** The young generation doubles as it grows, so it comes to rest at 32 MB, Node 20's limit. */
-const YOUNG_GROWS_BELOW_BYTES = 24 * 2 ** 20;
+/** Each half of the young generation doubles as it grows, so it rests at 16 MB, Node 20's limit. */
+const HALF_GROWS_BELOW_BYTES = 12 * 2 ** 20;
 
 export function limitHeap(): void {
   // An ended call keeps its native memory until a full collection. With this, one comes when the old
@@ -22,7 +22,9 @@ function limitYoungGeneration(): void {
   // V8 reads the young generation's limit only at launch, but its growth factor at every step.
   new PerformanceObserver(() => {
     const young = getHeapSpaceStatistics().find((space) => space.space_name === "new_space");
-    const mayGrow = (young?.space_size ?? 0) < YOUNG_GROWS_BELOW_BYTES;
+    // `space_size` would not do: it halves whenever V8 gives back the half that is not in use.
+    const halfBytes = young ? young.space_used_size + young.space_available_size : 0;
+    const mayGrow = halfBytes < HALF_GROWS_BELOW_BYTES;
     setFlagsFromString(`--semi-space-growth-factor=${mayGrow ? 2 : 1}`);
   }).observe({ type: "gc" });
 }
