@@ -1,4 +1,4 @@
-// Keeps a busy process small, with only the settings of V8 that cost no speed.
+// Keeps a busy process small. The limits cost unary calls some speed, which the first setting wins back.
 import { PerformanceObserver } from "node:perf_hooks";
 import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
 
@@ -6,6 +6,9 @@ import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
 const HALF_GROWS_BELOW_BYTES = 12 * 2 ** 20;
 
 export function limitHeap(): void {
+  // Many calls in flight look long-lived to V8, which then allocates later ones in the old generation.
+  // There they outstay their end, and every young collection has to copy what they point to.
+  setFlagsFromString("--no-allocation-site-pretenuring");
   // An ended call keeps its native memory until a full collection. With this, one comes when the old
   // generation has 2.5 times its live size, instead of four. At twice, large batches are a third slower.
   setFlagsFromString("--heap-growing-percent=150");

@@ -59,6 +59,19 @@ const OLD_GROWTH = `
   console.log((grownBytes / oldBytes(previous.afterGC)).toFixed(1));
 `;
 
+/** Keeps every object from one line for a while, and counts those that begin in the old generation. */
+const BORN_OLD = `
+  const held = new Array(1_000_000);
+  let bornOld = 0;
+  for (let i = 0; i < 10_000_000; i++) {
+    const call = (held[i % held.length] = { i });
+    if (i % 10_000 > 0) continue;
+    if (!%InYoungGeneration(call)) bornOld++;
+    await turn();
+  }
+  console.log(bornOld);
+`;
+
 describe.for([
   ["this Node", process.execPath],
   ["Node 24", programs.node24],
@@ -75,6 +88,11 @@ describe.for([
   // V8 complains on stderr of a flag that it does not know.
   test("grows its young generation to 32 MB and no further", async () => {
     expect(await runService(YOUNG_MB)).toEqual({ code: 0, stdout: "32\n", stderr: "" });
+  });
+
+  test("goes on making objects young, however many have lived long", async () => {
+    const bornOld = await runService(BORN_OLD, ["--allow-natives-syntax"]);
+    expect(bornOld).toEqual({ code: 0, stdout: "0\n", stderr: "" });
   });
 
   test("collects its old generation at 2.5 times the live size", async () => {
