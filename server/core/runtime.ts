@@ -16,6 +16,18 @@ export interface Log {
   error(fields: object, message: string): void;
 }
 
+/**
+ * The wall clock, and how far it is ahead of the monotonic one. A process can be paused between two
+ * readings, which makes the difference too small, so the largest of three counts.
+ */
+export function readClocks(runtime: Runtime): { wallMs: number; baseMs: number } {
+  const read = () => {
+    const wallMs = runtime.wallMs();
+    return { wallMs, baseMs: wallMs - runtime.monotonicMs() };
+  };
+  return [read(), read(), read()].reduce((best, next) => (next.baseMs > best.baseMs ? next : best));
+}
+
 export function sleep(runtime: Runtime, delayMs: number): Promise<void> {
   return new Promise((resolve) => runtime.after(delayMs, resolve));
 }

@@ -2,7 +2,7 @@ import { PGlite } from "@electric-sql/pglite";
 import { createPgConfig } from "@electric-sql/pglite/node-postgres";
 import pg from "pg";
 import { initCluster } from "../core/commands/init.js";
-import type { Log } from "../core/runtime.js";
+import { type Log, readClocks } from "../core/runtime.js";
 import { systemRuntime } from "../system-runtime.js";
 import { openDataDirectory, START_PARAMS } from "./data-directory.js";
 import type { OpenEndpoint } from "./remote.js";
@@ -58,7 +58,7 @@ function withSteadyClock(pool: pg.Pool): Query {
   let baseMs = -Infinity;
   let lagMs = 0;
   return async (text) => {
-    const wallBaseMs = Date.now() - performance.now();
+    const wallBaseMs = readClocks(systemRuntime).baseMs;
     baseMs = Math.max(baseMs, wallBaseMs);
     if (Math.abs(baseMs - wallBaseMs - lagMs) > 1000) {
       lagMs = Math.round(baseMs - wallBaseMs);

@@ -8,7 +8,11 @@ export function passingFaults(world) {
   const ticks = (most) => TICK_MS * random.between(-most, most);
   return [
     [4, "crash server", withServer((_, index) => world.restartServer(index))],
-    [3, "pause server", withServer(({ process }) => process.pause(random.between(100, 15_000)))],
+    [
+      3,
+      "pause server",
+      withServer(({ process }) => process.pauseAfterReading(random.between(100, 15_000))),
+    ],
     [
       2,
       "step server clock",

@@ -54,8 +54,12 @@ export class Scheduler {
 /** A process that can be paused or killed, and has a clock of its own. It is the core's Runtime. */
 export class Process {
   alive = true;
-  skewMs = 0;
+  /** The furthest that its clock has ever been behind. */
+  mostBehindMs = 0;
+  #skewMs = 0;
   #pausedUntilMs = 0;
+  /** How old the next reading of the wall clock is when the program gets to use it. */
+  #readingAgeMs = 0;
   #scheduler;
   #bootMs;
 
@@ -63,6 +67,15 @@ export class Process {
     this.#scheduler = scheduler;
     this.#bootMs = scheduler.nowMs;
     this.random = random.next;
+  }
+
+  get skewMs() {
+    return this.#skewMs;
+  }
+
+  set skewMs(skewMs) {
+    this.#skewMs = skewMs;
+    this.mostBehindMs = Math.max(this.mostBehindMs, -skewMs);
   }
 
   get paused() {
@@ -73,8 +86,16 @@ export class Process {
     this.#pausedUntilMs = this.#scheduler.nowMs + durationMs;
   }
 
+  /** A pause can fall between any two statements. This one follows a reading of the wall clock. */
+  pauseAfterReading(durationMs) {
+    this.pause(durationMs);
+    this.#readingAgeMs = durationMs;
+  }
+
   wallMs() {
-    return this.#scheduler.wallMs + this.skewMs;
+    const ageMs = this.#readingAgeMs;
+    this.#readingAgeMs = 0;
+    return this.#scheduler.wallMs + this.skewMs - ageMs;
   }
 
   monotonicMs() {

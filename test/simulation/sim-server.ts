@@ -62,7 +62,8 @@ export class SimServer {
     if (this.process.paused || this.#drawing.has(name)) return { message: "still waiting" };
     this.#drawing.add(name);
     const error = await this.attempt(async (issuer) => {
-      const { judge } = this.#world;
+      const { judge, scheduler } = this.#world;
+      const calledMs = scheduler.wallMs;
       const [earlierCalls, floorsAtCall] = [judge.highest(name), judge.floors(name)];
       const { blocks, ordered } = await issuer.draw(name, count, CALLER);
       const definition = issuer.sequences.get(name).sequence.created;
@@ -81,6 +82,10 @@ export class SimServer {
       const timeMs =
         epochMs + tickMs * Number(blocks.at(-1).first >> BigInt(bits.worker + bits.counter));
       assert(timeMs <= issuer.cluster.time.nowMs() + 1000, "an ID's time leads by over a second");
+      assert(
+        timeMs + tickMs > calledMs - this.process.mostBehindMs,
+        "an ID's time is further behind than its server's clock ever was",
+      );
     });
     this.#drawing.delete(name);
     return error;

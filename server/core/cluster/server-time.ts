@@ -1,5 +1,5 @@
 import { isInLine } from "../protocol/clock.js";
-import type { Runtime } from "../runtime.js";
+import { readClocks, type Runtime } from "../runtime.js";
 
 /** The most that the time stands still at each check, to let a corrected wall clock catch up. */
 const MAX_HOLD_MS = 50;
@@ -32,10 +32,9 @@ export class ServerTime {
 
   /** Takes a fresh reading of a node's clock. Returns how far the wall clock is ahead of it. */
   compare(nodeClockMs: number): number {
-    const wallMs = this.#runtime.wallMs();
+    const { wallMs, baseMs } = readClocks(this.#runtime);
     const skewMs = wallMs - nodeClockMs;
     if (isInLine(skewMs)) {
-      const baseMs = wallMs - this.#runtime.monotonicMs();
       this.#baseMs = Math.max(baseMs, (this.#baseMs ?? baseMs) - MAX_HOLD_MS);
     }
     return skewMs;
