@@ -1,15 +1,25 @@
-import { status as Status } from "@grpc/grpc-js";
+import { type ServerInterceptingCallInterface, status as Status } from "@grpc/grpc-js";
 import { readRequest } from "../api/calls.js";
 import { WireCall } from "./wire-call.js";
 
 const OK = { code: Status.OK, details: "OK" };
 
-/** Answers one request, once the caller has shown that no second one follows. */
+/** The calls that began in this turn of the event loop. The limit on a connection's calls bounds them. */
+const unread: ServerInterceptingCallInterface[] = [];
+
+function readAll(): void {
+  for (const wire of unread.splice(0)) wire.startRead();
+}
+
+/**
+ * Answers one request, once the caller has shown that no second one follows. The calls of one turn take
+ * each step together: a busy server is faster that way than when it serves them one by one.
+ */
 export class UnaryCall extends WireCall {
   #request: unknown;
 
   protected open(): void {
-    this.wire.startRead();
+    if (unread.push(this.wire) === 1) setImmediate(readAll);
   }
 
   onReceiveMessage(bytes: Buffer): void {
@@ -26,15 +36,19 @@ export class UnaryCall extends WireCall {
       this.#refuse("none");
       return;
     }
-    const { wire } = this;
     const { calls, answers, method } = this.route;
     calls.answer(method, this.#request, this, (error, response) => {
-      if (error) {
-        wire.sendStatus(answers.statusOf(error));
-      } else {
-        wire.sendMetadata(answers.headers());
-        wire.sendMessage(response, () => wire.sendStatus(OK));
-      }
+      if (error) this.wire.sendStatus(answers.statusOf(error));
+      else this.#send(response);
+    });
+  }
+
+  /** Ticks run in order, so all the headers come before all the messages. An ended call sends neither. */
+  #send(response: unknown): void {
+    const { wire, route } = this;
+    process.nextTick(() => {
+      wire.sendMetadata(route.answers.headers());
+      process.nextTick(() => wire.sendMessage(response, () => wire.sendStatus(OK)));
     });
   }
 

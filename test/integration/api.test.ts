@@ -56,6 +56,25 @@ describe("IDs", () => {
     );
   });
 
+  test("unary calls that arrive together are each answered for themselves, though some are cancelled", async () => {
+    const counts = Array.from({ length: 300 }, (_, at) => at + 1);
+    const isKept = (count) => count % 3 !== 0;
+    const ask = (count) =>
+      new Promise((resolve) => {
+        const asked = stubs.ids.nextBatch({ sequence: "orders", count }, (error, response) =>
+          resolve(response?.ids ?? error.details),
+        );
+        // By then grpc-js has opened the call's stream, so the server hears of it.
+        if (!isKept(count)) setImmediate(() => asked.cancel());
+      });
+    await call("next", { sequence: "orders" });
+    const answers = await Promise.all(counts.map(ask));
+    const kept = answers.filter((_, at) => isKept(counts[at]));
+    expect(kept.map((ids) => ids.length)).toEqual(counts.filter(isKept));
+    expect(new Set(kept.flat()).size).toBe(kept.flat().length);
+    expect(answers).toContain("Cancelled on client");
+  });
+
   test("Decode agrees with the codec", async () => {
     const id = await client.next("safe");
     expect(id).toBeLessThan(2n ** 53n);
