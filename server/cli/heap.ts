@@ -1,4 +1,4 @@
-// Keeps a busy process small. The limits cost unary calls some speed, and the first setting gains some.
+// Keeps a busy process small, by setting when and where V8 collects.
 import { PerformanceObserver } from "node:perf_hooks";
 import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
 
