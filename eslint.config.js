@@ -5,7 +5,7 @@ import tseslint from "typescript-eslint";
 /** The folders under each parent, lowest first. A folder imports only from those before it. */
 const LAYERS = {
   client: ["common", "codec", "failover", "grpc", "batching", "prefetch"],
-  server: ["core", "postgres", "api", "grpc", "rest", "http", "proxy", "cli"],
+  server: ["core", "system", "postgres", "api", "transports", "monitor", "proxy", "cli"],
   "server/core": ["protocol", "cluster", "serving", "strategies", "catalog", "commands"],
 };
 

@@ -1,5 +1,5 @@
 import { IdServiceService } from "../proto/index.js";
-import { Admin } from "./admin.js";
+import { Admin } from "./admin/admin.js";
 import { Batcher } from "./batching/batcher.js";
 import { type CallOptions, closed } from "./batching/call.js";
 import type { SnowflakeFields } from "./codec/snowflake.js";
@@ -20,11 +20,11 @@ import { ServerList } from "./failover/server-list.js";
 import { type Failover, ServerPicker } from "./failover/server-picker.js";
 import { accessOf } from "./grpc/access.js";
 import { GrpcChannel } from "./grpc/grpc-channel.js";
-import { type BatchSource, drawLargeBatch } from "./large-batch.js";
+import { type BatchSource, drawLargeBatch } from "./batching/large-batch.js";
 import { type ClientOptions, clusterIdOf, routesBySequence } from "./options.js";
 import { Prefetch, type PrefetchOptions } from "./prefetch/prefetch.js";
 import { systemRuntime } from "./system-runtime.js";
-import { UnaryCalls } from "./unary-calls.js";
+import { UnaryCalls } from "./grpc/unary-calls.js";
 
 /** The most IDs in one `nextBatch`: about 400 MB as an array. */
 const MAX_BATCH = 10_000_000;

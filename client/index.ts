@@ -8,7 +8,7 @@ export {
   type SequenceStatus,
   type UpdateSequenceResponse,
 } from "../proto/index.js";
-export type { Admin, ListOptions, SequenceChanges, SequenceOptions } from "./admin.js";
+export type { Admin, ListOptions, SequenceChanges, SequenceOptions } from "./admin/admin.js";
 export type { CallOptions } from "./batching/call.js";
 export { type Client, createClient } from "./client.js";
 export type { Block, DrawnBlocks } from "./common/blocks/block.js";

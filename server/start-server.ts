@@ -1,20 +1,20 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Issuer } from "./core/issuer.js";
+import { Issuer } from "./core/issuer-registry.js";
 import { Auth } from "./api/auth.js";
 import { adminMethods } from "./api/admin-calls.js";
 import { Calls, draining } from "./api/calls.js";
 import { warnOfGuessable } from "./api/guessable.js";
 import { idMethods } from "./api/id-calls.js";
 import { issuerIds } from "./api/issuer-ids.js";
-import type { Monitor } from "./http/monitor.js";
-import { isLoopback } from "./listen.js";
-import { Listeners } from "./listeners.js";
-import { NodeList } from "./node-list.js";
+import type { Monitor } from "./monitor/monitor.js";
+import { isLoopback } from "./transports/listen.js";
+import { Listeners } from "./transports/listeners.js";
+import { NodeList } from "./postgres/node-list.js";
 import { numberOption, parseListen, type ReloadOptions, type ServerOptions } from "./options.js";
-import { safeLog } from "./safe-log.js";
-import { statusOf } from "./status.js";
-import { systemRuntime } from "./system-runtime.js";
-import { checkTls, renewedTls } from "./tls.js";
+import { safeLog } from "./system/safe-log.js";
+import { statusOf } from "./api/status.js";
+import { systemRuntime } from "./system/runtime.js";
+import { checkTls, renewedTls } from "./transports/tls.js";
 
 export interface RunningServer {
   /** The `HOST:PORT` that it serves gRPC on. */
@@ -91,7 +91,7 @@ export async function startReviewed(options: ServerOptions): Promise<RunningServ
     nodes.checkUsable();
     await issuer.checkDatacenter();
     if (monitorAt) {
-      const { startMonitor } = await import("./http/monitor.js");
+      const { startMonitor } = await import("./monitor/monitor.js");
       monitor = await startMonitor(monitorAt, {
         issuer,
         calls,

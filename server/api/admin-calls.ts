@@ -4,7 +4,7 @@ import { isName } from "../../client/common/limits.js";
 import * as v1 from "../../proto/index.js";
 import type { Log } from "../core/runtime.js";
 import type { SequenceRecord } from "../core/protocol/records.js";
-import type { Issuer } from "../core/issuer.js";
+import type { Issuer } from "../core/issuer-registry.js";
 import { withAdminLog } from "./admin-log.js";
 import { type Caller, mayUse } from "./caller.js";
 import { type Handlers, type Method, methodsOf } from "./method.js";

@@ -3,7 +3,7 @@ import { decodeSnowflake } from "../../client/codec/index.js";
 import { totalBits } from "../../client/codec/layout.js";
 import { TicketdError } from "../../client/common/errors.js";
 import type { DecodeResponse } from "../../proto/index.js";
-import type { Issuer } from "../core/issuer.js";
+import type { Issuer } from "../core/issuer-registry.js";
 import { isSnowflake } from "../core/strategies/snowflake/definition.js";
 import type { IdSource } from "./id-calls.js";
 

@@ -1,23 +1,23 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
 import { messageOf } from "../../client/common/errors.js";
-import { VERSION } from "../package-files.js";
-import { addCheck } from "./check.js";
-import { addDecode } from "./decode.js";
-import { addDev } from "./dev.js";
-import { addHelp } from "./help.js";
-import { addInit } from "./init.js";
-import { addMigrate } from "./migrate.js";
-import { addNext } from "./next.js";
-import { addNode } from "./node.js";
-import { printable, say } from "./output.js";
-import { addProxy } from "./proxy.js";
-import { addSequence } from "./sequence.js";
-import { addServe } from "./serve.js";
-import { addStatus } from "./status.js";
-import { examples, isUsageError, redact } from "./usage.js";
-import { addUuid } from "./uuid.js";
-import { tidyVariables } from "./variables.js";
+import { VERSION } from "../system/package-files.js";
+import { addCheck } from "./commands/check.js";
+import { addDecode } from "./commands/decode.js";
+import { addDev } from "./commands/dev.js";
+import { addHelp } from "./commands/help.js";
+import { addInit } from "./commands/init.js";
+import { addMigrate } from "./commands/migrate.js";
+import { addNext } from "./commands/next.js";
+import { addNode } from "./commands/node.js";
+import { printable, say } from "./output/output.js";
+import { addProxy } from "./commands/proxy.js";
+import { addSequence } from "./commands/sequence.js";
+import { addServe } from "./commands/serve.js";
+import { addStatus } from "./commands/status.js";
+import { examples, isUsageError, redact } from "./input/usage.js";
+import { addUuid } from "./commands/uuid.js";
+import { tidyVariables } from "./input/variables.js";
 
 const program = new Command("ticketd")
   .description("Unique 64-bit IDs over gRPC, with no single point of failure.")

@@ -3,7 +3,7 @@ import { createPgConfig } from "@electric-sql/pglite/node-postgres";
 import pg from "pg";
 import { initCluster } from "../core/commands/init.js";
 import { type Log, readClocks } from "../core/runtime.js";
-import { systemRuntime } from "../system-runtime.js";
+import { systemRuntime } from "../system/runtime.js";
 import { openDataDirectory, START_PARAMS } from "./data-directory.js";
 import type { OpenEndpoint } from "./remote.js";
 import { type Query, sqlNode } from "./sql-node.js";

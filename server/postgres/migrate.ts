@@ -1,7 +1,7 @@
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import type pg from "pg";
-import { packageFile } from "../package-files.js";
+import { packageFile } from "../system/package-files.js";
 
 /**
  * Runs the numbered migrations, and then installs the current functions. The caller holds the command

@@ -1,7 +1,7 @@
 // What a database URL means: where it leads, and how the link is secured.
 import type { ConnectionOptions } from "node:tls";
 import pg from "pg";
-import { readText } from "../text-file.js";
+import { readText } from "../system/text-file.js";
 import { configWithoutTls, parametersOf } from "./url-syntax.js";
 
 /** pg's own `ssl` parameter, as an `sslmode`. */

@@ -1,7 +1,7 @@
 import { lookup } from "node:dns/promises";
 import { resolve } from "node:path";
 import { quote } from "../../client/common/errors.js";
-import { isLoopback } from "../listen.js";
+import { isLoopback } from "../transports/listen.js";
 import { type ListenAddress, parseListen } from "../options.js";
 
 /** The shortest limit, macOS's. Node would cut a longer path short without a word. */

@@ -5,7 +5,7 @@ import { Calls } from "../api/calls.js";
 import { idMethods } from "../api/id-calls.js";
 import type { Log } from "../core/runtime.js";
 import { WaitLimit } from "../core/serving/wait-limit.js";
-import { type Addresses, Listeners } from "../listeners.js";
+import { type Addresses, Listeners } from "../transports/listeners.js";
 import { LIMITS } from "../options.js";
 import { localAddress } from "./local-address.js";
 import { Upstream } from "./upstream.js";

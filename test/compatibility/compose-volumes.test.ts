@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { ADMIN_TOKEN, NODES, SERVERS } from "../demo/compose-file.js";
-import { startLocal } from "../demo/local-driver.js";
+import { ADMIN_TOKEN, NODES, SERVERS } from "../../tools/demo/compose-file.js";
+import { startLocal } from "../../tools/demo/local-driver.js";
 import { connect } from "../support/fleet.js";
 import { dbFlags } from "../support/ticketd.js";
 import { Build, current } from "./build.js";

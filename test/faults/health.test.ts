@@ -2,7 +2,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { withLockedContacts } from "../../server/core/commands/locks.js";
 import { remoteDatabase } from "../../server/postgres/remote.js";
-import { systemRuntime } from "../../server/system-runtime.js";
+import { systemRuntime } from "../../server/system/runtime.js";
 import { openClient, Postgres, sql } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
 import { launch, until } from "../support/resources.js";

@@ -5,7 +5,7 @@ import { initCluster } from "../../server/core/commands/init.js";
 import { recoverNodes } from "../../server/core/commands/recover.js";
 import { removeNodes } from "../../server/core/commands/remove.js";
 import { remoteDatabase } from "../../server/postgres/remote.js";
-import { systemRuntime as runtime } from "../../server/system-runtime.js";
+import { systemRuntime as runtime } from "../../server/system/runtime.js";
 import { connect, times } from "../support/fleet.js";
 import { serve } from "../support/in-process.js";
 import { Ledger } from "../support/ledger.js";

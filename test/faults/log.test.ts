@@ -59,7 +59,7 @@ describe("a log whose reader is stuck", () => {
   const flooding = (then) => [
     "--input-type=module",
     "--eval",
-    `import { closeLog, openLog } from ${JSON.stringify(join(ROOT, "dist/server/cli/log.js"))};
+    `import { closeLog, openLog } from ${JSON.stringify(join(ROOT, "dist/server/cli/service/log.js"))};
      const log = await openLog("info");
      for (let n = 0; n < 20_000; n++) log.info("x".repeat(1000));
      console.log(process.stderr.writableLength);

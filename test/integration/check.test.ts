@@ -7,7 +7,7 @@ import { serve } from "../support/in-process.js";
 import { Postgres, sql } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
 import { freePort } from "../support/resources.js";
-import { systemRuntime as runtime } from "../../server/system-runtime.js";
+import { systemRuntime as runtime } from "../../server/system/runtime.js";
 
 describe.skipIf(!programs.postgres)("check", () => {
   let postgres, urls;

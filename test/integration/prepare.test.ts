@@ -10,11 +10,11 @@ test("builds for npx only after a change, and always for an install or a pack", 
   const at = (path) => join(cwd, path);
   const build = "mkdir -p dist/server && cp server/a.ts dist/server/a.js && printf . >> builds";
   writeFileSync(at("package.json"), JSON.stringify({ type: "module", scripts: { build } }));
-  cpSync(join(ROOT, "prepare.js"), at("prepare.js"));
+  cpSync(join(ROOT, "tools/prepare.js"), at("tools/prepare.js"));
   mkdirSync(at("server"));
   writeFileSync(at("server/a.ts"), "old");
   const buildsAfter = async (npm_command) => {
-    await mustRun(process.execPath, ["prepare.js"], { cwd, env: { ...process.env, npm_command } });
+    await mustRun(process.execPath, ["tools/prepare.js"], { cwd, env: { ...process.env, npm_command } });
     return readFileSync(at("builds"), "utf8").length;
   };
 

@@ -1,6 +1,6 @@
 import { chromium } from "playwright-core";
 import { beforeAll, describe, expect, test } from "vitest";
-import { Rates } from "../../server/http/page/rates.js";
+import { Rates } from "../../server/monitor/page/rates.js";
 import { connect, times } from "../support/fleet.js";
 import { serve, stubsOf } from "../support/in-process.js";
 import { steadily } from "../support/pace.js";

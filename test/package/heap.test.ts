@@ -6,7 +6,7 @@ import { run } from "../support/resources.js";
 const serviceOf = (work) => `
   import { setImmediate as turn } from "node:timers/promises";
   import { GCProfiler, getHeapSpaceStatistics } from "node:v8";
-  import { runUntilStopped } from "./dist/server/cli/signals.js";
+  import { runUntilStopped } from "./dist/server/cli/service/signals.js";
 
   async function announce() {
     ${work}

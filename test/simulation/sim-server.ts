@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { lastOf } from "../../client/common/blocks/block.js";
 import { TicketdError } from "../../client/common/errors.js";
-import { Issuer } from "../../server/core/issuer.js";
+import { Issuer } from "../../server/core/issuer-registry.js";
 import { larger } from "../../server/core/protocol/records.js";
 import { Process } from "./scheduler.js";
 

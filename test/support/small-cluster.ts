@@ -1,7 +1,7 @@
 // A cluster that is quick to start: its nodes are databases of one Postgres, and the rest is in-process.
 import { initCluster } from "../../server/core/commands/init.js";
 import { remoteDatabase } from "../../server/postgres/remote.js";
-import { systemRuntime } from "../../server/system-runtime.js";
+import { systemRuntime } from "../../server/system/runtime.js";
 import { times } from "./fleet.js";
 
 export const QUIET = { runtime: systemRuntime, say() {} };

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readCallers } from "../../server/cli/callers-file.js";
+import { readCallers } from "../../server/cli/input/callers-file.js";
 import { ROOT } from "../support/programs.js";
 import { tempDirectory } from "../support/resources.js";
 

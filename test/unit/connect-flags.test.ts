@@ -2,9 +2,9 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Command } from "commander";
 import { afterEach, expect, test, vi } from "vitest";
-import { clientOptionsOf, withConnectFlags } from "../../server/cli/connect.js";
-import { withServerFlags } from "../../server/cli/run-server.js";
-import { tidyVariables } from "../../server/cli/variables.js";
+import { clientOptionsOf, withConnectFlags } from "../../server/cli/input/connect.js";
+import { withServerFlags } from "../../server/cli/service/run-server.js";
+import { tidyVariables } from "../../server/cli/input/variables.js";
 import { tempDirectory } from "../support/resources.js";
 
 afterEach(() => vi.unstubAllEnvs());

@@ -1,8 +1,8 @@
 import { Readable } from "node:stream";
 import { expect, test } from "vitest";
-import { linesOf } from "../../server/cli/decode/lines.js";
-import { idsInArguments, idsInLines } from "../../server/cli/decode/read-ids.js";
-import { formatId, parseId } from "../../server/cli/id-text.js";
+import { linesOf } from "../../server/cli/commands/decode/lines.js";
+import { idsInArguments, idsInLines } from "../../server/cli/commands/decode/read-ids.js";
+import { formatId, parseId } from "../../server/cli/input/id-text.js";
 
 const [A, B] = [1541815603606036480n, 1541815603606036481n];
 

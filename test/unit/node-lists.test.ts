@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { urlsOf } from "../../server/cli/databases.js";
+import { urlsOf } from "../../server/cli/input/databases.js";
 import { tempDirectory } from "../support/resources.js";
 
 const A = "postgres://app:hunter2,x;y@db-a/ids?sslmode=verify-full";

@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { tokensOf } from "../../server/cli/tokens.js";
-import { MAX_FILE_BYTES } from "../../server/text-file.js";
+import { tokensOf } from "../../server/cli/input/tokens.js";
+import { MAX_FILE_BYTES } from "../../server/system/text-file.js";
 import { tempDirectory } from "../support/resources.js";
 
 function read(content) {

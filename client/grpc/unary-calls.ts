@@ -1,0 +1,72 @@
+import { Call, type CallOptions } from "../batching/call.js";
+import { Deadlines } from "../batching/deadlines.js";
+import type { TicketdError } from "../common/errors.js";
+import { HedgedRequest } from "../failover/hedged-request.js";
+import type { ServerPicker } from "../failover/server-picker.js";
+import { onlyToCurrentServer, type Send } from "../upgrade-check.js";
+
+/** A method of a generated service definition. */
+interface Method<Request, Response> {
+  readonly path: string;
+  readonly requestSerialize: (request: Request) => Buffer;
+  readonly responseDeserialize: (bytes: Buffer) => Response;
+}
+
+/** Makes calls of one request and one response, with the same failover as IDs get. */
+export class UnaryCalls {
+  readonly #picker: ServerPicker;
+  readonly #timeoutMs: number;
+  readonly #open = new Set<Call<never>>();
+  #closed: TicketdError | undefined;
+
+  constructor(picker: ServerPicker, timeoutMs: number) {
+    this.#picker = picker;
+    this.#timeoutMs = timeoutMs;
+  }
+
+  /** `newFeature` names a part of the request that an older server would drop without a word. */
+  async call<Request, Response>(
+    { path, requestSerialize, responseDeserialize }: Method<Request, Response>,
+    request: Request,
+    options: CallOptions | undefined,
+    newFeature?: string,
+  ): Promise<Response> {
+    if (this.#closed) throw this.#closed;
+    // Encoded once and here, so that a request which cannot be is not held against a server.
+    const encoded = { path, bytes: requestSerialize(request), decode: responseDeserialize };
+    const { guard } = this.#picker.failover.list;
+    const send: Send<Response> = (connection, channel, reply) =>
+      channel.call(encoded, guard.expectedOf(connection), reply);
+    let release = () => undefined;
+    try {
+      return await new Promise<Response>((resolve, reject) => {
+        const call = new Call(resolve, reject, this.#timeoutMs, options);
+        const hedged = new HedgedRequest<Response>(this.#picker, {
+          send: newFeature ? onlyToCurrentServer(newFeature, send) : send,
+          isWanted: () => !call.settled,
+          succeed: (response) => call.succeed(response),
+          fail: (error) => call.fail(error),
+        });
+        const deadline = new Deadlines(
+          () => [call],
+          () => hedged.firmRefusal() ?? hedged.describe(),
+        );
+        release = () => {
+          deadline.stop();
+          hedged.cancel();
+          this.#open.delete(call);
+        };
+        this.#open.add(call);
+        deadline.watch(call.deadlineMs);
+        hedged.start();
+      });
+    } finally {
+      release();
+    }
+  }
+
+  close(error: TicketdError): void {
+    this.#closed = error;
+    for (const call of this.#open) call.fail(error);
+  }
+}

@@ -1,0 +1,102 @@
+// Finds the IDs in rows. Where two columns could hold them it asks, since a row number or a price
+// decodes as well as an ID does.
+import { quote } from "../../../../client/common/errors.js";
+import { type IdFormat, looksLikeId } from "../../input/id-text.js";
+import type { Row } from "./rows.js";
+
+/** A number, counted from 1, or a heading. */
+export type Column = number | string;
+
+/** Such as "id", "tweet_id", "Order ID" and "userId". */
+const ID_HEADING = /^(.*[\W_])?(id|ID|Id|uuid|UUID)s?$|[a-z](Id|ID)$/;
+/** No count, price or Unix time in milliseconds is this long. */
+const LONG_ID_LENGTH = 15;
+/** A title and a header, with room to spare. */
+const MAX_HEADINGS = 5;
+
+export class IdColumn {
+  readonly #format: IdFormat;
+  readonly #given: Column | undefined;
+  /** Counted from 0. */
+  #index: number | undefined;
+  /** Whether the header has several columns of IDs. */
+  #ambiguous = false;
+  #hasHeader = false;
+  #headingsLeft = MAX_HEADINGS;
+
+  constructor(format: IdFormat, column: Column | undefined) {
+    this.#format = format;
+    this.#given = column;
+    if (typeof column === "number") this.#index = column - 1;
+  }
+
+  /** Whether the row is a title or a header above the IDs. If it names their column, that is kept. */
+  takeHeading({ fields, isList }: Row): boolean {
+    if (this.#headingsLeft === 0) return false;
+    const named = fields.flatMap((field, at) => (this.#namesIds(field) ? [at] : []));
+    const isHeader = named.length > 0 && !fields.some((field) => /\d{5}|^\d+$/.test(field));
+    if (isList || !(isHeader || this.#isProse(fields))) {
+      this.#headingsLeft = 0;
+      return false;
+    }
+    this.#headingsLeft--;
+    this.#hasHeader = isHeader;
+    // The last heading counts: a title above the header may speak of IDs too.
+    if (typeof this.#given !== "number") {
+      this.#ambiguous = named.length > 1;
+      this.#index = this.#ambiguous ? undefined : named[0];
+    }
+    return true;
+  }
+
+  /** Whether a header has named the column of IDs. */
+  get hasHeader(): boolean {
+    return this.#hasHeader;
+  }
+
+  idsIn({ fields, isList }: Row): string[] {
+    if (isList) return fields;
+    const [first = "", ...rest] = fields;
+    // A list has no columns, whatever its title says.
+    if (fields.length === 1 && this.#given === undefined && this.#isLongId(first)) return fields;
+    if (this.#index !== undefined) {
+      const field = fields[this.#index];
+      if (field) return [field];
+      throw new Error(`column ${this.#index + 1} is empty`);
+    }
+    if (typeof this.#given === "string") {
+      throw new RangeError(`--column: the header has no single column ${quote(this.#given)}`);
+    }
+    if (!rest.some((field) => this.#isId(field))) return [first];
+    if (!this.#ambiguous && this.#isLongId(first)) {
+      const long = fields.filter((field) => this.#isLongId(field));
+      const isOnlyIds = long.length === fields.filter(Boolean).length;
+      if (long.length === 1 || isOnlyIds) return long;
+    }
+    throw new Error(
+      `it has ${fields.length} columns, and the ID's is not clear. Give --column N, counted from 1`,
+    );
+  }
+
+  /** It may have a date in it. A longer run of digits is an ID with a slip, which must be reported. */
+  #isProse(fields: string[]): boolean {
+    if (!/^\D/.test(fields[this.#index ?? 0] ?? "-")) return false;
+    return fields.every(
+      (field) => /^\d{1,4}$/.test(field) || !(this.#isId(field) || /\d{5}/.test(field)),
+    );
+  }
+
+  #namesIds(field: string): boolean {
+    if (typeof this.#given === "string") return field.toLowerCase() === this.#given.toLowerCase();
+    // In base62, a code can end in "Id" too.
+    return ID_HEADING.test(field) && (!this.#isId(field) || /^ids?$/i.test(field));
+  }
+
+  #isLongId(field: string): boolean {
+    return field.length >= LONG_ID_LENGTH && this.#isId(field);
+  }
+
+  #isId(field: string): boolean {
+    return looksLikeId(field, this.#format);
+  }
+}

@@ -1,0 +1,81 @@
+import { once } from "node:events";
+import { createServer } from "node:net";
+import { setFlagsFromString } from "node:v8";
+import type { Command } from "commander";
+import { DEFAULT_ADDRESS } from "../../../client/common/limits.js";
+import type { RunningServer } from "../../index.js";
+import { say } from "../output/output.js";
+import { runServer, type ServerFlags, withServerFlags } from "../service/run-server.js";
+import { examples, setting, UsageError } from "../input/usage.js";
+
+/** Far from 50051, whose neighbours people give to a second server. */
+const REST_PORT = 8051;
+
+export function addDev(program: Command): void {
+  const command = program
+    .command("dev")
+    .summary("serve from one embedded node, with no Postgres to install")
+    .description(
+      "Serves from one embedded node, with no Postgres to install. It serves HTTP too, by default " +
+        `on port ${REST_PORT} of loopback or else on a free one.`,
+    )
+    .addOption(setting("--data-dir <directory>", "where the node is kept").default(".ticketd"))
+    .addHelpText("after", examples("dev", "dev --listen 127.0.0.1:6000 --data-dir /tmp/ids"));
+  withServerFlags(command).action(async (flags: ServerFlags & { dataDir: string }) => {
+    const { dataDir } = flags;
+    if (!dataDir) throw new UsageError("--data-dir is empty. Name a directory, or leave it out");
+    // The embedded node runs a few statements a minute. Optimising its WebAssembly would only cost
+    // seconds at the start, and 60 MB.
+    setFlagsFromString("--liftoff-only");
+    const restListen = flags.restListen ?? String(await defaultRestPort(flags.listen));
+    await runServer(
+      { ...flags, restListen },
+      {
+        storage: () => ({ dataDir }),
+        interactive: true,
+        onListening: (server) => sayHowToCall(server, flags),
+      },
+    );
+  });
+}
+
+/** Only the server on the default gRPC address tries the usual port, so that two never race for it. */
+async function defaultRestPort(listen: string): Promise<number> {
+  if (listen !== DEFAULT_ADDRESS) return 0;
+  const probe = createServer().listen(REST_PORT, "127.0.0.1");
+  try {
+    await once(probe, "listening");
+  } catch {
+    return 0;
+  }
+  await once(probe.close(), "close");
+  return REST_PORT;
+}
+
+function sayHowToCall({ address, restAddress }: RunningServer, flags: ServerFlags): void {
+  const { tlsCert, tlsClientCa } = flags;
+  const needsToken = (flags.token ?? flags.tokenFile ?? flags.callersFile) !== undefined;
+  const reachable = (at: string) => at.replace(/^(0\.0\.0\.0|\[::\]):/, "127.0.0.1:");
+  const trusted = tlsCert && `'${tlsCert.replaceAll("'", "'\\''")}'`;
+  const print = (...words: (string | false | undefined)[]) =>
+    say(`  ${words.filter(Boolean).join(" ")}`);
+  say(`\nticketd is serving on ${address}. In another terminal, try:\n`);
+  print(
+    process.env.npm_command && "npx",
+    "ticketd next --count 3",
+    address !== DEFAULT_ADDRESS && `--server ${reachable(address)}`,
+    trusted && `--tls-ca ${trusted}`,
+    tlsClientCa && "--tls-cert CERT --tls-key KEY",
+    needsToken && '--token "$TOKEN"',
+  );
+  if (restAddress) {
+    print(
+      "curl -X POST",
+      trusted && `--cacert ${trusted}`,
+      tlsClientCa && "--cert CERT --key KEY",
+      needsToken && '-H "authorization: Bearer $TOKEN"',
+      `${tlsCert ? "https" : "http"}://${reachable(restAddress)}/v1/next/default`,
+    );
+  }
+  say("");
+}

@@ -1,0 +1,35 @@
+// What the `sequence` commands share.
+import type { Command } from "commander";
+import type { ConnectFlags } from "../../input/connect.js";
+import { examples } from "../../input/usage.js";
+import { wholeBigint } from "../../input/values.js";
+
+export type SequenceFlags = ConnectFlags & { json?: boolean };
+
+const NAMED_MAXIMA = new Map([
+  ["int32", 2n ** 31n - 1n],
+  ["js-safe", 2n ** 53n - 1n],
+]);
+
+export const HELP = {
+  max: "no ID is above it: a number, int32 or js-safe",
+  workers: "the worker numbers it may use, such as 0-31,44-1023",
+  headroom: "the most values used with a node down, and the most that a recovery skips",
+};
+
+export function parseMax(text: string): bigint {
+  return NAMED_MAXIMA.get(text.trim().toLowerCase()) ?? wholeBigint(1n)(text);
+}
+
+export function subcommand(
+  sequence: Command,
+  usage: string,
+  description: string,
+  ...samples: string[]
+): Command {
+  return sequence
+    .command(usage)
+    .description(description)
+    .option("--json", "print JSON")
+    .addHelpText("after", examples(...samples.map((sample) => `sequence ${sample}`)));
+}

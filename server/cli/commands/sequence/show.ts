@@ -1,0 +1,68 @@
+// `sequence list` and `sequence show`, and how the other commands print a sequence.
+import type { Command } from "commander";
+import type { Admin, Sequence } from "../../../../client/index.js";
+import { withClient, withConnectFlags } from "../../input/connect.js";
+import { withSequence } from "../../input/suggest.js";
+import { printable, printJson, printLines, printTable, warn } from "../../output/output.js";
+import { type SequenceFlags, subcommand } from "./flags.js";
+import { strategyOf } from "./strategies.js";
+import type { Fields } from "./strategy.js";
+
+export function addList(sequence: Command): void {
+  const command = subcommand(sequence, "list", "list the sequences", "list", "list --all --json");
+  command.option("--all", "list the retired ones too");
+  withConnectFlags(command).action((flags: SequenceFlags & { all?: boolean }) =>
+    withClient(flags, async ({ admin }) => {
+      const all = await admin.listSequences({ includeRetired: flags.all });
+      if (flags.json) return printJson(all.map(fieldsOf));
+      await printTable(["NAME", "STRATEGY", "DETAILS"], all.map(rowOf));
+    }),
+  );
+}
+
+export function addShow(sequence: Command): void {
+  const command = subcommand(sequence, "show <name>", "show one sequence", "show orders");
+  withConnectFlags(command).action((name: string, flags: SequenceFlags) =>
+    withSequence(name, flags, async ({ admin }) =>
+      showAndExplain(await admin.getSequence(name), flags),
+    ),
+  );
+}
+
+export function show(sequence: Sequence, { json }: SequenceFlags): Promise<void> {
+  const fields = fieldsOf(sequence);
+  return json ? printJson(fields) : printTable([], pairsOf(fields));
+}
+
+export async function showAndExplain(sequence: Sequence, flags: SequenceFlags): Promise<void> {
+  await show(sequence, flags);
+  if (flags.json) return;
+  const lines = sequence.retired
+    ? [`It is retired. To bring it back: ticketd sequence retire ${sequence.name} --undo`]
+    : (strategyOf(sequence)[1]?.explain(sequence) ?? []);
+  await printLines(["", ...lines.map(printable)]);
+}
+
+export async function warnAbout(sequence: Sequence, admin: Admin): Promise<void> {
+  const [, strategy] = strategyOf(sequence);
+  for (const warning of (await strategy?.warnings?.(sequence, admin)) ?? []) warn(warning);
+}
+
+function fieldsOf(sequence: Sequence): Fields {
+  const { name, retired, revision } = sequence;
+  const [strategyName, strategy] = strategyOf(sequence);
+  const own = { ...strategy?.fields(sequence), ...strategy?.moreFields(sequence) };
+  return { name, strategy: strategyName, ...own, retired, revision };
+}
+
+function rowOf(sequence: Sequence): string[] {
+  const [strategyName, strategy] = strategyOf(sequence);
+  const pairs = pairsOf({ ...strategy?.fields(sequence), retired: sequence.retired });
+  return [sequence.name, strategyName, pairs.map((pair) => pair.join("=")).join(" ")];
+}
+
+function pairsOf(fields: Fields): string[][] {
+  return Object.entries(fields).flatMap(([key, value]) =>
+    value === undefined ? [] : [[key, String(value)]],
+  );
+}

@@ -1,0 +1,29 @@
+import type { Command } from "commander";
+import {
+  type DatabaseFlags,
+  requireDatabases,
+  requireUrls,
+  withDatabaseFlags,
+} from "../input/databases.js";
+import { runServer, type ServerFlags, withServerFlags } from "../service/run-server.js";
+import { examples } from "../input/usage.js";
+
+export function addServe(program: Command): void {
+  const command = program
+    .command("serve")
+    .summary("serve from Postgres nodes")
+    .description(
+      "Serves from Postgres nodes. On SIGHUP it reads the files that its flags name again.",
+    )
+    .addHelpText(
+      "after",
+      examples(
+        "serve --db postgres://db-a/ids --db postgres://db-b/ids",
+        "serve --db-file nodes.txt --listen 0.0.0.0:50051 --admin-token-file admin.txt",
+      ),
+    );
+  withServerFlags(withDatabaseFlags(command)).action(async (flags: ServerFlags & DatabaseFlags) => {
+    await requireDatabases(flags);
+    await runServer(flags, { storage: () => ({ db: requireUrls(flags) }) });
+  });
+}

@@ -1,0 +1,76 @@
+// Tokens as people save them: in quotes, under a heading, or copied with their header.
+import { isToken } from "../../../client/common/limits.js";
+import { isGuessable } from "../../api/guessable.js";
+import { type Line, readLines } from "./text-file.js";
+import { UsageError } from "./usage.js";
+
+/** What stands before a token in a header, in YAML, or in a file of variables. */
+const LABELS = [
+  /^authorization:/i,
+  /^(-|(admin.)?tokens?:)(\s|$)/i,
+  /^(export\s+)?([A-Z]+_)*TOKEN=(?=.*[^=])/,
+];
+const QUOTED = /"([^"]*)"|'([^']*)'|“([^”]*)”/g;
+/** All that a line of quoted tokens has outside its quotes. */
+const PUNCTUATION = /^[\s,;[\]]*$/;
+const HEADING = /^((ticketd|admin|api|caller)[ _-]?)*(token|secret|key|value)s?:?$/i;
+
+/**
+ * The tokens of `flag` and of its `-file` twin. Neither may be empty: that comes from an unset
+ * variable, and would leave a server open.
+ */
+export function tokensOf(
+  flag: string,
+  given: string[] | undefined,
+  file: string | undefined,
+  warn: (message: string) => void,
+): string[] {
+  const tokens: Line[] = [];
+  if (given) {
+    tokens.push(...tokensIn({ text: given.join(" "), where: flag }));
+    if (tokens.length === 0)
+      throw new UsageError(`${flag} is empty. Give a token, or leave it out`);
+  }
+  if (file !== undefined) tokens.push(...tokensInFile(`${flag}-file`, file, warn));
+  for (const token of tokens) check(token, warn);
+  return [...new Set(tokens.map(({ text }) => text))];
+}
+
+function tokensInFile(flag: string, path: string, warn: (message: string) => void): Line[] {
+  const lines = readLines(flag, path).filter((line) => tokensIn(line).length > 0);
+  const [first, ...rest] = lines;
+  if (!first) throw new UsageError(`${flag}: ${path} holds no token`);
+  const words = tokensIn(first).map(({ text }) => text);
+  if (rest.length === 0 || !HEADING.test(words.join(" "))) return lines.flatMap(tokensIn);
+  warn(
+    `${first.where} would be a guessable token, so it is skipped as a heading. ` +
+      'Start the line with "#"',
+  );
+  return rest.flatMap(tokensIn);
+}
+
+function tokensIn({ text, where }: Line): Line[] {
+  const bare = LABELS.reduce((rest, label) => rest.replace(label, "").trim(), text.trim());
+  const quoted = [...bare.matchAll(QUOTED)];
+  if (PUNCTUATION.test(bare.replace(QUOTED, "").replace(/^bearer\s/i, ""))) {
+    return quoted.flatMap((match) => tokensIn({ text: match.slice(1).join(""), where }));
+  }
+  return bare
+    .split(/\s+/)
+    .filter((word) => !/^bearer$/i.test(word))
+    .map((word) => ({ text: word, where }));
+}
+
+function check({ text, where }: Line, warn: (message: string) => void): void {
+  if (!isToken(text)) {
+    throw new UsageError(`${where}: a token is 1 to 1024 printable ASCII characters`);
+  }
+  if (isGuessable(text)) {
+    warn(
+      `${where} has a guessable token. Make one with \`openssl rand -hex 24\`. ` +
+        'In a file, start a heading or a note with "#"',
+    );
+  } else if (/[,;]/.test(text)) {
+    warn(`${where}: its "," or ";" counts as part of the token. White space separates tokens`);
+  }
+}

@@ -1,0 +1,59 @@
+import { createServer } from "node:http";
+import { listen } from "../transports/listen.js";
+import type { ListenAddress } from "../options.js";
+import { createMetrics, type MetricSources } from "./metrics.js";
+import { createStatusPage, PAGE_HEADERS } from "./page/status-page.js";
+
+const MAX_CONNECTIONS = 100;
+
+export interface Monitor {
+  readonly address: string;
+  close(): void;
+}
+
+/** Serves the status page, /metrics and the probes. None of them asks Postgres, or needs a token. */
+export async function startMonitor(
+  at: ListenAddress,
+  sources: MetricSources & { isReady: () => boolean },
+): Promise<Monitor> {
+  const metrics = createMetrics(sources);
+  const page = createStatusPage(sources.issuer, sources.status);
+  const server = createServer(
+    { headersTimeout: 5000, requestTimeout: 5000 },
+    (request, response) => {
+      const send = (status: number, body: string, type = "text/plain; charset=utf-8") =>
+        response.writeHead(status, { "content-type": type }).end(body);
+      const path = request.url?.replace(/\/?(\?.*)?$/, "");
+      if (request.method !== "GET" && request.method !== "HEAD") {
+        response.setHeader("allow", "GET, HEAD");
+        send(405, "only GET and HEAD\n");
+      } else if (path === "") {
+        const query = new URLSearchParams(request.url?.replace(/^[^?]*/, ""));
+        page(query.get("find") ?? "").then(
+          (html) => response.writeHead(200, PAGE_HEADERS).end(html),
+          () => send(500, "the status could not be collected\n"),
+        );
+      } else if (path === "/livez") {
+        // Whatever the nodes do: a restart would only lose the reserve.
+        send(200, "live\n");
+      } else if (path === "/readyz") {
+        if (sources.isReady()) send(200, "ready\n");
+        else send(503, "not ready: draining, or no node and nothing in reserve\n");
+      } else if (path === "/metrics") {
+        metrics.render().then(
+          (text) => send(200, text, metrics.contentType),
+          () => send(500, "the metrics could not be collected\n"),
+        );
+      } else {
+        send(404, "try /, /metrics, /livez or /readyz\n");
+      }
+    },
+  );
+  server.maxConnections = MAX_CONNECTIONS;
+  return {
+    address: await listen(server, at),
+    close() {
+      server.close().closeAllConnections();
+    },
+  };
+}

@@ -1,0 +1,54 @@
+// Errors as the Connect protocol has them: https://connectrpc.com/docs/protocol#error-codes
+import type { TicketdError } from "../../../client/common/errors.js";
+import { MAX_COUNT_TRAILER } from "../../../client/common/reasons.js";
+
+export interface Failure {
+  readonly status: number;
+  readonly code: string;
+  readonly reason: string;
+  readonly message: string;
+  /** Names and values in turn. */
+  readonly headers?: readonly string[];
+}
+
+/** By gRPC's status code. A proxy passes on whichever it got. */
+const CODES: Partial<Record<number, [code: string, status: number]>> = {
+  1: ["canceled", 499],
+  3: ["invalid_argument", 400],
+  4: ["deadline_exceeded", 504],
+  5: ["not_found", 404],
+  6: ["already_exists", 409],
+  7: ["permission_denied", 403],
+  8: ["resource_exhausted", 429],
+  9: ["failed_precondition", 400],
+  10: ["aborted", 409],
+  11: ["out_of_range", 400],
+  12: ["unimplemented", 501],
+  13: ["internal", 500],
+  14: ["unavailable", 503],
+  15: ["data_loss", 500],
+  16: ["unauthenticated", 401],
+};
+
+export function failureOf({ code: grpcCode, reason, message, maxCount }: TicketdError): Failure {
+  const [code, status] = CODES[grpcCode] ?? ["unknown", 500];
+  const headers = [
+    ...(maxCount === undefined ? [] : [MAX_COUNT_TRAILER, String(maxCount)]),
+    ...(status === 401 ? ["www-authenticate", "Bearer"] : []),
+  ];
+  return { status, code, reason, message, headers };
+}
+
+/** The reasons that only HTTP has. The words are public: add to them, never rename one. */
+export const REFUSALS = {
+  WEB_PAGE_REFUSED: { status: 403, code: "permission_denied" },
+  UNKNOWN_ROUTE: { status: 404, code: "unimplemented" },
+  POST_REQUIRED: { status: 405, code: "unimplemented", headers: ["allow", "POST"] },
+  REQUEST_TOO_LARGE: { status: 429, code: "resource_exhausted" },
+  UNSUPPORTED_TYPE: { status: 415, code: "invalid_argument" },
+  UNSUPPORTED_ENCODING: { status: 501, code: "unimplemented" },
+} as const;
+
+export function refusal(reason: keyof typeof REFUSALS, message: string): Failure {
+  return { ...REFUSALS[reason], reason, message };
+}

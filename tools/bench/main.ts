@@ -1,0 +1,42 @@
+// npm run bench -- [PART...] [--rounds N] [--chart FILE.svg] [--only TEXT]
+// --only keeps the rows of `ratios` whose name holds the text. It exits 1 if a figure falls short.
+import { cpus } from "node:os";
+import { parseArgs } from "node:util";
+import { cleanUp, runScript } from "../../test/support/resources.js";
+import { failover } from "./failover.js";
+import { fairness } from "./fairness.js";
+import { latency } from "./latency.js";
+import { ordered } from "./ordered.js";
+import { ratios } from "./ratios.js";
+import { sequences } from "./sequences.js";
+import { soak } from "./soak.js";
+
+const PARTS = { ratios, ordered, latency, failover, fairness, sequences, soak };
+
+await runScript(async () => {
+  const { values, positionals } = parseArgs({
+    allowPositionals: true,
+    options: {
+      rounds: { type: "string", default: "5" },
+      chart: { type: "string" },
+      only: { type: "string", default: "" },
+    },
+  });
+  const rounds = Number(values.rounds);
+  const known = Object.keys(PARTS);
+  const names = positionals.length > 0 ? positionals.map((name) => name.toLowerCase()) : known;
+  if (
+    !names.every((name) => known.includes(name)) ||
+    !(Number.isInteger(rounds) && rounds >= 1 && rounds <= 100)
+  ) {
+    return console.error(`The parts are ${known.join(", ")}, and --rounds is from 1 to 100`);
+  }
+  console.log(`Node ${process.version} on ${cpus().length} cores of ${cpus()[0].model}`);
+  console.log(`Running ${names.join(", ")}${positionals.length > 0 ? "" : ": about 40 minutes"}`);
+  let held = true;
+  for (const name of names) {
+    held = (await PARTS[name]({ ...values, rounds })) && held;
+    await cleanUp();
+  }
+  return held;
+});
