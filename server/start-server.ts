@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Issuer } from "./core/issuer-registry.js";
+import { IssuerRegistry } from "./core/issuer-registry.js";
 import { Auth } from "./api/auth.js";
 import { adminMethods } from "./api/admin-calls.js";
 import { Calls, draining } from "./api/calls.js";
@@ -55,7 +55,7 @@ export async function startReviewed(options: ServerOptions): Promise<RunningServ
   const drainDelayMs = numberOption(options, "drainDelayMs");
   const drainTimeoutMs = numberOption(options, "drainTimeoutMs");
   let tls = options.tls && checkTls(options.tls);
-  const issuer = new Issuer({
+  const issuer = new IssuerRegistry({
     runtime: systemRuntime,
     log,
     reserveAheadMs: numberOption(options, "reserveAheadMs"),

@@ -4,7 +4,7 @@ import { isName } from "../../client/common/limits.js";
 import * as v1 from "../../proto/index.js";
 import type { Log } from "../core/runtime.js";
 import type { SequenceRecord } from "../core/protocol/records.js";
-import type { Issuer } from "../core/issuer-registry.js";
+import type { IssuerRegistry } from "../core/issuer-registry.js";
 import { withAdminLog } from "./admin-log.js";
 import { type Caller, mayUse } from "./caller.js";
 import { type Handlers, type Method, methodsOf } from "./method.js";
@@ -15,7 +15,7 @@ const DEFAULT_PAGE_SIZE = 100;
 const MAX_PAGE_SIZE = 1000;
 
 export function adminMethods(
-  issuer: Issuer,
+  issuer: IssuerRegistry,
   status: (isShown: (name: string) => boolean) => v1.GetStatusResponse,
   log: Log,
 ): Method[] {
@@ -69,7 +69,7 @@ export function adminMethods(
 }
 
 async function list(
-  issuer: Issuer,
+  issuer: IssuerRegistry,
   { pageSize, pageToken, includeRetired = false }: v1.ListSequencesRequest,
   caller: Caller,
 ): Promise<v1.ListSequencesResponse> {

@@ -3,11 +3,11 @@ import { decodeSnowflake } from "../../client/codec/index.js";
 import { totalBits } from "../../client/codec/layout.js";
 import { TicketdError } from "../../client/common/errors.js";
 import type { DecodeResponse } from "../../proto/index.js";
-import type { Issuer } from "../core/issuer-registry.js";
+import type { IssuerRegistry } from "../core/issuer-registry.js";
 import { isSnowflake } from "../core/strategies/snowflake/definition.js";
 import type { IdSource } from "./id-calls.js";
 
-export function issuerIds(issuer: Issuer): IdSource {
+export function issuerIds(issuer: IssuerRegistry): IdSource {
   return {
     waitLimit: issuer.waitLimit,
     drawOne: (sequence, call) => issuer.draw(sequence, 1, call),
@@ -16,7 +16,11 @@ export function issuerIds(issuer: Issuer): IdSource {
   };
 }
 
-async function decode(issuer: Issuer, sequence: string, id: bigint): Promise<DecodeResponse> {
+async function decode(
+  issuer: IssuerRegistry,
+  sequence: string,
+  id: bigint,
+): Promise<DecodeResponse> {
   const definition = await issuer.definitionOf(sequence);
   if (!isSnowflake(definition)) {
     throw new TicketdError(

@@ -6,7 +6,7 @@ import {
 } from "../../proto/index.js";
 import type { Cluster } from "../core/cluster/cluster.js";
 import type { NodeMonitor } from "../core/cluster/node-monitor.js";
-import type { Issuer } from "../core/issuer-registry.js";
+import type { IssuerRegistry } from "../core/issuer-registry.js";
 import type { Standing } from "../core/protocol/standing.js";
 import type { SequenceIssuer } from "../core/serving/sequence-issuer.js";
 import { VERSION } from "../system/package-files.js";
@@ -22,7 +22,7 @@ const STATES: Partial<Record<string, NodeState>> = {
 
 /** What a server knows of its nodes, and of the sequences that `isShown` picks. It asks no node. */
 export function statusOf(
-  issuer: Issuer,
+  issuer: IssuerRegistry,
   ready: boolean,
   isShown: (name: string) => boolean,
 ): GetStatusResponse {

@@ -12,7 +12,7 @@ import type { Membership } from "./protocol/membership.js";
 import { PAGE_SIZE } from "./protocol/pages.js";
 import type { SequenceRecord } from "./protocol/records.js";
 import type { Log, Runtime } from "./runtime.js";
-import type { Caller, Draw, SequenceIssuer, ServingContext } from "./serving/sequence-issuer.js";
+import type { Waiter, Draw, SequenceIssuer, ServingContext } from "./serving/sequence-issuer.js";
 import { WaitLimit } from "./serving/wait-limit.js";
 import type { RangeLeft } from "./strategies/strategy.js";
 import { strategyOf } from "./strategies/table.js";
@@ -30,7 +30,7 @@ export interface IssuerOptions {
 }
 
 /** The whole of a server but its sockets: it finds the issuer of a sequence by name. */
-export class Issuer {
+export class IssuerRegistry {
   readonly cluster: Cluster;
   readonly catalog: Catalog;
   readonly waitLimit: WaitLimit;
@@ -72,7 +72,7 @@ export class Issuer {
   }
 
   /** Exactly `count` increasing IDs. It may throw as well as reject. */
-  draw(name: string, count: number, caller: Caller): Draw | Promise<Draw> {
+  draw(name: string, count: number, caller: Waiter): Draw | Promise<Draw> {
     if (this.#closed) throw this.#closed;
     const issuer = this.#sequences.get(name);
     if (!issuer) return this.#load(name).then(() => this.draw(name, count, caller));

@@ -1,7 +1,7 @@
 import { collectDefaultMetrics, Counter, Gauge, Registry } from "prom-client";
 import { REASON_CODES } from "../../client/common/reasons.js";
 import { type GetStatusResponse, NodeState, type NodeStatus } from "../../proto/index.js";
-import type { Issuer } from "../core/issuer-registry.js";
+import type { IssuerRegistry } from "../core/issuer-registry.js";
 import { ANONYMOUS } from "../api/caller.js";
 import type { Calls } from "../api/calls.js";
 import { LatencyHistogram } from "./latency.js";
@@ -13,7 +13,7 @@ const MAX_SEQUENCES = 1000;
 const MAX_SMALL_COUNT = 1000;
 
 export interface MetricSources {
-  readonly issuer: Issuer;
+  readonly issuer: IssuerRegistry;
   readonly calls: Calls;
   readonly status: () => GetStatusResponse;
   /** When the certificate that it serves ends, if it has one. */

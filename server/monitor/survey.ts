@@ -1,5 +1,5 @@
 import { setImmediate as turn } from "node:timers/promises";
-import type { Issuer } from "../core/issuer-registry.js";
+import type { IssuerRegistry } from "../core/issuer-registry.js";
 import type { IssuerStatus } from "../core/serving/sequence-issuer.js";
 import type { RangeLeft } from "../core/strategies/strategy.js";
 
@@ -13,7 +13,7 @@ export interface SequenceView extends IssuerStatus {
 }
 
 /** Every sequence that the server has been asked for or cannot serve, but for the retired. */
-export async function surveySequences(issuer: Issuer): Promise<SequenceView[]> {
+export async function surveySequences(issuer: IssuerRegistry): Promise<SequenceView[]> {
   const views: SequenceView[] = [];
   for (const [at, served] of [...issuer.sequences.values()].entries()) {
     if (at % SLICE === SLICE - 1) await turn();

@@ -14,7 +14,10 @@ test("builds for npx only after a change, and always for an install or a pack", 
   mkdirSync(at("server"));
   writeFileSync(at("server/a.ts"), "old");
   const buildsAfter = async (npm_command) => {
-    await mustRun(process.execPath, ["tools/prepare.js"], { cwd, env: { ...process.env, npm_command } });
+    await mustRun(process.execPath, ["tools/prepare.js"], {
+      cwd,
+      env: { ...process.env, npm_command },
+    });
     return readFileSync(at("builds"), "utf8").length;
   };
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { lastOf } from "../../client/common/blocks/block.js";
 import { TicketdError } from "../../client/common/errors.js";
-import { Issuer } from "../../server/core/issuer-registry.js";
+import { IssuerRegistry } from "../../server/core/issuer-registry.js";
 import { larger } from "../../server/core/protocol/records.js";
 import { Process } from "./scheduler.js";
 
@@ -28,7 +28,7 @@ export class SimServer {
       this.#firstVersion ??= fields.version;
       if (fields.reason === "INTERNAL") world.fail(new Error(message));
     };
-    this.issuer = new Issuer({
+    this.issuer = new IssuerRegistry({
       runtime: this.process,
       log: { info: write, warn: write, error: write },
       reserveAheadMs,

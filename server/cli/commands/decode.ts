@@ -14,7 +14,12 @@ import type { Column } from "./decode/columns.js";
 import { linesOf } from "./decode/lines.js";
 import { type Found, idsInArguments, idsInLines, type ListOptions } from "./decode/read-ids.js";
 import { formatOption, parseId, UUID_LIKE } from "../input/id-text.js";
-import { epochMistake, type LayoutFlags, layoutOfFlags, layoutOptions } from "../input/layout-flags.js";
+import {
+  epochMistake,
+  type LayoutFlags,
+  layoutOfFlags,
+  layoutOptions,
+} from "../input/layout-flags.js";
 import { printLines, say, toJson } from "../output/output.js";
 import { examples, UsageError } from "../input/usage.js";
 import { wholeNumber } from "../input/values.js";

@@ -3,7 +3,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { WATCH_EVERY_MS, Watcher } from "../../core/commands/watch.js";
 import { systemRuntime } from "../../system/runtime.js";
-import { type DatabaseFlags, requireDatabases, urlsOf, withDatabaseFlags } from "../input/databases.js";
+import {
+  type DatabaseFlags,
+  requireDatabases,
+  urlsOf,
+  withDatabaseFlags,
+} from "../input/databases.js";
 import { logLevelSetting, openLog } from "../service/log.js";
 import { runUntilStopped } from "../service/signals.js";
 import { examples } from "../input/usage.js";

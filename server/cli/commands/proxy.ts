@@ -1,7 +1,12 @@
 import type { Command } from "commander";
 import { checkName, DEFAULT_ADDRESS } from "../../../client/common/limits.js";
 import { LIMITS } from "../../options.js";
-import { clientOptionsOf, type ConnectFlags, serversOf, withConnectFlags } from "../input/connect.js";
+import {
+  clientOptionsOf,
+  type ConnectFlags,
+  serversOf,
+  withConnectFlags,
+} from "../input/connect.js";
 import { logLevelSetting, openLog } from "../service/log.js";
 import { runUntilStopped } from "../service/signals.js";
 import { examples, listSetting, setting, UsageError } from "../input/usage.js";

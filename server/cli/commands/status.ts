@@ -1,7 +1,12 @@
 import type { Command } from "commander";
 import { messageOf } from "../../../client/common/errors.js";
 import type { GetStatusResponse, NodeStatus, SequenceStatus } from "../../../client/index.js";
-import { clientOptionsOf, type ConnectFlags, withClientOf, withConnectFlags } from "../input/connect.js";
+import {
+  clientOptionsOf,
+  type ConnectFlags,
+  withClientOf,
+  withConnectFlags,
+} from "../input/connect.js";
 import { grouped, printable, printJson, printLines, printTable, say } from "../output/output.js";
 import { examples, isUsageError } from "../input/usage.js";
 import { formatDuration } from "../input/values.js";

@@ -14,10 +14,10 @@ export interface Endpoint {
    * A connection for one statement, which will carry these receipts. Connecting has a budget of its
    * own, and rejects with `Silence` if the database stops making progress.
    */
-  connect(receipts: () => Receipts): Promise<Connection>;
+  connect(receipts: () => Receipts): Promise<NodeConnection>;
 }
 
-export interface Connection {
+export interface NodeConnection {
   readonly node: Node;
   /** Called once, when the statement has settled. */
   release(): void;
@@ -27,7 +27,7 @@ export interface Connection {
 
 export class Silence extends Error {}
 
-export interface Failure {
+export interface NodeFailure {
   /** "stalled": the server itself was paused, which says nothing about the node. */
   readonly failed: "silent" | "error" | "stalled";
   readonly error?: unknown;
@@ -56,9 +56,9 @@ export function send<T>(
   endpoint: Endpoint,
   statement: (node: Node) => Promise<T>,
   { runtime, receipts, budgetMs, onSent }: Sending,
-): Promise<Answered<T> | Failure> {
+): Promise<Answered<T> | NodeFailure> {
   return new Promise((resolve) => {
-    const run = (connection: Connection) => {
+    const run = (connection: NodeConnection) => {
       const sentMs = runtime.monotonicMs();
       const wasPaused = () => runtime.monotonicMs() - sentMs > budgetMs + STALL_MS;
       const onSettled = onSent?.();
@@ -67,7 +67,7 @@ export function send<T>(
         const error = new Silence(`no answer within ${SILENCE_MS} ms`);
         resolve({ failed: wasPaused() ? "stalled" : "silent", error, sent: true });
       });
-      const settle = (result: Answered<T> | Failure) => {
+      const settle = (result: Answered<T> | NodeFailure) => {
         cancelTimer();
         connection.release();
         onSettled?.();

@@ -7,7 +7,7 @@ import type { Runtime } from "../runtime.js";
 import {
   type Answered,
   type Endpoint,
-  type Failure,
+  type NodeFailure,
   send,
   type Sending,
   SILENCE_MS,
@@ -167,7 +167,7 @@ export class NodeMonitor {
     this.#backoff.succeed();
   }
 
-  #markDown({ failed, error }: Failure): NoAnswer {
+  #markDown({ failed, error }: NodeFailure): NoAnswer {
     if (failed === "stalled") return { refused: "stalled" };
     if (!this.failure && !this.#probing) this.#probeAfter(MIN_PROBE_GAP_MS);
     this.failure = { error };
@@ -179,7 +179,7 @@ export class NodeMonitor {
   #send<T>(
     statement: (node: Node) => Promise<T>,
     onSent?: Sending["onSent"],
-  ): Promise<Answered<T> | Failure> {
+  ): Promise<Answered<T> | NodeFailure> {
     const { runtime, receipts } = this.#context;
     const budgetMs = SILENCE_MS + this.#roundTripMs;
     return send(this.endpoint, statement, { runtime, receipts, budgetMs, onSent });

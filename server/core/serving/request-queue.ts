@@ -1,12 +1,12 @@
 import type { Block } from "../../../client/common/blocks/block.js";
 import type { TicketdError } from "../../../client/common/errors.js";
 import type { Reserve, Shortage } from "./reserve.js";
-import type { Caller } from "./sequence-issuer.js";
+import type { Waiter } from "./sequence-issuer.js";
 import { callerLeft, MAX_WAIT_MS, waitedTooLong } from "./wait-limit.js";
 
 export interface WaitingRequest {
   readonly count: number;
-  readonly caller: Caller;
+  readonly caller: Waiter;
   readonly sinceMs: number;
   /** How many IDs may still go to later requests while this one is first in line. */
   patience: number;
@@ -45,7 +45,7 @@ export class RequestQueue {
     return blocks;
   }
 
-  wait(count: number, caller: Caller, sinceMs: number): Promise<Block[]> {
+  wait(count: number, caller: Waiter, sinceMs: number): Promise<Block[]> {
     this.wanted += count;
     return new Promise((resolve, reject) => {
       this.#requests.add({ count, caller, sinceMs, patience: count, resolve, reject });

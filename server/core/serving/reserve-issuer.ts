@@ -8,7 +8,7 @@ import { RequestQueue } from "./request-queue.js";
 import type { Reserve } from "./reserve.js";
 import {
   asTicketdError,
-  type Caller,
+  type Waiter,
   type Draw,
   type IssuerStatus,
   type SequenceIssuer,
@@ -51,7 +51,7 @@ export class ReserveIssuer implements SequenceIssuer {
   }
 
   /** Answers at once if the reserve has the IDs, which is the rule once it is warm. */
-  draw(count: number, caller: Caller): Draw | Promise<Draw> {
+  draw(count: number, caller: Waiter): Draw | Promise<Draw> {
     const { maxCount } = this.#reserve;
     if (count > maxCount) {
       throw new TicketdError(

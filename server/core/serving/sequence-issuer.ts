@@ -8,7 +8,7 @@ import type { Log, Runtime } from "../runtime.js";
 import type { FollowedSequence } from "./followed-sequence.js";
 import type { WaitLimit } from "./wait-limit.js";
 
-export interface Caller {
+export interface Waiter {
   /** Turns true when nobody is left to answer. */
   readonly cancelled: boolean;
 }
@@ -67,7 +67,7 @@ export interface SequenceIssuer {
   readonly lastUsedMs: number;
 
   /** Exactly `count` IDs, all above those given before. It may throw as well as reject. */
-  draw(count: number, caller: Caller): Draw | Promise<Draw>;
+  draw(count: number, caller: Waiter): Draw | Promise<Draw>;
 
   /** Takes in what the nodes now hold of the sequence. */
   follow(record: SequenceRecord): void;

@@ -1,5 +1,5 @@
 import type { GetStatusResponse } from "../../../proto/index.js";
-import type { Issuer } from "../../core/issuer-registry.js";
+import type { IssuerRegistry } from "../../core/issuer-registry.js";
 import { surveySequences } from "../survey.js";
 import { CONTENT_SECURITY_POLICY } from "./assets.js";
 import { Rates } from "./rates.js";
@@ -13,7 +13,7 @@ export const PAGE_HEADERS = {
 
 /** Gives a function that makes the page, with the sequences that have `find` in their name. */
 export function createStatusPage(
-  issuer: Issuer,
+  issuer: IssuerRegistry,
   status: () => GetStatusResponse,
 ): (find: string) => Promise<string> {
   const rates = new Rates();

@@ -5,7 +5,11 @@ import {
   type StatusObject,
 } from "@grpc/grpc-js";
 import type { TicketdError } from "../../../client/common/errors.js";
-import { CLUSTER_HEADER, MAX_COUNT_TRAILER, REASON_TRAILER } from "../../../client/common/reasons.js";
+import {
+  CLUSTER_HEADER,
+  MAX_COUNT_TRAILER,
+  REASON_TRAILER,
+} from "../../../client/common/reasons.js";
 import type { Calls } from "../../api/calls.js";
 import { GrpcCall } from "./grpc-call.js";
 

@@ -1,7 +1,7 @@
 import { grouped } from "../../output/output.js";
-import type { Strategy } from "./strategy.js";
+import type { StrategyFlags } from "./strategy.js";
 
-export const autoIncrement: Strategy = {
+export const autoIncrement: StrategyFlags = {
   field: "autoIncrement",
   flags: ["start", "max", "headroom"],
 

@@ -1,12 +1,12 @@
 import type { Sequence } from "../../../../client/index.js";
 import { grouped } from "../../output/output.js";
 import { UsageError } from "../../input/usage.js";
-import type { Strategy } from "./strategy.js";
+import type { StrategyFlags } from "./strategy.js";
 
 /** By the numbers of `DatingPeriod`. Importing that would load gRPC for every command. */
 const PERIODS = ["unknown", "day", "month", "year"];
 
-export const ordered: Strategy = {
+export const ordered: StrategyFlags = {
   field: "ordered",
   flags: ["start", "max", "dated", "zone", "digits"],
 

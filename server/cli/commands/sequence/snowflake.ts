@@ -1,12 +1,12 @@
 import { formatBits, layoutOf, type SnowflakeLayout } from "../../../../client/codec/layout.js";
 import { layoutOfFlags } from "../../input/layout-flags.js";
 import { grouped } from "../../output/output.js";
-import type { Strategy } from "./strategy.js";
+import type { StrategyFlags } from "./strategy.js";
 
 /** Beyond this, a date has no four-digit year, and may not fit a `Date`. */
 const YEAR_10000_MS = Date.UTC(10_000, 0, 1);
 
-export const snowflake: Strategy = {
+export const snowflake: StrategyFlags = {
   field: "snowflake",
   flags: ["preset", "epoch", "bits", "tick", "counterFirst", "workers", "maxWindow"],
 

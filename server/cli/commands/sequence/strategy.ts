@@ -16,7 +16,7 @@ export interface DefinitionFlags extends LayoutFlags {
 export type Fields = Record<string, string | number | bigint | boolean | undefined>;
 
 /** All that the `sequence` commands know of one strategy. */
-export interface Strategy {
+export interface StrategyFlags {
   /** Its field in the API's `Sequence`. */
   field: "snowflake" | "autoIncrement" | "ordered";
   flags: (keyof DefinitionFlags)[];

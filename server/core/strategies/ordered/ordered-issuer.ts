@@ -6,7 +6,7 @@ import { sleep } from "../../runtime.js";
 import { FollowedSequence } from "../../serving/followed-sequence.js";
 import {
   asTicketdError,
-  type Caller,
+  type Waiter,
   type Draw,
   type IssuerStatus,
   type SequenceIssuer,
@@ -45,7 +45,7 @@ export class OrderedIssuer implements SequenceIssuer {
     this.follow(record);
   }
 
-  draw(count: number, caller: Caller): Promise<Draw> {
+  draw(count: number, caller: Waiter): Promise<Draw> {
     const { runtime, waitLimit } = this.#context;
     this.lastUsedMs = runtime.monotonicMs();
     return waitLimit.admit(async () => {

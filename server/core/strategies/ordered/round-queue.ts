@@ -1,14 +1,14 @@
 import { type Block, countOf, skip } from "../../../../client/common/blocks/block.js";
 import type { TicketdError } from "../../../../client/common/errors.js";
 import { MAX_BLOCKS_COUNT } from "../../../../client/common/limits.js";
-import type { Caller } from "../../serving/sequence-issuer.js";
+import type { Waiter } from "../../serving/sequence-issuer.js";
 import { callerLeft, MAX_WAIT_MS, waitedTooLong } from "../../serving/wait-limit.js";
 
 interface Request {
   /** The IDs that it still lacks. */
   lacking: number;
   readonly blocks: Block[];
-  readonly caller: Caller;
+  readonly caller: Waiter;
   readonly sinceMs: number;
   resolve(blocks: Block[]): void;
   reject(error: TicketdError): void;
@@ -29,7 +29,7 @@ export class RoundQueue {
     return this.#requests.size;
   }
 
-  wait(count: number, caller: Caller, sinceMs: number): Promise<Block[]> {
+  wait(count: number, caller: Waiter, sinceMs: number): Promise<Block[]> {
     return new Promise((resolve, reject) => {
       this.#requests.add({ lacking: count, blocks: [], caller, sinceMs, resolve, reject });
     });
