@@ -3,7 +3,7 @@ import type { Membership } from "./membership.js";
 import type { Mark, SequenceRecord } from "./records.js";
 
 /** The schema that this release installs, and the oldest that its servers work on. */
-export const SCHEMA_VERSION = 2;
+export const SCHEMA_VERSION = 3;
 
 /** A joining node does nothing yet; a leaving one witnesses, but no longer reserves. */
 export type Phase = "joining" | "active" | "leaving";
