@@ -1,12 +1,11 @@
 // `node recover` and `node remove`, as a person runs them.
 import { spawnSync } from "node:child_process";
 import { beforeAll, beforeEach, expect, test } from "vitest";
-import { connect } from "../support/fleet.js";
+import { connect, Fleet } from "../support/fleet.js";
 import { serve } from "../support/in-process.js";
 import { contentsOf, fence, nodeRow } from "../support/nodes.js";
 import { Postgres } from "../support/postgres.js";
 import { run } from "../support/resources.js";
-import { createCluster } from "../support/small-cluster.js";
 import { BIN, ENV, ticketd } from "../support/ticketd.js";
 
 const HAS_SCRIPT = spawnSync("script", ["--version"]).status === 0;
@@ -14,7 +13,7 @@ const HAS_SCRIPT = spawnSync("script", ["--version"]).status === 0;
 let postgres, urls;
 beforeAll(async () => void (postgres = await Postgres.create()));
 beforeEach(async () => {
-  urls = await createCluster(postgres, 2);
+  ({ urls } = await Fleet.within([postgres, postgres], { sequences: [] }));
   await withClient(async (client) => {
     await client.admin.createSequence({ name: "orders", autoIncrement: { headroom: 1_000_000n } });
     await client.nextBatch("orders", 100);

@@ -7,7 +7,7 @@ import { FLAWLESS, Load } from "../support/load.js";
 import { OrderWatch } from "../support/order.js";
 import { until } from "../support/resources.js";
 import { dbFlags, ticketd } from "../support/ticketd.js";
-import { allSee } from "./managed-fleet.js";
+import { allSee } from "./steps.js";
 
 let fleet, name;
 let sequences = 0;

@@ -1,24 +1,17 @@
 // What a person does after a promotion.
 import { expect, test } from "vitest";
-import { connect, times } from "../support/fleet.js";
+import { connect, Fleet, times } from "../support/fleet.js";
 import { serve, stubsOf } from "../support/in-process.js";
 import { FLAWLESS } from "../support/load.js";
 import { contentsOf, nodeRow } from "../support/nodes.js";
 import { until } from "../support/resources.js";
 import { dbFlags, ticketd } from "../support/ticketd.js";
-import {
-  addReplicas,
-  allSee,
-  failOverAll,
-  loseCommits,
-  startLoad,
-  startManagedFleet,
-} from "./managed-fleet.js";
+import { addReplicas, allSee, failOverAll, loseCommits, MANAGED, startLoad } from "./steps.js";
 
 const commandsIn = (text) => text.match(/ticketd node recover [^`]*/g);
 
 test("two fenced nodes are told the one command, and resume with no jump", async () => {
-  const fleet = await startManagedFleet();
+  const fleet = await Fleet.start(MANAGED);
   const load = await startLoad(fleet, ["default", "orders"]);
   await addReplicas(fleet, { synchronous: true });
   const { membership } = await nodeRow(fleet.urls[0]);
@@ -55,7 +48,7 @@ test("two fenced nodes are told the one command, and resume with no jump", async
 });
 
 test("resume refuses a node whose peer knows a mark that it lost, and recovery in place cures it", async () => {
-  const fleet = await startManagedFleet({ args: ["--reserve-ahead", "1s"] });
+  const fleet = await Fleet.start({ ...MANAGED, args: ["--reserve-ahead", "1s"] });
   const load = await startLoad(fleet);
   await fleet.nodes[1].addReplica({ synchronous: false });
   await loseCommits(fleet, 2);
@@ -81,7 +74,7 @@ test("resume refuses a node whose peer knows a mark that it lost, and recovery i
 });
 
 test("the sequences of two promoted nodes come along into empty databases", async () => {
-  const fleet = await startManagedFleet();
+  const fleet = await Fleet.start(MANAGED);
   const given = await fleet.client.nextBatch("orders", 1000);
   await addReplicas(fleet, { synchronous: true });
   await failOverAll(fleet);

@@ -1,22 +1,15 @@
 import { expect, test } from "vitest";
-import { connect, times } from "../support/fleet.js";
+import { connect, Fleet, times } from "../support/fleet.js";
 import { serve, stubsOf } from "../support/in-process.js";
 import { FLAWLESS, Load } from "../support/load.js";
 import { nodeRow } from "../support/nodes.js";
 import { Postgres, sql } from "../support/postgres.js";
 import { until } from "../support/resources.js";
 import { dbFlags, mustTicketd, ticketd } from "../support/ticketd.js";
-import {
-  addReplicas,
-  allSee,
-  failOverAll,
-  loseCommits,
-  startLoad,
-  startManagedFleet,
-} from "./managed-fleet.js";
+import { addReplicas, allSee, failOverAll, loseCommits, MANAGED, startLoad } from "./steps.js";
 
 test("trusted nodes with synchronous replicas are promoted at once, three times, and nobody notices", async () => {
-  const fleet = await startManagedFleet();
+  const fleet = await Fleet.start(MANAGED);
   const load = await startLoad(fleet, ["default", "orders"]);
   await fleet.command("node", "trust", "1", "2");
   const { membership } = await nodeRow(fleet.urls[0]);
@@ -51,7 +44,8 @@ test("trusted nodes with synchronous replicas are promoted at once, three times,
 });
 
 test("a trusted node that lost commits is fenced by a running server's receipt", async () => {
-  const fleet = await startManagedFleet({
+  const fleet = await Fleet.start({
+    ...MANAGED,
     init: ["--trust-storage"],
     args: ["--reserve-ahead", "1s"],
   });

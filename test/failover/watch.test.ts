@@ -1,19 +1,12 @@
 import pg from "pg";
 import { expect, test } from "vitest";
-import { connect, times } from "../support/fleet.js";
+import { connect, Fleet, times } from "../support/fleet.js";
 import { serve } from "../support/in-process.js";
 import { FLAWLESS } from "../support/load.js";
 import { nodeRow } from "../support/nodes.js";
 import { launch, until } from "../support/resources.js";
 import { BIN, ENV, mustTicketd } from "../support/ticketd.js";
-import {
-  addReplicas,
-  allSee,
-  failOverAll,
-  loseCommits,
-  startLoad,
-  startManagedFleet,
-} from "./managed-fleet.js";
+import { addReplicas, allSee, failOverAll, loseCommits, MANAGED, startLoad } from "./steps.js";
 
 const WITHIN_MS = 15_000;
 
@@ -39,7 +32,7 @@ const offsetsLogged = (watchers, start) =>
     .sort();
 
 test("two watchers recover each promoted node once, also when one is killed midway", async () => {
-  const fleet = await startManagedFleet({ args: ["--reserve-ahead", "1s"] });
+  const fleet = await Fleet.start({ ...MANAGED, args: ["--reserve-ahead", "1s"] });
   const [load, watchers] = await Promise.all([
     startLoad(fleet),
     times(2, () => startWatcher(fleet)),
@@ -88,7 +81,7 @@ test("two watchers recover each promoted node once, also when one is killed midw
 });
 
 test("with both nodes promoted at once, watchers change nothing, and print a command that works", async () => {
-  const fleet = await startManagedFleet({ args: ["--reserve-ahead", "1s"] });
+  const fleet = await Fleet.start({ ...MANAGED, args: ["--reserve-ahead", "1s"] });
   const [load, watchers] = await Promise.all([
     startLoad(fleet),
     times(2, () => startWatcher(fleet)),

@@ -1,9 +1,23 @@
-// Servers inside the test's own process, and calls to them through the generated stubs.
+// Servers and commands inside the test's own process, and calls to them through the generated stubs.
 import { promisify } from "node:util";
 import { credentials, Metadata } from "@grpc/grpc-js";
 import { AdminServiceClient, IdServiceClient } from "../../proto/index.js";
 import { startServer } from "../../server/index.js";
+import { remoteDatabase } from "../../server/postgres/remote.js";
+import { systemRuntime } from "../../server/system/runtime.js";
 import { defer } from "./resources.js";
+
+/** The context of a node command that prints nothing. */
+export const QUIET = { runtime: systemRuntime, say() {} };
+
+export const databasesOf = (urls) => urls.map((url) => remoteDatabase(url));
+
+/** A server's or a watcher's log, which keeps its lines. */
+export function recordingLog() {
+  const lines = [];
+  const write = (fields, msg) => void lines.push({ ...fields, msg });
+  return { lines, debug: write, info: write, warn: write, error: write };
+}
 
 export async function serve(options) {
   const server = await startServer({ listen: 0, drainTimeoutMs: 100, ...options });

@@ -16,3 +16,13 @@ export async function contentsOf(url) {
   }
   return contents;
 }
+
+/** The highest mark that a node holds of a sequence. */
+export async function markOn(url, sequence) {
+  const [{ mark }] = await sql(
+    url,
+    "SELECT max(mark) AS mark FROM ticketd.marks WHERE sequence = $1",
+    [sequence],
+  );
+  return BigInt(mark ?? 0);
+}

@@ -70,3 +70,12 @@ export class Proxy {
     });
   }
 }
+
+/** A URL of the same database, on verified TLS, with a round trip that takes this long. */
+export async function farAway(url, roundTripMs, authorityFile) {
+  const far = new URL(url);
+  const link = await Proxy.start(Number(far.port));
+  link.delayMs = roundTripMs / 2;
+  far.port = link.port;
+  return { link, url: `${far}?sslmode=verify-full&sslrootcert=${authorityFile}` };
+}

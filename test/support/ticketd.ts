@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { programs, ROOT } from "./programs.js";
 import { freePort, launch, mustRun, run, tempDirectory, until } from "./resources.js";
 
-export const BIN = join(ROOT, "dist/server/cli/main.js");
+/** `TEST_BIN` names another build, to see whether a test fails there. */
+export const BIN = process.env.TEST_BIN ?? join(ROOT, "dist/server/cli/main.js");
 
 export const ENV = Object.fromEntries(
   Object.entries(process.env).filter(([n]) => !/^TICKETD_/.test(n)),
@@ -12,22 +13,24 @@ export const ENV = Object.fromEntries(
 
 export const dbFlags = (urls) => urls.flatMap((url) => ["--db", url]);
 
-export function ticketd(args, { env, ...options } = {}) {
-  return run(process.execPath, [BIN, ...args], { ...options, env: { ...ENV, ...env } });
+export function ticketd(args, { env, bin = BIN, ...options } = {}) {
+  return run(process.execPath, [bin, ...args], { ...options, env: { ...ENV, ...env } });
 }
 
-export const mustTicketd = (args) => mustRun(process.execPath, [BIN, ...args], { env: ENV });
+export const mustTicketd = (args, { bin = BIN } = {}) =>
+  mustRun(process.execPath, [bin, ...args], { env: ENV });
 
 /** `ticketd serve` or `ticketd dev`, on ports that it keeps across restarts. */
 export class ServerProcess {
   #clockFile;
 
   /** With `clock`, its wall clock can be stepped, and starts that many seconds off. */
-  static async create(args, { env, clock } = {}) {
+  static async create(args, { env, clock, bin = BIN } = {}) {
     const server = new ServerProcess();
     server.address = `127.0.0.1:${await freePort()}`;
     server.httpAddress = `127.0.0.1:${await freePort()}`;
     server.args = [...args, "--listen", server.address, "--http-listen", server.httpAddress];
+    server.bin = bin;
     server.env = { ...ENV, ...env };
     if (clock !== undefined) {
       server.#clockFile = join(tempDirectory(), "clock");
@@ -47,7 +50,7 @@ export class ServerProcess {
   }
 
   launch() {
-    return (this.running = launch(process.execPath, [BIN, ...this.args], { env: this.env }));
+    return (this.running = launch(process.execPath, [this.bin, ...this.args], { env: this.env }));
   }
 
   async start() {

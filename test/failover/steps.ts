@@ -1,23 +1,12 @@
-import { connect, Fleet, times } from "../support/fleet.js";
+// The steps that the tests of failovers share.
 import { Load } from "../support/load.js";
 import { ManagedNode } from "./managed-node.js";
 
 /** Its worker numbers reopen 13 s after a recovery, where those of `default` take five minutes. */
 const EVENTS = { name: "events", snowflake: { maxWindow: { seconds: 3n, nanos: 0 } } };
 
-/** Two managed nodes and two servers, with `orders` (auto-increment) and `events` (Snowflake). */
-export async function startManagedFleet({ init = [], args = [] } = {}) {
-  const fleet = new Fleet();
-  fleet.args = args;
-  fleet.nodes = await times(2, () => ManagedNode.create());
-  await fleet.setUrls(fleet.nodes.map(({ url }) => url));
-  await fleet.command("init", ...init);
-  await times(2, () => fleet.addServer());
-  fleet.client = connect(fleet.servers);
-  await fleet.client.admin.createSequence({ name: "orders", autoIncrement: {} });
-  await fleet.client.admin.createSequence(EVENTS);
-  return fleet;
-}
+/** For `Fleet.start`: two managed nodes and two servers, with `orders` and `events` (Snowflake). */
+export const MANAGED = { Node: ManagedNode, servers: 2, sequences: ["orders", EVENTS] };
 
 export async function startLoad({ client }, sequences = ["events", "orders"]) {
   const load = new Load(client, { sequences, pauseMs: 20 });
