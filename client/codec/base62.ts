@@ -2,7 +2,7 @@ import { quote, TicketdError } from "../common/errors.js";
 import { checkId, MAX_ID } from "../common/limits.js";
 
 /** Codes in these alphabets live in users' URLs: their order can never change. */
-const ALPHABETS = {
+export const ALPHABETS = {
   default: "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ",
   sortable: "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz",
 };
