@@ -113,7 +113,7 @@ test("needs no native addon in memory, and says that a directory does", async ()
     console.log(String(await client.next()));
     await client.close();
     await server.close();`;
-  const flags = ["--liftoff-only", "--input-type=module", "-e", program];
+  const flags = ["--input-type=module", "-e", program];
   expect(await run(process.execPath, flags, { env, cwd: ROOT })).toMatchObject({
     code: 0,
     stdout: expect.stringMatching(/^\d+\n$/),

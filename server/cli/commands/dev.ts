@@ -1,6 +1,5 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
-import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
 import { DEFAULT_ADDRESS } from "../../../client/common/limits.js";
 import type { RunningServer } from "../../index.js";
@@ -24,9 +23,6 @@ export function addDev(program: Command): void {
   withServerFlags(command).action(async (flags: ServerFlags & { dataDir: string }) => {
     const { dataDir } = flags;
     if (!dataDir) throw new UsageError("--data-dir is empty. Name a directory, or leave it out");
-    // The embedded node runs a few statements a minute. Optimising its WebAssembly would only cost
-    // seconds at the start, and 60 MB.
-    setFlagsFromString("--liftoff-only");
     const restListen = flags.restListen ?? String(await defaultRestPort(flags.listen));
     await runServer(
       { ...flags, restListen },

@@ -3,9 +3,7 @@ import { closeSync } from "node:fs";
 import { isatty } from "node:tty";
 import { messageOf } from "../../../client/common/errors.js";
 import type { Log } from "../../core/runtime.js";
-import { limitHeap } from "./heap.js";
 import { closeLog } from "./log.js";
-import { keepNextTickQuick } from "./next-tick.js";
 import { redact } from "../input/usage.js";
 
 const TERMINAL_CHECK_MS = 500;
@@ -29,7 +27,6 @@ export async function runUntilStopped<Running extends { close(): Promise<void> }
   // At its exit Node restores each terminal's settings, and aborts if it finds one closed.
   process.once("exit", () => closed().forEach((fd) => closeSync(fd)));
 
-  keepNextTickQuick();
   const starting = service.start();
   // One at a time, so that the newest files win.
   let reloading = Promise.resolve();
@@ -43,7 +40,6 @@ export async function runUntilStopped<Running extends { close(): Promise<void> }
   });
   try {
     const running = await starting;
-    limitHeap();
     let timer;
     await new Promise<void>((stop) => {
       // Listeners stay, since npm passes on a Ctrl-C that the terminal has sent already.
