@@ -1,10 +1,9 @@
-import { collectDefaultMetrics, Counter, Gauge, Registry } from "prom-client";
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
 import { REASON_CODES } from "../../client/common/reasons.js";
 import { type GetStatusResponse, NodeState, type NodeStatus } from "../../proto/index.js";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
 import { ANONYMOUS } from "../api/caller.js";
 import type { Calls } from "../api/calls.js";
-import { LatencyHistogram } from "./latency.js";
 import { type SequenceView, surveySequences, urgencyOf } from "./survey.js";
 
 /** Bounds the number of series. */
@@ -73,11 +72,10 @@ export function createMetrics({ issuer, calls, status, certificateEnd }: MetricS
     labelNames,
     registers: [registry],
   });
-  const latency = new LatencyHistogram(
-    "ticketd_request_duration_seconds",
-    "From a request's arrival to its answer",
-  );
-  registry.registerMetric(latency.metric);
+  const latency = new Histogram({
+    ...metric("request_duration_seconds", "From arrival to answer", "method", "size"),
+    buckets: [0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10],
+  });
   const errors = new Counter(metric("errors_total", "Calls that failed", "reason"));
   // A series that first appears at 1 shows no increase, so an alert would miss the first error.
   for (const reason of Object.keys(REASON_CODES)) errors.inc({ reason }, 0);
@@ -87,13 +85,11 @@ export function createMetrics({ issuer, calls, status, certificateEnd }: MetricS
   const callerAnswers = new Counter(
     metric("caller_answers_total", "Calls that succeeded", "caller"),
   );
-  // Handed over at each scrape, as prom-client takes a microsecond to find a series.
-  const answersSinceScrape = new Map<string, number>();
   calls.observer = {
     answered(method, seconds, caller, request) {
       const { count = 1 } = request as { count?: number };
-      latency.observe(method, count > MAX_SMALL_COUNT ? "bulk" : "small", seconds);
-      answersSinceScrape.set(caller, (answersSinceScrape.get(caller) ?? 0) + 1);
+      latency.observe({ method, size: count > MAX_SMALL_COUNT ? "bulk" : "small" }, seconds);
+      callerAnswers.inc({ caller });
     },
     failed(reason, caller = ANONYMOUS.name) {
       errors.inc({ reason });
@@ -133,8 +129,6 @@ export function createMetrics({ issuer, calls, status, certificateEnd }: MetricS
     async render() {
       const sequences = mostTelling(await surveySequences(issuer));
       const now = status();
-      for (const [caller, count] of answersSinceScrape) callerAnswers.inc({ caller }, count);
-      answersSinceScrape.clear();
       ready.set(Number(now.ready));
       waiting.set(issuer.waitLimit.size);
       const end = certificateEnd();

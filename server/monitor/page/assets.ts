@@ -1,5 +1,9 @@
 // The page's style and script. Both are inline, and its policy lets the browser load nothing else.
 import { createHash } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+
+const IDIOMORPH = createRequire(import.meta.url).resolve("idiomorph/dist/idiomorph.min.js");
 
 export const STYLE = `
 :root { color-scheme: light dark; --good: #1a7f37; --warn: #9a6700; --bad: #cf222e; --dim: #59636e; --line: #8884; }
@@ -26,8 +30,8 @@ meter { width: 4rem; margin-left: .4rem; }
 .stale section, .stale header { opacity: .35; }
 `;
 
-/** Swaps the parts marked `data-live` for those of a fresh copy, so the search box keeps its focus. */
-export const SCRIPT = `
+/** Changes only what differs in the parts marked `data-live`, so focus and selection stay. */
+export const SCRIPT = `${readFileSync(IDIOMORPH, "utf8")};
 const [box, lost] = [document.querySelector("input"), document.getElementById("lost")];
 let [timer, turn, answeredAt] = [setTimeout(refresh, 1000), 0, new Date()];
 
@@ -37,16 +41,6 @@ async function fetchPage() {
   return response.ok && page.getElementById("sequences") && page;
 }
 
-function show(page) {
-  document.title = page.title;
-  for (const part of document.querySelectorAll("[data-live]")) {
-    const fresh = page.getElementById(part.id);
-    // Someone may be copying a command.
-    const selected = !getSelection().isCollapsed && getSelection().containsNode(part, true);
-    if (!selected && !part.isEqualNode(fresh)) part.replaceWith(fresh);
-  }
-}
-
 async function refresh() {
   clearTimeout(timer);
   const mine = ++turn;
@@ -54,7 +48,8 @@ async function refresh() {
   if (mine !== turn) return;
   if (page) {
     answeredAt = new Date();
-    show(page);
+    document.title = page.title;
+    for (const part of document.querySelectorAll("[data-live]")) Idiomorph.morph(part, page.getElementById(part.id));
   } else {
     document.title = "No answer · ticketd";
     lost.textContent = "The server does not answer. What follows is from " + answeredAt.toLocaleString() + ".";
