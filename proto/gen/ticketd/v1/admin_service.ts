@@ -127,8 +127,13 @@ export interface Sequence {
   name: string;
   snowflake?: SnowflakeOptions | undefined;
   autoIncrement?: AutoIncrementOptions | undefined;
-  ordered?:
-    | OrderedOptions
+  ordered?: OrderedOptions | undefined;
+  gapless?:
+    | GaplessOptions
+    | undefined;
+  /** How its IDs are written for people, such as "INV-{yyyy}-{n:6}". It never changes. */
+  template?:
+    | string
     | undefined;
   /**
    * Output only, auto-increment and ordered: no ID above this has been reserved,
@@ -153,8 +158,8 @@ export interface Sequence {
     | bigint
     | undefined;
   /**
-   * Output only, ordered: set while the sequence awaits `AdvanceSequence`, having
-   * lost a majority of its nodes.
+   * Output only, ordered and gapless: set while the sequence awaits an advance
+   * with `reopen`, having lost a majority of its nodes.
    */
   closed?: boolean | undefined;
 }
@@ -232,6 +237,20 @@ export interface OrderedOptions {
   dated?: Dating | undefined;
 }
 
+/** Numbers with no gaps in each scope, which `NumberService` assigns. */
+export interface GaplessOptions {
+  /** The first number of each scope and period. Default 1. */
+  start?:
+    | bigint
+    | undefined;
+  /** No number is above this. Default 2^63-1. */
+  max?:
+    | bigint
+    | undefined;
+  /** Makes the numbers start again in each period. */
+  dated?: Dating | undefined;
+}
+
 export interface Dating {
   /** Required: how often the counter starts again at 1. */
   period: DatingPeriod;
@@ -239,12 +258,40 @@ export interface Dating {
   zone?:
     | string
     | undefined;
-  /** The width of the counter, 1 to 11. Default 6. */
-  digits?: number | undefined;
+  /** Ordered only: the width of the counter, 1 to 11. Default 6. */
+  digits?:
+    | number
+    | undefined;
+  /** Gapless only, by year: the year's first day, such as "04-01". Default "01-01". */
+  yearStarts?:
+    | string
+    | undefined;
+  /** Gapless only: when a day begins in the zone, such as "04:00". Default "00:00". */
+  dayStarts?: string | undefined;
 }
 
 export interface CreateSequenceRequest {
-  sequence: Sequence | undefined;
+  /** One that has a mark, as an answer of `GetSequence` may, is refused: use `past`. */
+  sequence:
+    | Sequence
+    | undefined;
+  /**
+   * Creates and advances in one step, also while new names are held. Snowflake and
+   * gapless sequences take only 0, and a gapless one then starts closed.
+   */
+  past?:
+    | bigint
+    | undefined;
+  /** The key of the template's secret: 16, 24 or 32 bytes. Default: a random one. */
+  secret?:
+    | Buffer
+    | undefined;
+  /** Gives the answer or the refusal that the call would get, and changes nothing. */
+  dryRun?:
+    | boolean
+    | undefined;
+  /** As in `AdvanceSequenceRequest`, for `past`. */
+  confirmJump?: boolean | undefined;
 }
 
 export interface CreateSequenceResponse {
@@ -253,14 +300,22 @@ export interface CreateSequenceResponse {
     | undefined;
   /** False when the sequence was already there. */
   created: boolean;
+  /** Set when it was there, and its settings have changed since it was created: how. */
+  changedSince?: string | undefined;
 }
 
 export interface GetSequenceRequest {
   name: string;
+  /** Asks for the key of the template's secret, which needs admin rights. */
+  includeSecret?: boolean | undefined;
 }
 
 export interface GetSequenceResponse {
-  sequence: Sequence | undefined;
+  sequence:
+    | Sequence
+    | undefined;
+  /** Only with `include_secret`, and if the template has a secret. */
+  secret?: Buffer | undefined;
 }
 
 export interface ListSequencesRequest {
@@ -282,16 +337,73 @@ export interface AdvanceSequenceRequest {
   name: string;
   /** Later IDs are above this value. */
   past: bigint;
+  /** Opens a closed sequence. It is the operator's word that no ID was above `past`. */
+  reopen?:
+    | boolean
+    | undefined;
+  /** Gives the answer or the refusal that the call would get, and changes nothing. */
+  dryRun?:
+    | boolean
+    | undefined;
+  /** Needed for a jump that leaves under a tenth of the range. */
+  confirmJump?: boolean | undefined;
 }
 
 export interface AdvanceSequenceResponse {
   sequence: Sequence | undefined;
 }
 
+export interface AdvanceNumbersRequest {
+  /** A gapless sequence. */
+  name: string;
+  /** Up to 1,000, within the 64 KiB of a request. It may be empty with `reopen`. */
+  advances: NumberAdvance[];
+  /**
+   * Opens a closed sequence after these advances. It is the operator's word that
+   * every scope has been advanced, so a list in several calls sets it on the last.
+   */
+  reopen?:
+    | boolean
+    | undefined;
+  /** Checks the rows, and changes nothing. */
+  dryRun?:
+    | boolean
+    | undefined;
+  /** As in `AdvanceSequenceRequest`. */
+  confirmJump?: boolean | undefined;
+}
+
+export interface NumberAdvance {
+  /** Default: the empty scope. */
+  scope?:
+    | string
+    | undefined;
+  /** Later numbers of the scope and period are above this. */
+  past: bigint;
+  /** Any day of the period. Default: now. */
+  date?: string | undefined;
+}
+
+export interface AdvanceNumbersResponse {
+  sequence:
+    | Sequence
+    | undefined;
+  /** How many rows moved their scope. The others were there already. */
+  advanced: number;
+}
+
+export interface AllowNewSequencesRequest {
+}
+
+export interface AllowNewSequencesResponse {
+  /** False when new names were not held. */
+  changed: boolean;
+}
+
 /** What is left out stays as it is. */
 export interface UpdateSequenceRequest {
   name: string;
-  /** Auto-increment and ordered. It only rises. */
+  /** Auto-increment, ordered and gapless. It only rises. */
   max?:
     | bigint
     | undefined;
@@ -304,7 +416,19 @@ export interface UpdateSequenceRequest {
     | bigint
     | undefined;
   /** True retires the sequence, which keeps its name and marks. False brings it back. */
-  retired?: boolean | undefined;
+  retired?:
+    | boolean
+    | undefined;
+  /** Adds a template to a sequence that has none. */
+  template?:
+    | string
+    | undefined;
+  /** With `template`, as in `CreateSequenceRequest`. */
+  secret?:
+    | Buffer
+    | undefined;
+  /** Gives the answer or the refusal that the call would get, and changes nothing. */
+  dryRun?: boolean | undefined;
 }
 
 export interface UpdateSequenceResponse {
@@ -340,6 +464,29 @@ export interface GetStatusResponse {
   sequences: SequenceStatus[];
   /** What an operator should look at, a sentence each. */
   warnings: string[];
+  /** What is wrong, for programs to branch on. */
+  problems?: ProblemList | undefined;
+}
+
+export interface ProblemList {
+  items: Problem[];
+}
+
+export interface Problem {
+  /** A stable word, such as "fenced". */
+  code: string;
+  /** The sequence that it is about, if any. */
+  sequence?:
+    | string
+    | undefined;
+  /** The offset of the node that it is about, if any. */
+  offset?:
+    | number
+    | undefined;
+  /** The cause and the cure, in English. */
+  text: string;
+  /** Set if calls fail because of it, or it needs a person now. Otherwise it is a warning. */
+  blocking?: boolean | undefined;
 }
 
 /** One database as a server sees it. */
@@ -361,7 +508,11 @@ export interface NodeStatus {
     | boolean
     | undefined;
   /** Set if `ticketd node trust` has vouched for its storage. */
-  trusted?: boolean | undefined;
+  trusted?:
+    | boolean
+    | undefined;
+  /** Set from a node's restart until it is known not to have been rewound. */
+  unconfirmed?: boolean | undefined;
 }
 
 /** One sequence as a server sees it. */
@@ -375,11 +526,16 @@ export interface SequenceStatus {
   rangeLeft: number;
   snowflake?: SnowflakeStatus | undefined;
   autoIncrement?: AutoIncrementStatus | undefined;
-  ordered?:
-    | OrderedStatus
+  ordered?: OrderedStatus | undefined;
+  gapless?:
+    | GaplessStatus
     | undefined;
   /** Set while this server cannot get further IDs of the sequence: the cause and the cure. */
-  problem?: string | undefined;
+  problem?:
+    | string
+    | undefined;
+  /** With `problem`: the reason that a call fails with, such as NO_MAJORITY. */
+  reason?: string | undefined;
 }
 
 export interface SnowflakeStatus {
@@ -410,12 +566,20 @@ export interface OrderedStatus {
   highest: bigint;
 }
 
+/** It has nothing of any one scope: a sequence may have millions. */
+export interface GaplessStatus {
+  /** The highest number that this server has seen in any scope. */
+  highest: bigint;
+}
+
 function createBaseSequence(): Sequence {
   return {
     name: "",
     snowflake: undefined,
     autoIncrement: undefined,
     ordered: undefined,
+    gapless: undefined,
+    template: undefined,
     highestMark: 0n,
     ceiling: 0n,
     retired: undefined,
@@ -438,6 +602,12 @@ export const Sequence: MessageFns<Sequence> = {
     }
     if (message.ordered !== undefined) {
       OrderedOptions.encode(message.ordered, writer.uint32(50).fork()).join();
+    }
+    if (message.gapless !== undefined) {
+      GaplessOptions.encode(message.gapless, writer.uint32(90).fork()).join();
+    }
+    if (message.template !== undefined) {
+      writer.uint32(98).string(message.template);
     }
     if (message.highestMark !== 0n) {
       if (BigInt.asIntN(64, message.highestMark) !== message.highestMark) {
@@ -514,6 +684,22 @@ export const Sequence: MessageFns<Sequence> = {
             message.ordered = OrderedOptions.decode(reader, reader.uint32());
             continue;
           }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.gapless = GaplessOptions.decode(reader, reader.uint32());
+            continue;
+          }
+          case 12: {
+            if (tag !== 98) {
+              break;
+            }
+
+            message.template = reader.string();
+            continue;
+          }
           case 4: {
             if (tag !== 33) {
               break;
@@ -584,6 +770,8 @@ export const Sequence: MessageFns<Sequence> = {
         ? AutoIncrementOptions.fromJSON(object.auto_increment)
         : undefined,
       ordered: isSet(object.ordered) ? OrderedOptions.fromJSON(object.ordered) : undefined,
+      gapless: isSet(object.gapless) ? GaplessOptions.fromJSON(object.gapless) : undefined,
+      template: isSet(object.template) ? globalThis.String(object.template) : undefined,
       highestMark: isSet(object.highestMark)
         ? BigInt(object.highestMark)
         : isSet(object.highest_mark)
@@ -614,6 +802,12 @@ export const Sequence: MessageFns<Sequence> = {
     }
     if (message.ordered !== undefined) {
       obj.ordered = OrderedOptions.toJSON(message.ordered);
+    }
+    if (message.gapless !== undefined) {
+      obj.gapless = GaplessOptions.toJSON(message.gapless);
+    }
+    if (message.template !== undefined) {
+      obj.template = message.template;
     }
     if (message.highestMark !== 0n) {
       obj.highestMark = message.highestMark.toString();
@@ -651,6 +845,10 @@ export const Sequence: MessageFns<Sequence> = {
     message.ordered = (object.ordered !== undefined && object.ordered !== null)
       ? OrderedOptions.fromPartial(object.ordered)
       : undefined;
+    message.gapless = (object.gapless !== undefined && object.gapless !== null)
+      ? GaplessOptions.fromPartial(object.gapless)
+      : undefined;
+    message.template = object.template ?? undefined;
     message.highestMark = (object.highestMark !== undefined && object.highestMark !== null)
       ? BigInt(object.highestMark)
       : 0n;
@@ -1171,8 +1369,117 @@ export const OrderedOptions: MessageFns<OrderedOptions> = {
   },
 };
 
+function createBaseGaplessOptions(): GaplessOptions {
+  return { start: undefined, max: undefined, dated: undefined };
+}
+
+export const GaplessOptions: MessageFns<GaplessOptions> = {
+  encode(message: GaplessOptions, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.start !== undefined) {
+      if (BigInt.asIntN(64, message.start) !== message.start) {
+        throw new globalThis.Error("value provided for field message.start of type sfixed64 too large");
+      }
+      writer.uint32(9).sfixed64(message.start);
+    }
+    if (message.max !== undefined) {
+      if (BigInt.asIntN(64, message.max) !== message.max) {
+        throw new globalThis.Error("value provided for field message.max of type sfixed64 too large");
+      }
+      writer.uint32(17).sfixed64(message.max);
+    }
+    if (message.dated !== undefined) {
+      Dating.encode(message.dated, writer.uint32(26).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): GaplessOptions {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseGaplessOptions();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 9) {
+              break;
+            }
+
+            message.start = reader.sfixed64() as bigint;
+            continue;
+          }
+          case 2: {
+            if (tag !== 17) {
+              break;
+            }
+
+            message.max = reader.sfixed64() as bigint;
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.dated = Dating.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): GaplessOptions {
+    return {
+      start: isSet(object.start) ? BigInt(object.start) : undefined,
+      max: isSet(object.max) ? BigInt(object.max) : undefined,
+      dated: isSet(object.dated) ? Dating.fromJSON(object.dated) : undefined,
+    };
+  },
+
+  toJSON(message: GaplessOptions): unknown {
+    const obj: any = {};
+    if (message.start !== undefined) {
+      obj.start = message.start.toString();
+    }
+    if (message.max !== undefined) {
+      obj.max = message.max.toString();
+    }
+    if (message.dated !== undefined) {
+      obj.dated = Dating.toJSON(message.dated);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<GaplessOptions>): GaplessOptions {
+    return GaplessOptions.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<GaplessOptions>): GaplessOptions {
+    const message = createBaseGaplessOptions();
+    message.start = (object.start !== undefined && object.start !== null) ? BigInt(object.start) : undefined;
+    message.max = (object.max !== undefined && object.max !== null) ? BigInt(object.max) : undefined;
+    message.dated = (object.dated !== undefined && object.dated !== null)
+      ? Dating.fromPartial(object.dated)
+      : undefined;
+    return message;
+  },
+};
+
 function createBaseDating(): Dating {
-  return { period: 0, zone: undefined, digits: undefined };
+  return { period: 0, zone: undefined, digits: undefined, yearStarts: undefined, dayStarts: undefined };
 }
 
 export const Dating: MessageFns<Dating> = {
@@ -1185,6 +1492,12 @@ export const Dating: MessageFns<Dating> = {
     }
     if (message.digits !== undefined) {
       writer.uint32(24).int32(message.digits);
+    }
+    if (message.yearStarts !== undefined) {
+      writer.uint32(34).string(message.yearStarts);
+    }
+    if (message.dayStarts !== undefined) {
+      writer.uint32(42).string(message.dayStarts);
     }
     return writer;
   },
@@ -1226,6 +1539,22 @@ export const Dating: MessageFns<Dating> = {
             message.digits = reader.int32();
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.yearStarts = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.dayStarts = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1243,6 +1572,16 @@ export const Dating: MessageFns<Dating> = {
       period: isSet(object.period) ? datingPeriodFromJSON(object.period) : 0,
       zone: isSet(object.zone) ? globalThis.String(object.zone) : undefined,
       digits: isSet(object.digits) ? globalThis.Number(object.digits) : undefined,
+      yearStarts: isSet(object.yearStarts)
+        ? globalThis.String(object.yearStarts)
+        : isSet(object.year_starts)
+        ? globalThis.String(object.year_starts)
+        : undefined,
+      dayStarts: isSet(object.dayStarts)
+        ? globalThis.String(object.dayStarts)
+        : isSet(object.day_starts)
+        ? globalThis.String(object.day_starts)
+        : undefined,
     };
   },
 
@@ -1257,6 +1596,12 @@ export const Dating: MessageFns<Dating> = {
     if (message.digits !== undefined) {
       obj.digits = Math.round(message.digits);
     }
+    if (message.yearStarts !== undefined) {
+      obj.yearStarts = message.yearStarts;
+    }
+    if (message.dayStarts !== undefined) {
+      obj.dayStarts = message.dayStarts;
+    }
     return obj;
   },
 
@@ -1268,18 +1613,35 @@ export const Dating: MessageFns<Dating> = {
     message.period = object.period ?? 0;
     message.zone = object.zone ?? undefined;
     message.digits = object.digits ?? undefined;
+    message.yearStarts = object.yearStarts ?? undefined;
+    message.dayStarts = object.dayStarts ?? undefined;
     return message;
   },
 };
 
 function createBaseCreateSequenceRequest(): CreateSequenceRequest {
-  return { sequence: undefined };
+  return { sequence: undefined, past: undefined, secret: undefined, dryRun: undefined, confirmJump: undefined };
 }
 
 export const CreateSequenceRequest: MessageFns<CreateSequenceRequest> = {
   encode(message: CreateSequenceRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.sequence !== undefined) {
       Sequence.encode(message.sequence, writer.uint32(10).fork()).join();
+    }
+    if (message.past !== undefined) {
+      if (BigInt.asIntN(64, message.past) !== message.past) {
+        throw new globalThis.Error("value provided for field message.past of type sfixed64 too large");
+      }
+      writer.uint32(17).sfixed64(message.past);
+    }
+    if (message.secret !== undefined) {
+      writer.uint32(26).bytes(message.secret);
+    }
+    if (message.dryRun !== undefined) {
+      writer.uint32(32).bool(message.dryRun);
+    }
+    if (message.confirmJump !== undefined) {
+      writer.uint32(40).bool(message.confirmJump);
     }
     return writer;
   },
@@ -1305,6 +1667,38 @@ export const CreateSequenceRequest: MessageFns<CreateSequenceRequest> = {
             message.sequence = Sequence.decode(reader, reader.uint32());
             continue;
           }
+          case 2: {
+            if (tag !== 17) {
+              break;
+            }
+
+            message.past = reader.sfixed64() as bigint;
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.secret = Buffer.from(reader.bytes());
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.dryRun = reader.bool();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.confirmJump = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1318,13 +1712,39 @@ export const CreateSequenceRequest: MessageFns<CreateSequenceRequest> = {
   },
 
   fromJSON(object: any): CreateSequenceRequest {
-    return { sequence: isSet(object.sequence) ? Sequence.fromJSON(object.sequence) : undefined };
+    return {
+      sequence: isSet(object.sequence) ? Sequence.fromJSON(object.sequence) : undefined,
+      past: isSet(object.past) ? BigInt(object.past) : undefined,
+      secret: isSet(object.secret) ? Buffer.from(bytesFromBase64(object.secret)) : undefined,
+      dryRun: isSet(object.dryRun)
+        ? globalThis.Boolean(object.dryRun)
+        : isSet(object.dry_run)
+        ? globalThis.Boolean(object.dry_run)
+        : undefined,
+      confirmJump: isSet(object.confirmJump)
+        ? globalThis.Boolean(object.confirmJump)
+        : isSet(object.confirm_jump)
+        ? globalThis.Boolean(object.confirm_jump)
+        : undefined,
+    };
   },
 
   toJSON(message: CreateSequenceRequest): unknown {
     const obj: any = {};
     if (message.sequence !== undefined) {
       obj.sequence = Sequence.toJSON(message.sequence);
+    }
+    if (message.past !== undefined) {
+      obj.past = message.past.toString();
+    }
+    if (message.secret !== undefined) {
+      obj.secret = base64FromBytes(message.secret);
+    }
+    if (message.dryRun !== undefined) {
+      obj.dryRun = message.dryRun;
+    }
+    if (message.confirmJump !== undefined) {
+      obj.confirmJump = message.confirmJump;
     }
     return obj;
   },
@@ -1337,12 +1757,16 @@ export const CreateSequenceRequest: MessageFns<CreateSequenceRequest> = {
     message.sequence = (object.sequence !== undefined && object.sequence !== null)
       ? Sequence.fromPartial(object.sequence)
       : undefined;
+    message.past = (object.past !== undefined && object.past !== null) ? BigInt(object.past) : undefined;
+    message.secret = object.secret ?? undefined;
+    message.dryRun = object.dryRun ?? undefined;
+    message.confirmJump = object.confirmJump ?? undefined;
     return message;
   },
 };
 
 function createBaseCreateSequenceResponse(): CreateSequenceResponse {
-  return { sequence: undefined, created: false };
+  return { sequence: undefined, created: false, changedSince: undefined };
 }
 
 export const CreateSequenceResponse: MessageFns<CreateSequenceResponse> = {
@@ -1352,6 +1776,9 @@ export const CreateSequenceResponse: MessageFns<CreateSequenceResponse> = {
     }
     if (message.created !== false) {
       writer.uint32(16).bool(message.created);
+    }
+    if (message.changedSince !== undefined) {
+      writer.uint32(26).string(message.changedSince);
     }
     return writer;
   },
@@ -1385,6 +1812,14 @@ export const CreateSequenceResponse: MessageFns<CreateSequenceResponse> = {
             message.created = reader.bool();
             continue;
           }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.changedSince = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1401,6 +1836,11 @@ export const CreateSequenceResponse: MessageFns<CreateSequenceResponse> = {
     return {
       sequence: isSet(object.sequence) ? Sequence.fromJSON(object.sequence) : undefined,
       created: isSet(object.created) ? globalThis.Boolean(object.created) : false,
+      changedSince: isSet(object.changedSince)
+        ? globalThis.String(object.changedSince)
+        : isSet(object.changed_since)
+        ? globalThis.String(object.changed_since)
+        : undefined,
     };
   },
 
@@ -1411,6 +1851,9 @@ export const CreateSequenceResponse: MessageFns<CreateSequenceResponse> = {
     }
     if (message.created !== false) {
       obj.created = message.created;
+    }
+    if (message.changedSince !== undefined) {
+      obj.changedSince = message.changedSince;
     }
     return obj;
   },
@@ -1424,18 +1867,22 @@ export const CreateSequenceResponse: MessageFns<CreateSequenceResponse> = {
       ? Sequence.fromPartial(object.sequence)
       : undefined;
     message.created = object.created ?? false;
+    message.changedSince = object.changedSince ?? undefined;
     return message;
   },
 };
 
 function createBaseGetSequenceRequest(): GetSequenceRequest {
-  return { name: "" };
+  return { name: "", includeSecret: undefined };
 }
 
 export const GetSequenceRequest: MessageFns<GetSequenceRequest> = {
   encode(message: GetSequenceRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.name !== "") {
       writer.uint32(10).string(message.name);
+    }
+    if (message.includeSecret !== undefined) {
+      writer.uint32(16).bool(message.includeSecret);
     }
     return writer;
   },
@@ -1461,6 +1908,14 @@ export const GetSequenceRequest: MessageFns<GetSequenceRequest> = {
             message.name = reader.string();
             continue;
           }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.includeSecret = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1474,13 +1929,23 @@ export const GetSequenceRequest: MessageFns<GetSequenceRequest> = {
   },
 
   fromJSON(object: any): GetSequenceRequest {
-    return { name: isSet(object.name) ? globalThis.String(object.name) : "" };
+    return {
+      name: isSet(object.name) ? globalThis.String(object.name) : "",
+      includeSecret: isSet(object.includeSecret)
+        ? globalThis.Boolean(object.includeSecret)
+        : isSet(object.include_secret)
+        ? globalThis.Boolean(object.include_secret)
+        : undefined,
+    };
   },
 
   toJSON(message: GetSequenceRequest): unknown {
     const obj: any = {};
     if (message.name !== "") {
       obj.name = message.name;
+    }
+    if (message.includeSecret !== undefined) {
+      obj.includeSecret = message.includeSecret;
     }
     return obj;
   },
@@ -1491,18 +1956,22 @@ export const GetSequenceRequest: MessageFns<GetSequenceRequest> = {
   fromPartial(object: DeepPartial<GetSequenceRequest>): GetSequenceRequest {
     const message = createBaseGetSequenceRequest();
     message.name = object.name ?? "";
+    message.includeSecret = object.includeSecret ?? undefined;
     return message;
   },
 };
 
 function createBaseGetSequenceResponse(): GetSequenceResponse {
-  return { sequence: undefined };
+  return { sequence: undefined, secret: undefined };
 }
 
 export const GetSequenceResponse: MessageFns<GetSequenceResponse> = {
   encode(message: GetSequenceResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.sequence !== undefined) {
       Sequence.encode(message.sequence, writer.uint32(10).fork()).join();
+    }
+    if (message.secret !== undefined) {
+      writer.uint32(18).bytes(message.secret);
     }
     return writer;
   },
@@ -1528,6 +1997,14 @@ export const GetSequenceResponse: MessageFns<GetSequenceResponse> = {
             message.sequence = Sequence.decode(reader, reader.uint32());
             continue;
           }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.secret = Buffer.from(reader.bytes());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1541,13 +2018,19 @@ export const GetSequenceResponse: MessageFns<GetSequenceResponse> = {
   },
 
   fromJSON(object: any): GetSequenceResponse {
-    return { sequence: isSet(object.sequence) ? Sequence.fromJSON(object.sequence) : undefined };
+    return {
+      sequence: isSet(object.sequence) ? Sequence.fromJSON(object.sequence) : undefined,
+      secret: isSet(object.secret) ? Buffer.from(bytesFromBase64(object.secret)) : undefined,
+    };
   },
 
   toJSON(message: GetSequenceResponse): unknown {
     const obj: any = {};
     if (message.sequence !== undefined) {
       obj.sequence = Sequence.toJSON(message.sequence);
+    }
+    if (message.secret !== undefined) {
+      obj.secret = base64FromBytes(message.secret);
     }
     return obj;
   },
@@ -1560,6 +2043,7 @@ export const GetSequenceResponse: MessageFns<GetSequenceResponse> = {
     message.sequence = (object.sequence !== undefined && object.sequence !== null)
       ? Sequence.fromPartial(object.sequence)
       : undefined;
+    message.secret = object.secret ?? undefined;
     return message;
   },
 };
@@ -1769,7 +2253,7 @@ export const ListSequencesResponse: MessageFns<ListSequencesResponse> = {
 };
 
 function createBaseAdvanceSequenceRequest(): AdvanceSequenceRequest {
-  return { name: "", past: 0n };
+  return { name: "", past: 0n, reopen: undefined, dryRun: undefined, confirmJump: undefined };
 }
 
 export const AdvanceSequenceRequest: MessageFns<AdvanceSequenceRequest> = {
@@ -1782,6 +2266,15 @@ export const AdvanceSequenceRequest: MessageFns<AdvanceSequenceRequest> = {
         throw new globalThis.Error("value provided for field message.past of type sfixed64 too large");
       }
       writer.uint32(17).sfixed64(message.past);
+    }
+    if (message.reopen !== undefined) {
+      writer.uint32(24).bool(message.reopen);
+    }
+    if (message.dryRun !== undefined) {
+      writer.uint32(32).bool(message.dryRun);
+    }
+    if (message.confirmJump !== undefined) {
+      writer.uint32(40).bool(message.confirmJump);
     }
     return writer;
   },
@@ -1815,6 +2308,30 @@ export const AdvanceSequenceRequest: MessageFns<AdvanceSequenceRequest> = {
             message.past = reader.sfixed64() as bigint;
             continue;
           }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.reopen = reader.bool();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.dryRun = reader.bool();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.confirmJump = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1831,6 +2348,17 @@ export const AdvanceSequenceRequest: MessageFns<AdvanceSequenceRequest> = {
     return {
       name: isSet(object.name) ? globalThis.String(object.name) : "",
       past: isSet(object.past) ? BigInt(object.past) : 0n,
+      reopen: isSet(object.reopen) ? globalThis.Boolean(object.reopen) : undefined,
+      dryRun: isSet(object.dryRun)
+        ? globalThis.Boolean(object.dryRun)
+        : isSet(object.dry_run)
+        ? globalThis.Boolean(object.dry_run)
+        : undefined,
+      confirmJump: isSet(object.confirmJump)
+        ? globalThis.Boolean(object.confirmJump)
+        : isSet(object.confirm_jump)
+        ? globalThis.Boolean(object.confirm_jump)
+        : undefined,
     };
   },
 
@@ -1842,6 +2370,15 @@ export const AdvanceSequenceRequest: MessageFns<AdvanceSequenceRequest> = {
     if (message.past !== 0n) {
       obj.past = message.past.toString();
     }
+    if (message.reopen !== undefined) {
+      obj.reopen = message.reopen;
+    }
+    if (message.dryRun !== undefined) {
+      obj.dryRun = message.dryRun;
+    }
+    if (message.confirmJump !== undefined) {
+      obj.confirmJump = message.confirmJump;
+    }
     return obj;
   },
 
@@ -1852,6 +2389,9 @@ export const AdvanceSequenceRequest: MessageFns<AdvanceSequenceRequest> = {
     const message = createBaseAdvanceSequenceRequest();
     message.name = object.name ?? "";
     message.past = (object.past !== undefined && object.past !== null) ? BigInt(object.past) : 0n;
+    message.reopen = object.reopen ?? undefined;
+    message.dryRun = object.dryRun ?? undefined;
+    message.confirmJump = object.confirmJump ?? undefined;
     return message;
   },
 };
@@ -1925,8 +2465,470 @@ export const AdvanceSequenceResponse: MessageFns<AdvanceSequenceResponse> = {
   },
 };
 
+function createBaseAdvanceNumbersRequest(): AdvanceNumbersRequest {
+  return { name: "", advances: [], reopen: undefined, dryRun: undefined, confirmJump: undefined };
+}
+
+export const AdvanceNumbersRequest: MessageFns<AdvanceNumbersRequest> = {
+  encode(message: AdvanceNumbersRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    for (const v of message.advances) {
+      NumberAdvance.encode(v!, writer.uint32(18).fork()).join();
+    }
+    if (message.reopen !== undefined) {
+      writer.uint32(24).bool(message.reopen);
+    }
+    if (message.dryRun !== undefined) {
+      writer.uint32(32).bool(message.dryRun);
+    }
+    if (message.confirmJump !== undefined) {
+      writer.uint32(40).bool(message.confirmJump);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): AdvanceNumbersRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAdvanceNumbersRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.advances.push(NumberAdvance.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.reopen = reader.bool();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.dryRun = reader.bool();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.confirmJump = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): AdvanceNumbersRequest {
+    return {
+      name: isSet(object.name) ? globalThis.String(object.name) : "",
+      advances: globalThis.Array.isArray(object?.advances)
+        ? object.advances.map((e: any) => NumberAdvance.fromJSON(e))
+        : [],
+      reopen: isSet(object.reopen) ? globalThis.Boolean(object.reopen) : undefined,
+      dryRun: isSet(object.dryRun)
+        ? globalThis.Boolean(object.dryRun)
+        : isSet(object.dry_run)
+        ? globalThis.Boolean(object.dry_run)
+        : undefined,
+      confirmJump: isSet(object.confirmJump)
+        ? globalThis.Boolean(object.confirmJump)
+        : isSet(object.confirm_jump)
+        ? globalThis.Boolean(object.confirm_jump)
+        : undefined,
+    };
+  },
+
+  toJSON(message: AdvanceNumbersRequest): unknown {
+    const obj: any = {};
+    if (message.name !== "") {
+      obj.name = message.name;
+    }
+    if (message.advances?.length) {
+      obj.advances = message.advances.map((e) => NumberAdvance.toJSON(e));
+    }
+    if (message.reopen !== undefined) {
+      obj.reopen = message.reopen;
+    }
+    if (message.dryRun !== undefined) {
+      obj.dryRun = message.dryRun;
+    }
+    if (message.confirmJump !== undefined) {
+      obj.confirmJump = message.confirmJump;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<AdvanceNumbersRequest>): AdvanceNumbersRequest {
+    return AdvanceNumbersRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<AdvanceNumbersRequest>): AdvanceNumbersRequest {
+    const message = createBaseAdvanceNumbersRequest();
+    message.name = object.name ?? "";
+    message.advances = object.advances?.map((e) => NumberAdvance.fromPartial(e)) || [];
+    message.reopen = object.reopen ?? undefined;
+    message.dryRun = object.dryRun ?? undefined;
+    message.confirmJump = object.confirmJump ?? undefined;
+    return message;
+  },
+};
+
+function createBaseNumberAdvance(): NumberAdvance {
+  return { scope: undefined, past: 0n, date: undefined };
+}
+
+export const NumberAdvance: MessageFns<NumberAdvance> = {
+  encode(message: NumberAdvance, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.scope !== undefined) {
+      writer.uint32(10).string(message.scope);
+    }
+    if (message.past !== 0n) {
+      if (BigInt.asIntN(64, message.past) !== message.past) {
+        throw new globalThis.Error("value provided for field message.past of type sfixed64 too large");
+      }
+      writer.uint32(17).sfixed64(message.past);
+    }
+    if (message.date !== undefined) {
+      writer.uint32(26).string(message.date);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): NumberAdvance {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseNumberAdvance();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.scope = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 17) {
+              break;
+            }
+
+            message.past = reader.sfixed64() as bigint;
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.date = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): NumberAdvance {
+    return {
+      scope: isSet(object.scope) ? globalThis.String(object.scope) : undefined,
+      past: isSet(object.past) ? BigInt(object.past) : 0n,
+      date: isSet(object.date) ? globalThis.String(object.date) : undefined,
+    };
+  },
+
+  toJSON(message: NumberAdvance): unknown {
+    const obj: any = {};
+    if (message.scope !== undefined) {
+      obj.scope = message.scope;
+    }
+    if (message.past !== 0n) {
+      obj.past = message.past.toString();
+    }
+    if (message.date !== undefined) {
+      obj.date = message.date;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<NumberAdvance>): NumberAdvance {
+    return NumberAdvance.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<NumberAdvance>): NumberAdvance {
+    const message = createBaseNumberAdvance();
+    message.scope = object.scope ?? undefined;
+    message.past = (object.past !== undefined && object.past !== null) ? BigInt(object.past) : 0n;
+    message.date = object.date ?? undefined;
+    return message;
+  },
+};
+
+function createBaseAdvanceNumbersResponse(): AdvanceNumbersResponse {
+  return { sequence: undefined, advanced: 0 };
+}
+
+export const AdvanceNumbersResponse: MessageFns<AdvanceNumbersResponse> = {
+  encode(message: AdvanceNumbersResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sequence !== undefined) {
+      Sequence.encode(message.sequence, writer.uint32(10).fork()).join();
+    }
+    if (message.advanced !== 0) {
+      writer.uint32(16).int32(message.advanced);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): AdvanceNumbersResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAdvanceNumbersResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sequence = Sequence.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.advanced = reader.int32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): AdvanceNumbersResponse {
+    return {
+      sequence: isSet(object.sequence) ? Sequence.fromJSON(object.sequence) : undefined,
+      advanced: isSet(object.advanced) ? globalThis.Number(object.advanced) : 0,
+    };
+  },
+
+  toJSON(message: AdvanceNumbersResponse): unknown {
+    const obj: any = {};
+    if (message.sequence !== undefined) {
+      obj.sequence = Sequence.toJSON(message.sequence);
+    }
+    if (message.advanced !== 0) {
+      obj.advanced = Math.round(message.advanced);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<AdvanceNumbersResponse>): AdvanceNumbersResponse {
+    return AdvanceNumbersResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<AdvanceNumbersResponse>): AdvanceNumbersResponse {
+    const message = createBaseAdvanceNumbersResponse();
+    message.sequence = (object.sequence !== undefined && object.sequence !== null)
+      ? Sequence.fromPartial(object.sequence)
+      : undefined;
+    message.advanced = object.advanced ?? 0;
+    return message;
+  },
+};
+
+function createBaseAllowNewSequencesRequest(): AllowNewSequencesRequest {
+  return {};
+}
+
+export const AllowNewSequencesRequest: MessageFns<AllowNewSequencesRequest> = {
+  encode(_: AllowNewSequencesRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): AllowNewSequencesRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAllowNewSequencesRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(_: any): AllowNewSequencesRequest {
+    return {};
+  },
+
+  toJSON(_: AllowNewSequencesRequest): unknown {
+    const obj: any = {};
+    return obj;
+  },
+
+  create(base?: DeepPartial<AllowNewSequencesRequest>): AllowNewSequencesRequest {
+    return AllowNewSequencesRequest.fromPartial(base ?? {});
+  },
+  fromPartial(_: DeepPartial<AllowNewSequencesRequest>): AllowNewSequencesRequest {
+    const message = createBaseAllowNewSequencesRequest();
+    return message;
+  },
+};
+
+function createBaseAllowNewSequencesResponse(): AllowNewSequencesResponse {
+  return { changed: false };
+}
+
+export const AllowNewSequencesResponse: MessageFns<AllowNewSequencesResponse> = {
+  encode(message: AllowNewSequencesResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.changed !== false) {
+      writer.uint32(8).bool(message.changed);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): AllowNewSequencesResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAllowNewSequencesResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.changed = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): AllowNewSequencesResponse {
+    return { changed: isSet(object.changed) ? globalThis.Boolean(object.changed) : false };
+  },
+
+  toJSON(message: AllowNewSequencesResponse): unknown {
+    const obj: any = {};
+    if (message.changed !== false) {
+      obj.changed = message.changed;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<AllowNewSequencesResponse>): AllowNewSequencesResponse {
+    return AllowNewSequencesResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<AllowNewSequencesResponse>): AllowNewSequencesResponse {
+    const message = createBaseAllowNewSequencesResponse();
+    message.changed = object.changed ?? false;
+    return message;
+  },
+};
+
 function createBaseUpdateSequenceRequest(): UpdateSequenceRequest {
-  return { name: "", max: undefined, workers: undefined, headroom: undefined, retired: undefined };
+  return {
+    name: "",
+    max: undefined,
+    workers: undefined,
+    headroom: undefined,
+    retired: undefined,
+    template: undefined,
+    secret: undefined,
+    dryRun: undefined,
+  };
 }
 
 export const UpdateSequenceRequest: MessageFns<UpdateSequenceRequest> = {
@@ -1951,6 +2953,15 @@ export const UpdateSequenceRequest: MessageFns<UpdateSequenceRequest> = {
     }
     if (message.retired !== undefined) {
       writer.uint32(40).bool(message.retired);
+    }
+    if (message.template !== undefined) {
+      writer.uint32(50).string(message.template);
+    }
+    if (message.secret !== undefined) {
+      writer.uint32(58).bytes(message.secret);
+    }
+    if (message.dryRun !== undefined) {
+      writer.uint32(64).bool(message.dryRun);
     }
     return writer;
   },
@@ -2008,6 +3019,30 @@ export const UpdateSequenceRequest: MessageFns<UpdateSequenceRequest> = {
             message.retired = reader.bool();
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.template = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.secret = Buffer.from(reader.bytes());
+            continue;
+          }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.dryRun = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2027,6 +3062,13 @@ export const UpdateSequenceRequest: MessageFns<UpdateSequenceRequest> = {
       workers: isSet(object.workers) ? globalThis.String(object.workers) : undefined,
       headroom: isSet(object.headroom) ? BigInt(object.headroom) : undefined,
       retired: isSet(object.retired) ? globalThis.Boolean(object.retired) : undefined,
+      template: isSet(object.template) ? globalThis.String(object.template) : undefined,
+      secret: isSet(object.secret) ? Buffer.from(bytesFromBase64(object.secret)) : undefined,
+      dryRun: isSet(object.dryRun)
+        ? globalThis.Boolean(object.dryRun)
+        : isSet(object.dry_run)
+        ? globalThis.Boolean(object.dry_run)
+        : undefined,
     };
   },
 
@@ -2047,6 +3089,15 @@ export const UpdateSequenceRequest: MessageFns<UpdateSequenceRequest> = {
     if (message.retired !== undefined) {
       obj.retired = message.retired;
     }
+    if (message.template !== undefined) {
+      obj.template = message.template;
+    }
+    if (message.secret !== undefined) {
+      obj.secret = base64FromBytes(message.secret);
+    }
+    if (message.dryRun !== undefined) {
+      obj.dryRun = message.dryRun;
+    }
     return obj;
   },
 
@@ -2062,6 +3113,9 @@ export const UpdateSequenceRequest: MessageFns<UpdateSequenceRequest> = {
       ? BigInt(object.headroom)
       : undefined;
     message.retired = object.retired ?? undefined;
+    message.template = object.template ?? undefined;
+    message.secret = object.secret ?? undefined;
+    message.dryRun = object.dryRun ?? undefined;
     return message;
   },
 };
@@ -2231,6 +3285,7 @@ function createBaseGetStatusResponse(): GetStatusResponse {
     nodes: [],
     sequences: [],
     warnings: [],
+    problems: undefined,
   };
 }
 
@@ -2262,6 +3317,9 @@ export const GetStatusResponse: MessageFns<GetStatusResponse> = {
     }
     for (const v of message.warnings) {
       writer.uint32(66).string(v!);
+    }
+    if (message.problems !== undefined) {
+      ProblemList.encode(message.problems, writer.uint32(74).fork()).join();
     }
     return writer;
   },
@@ -2343,6 +3401,14 @@ export const GetStatusResponse: MessageFns<GetStatusResponse> = {
             message.warnings.push(reader.string());
             continue;
           }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.problems = ProblemList.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2377,6 +3443,7 @@ export const GetStatusResponse: MessageFns<GetStatusResponse> = {
       warnings: globalThis.Array.isArray(object?.warnings)
         ? object.warnings.map((e: any) => globalThis.String(e))
         : [],
+      problems: isSet(object.problems) ? ProblemList.fromJSON(object.problems) : undefined,
     };
   },
 
@@ -2406,6 +3473,9 @@ export const GetStatusResponse: MessageFns<GetStatusResponse> = {
     if (message.warnings?.length) {
       obj.warnings = message.warnings;
     }
+    if (message.problems !== undefined) {
+      obj.problems = ProblemList.toJSON(message.problems);
+    }
     return obj;
   },
 
@@ -2424,12 +3494,224 @@ export const GetStatusResponse: MessageFns<GetStatusResponse> = {
     message.nodes = object.nodes?.map((e) => NodeStatus.fromPartial(e)) || [];
     message.sequences = object.sequences?.map((e) => SequenceStatus.fromPartial(e)) || [];
     message.warnings = object.warnings?.map((e) => e) || [];
+    message.problems = (object.problems !== undefined && object.problems !== null)
+      ? ProblemList.fromPartial(object.problems)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseProblemList(): ProblemList {
+  return { items: [] };
+}
+
+export const ProblemList: MessageFns<ProblemList> = {
+  encode(message: ProblemList, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.items) {
+      Problem.encode(v!, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ProblemList {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseProblemList();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.items.push(Problem.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ProblemList {
+    return { items: globalThis.Array.isArray(object?.items) ? object.items.map((e: any) => Problem.fromJSON(e)) : [] };
+  },
+
+  toJSON(message: ProblemList): unknown {
+    const obj: any = {};
+    if (message.items?.length) {
+      obj.items = message.items.map((e) => Problem.toJSON(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ProblemList>): ProblemList {
+    return ProblemList.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ProblemList>): ProblemList {
+    const message = createBaseProblemList();
+    message.items = object.items?.map((e) => Problem.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseProblem(): Problem {
+  return { code: "", sequence: undefined, offset: undefined, text: "", blocking: undefined };
+}
+
+export const Problem: MessageFns<Problem> = {
+  encode(message: Problem, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.code !== "") {
+      writer.uint32(10).string(message.code);
+    }
+    if (message.sequence !== undefined) {
+      writer.uint32(18).string(message.sequence);
+    }
+    if (message.offset !== undefined) {
+      writer.uint32(24).int32(message.offset);
+    }
+    if (message.text !== "") {
+      writer.uint32(34).string(message.text);
+    }
+    if (message.blocking !== undefined) {
+      writer.uint32(40).bool(message.blocking);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Problem {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseProblem();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.code = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.sequence = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.offset = reader.int32();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.text = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.blocking = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): Problem {
+    return {
+      code: isSet(object.code) ? globalThis.String(object.code) : "",
+      sequence: isSet(object.sequence) ? globalThis.String(object.sequence) : undefined,
+      offset: isSet(object.offset) ? globalThis.Number(object.offset) : undefined,
+      text: isSet(object.text) ? globalThis.String(object.text) : "",
+      blocking: isSet(object.blocking) ? globalThis.Boolean(object.blocking) : undefined,
+    };
+  },
+
+  toJSON(message: Problem): unknown {
+    const obj: any = {};
+    if (message.code !== "") {
+      obj.code = message.code;
+    }
+    if (message.sequence !== undefined) {
+      obj.sequence = message.sequence;
+    }
+    if (message.offset !== undefined) {
+      obj.offset = Math.round(message.offset);
+    }
+    if (message.text !== "") {
+      obj.text = message.text;
+    }
+    if (message.blocking !== undefined) {
+      obj.blocking = message.blocking;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<Problem>): Problem {
+    return Problem.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Problem>): Problem {
+    const message = createBaseProblem();
+    message.code = object.code ?? "";
+    message.sequence = object.sequence ?? undefined;
+    message.offset = object.offset ?? undefined;
+    message.text = object.text ?? "";
+    message.blocking = object.blocking ?? undefined;
     return message;
   },
 };
 
 function createBaseNodeStatus(): NodeStatus {
-  return { address: "", offset: 0, state: 0, problem: "", clockSkewMs: 0, slow: undefined, trusted: undefined };
+  return {
+    address: "",
+    offset: 0,
+    state: 0,
+    problem: "",
+    clockSkewMs: 0,
+    slow: undefined,
+    trusted: undefined,
+    unconfirmed: undefined,
+  };
 }
 
 export const NodeStatus: MessageFns<NodeStatus> = {
@@ -2454,6 +3736,9 @@ export const NodeStatus: MessageFns<NodeStatus> = {
     }
     if (message.trusted !== undefined) {
       writer.uint32(56).bool(message.trusted);
+    }
+    if (message.unconfirmed !== undefined) {
+      writer.uint32(64).bool(message.unconfirmed);
     }
     return writer;
   },
@@ -2527,6 +3812,14 @@ export const NodeStatus: MessageFns<NodeStatus> = {
             message.trusted = reader.bool();
             continue;
           }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.unconfirmed = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2552,6 +3845,7 @@ export const NodeStatus: MessageFns<NodeStatus> = {
         : 0,
       slow: isSet(object.slow) ? globalThis.Boolean(object.slow) : undefined,
       trusted: isSet(object.trusted) ? globalThis.Boolean(object.trusted) : undefined,
+      unconfirmed: isSet(object.unconfirmed) ? globalThis.Boolean(object.unconfirmed) : undefined,
     };
   },
 
@@ -2578,6 +3872,9 @@ export const NodeStatus: MessageFns<NodeStatus> = {
     if (message.trusted !== undefined) {
       obj.trusted = message.trusted;
     }
+    if (message.unconfirmed !== undefined) {
+      obj.unconfirmed = message.unconfirmed;
+    }
     return obj;
   },
 
@@ -2593,6 +3890,7 @@ export const NodeStatus: MessageFns<NodeStatus> = {
     message.clockSkewMs = object.clockSkewMs ?? 0;
     message.slow = object.slow ?? undefined;
     message.trusted = object.trusted ?? undefined;
+    message.unconfirmed = object.unconfirmed ?? undefined;
     return message;
   },
 };
@@ -2606,7 +3904,9 @@ function createBaseSequenceStatus(): SequenceStatus {
     snowflake: undefined,
     autoIncrement: undefined,
     ordered: undefined,
+    gapless: undefined,
     problem: undefined,
+    reason: undefined,
   };
 }
 
@@ -2636,8 +3936,14 @@ export const SequenceStatus: MessageFns<SequenceStatus> = {
     if (message.ordered !== undefined) {
       OrderedStatus.encode(message.ordered, writer.uint32(58).fork()).join();
     }
+    if (message.gapless !== undefined) {
+      GaplessStatus.encode(message.gapless, writer.uint32(74).fork()).join();
+    }
     if (message.problem !== undefined) {
       writer.uint32(66).string(message.problem);
+    }
+    if (message.reason !== undefined) {
+      writer.uint32(82).string(message.reason);
     }
     return writer;
   },
@@ -2711,12 +4017,28 @@ export const SequenceStatus: MessageFns<SequenceStatus> = {
             message.ordered = OrderedStatus.decode(reader, reader.uint32());
             continue;
           }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.gapless = GaplessStatus.decode(reader, reader.uint32());
+            continue;
+          }
           case 8: {
             if (tag !== 66) {
               break;
             }
 
             message.problem = reader.string();
+            continue;
+          }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.reason = reader.string();
             continue;
           }
         }
@@ -2752,7 +4074,9 @@ export const SequenceStatus: MessageFns<SequenceStatus> = {
         ? AutoIncrementStatus.fromJSON(object.auto_increment)
         : undefined,
       ordered: isSet(object.ordered) ? OrderedStatus.fromJSON(object.ordered) : undefined,
+      gapless: isSet(object.gapless) ? GaplessStatus.fromJSON(object.gapless) : undefined,
       problem: isSet(object.problem) ? globalThis.String(object.problem) : undefined,
+      reason: isSet(object.reason) ? globalThis.String(object.reason) : undefined,
     };
   },
 
@@ -2779,8 +4103,14 @@ export const SequenceStatus: MessageFns<SequenceStatus> = {
     if (message.ordered !== undefined) {
       obj.ordered = OrderedStatus.toJSON(message.ordered);
     }
+    if (message.gapless !== undefined) {
+      obj.gapless = GaplessStatus.toJSON(message.gapless);
+    }
     if (message.problem !== undefined) {
       obj.problem = message.problem;
+    }
+    if (message.reason !== undefined) {
+      obj.reason = message.reason;
     }
     return obj;
   },
@@ -2803,7 +4133,11 @@ export const SequenceStatus: MessageFns<SequenceStatus> = {
     message.ordered = (object.ordered !== undefined && object.ordered !== null)
       ? OrderedStatus.fromPartial(object.ordered)
       : undefined;
+    message.gapless = (object.gapless !== undefined && object.gapless !== null)
+      ? GaplessStatus.fromPartial(object.gapless)
+      : undefined;
     message.problem = object.problem ?? undefined;
+    message.reason = object.reason ?? undefined;
     return message;
   },
 };
@@ -3108,6 +4442,76 @@ export const OrderedStatus: MessageFns<OrderedStatus> = {
   },
 };
 
+function createBaseGaplessStatus(): GaplessStatus {
+  return { highest: 0n };
+}
+
+export const GaplessStatus: MessageFns<GaplessStatus> = {
+  encode(message: GaplessStatus, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.highest !== 0n) {
+      if (BigInt.asIntN(64, message.highest) !== message.highest) {
+        throw new globalThis.Error("value provided for field message.highest of type sfixed64 too large");
+      }
+      writer.uint32(9).sfixed64(message.highest);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): GaplessStatus {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseGaplessStatus();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 9) {
+              break;
+            }
+
+            message.highest = reader.sfixed64() as bigint;
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): GaplessStatus {
+    return { highest: isSet(object.highest) ? BigInt(object.highest) : 0n };
+  },
+
+  toJSON(message: GaplessStatus): unknown {
+    const obj: any = {};
+    if (message.highest !== 0n) {
+      obj.highest = message.highest.toString();
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<GaplessStatus>): GaplessStatus {
+    return GaplessStatus.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<GaplessStatus>): GaplessStatus {
+    const message = createBaseGaplessStatus();
+    message.highest = (object.highest !== undefined && object.highest !== null) ? BigInt(object.highest) : 0n;
+    return message;
+  },
+};
+
 /**
  * Defines sequences and reports on a server. The calls that change something
  * need admin rights and every node; each is safe to repeat.
@@ -3166,6 +4570,33 @@ export const AdminServiceService = {
     responseDeserialize: (value: Buffer): AdvanceSequenceResponse => AdvanceSequenceResponse.decode(value),
   },
   /**
+   * Moves scopes of a gapless sequence past a number each, and records that in the
+   * ledger. A bad row is named before anything changes.
+   */
+  advanceNumbers: {
+    path: "/ticketd.v1.AdminService/AdvanceNumbers" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: AdvanceNumbersRequest): Buffer =>
+      Buffer.from(AdvanceNumbersRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): AdvanceNumbersRequest => AdvanceNumbersRequest.decode(value),
+    responseSerialize: (value: AdvanceNumbersResponse): Buffer =>
+      Buffer.from(AdvanceNumbersResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): AdvanceNumbersResponse => AdvanceNumbersResponse.decode(value),
+  },
+  /** Ends the hold on new names that a recovery with no survivor begins. */
+  allowNewSequences: {
+    path: "/ticketd.v1.AdminService/AllowNewSequences" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: AllowNewSequencesRequest): Buffer =>
+      Buffer.from(AllowNewSequencesRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): AllowNewSequencesRequest => AllowNewSequencesRequest.decode(value),
+    responseSerialize: (value: AllowNewSequencesResponse): Buffer =>
+      Buffer.from(AllowNewSequencesResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): AllowNewSequencesResponse => AllowNewSequencesResponse.decode(value),
+  },
+  /**
    * Changes a sequence's settings, or retires it. Servers that reach a node
    * follow within 10 s.
    */
@@ -3207,6 +4638,13 @@ export interface AdminServiceServer extends UntypedServiceImplementation {
    * a node drop lower IDs within 10 s. IDs cached by clients are not recalled.
    */
   advanceSequence: handleUnaryCall<AdvanceSequenceRequest, AdvanceSequenceResponse>;
+  /**
+   * Moves scopes of a gapless sequence past a number each, and records that in the
+   * ledger. A bad row is named before anything changes.
+   */
+  advanceNumbers: handleUnaryCall<AdvanceNumbersRequest, AdvanceNumbersResponse>;
+  /** Ends the hold on new names that a recovery with no survivor begins. */
+  allowNewSequences: handleUnaryCall<AllowNewSequencesRequest, AllowNewSequencesResponse>;
   /**
    * Changes a sequence's settings, or retires it. Servers that reach a node
    * follow within 10 s.
@@ -3288,6 +4726,41 @@ export interface AdminServiceClient extends Client {
     callback: (error: ServiceError | null, response: AdvanceSequenceResponse) => void,
   ): ClientUnaryCall;
   /**
+   * Moves scopes of a gapless sequence past a number each, and records that in the
+   * ledger. A bad row is named before anything changes.
+   */
+  advanceNumbers(
+    request: AdvanceNumbersRequest,
+    callback: (error: ServiceError | null, response: AdvanceNumbersResponse) => void,
+  ): ClientUnaryCall;
+  advanceNumbers(
+    request: AdvanceNumbersRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: AdvanceNumbersResponse) => void,
+  ): ClientUnaryCall;
+  advanceNumbers(
+    request: AdvanceNumbersRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: AdvanceNumbersResponse) => void,
+  ): ClientUnaryCall;
+  /** Ends the hold on new names that a recovery with no survivor begins. */
+  allowNewSequences(
+    request: AllowNewSequencesRequest,
+    callback: (error: ServiceError | null, response: AllowNewSequencesResponse) => void,
+  ): ClientUnaryCall;
+  allowNewSequences(
+    request: AllowNewSequencesRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: AllowNewSequencesResponse) => void,
+  ): ClientUnaryCall;
+  allowNewSequences(
+    request: AllowNewSequencesRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: AllowNewSequencesResponse) => void,
+  ): ClientUnaryCall;
+  /**
    * Changes a sequence's settings, or retires it. Servers that reach a node
    * follow within 10 s.
    */
@@ -3332,6 +4805,14 @@ export const AdminServiceClient = makeGenericClientConstructor(
   service: typeof AdminServiceService;
   serviceName: string;
 };
+
+function bytesFromBase64(b64: string): Uint8Array {
+  return Uint8Array.from(globalThis.Buffer.from(b64, "base64"));
+}
+
+function base64FromBytes(arr: Uint8Array): string {
+  return globalThis.Buffer.from(arr).toString("base64");
+}
 
 function floatToJson(value: number | null | undefined): number | string | null | undefined {
   return typeof value === "number" && !globalThis.Number.isFinite(value) ? globalThis.String(value) : value;

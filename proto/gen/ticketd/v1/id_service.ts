@@ -18,6 +18,7 @@ import {
   type UntypedServiceImplementation,
 } from "@grpc/grpc-js";
 import { Timestamp } from "../../google/protobuf/timestamp.js";
+import { ItemError } from "./item_error.js";
 
 export interface NextRequest {
   /** The sequence's name. A new cluster has one, "default". */
@@ -48,6 +49,11 @@ export interface StreamBlocksRequest {
    * A refusal for the latter has that limit in the `ticketd-max-count` trailer.
    */
   count: number;
+  /**
+   * Says that the IDs will be cached. An ordered sequence then refuses with
+   * WRONG_STRATEGY, and spends none.
+   */
+  forCache?: boolean | undefined;
 }
 
 export interface StreamBlocksResponse {
@@ -69,6 +75,28 @@ export interface StreamBlocksResponse {
    * Set where the sequence's range is small: the most IDs that a cache should
    * hold, since those that it never uses are gone for good.
    */
+  maxCached?:
+    | number
+    | undefined;
+  /**
+   * Not an answer: the request in hand is still being worked on. Sent only on a
+   * stream that was opened with `ticketd-working-ms`.
+   */
+  working?: boolean | undefined;
+}
+
+/** The fields are those of `StreamBlocksRequest`. */
+export interface NextBlocksRequest {
+  sequence: string;
+  count: number;
+  forCache?: boolean | undefined;
+}
+
+/** The fields are those of `StreamBlocksResponse`. */
+export interface NextBlocksResponse {
+  blocks: IdBlock[];
+  maxAgeMs: number;
+  ordered?: boolean | undefined;
   maxCached?: number | undefined;
 }
 
@@ -77,6 +105,69 @@ export interface IdBlock {
   first: bigint;
   step: bigint;
   count: number;
+}
+
+export interface NextTextRequest {
+  /** The sequence's name. With no template, its texts are in decimal. */
+  sequence: string;
+  /** 1 to 1,000. Default 1. */
+  count?: number | undefined;
+}
+
+export interface NextTextResponse {
+  /** Exactly `count` of them. */
+  ids: IdText[];
+  /** As in `StreamBlocksResponse`. */
+  ordered?: boolean | undefined;
+}
+
+export interface IdText {
+  id: bigint;
+  text: string;
+}
+
+/** All that a text stands for. */
+export interface ScopedId {
+  /** An ID, or a gapless sequence's number. */
+  id: bigint;
+  /** Gapless sequences only. */
+  scope?:
+    | string
+    | undefined;
+  /**
+   * The period's first day, such as "2026-04-01". `ToText` needs it of a dated
+   * gapless sequence; the ID of an ordered one holds its own.
+   */
+  period?: string | undefined;
+}
+
+export interface ToTextRequest {
+  sequence: string;
+  /** 1 to 1,000. */
+  ids: ScopedId[];
+}
+
+export interface ToTextResponse {
+  /** One for each ID, in order. */
+  texts: string[];
+}
+
+export interface ParseTextRequest {
+  sequence: string;
+  /** 1 to 1,000. */
+  texts: string[];
+  /** The scope of the texts, where the template does not show it. */
+  scope?: string | undefined;
+}
+
+export interface ParseTextResponse {
+  /** One for each text, in order. */
+  results: ParseResult[];
+}
+
+export interface ParseResult {
+  parsed?: ScopedId | undefined;
+  error?: ItemError | undefined;
 }
 
 export interface DecodeRequest {
@@ -397,7 +488,7 @@ export const NextBatchResponse: MessageFns<NextBatchResponse> = {
 };
 
 function createBaseStreamBlocksRequest(): StreamBlocksRequest {
-  return { sequence: "", count: 0 };
+  return { sequence: "", count: 0, forCache: undefined };
 }
 
 export const StreamBlocksRequest: MessageFns<StreamBlocksRequest> = {
@@ -407,6 +498,9 @@ export const StreamBlocksRequest: MessageFns<StreamBlocksRequest> = {
     }
     if (message.count !== 0) {
       writer.uint32(16).int32(message.count);
+    }
+    if (message.forCache !== undefined) {
+      writer.uint32(24).bool(message.forCache);
     }
     return writer;
   },
@@ -440,6 +534,14 @@ export const StreamBlocksRequest: MessageFns<StreamBlocksRequest> = {
             message.count = reader.int32();
             continue;
           }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.forCache = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -456,6 +558,11 @@ export const StreamBlocksRequest: MessageFns<StreamBlocksRequest> = {
     return {
       sequence: isSet(object.sequence) ? globalThis.String(object.sequence) : "",
       count: isSet(object.count) ? globalThis.Number(object.count) : 0,
+      forCache: isSet(object.forCache)
+        ? globalThis.Boolean(object.forCache)
+        : isSet(object.for_cache)
+        ? globalThis.Boolean(object.for_cache)
+        : undefined,
     };
   },
 
@@ -467,6 +574,9 @@ export const StreamBlocksRequest: MessageFns<StreamBlocksRequest> = {
     if (message.count !== 0) {
       obj.count = Math.round(message.count);
     }
+    if (message.forCache !== undefined) {
+      obj.forCache = message.forCache;
+    }
     return obj;
   },
 
@@ -477,12 +587,13 @@ export const StreamBlocksRequest: MessageFns<StreamBlocksRequest> = {
     const message = createBaseStreamBlocksRequest();
     message.sequence = object.sequence ?? "";
     message.count = object.count ?? 0;
+    message.forCache = object.forCache ?? undefined;
     return message;
   },
 };
 
 function createBaseStreamBlocksResponse(): StreamBlocksResponse {
-  return { blocks: [], maxAgeMs: 0, ordered: undefined, maxCached: undefined };
+  return { blocks: [], maxAgeMs: 0, ordered: undefined, maxCached: undefined, working: undefined };
 }
 
 export const StreamBlocksResponse: MessageFns<StreamBlocksResponse> = {
@@ -498,6 +609,9 @@ export const StreamBlocksResponse: MessageFns<StreamBlocksResponse> = {
     }
     if (message.maxCached !== undefined) {
       writer.uint32(32).int32(message.maxCached);
+    }
+    if (message.working !== undefined) {
+      writer.uint32(40).bool(message.working);
     }
     return writer;
   },
@@ -547,6 +661,14 @@ export const StreamBlocksResponse: MessageFns<StreamBlocksResponse> = {
             message.maxCached = reader.int32();
             continue;
           }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.working = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -573,6 +695,7 @@ export const StreamBlocksResponse: MessageFns<StreamBlocksResponse> = {
         : isSet(object.max_cached)
         ? globalThis.Number(object.max_cached)
         : undefined,
+      working: isSet(object.working) ? globalThis.Boolean(object.working) : undefined,
     };
   },
 
@@ -590,6 +713,9 @@ export const StreamBlocksResponse: MessageFns<StreamBlocksResponse> = {
     if (message.maxCached !== undefined) {
       obj.maxCached = Math.round(message.maxCached);
     }
+    if (message.working !== undefined) {
+      obj.working = message.working;
+    }
     return obj;
   },
 
@@ -598,6 +724,237 @@ export const StreamBlocksResponse: MessageFns<StreamBlocksResponse> = {
   },
   fromPartial(object: DeepPartial<StreamBlocksResponse>): StreamBlocksResponse {
     const message = createBaseStreamBlocksResponse();
+    message.blocks = object.blocks?.map((e) => IdBlock.fromPartial(e)) || [];
+    message.maxAgeMs = object.maxAgeMs ?? 0;
+    message.ordered = object.ordered ?? undefined;
+    message.maxCached = object.maxCached ?? undefined;
+    message.working = object.working ?? undefined;
+    return message;
+  },
+};
+
+function createBaseNextBlocksRequest(): NextBlocksRequest {
+  return { sequence: "", count: 0, forCache: undefined };
+}
+
+export const NextBlocksRequest: MessageFns<NextBlocksRequest> = {
+  encode(message: NextBlocksRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sequence !== "") {
+      writer.uint32(10).string(message.sequence);
+    }
+    if (message.count !== 0) {
+      writer.uint32(16).int32(message.count);
+    }
+    if (message.forCache !== undefined) {
+      writer.uint32(24).bool(message.forCache);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): NextBlocksRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseNextBlocksRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sequence = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.count = reader.int32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.forCache = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): NextBlocksRequest {
+    return {
+      sequence: isSet(object.sequence) ? globalThis.String(object.sequence) : "",
+      count: isSet(object.count) ? globalThis.Number(object.count) : 0,
+      forCache: isSet(object.forCache)
+        ? globalThis.Boolean(object.forCache)
+        : isSet(object.for_cache)
+        ? globalThis.Boolean(object.for_cache)
+        : undefined,
+    };
+  },
+
+  toJSON(message: NextBlocksRequest): unknown {
+    const obj: any = {};
+    if (message.sequence !== "") {
+      obj.sequence = message.sequence;
+    }
+    if (message.count !== 0) {
+      obj.count = Math.round(message.count);
+    }
+    if (message.forCache !== undefined) {
+      obj.forCache = message.forCache;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<NextBlocksRequest>): NextBlocksRequest {
+    return NextBlocksRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<NextBlocksRequest>): NextBlocksRequest {
+    const message = createBaseNextBlocksRequest();
+    message.sequence = object.sequence ?? "";
+    message.count = object.count ?? 0;
+    message.forCache = object.forCache ?? undefined;
+    return message;
+  },
+};
+
+function createBaseNextBlocksResponse(): NextBlocksResponse {
+  return { blocks: [], maxAgeMs: 0, ordered: undefined, maxCached: undefined };
+}
+
+export const NextBlocksResponse: MessageFns<NextBlocksResponse> = {
+  encode(message: NextBlocksResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.blocks) {
+      IdBlock.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.maxAgeMs !== 0) {
+      writer.uint32(16).int32(message.maxAgeMs);
+    }
+    if (message.ordered !== undefined) {
+      writer.uint32(24).bool(message.ordered);
+    }
+    if (message.maxCached !== undefined) {
+      writer.uint32(32).int32(message.maxCached);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): NextBlocksResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseNextBlocksResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.blocks.push(IdBlock.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.maxAgeMs = reader.int32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.ordered = reader.bool();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.maxCached = reader.int32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): NextBlocksResponse {
+    return {
+      blocks: globalThis.Array.isArray(object?.blocks) ? object.blocks.map((e: any) => IdBlock.fromJSON(e)) : [],
+      maxAgeMs: isSet(object.maxAgeMs)
+        ? globalThis.Number(object.maxAgeMs)
+        : isSet(object.max_age_ms)
+        ? globalThis.Number(object.max_age_ms)
+        : 0,
+      ordered: isSet(object.ordered) ? globalThis.Boolean(object.ordered) : undefined,
+      maxCached: isSet(object.maxCached)
+        ? globalThis.Number(object.maxCached)
+        : isSet(object.max_cached)
+        ? globalThis.Number(object.max_cached)
+        : undefined,
+    };
+  },
+
+  toJSON(message: NextBlocksResponse): unknown {
+    const obj: any = {};
+    if (message.blocks?.length) {
+      obj.blocks = message.blocks.map((e) => IdBlock.toJSON(e));
+    }
+    if (message.maxAgeMs !== 0) {
+      obj.maxAgeMs = Math.round(message.maxAgeMs);
+    }
+    if (message.ordered !== undefined) {
+      obj.ordered = message.ordered;
+    }
+    if (message.maxCached !== undefined) {
+      obj.maxCached = Math.round(message.maxCached);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<NextBlocksResponse>): NextBlocksResponse {
+    return NextBlocksResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<NextBlocksResponse>): NextBlocksResponse {
+    const message = createBaseNextBlocksResponse();
     message.blocks = object.blocks?.map((e) => IdBlock.fromPartial(e)) || [];
     message.maxAgeMs = object.maxAgeMs ?? 0;
     message.ordered = object.ordered ?? undefined;
@@ -709,6 +1066,779 @@ export const IdBlock: MessageFns<IdBlock> = {
     message.first = (object.first !== undefined && object.first !== null) ? BigInt(object.first) : 0n;
     message.step = (object.step !== undefined && object.step !== null) ? BigInt(object.step) : 0n;
     message.count = object.count ?? 0;
+    return message;
+  },
+};
+
+function createBaseNextTextRequest(): NextTextRequest {
+  return { sequence: "", count: undefined };
+}
+
+export const NextTextRequest: MessageFns<NextTextRequest> = {
+  encode(message: NextTextRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sequence !== "") {
+      writer.uint32(10).string(message.sequence);
+    }
+    if (message.count !== undefined) {
+      writer.uint32(16).int32(message.count);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): NextTextRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseNextTextRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sequence = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.count = reader.int32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): NextTextRequest {
+    return {
+      sequence: isSet(object.sequence) ? globalThis.String(object.sequence) : "",
+      count: isSet(object.count) ? globalThis.Number(object.count) : undefined,
+    };
+  },
+
+  toJSON(message: NextTextRequest): unknown {
+    const obj: any = {};
+    if (message.sequence !== "") {
+      obj.sequence = message.sequence;
+    }
+    if (message.count !== undefined) {
+      obj.count = Math.round(message.count);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<NextTextRequest>): NextTextRequest {
+    return NextTextRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<NextTextRequest>): NextTextRequest {
+    const message = createBaseNextTextRequest();
+    message.sequence = object.sequence ?? "";
+    message.count = object.count ?? undefined;
+    return message;
+  },
+};
+
+function createBaseNextTextResponse(): NextTextResponse {
+  return { ids: [], ordered: undefined };
+}
+
+export const NextTextResponse: MessageFns<NextTextResponse> = {
+  encode(message: NextTextResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.ids) {
+      IdText.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.ordered !== undefined) {
+      writer.uint32(16).bool(message.ordered);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): NextTextResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseNextTextResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.ids.push(IdText.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.ordered = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): NextTextResponse {
+    return {
+      ids: globalThis.Array.isArray(object?.ids) ? object.ids.map((e: any) => IdText.fromJSON(e)) : [],
+      ordered: isSet(object.ordered) ? globalThis.Boolean(object.ordered) : undefined,
+    };
+  },
+
+  toJSON(message: NextTextResponse): unknown {
+    const obj: any = {};
+    if (message.ids?.length) {
+      obj.ids = message.ids.map((e) => IdText.toJSON(e));
+    }
+    if (message.ordered !== undefined) {
+      obj.ordered = message.ordered;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<NextTextResponse>): NextTextResponse {
+    return NextTextResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<NextTextResponse>): NextTextResponse {
+    const message = createBaseNextTextResponse();
+    message.ids = object.ids?.map((e) => IdText.fromPartial(e)) || [];
+    message.ordered = object.ordered ?? undefined;
+    return message;
+  },
+};
+
+function createBaseIdText(): IdText {
+  return { id: 0n, text: "" };
+}
+
+export const IdText: MessageFns<IdText> = {
+  encode(message: IdText, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.id !== 0n) {
+      if (BigInt.asIntN(64, message.id) !== message.id) {
+        throw new globalThis.Error("value provided for field message.id of type sfixed64 too large");
+      }
+      writer.uint32(9).sfixed64(message.id);
+    }
+    if (message.text !== "") {
+      writer.uint32(18).string(message.text);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): IdText {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseIdText();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 9) {
+              break;
+            }
+
+            message.id = reader.sfixed64() as bigint;
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.text = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): IdText {
+    return {
+      id: isSet(object.id) ? BigInt(object.id) : 0n,
+      text: isSet(object.text) ? globalThis.String(object.text) : "",
+    };
+  },
+
+  toJSON(message: IdText): unknown {
+    const obj: any = {};
+    if (message.id !== 0n) {
+      obj.id = message.id.toString();
+    }
+    if (message.text !== "") {
+      obj.text = message.text;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<IdText>): IdText {
+    return IdText.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<IdText>): IdText {
+    const message = createBaseIdText();
+    message.id = (object.id !== undefined && object.id !== null) ? BigInt(object.id) : 0n;
+    message.text = object.text ?? "";
+    return message;
+  },
+};
+
+function createBaseScopedId(): ScopedId {
+  return { id: 0n, scope: undefined, period: undefined };
+}
+
+export const ScopedId: MessageFns<ScopedId> = {
+  encode(message: ScopedId, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.id !== 0n) {
+      if (BigInt.asIntN(64, message.id) !== message.id) {
+        throw new globalThis.Error("value provided for field message.id of type sfixed64 too large");
+      }
+      writer.uint32(9).sfixed64(message.id);
+    }
+    if (message.scope !== undefined) {
+      writer.uint32(18).string(message.scope);
+    }
+    if (message.period !== undefined) {
+      writer.uint32(26).string(message.period);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ScopedId {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseScopedId();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 9) {
+              break;
+            }
+
+            message.id = reader.sfixed64() as bigint;
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.scope = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.period = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ScopedId {
+    return {
+      id: isSet(object.id) ? BigInt(object.id) : 0n,
+      scope: isSet(object.scope) ? globalThis.String(object.scope) : undefined,
+      period: isSet(object.period) ? globalThis.String(object.period) : undefined,
+    };
+  },
+
+  toJSON(message: ScopedId): unknown {
+    const obj: any = {};
+    if (message.id !== 0n) {
+      obj.id = message.id.toString();
+    }
+    if (message.scope !== undefined) {
+      obj.scope = message.scope;
+    }
+    if (message.period !== undefined) {
+      obj.period = message.period;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ScopedId>): ScopedId {
+    return ScopedId.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ScopedId>): ScopedId {
+    const message = createBaseScopedId();
+    message.id = (object.id !== undefined && object.id !== null) ? BigInt(object.id) : 0n;
+    message.scope = object.scope ?? undefined;
+    message.period = object.period ?? undefined;
+    return message;
+  },
+};
+
+function createBaseToTextRequest(): ToTextRequest {
+  return { sequence: "", ids: [] };
+}
+
+export const ToTextRequest: MessageFns<ToTextRequest> = {
+  encode(message: ToTextRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sequence !== "") {
+      writer.uint32(10).string(message.sequence);
+    }
+    for (const v of message.ids) {
+      ScopedId.encode(v!, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ToTextRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseToTextRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sequence = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.ids.push(ScopedId.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ToTextRequest {
+    return {
+      sequence: isSet(object.sequence) ? globalThis.String(object.sequence) : "",
+      ids: globalThis.Array.isArray(object?.ids) ? object.ids.map((e: any) => ScopedId.fromJSON(e)) : [],
+    };
+  },
+
+  toJSON(message: ToTextRequest): unknown {
+    const obj: any = {};
+    if (message.sequence !== "") {
+      obj.sequence = message.sequence;
+    }
+    if (message.ids?.length) {
+      obj.ids = message.ids.map((e) => ScopedId.toJSON(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ToTextRequest>): ToTextRequest {
+    return ToTextRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ToTextRequest>): ToTextRequest {
+    const message = createBaseToTextRequest();
+    message.sequence = object.sequence ?? "";
+    message.ids = object.ids?.map((e) => ScopedId.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseToTextResponse(): ToTextResponse {
+  return { texts: [] };
+}
+
+export const ToTextResponse: MessageFns<ToTextResponse> = {
+  encode(message: ToTextResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.texts) {
+      writer.uint32(10).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ToTextResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseToTextResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.texts.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ToTextResponse {
+    return { texts: globalThis.Array.isArray(object?.texts) ? object.texts.map((e: any) => globalThis.String(e)) : [] };
+  },
+
+  toJSON(message: ToTextResponse): unknown {
+    const obj: any = {};
+    if (message.texts?.length) {
+      obj.texts = message.texts;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ToTextResponse>): ToTextResponse {
+    return ToTextResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ToTextResponse>): ToTextResponse {
+    const message = createBaseToTextResponse();
+    message.texts = object.texts?.map((e) => e) || [];
+    return message;
+  },
+};
+
+function createBaseParseTextRequest(): ParseTextRequest {
+  return { sequence: "", texts: [], scope: undefined };
+}
+
+export const ParseTextRequest: MessageFns<ParseTextRequest> = {
+  encode(message: ParseTextRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sequence !== "") {
+      writer.uint32(10).string(message.sequence);
+    }
+    for (const v of message.texts) {
+      writer.uint32(18).string(v!);
+    }
+    if (message.scope !== undefined) {
+      writer.uint32(26).string(message.scope);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ParseTextRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseParseTextRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sequence = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.texts.push(reader.string());
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.scope = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ParseTextRequest {
+    return {
+      sequence: isSet(object.sequence) ? globalThis.String(object.sequence) : "",
+      texts: globalThis.Array.isArray(object?.texts) ? object.texts.map((e: any) => globalThis.String(e)) : [],
+      scope: isSet(object.scope) ? globalThis.String(object.scope) : undefined,
+    };
+  },
+
+  toJSON(message: ParseTextRequest): unknown {
+    const obj: any = {};
+    if (message.sequence !== "") {
+      obj.sequence = message.sequence;
+    }
+    if (message.texts?.length) {
+      obj.texts = message.texts;
+    }
+    if (message.scope !== undefined) {
+      obj.scope = message.scope;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ParseTextRequest>): ParseTextRequest {
+    return ParseTextRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ParseTextRequest>): ParseTextRequest {
+    const message = createBaseParseTextRequest();
+    message.sequence = object.sequence ?? "";
+    message.texts = object.texts?.map((e) => e) || [];
+    message.scope = object.scope ?? undefined;
+    return message;
+  },
+};
+
+function createBaseParseTextResponse(): ParseTextResponse {
+  return { results: [] };
+}
+
+export const ParseTextResponse: MessageFns<ParseTextResponse> = {
+  encode(message: ParseTextResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.results) {
+      ParseResult.encode(v!, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ParseTextResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseParseTextResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.results.push(ParseResult.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ParseTextResponse {
+    return {
+      results: globalThis.Array.isArray(object?.results) ? object.results.map((e: any) => ParseResult.fromJSON(e)) : [],
+    };
+  },
+
+  toJSON(message: ParseTextResponse): unknown {
+    const obj: any = {};
+    if (message.results?.length) {
+      obj.results = message.results.map((e) => ParseResult.toJSON(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ParseTextResponse>): ParseTextResponse {
+    return ParseTextResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ParseTextResponse>): ParseTextResponse {
+    const message = createBaseParseTextResponse();
+    message.results = object.results?.map((e) => ParseResult.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseParseResult(): ParseResult {
+  return { parsed: undefined, error: undefined };
+}
+
+export const ParseResult: MessageFns<ParseResult> = {
+  encode(message: ParseResult, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.parsed !== undefined) {
+      ScopedId.encode(message.parsed, writer.uint32(10).fork()).join();
+    }
+    if (message.error !== undefined) {
+      ItemError.encode(message.error, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ParseResult {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseParseResult();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.parsed = ScopedId.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.error = ItemError.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ParseResult {
+    return {
+      parsed: isSet(object.parsed) ? ScopedId.fromJSON(object.parsed) : undefined,
+      error: isSet(object.error) ? ItemError.fromJSON(object.error) : undefined,
+    };
+  },
+
+  toJSON(message: ParseResult): unknown {
+    const obj: any = {};
+    if (message.parsed !== undefined) {
+      obj.parsed = ScopedId.toJSON(message.parsed);
+    }
+    if (message.error !== undefined) {
+      obj.error = ItemError.toJSON(message.error);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ParseResult>): ParseResult {
+    return ParseResult.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ParseResult>): ParseResult {
+    const message = createBaseParseResult();
+    message.parsed = (object.parsed !== undefined && object.parsed !== null)
+      ? ScopedId.fromPartial(object.parsed)
+      : undefined;
+    message.error = (object.error !== undefined && object.error !== null)
+      ? ItemError.fromPartial(object.error)
+      : undefined;
     return message;
   },
 };
@@ -923,6 +2053,11 @@ export const DecodeResponse: MessageFns<DecodeResponse> = {
  *
  * Any call may be retried on any server: a retry only leaves a gap. Errors
  * carry a `ticketd-reason` trailer with a stable word, such as NO_FREE_WORKER.
+ *
+ * Asking a second server while the first waits for slow nodes skips numbers of an
+ * ordered sequence. A caller that sends the header `ticketd-working-ms: N` is told
+ * when a call has waited N ms and should be left to finish: a stream gets a
+ * `working` response every N ms, and a unary call gets its response headers.
  */
 export type IdServiceService = typeof IdServiceService;
 export const IdServiceService = {
@@ -960,6 +2095,46 @@ export const IdServiceService = {
       Buffer.from(StreamBlocksResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): StreamBlocksResponse => StreamBlocksResponse.decode(value),
   },
+  /** One request and response of `StreamBlocks`, as a unary call. */
+  nextBlocks: {
+    path: "/ticketd.v1.IdService/NextBlocks" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: NextBlocksRequest): Buffer => Buffer.from(NextBlocksRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): NextBlocksRequest => NextBlocksRequest.decode(value),
+    responseSerialize: (value: NextBlocksResponse): Buffer => Buffer.from(NextBlocksResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): NextBlocksResponse => NextBlocksResponse.decode(value),
+  },
+  /** Returns increasing IDs, each with its text in the sequence's template. */
+  nextText: {
+    path: "/ticketd.v1.IdService/NextText" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: NextTextRequest): Buffer => Buffer.from(NextTextRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): NextTextRequest => NextTextRequest.decode(value),
+    responseSerialize: (value: NextTextResponse): Buffer => Buffer.from(NextTextResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): NextTextResponse => NextTextResponse.decode(value),
+  },
+  /** Writes IDs or numbers in the template of their sequence, of any strategy. */
+  toText: {
+    path: "/ticketd.v1.IdService/ToText" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: ToTextRequest): Buffer => Buffer.from(ToTextRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): ToTextRequest => ToTextRequest.decode(value),
+    responseSerialize: (value: ToTextResponse): Buffer => Buffer.from(ToTextResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): ToTextResponse => ToTextResponse.decode(value),
+  },
+  /** The inverse of `ToText`. It does not say whether an ID has been given out. */
+  parseText: {
+    path: "/ticketd.v1.IdService/ParseText" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: ParseTextRequest): Buffer => Buffer.from(ParseTextRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): ParseTextRequest => ParseTextRequest.decode(value),
+    responseSerialize: (value: ParseTextResponse): Buffer => Buffer.from(ParseTextResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): ParseTextResponse => ParseTextResponse.decode(value),
+  },
   /** Splits a Snowflake ID into its fields, by the layout of its sequence. */
   decode: {
     path: "/ticketd.v1.IdService/Decode" as const,
@@ -982,6 +2157,14 @@ export interface IdServiceServer extends UntypedServiceImplementation {
    * IDs, singly or in bulk. An error ends the stream with its status.
    */
   streamBlocks: handleBidiStreamingCall<StreamBlocksRequest, StreamBlocksResponse>;
+  /** One request and response of `StreamBlocks`, as a unary call. */
+  nextBlocks: handleUnaryCall<NextBlocksRequest, NextBlocksResponse>;
+  /** Returns increasing IDs, each with its text in the sequence's template. */
+  nextText: handleUnaryCall<NextTextRequest, NextTextResponse>;
+  /** Writes IDs or numbers in the template of their sequence, of any strategy. */
+  toText: handleUnaryCall<ToTextRequest, ToTextResponse>;
+  /** The inverse of `ToText`. It does not say whether an ID has been given out. */
+  parseText: handleUnaryCall<ParseTextRequest, ParseTextResponse>;
   /** Splits a Snowflake ID into its fields, by the layout of its sequence. */
   decode: handleUnaryCall<DecodeRequest, DecodeResponse>;
 }
@@ -1026,6 +2209,70 @@ export interface IdServiceClient extends Client {
     metadata: Metadata,
     options?: Partial<CallOptions>,
   ): ClientDuplexStream<StreamBlocksRequest, StreamBlocksResponse>;
+  /** One request and response of `StreamBlocks`, as a unary call. */
+  nextBlocks(
+    request: NextBlocksRequest,
+    callback: (error: ServiceError | null, response: NextBlocksResponse) => void,
+  ): ClientUnaryCall;
+  nextBlocks(
+    request: NextBlocksRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: NextBlocksResponse) => void,
+  ): ClientUnaryCall;
+  nextBlocks(
+    request: NextBlocksRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: NextBlocksResponse) => void,
+  ): ClientUnaryCall;
+  /** Returns increasing IDs, each with its text in the sequence's template. */
+  nextText(
+    request: NextTextRequest,
+    callback: (error: ServiceError | null, response: NextTextResponse) => void,
+  ): ClientUnaryCall;
+  nextText(
+    request: NextTextRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: NextTextResponse) => void,
+  ): ClientUnaryCall;
+  nextText(
+    request: NextTextRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: NextTextResponse) => void,
+  ): ClientUnaryCall;
+  /** Writes IDs or numbers in the template of their sequence, of any strategy. */
+  toText(
+    request: ToTextRequest,
+    callback: (error: ServiceError | null, response: ToTextResponse) => void,
+  ): ClientUnaryCall;
+  toText(
+    request: ToTextRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: ToTextResponse) => void,
+  ): ClientUnaryCall;
+  toText(
+    request: ToTextRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: ToTextResponse) => void,
+  ): ClientUnaryCall;
+  /** The inverse of `ToText`. It does not say whether an ID has been given out. */
+  parseText(
+    request: ParseTextRequest,
+    callback: (error: ServiceError | null, response: ParseTextResponse) => void,
+  ): ClientUnaryCall;
+  parseText(
+    request: ParseTextRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: ParseTextResponse) => void,
+  ): ClientUnaryCall;
+  parseText(
+    request: ParseTextRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: ParseTextResponse) => void,
+  ): ClientUnaryCall;
   /** Splits a Snowflake ID into its fields, by the layout of its sequence. */
   decode(
     request: DecodeRequest,
