@@ -23,7 +23,7 @@ import { GrpcChannel } from "./grpc/grpc-channel.js";
 import { type BatchSource, drawLargeBatch } from "./batching/large-batch.js";
 import { type ClientOptions, clusterIdOf, routesBySequence } from "./options.js";
 import { Prefetch, type PrefetchOptions } from "./prefetch/prefetch.js";
-import { systemRuntime } from "./system-runtime.js";
+import { systemRuntime as runtime } from "./system-runtime.js";
 import { UnaryCalls } from "./grpc/unary-calls.js";
 
 /** The most IDs in one `nextBatch`: about 400 MB as an array. */
@@ -59,7 +59,6 @@ export class Client {
     const { onWarning = warn } = options;
     const access = accessOf(options);
     const dial: Dial = (name, ip) => new GrpcChannel(name, ip, access);
-    const runtime = systemRuntime();
     const list = new ServerList({
       runtime,
       dial,

@@ -1,4 +1,3 @@
-import { Alarm } from "../common/alarm.js";
 import { TicketdError } from "../common/errors.js";
 import type { Call } from "./call.js";
 
@@ -6,8 +5,8 @@ import type { Call } from "./call.js";
 export class Deadlines {
   readonly #calls: () => Iterable<Call<never>>;
   readonly #explain: () => string | TicketdError;
-  /** It does not keep the process alive: whatever the calls wait for does. */
-  readonly #alarm = new Alarm(() => this.#expire());
+  #timer: NodeJS.Timeout | undefined;
+  #dueMs = Infinity;
 
   /** `explain` says what the calls have been waiting for, or gives a better error than TIMEOUT. */
   constructor(calls: () => Iterable<Call<never>>, explain: () => string | TicketdError) {
@@ -16,11 +15,17 @@ export class Deadlines {
   }
 
   watch(deadlineMs: number): void {
-    this.#alarm.ringBy(deadlineMs);
+    if (deadlineMs >= this.#dueMs) return;
+    clearTimeout(this.#timer);
+    this.#dueMs = deadlineMs;
+    const delayMs = Math.max(1, Math.ceil(deadlineMs - performance.now()));
+    // Whatever the calls wait for keeps the process alive.
+    this.#timer = setTimeout(() => this.#expire(), delayMs).unref();
   }
 
   stop(): void {
-    this.#alarm.stop();
+    clearTimeout(this.#timer);
+    this.#dueMs = Infinity;
   }
 
   #expire(): void {
@@ -38,6 +43,7 @@ export class Deadlines {
           call.fail(new TicketdError("TIMEOUT", `no answer within ${call.timeoutMs} ms: ${why}`));
       }
     }
+    this.#dueMs = Infinity;
     this.watch(nextMs);
   }
 }

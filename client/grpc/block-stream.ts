@@ -1,10 +1,9 @@
-import type { StatusObject } from "@grpc/grpc-js";
+import type { ClientDuplexStream, Metadata, StatusObject } from "@grpc/grpc-js";
 import { IdServiceService, type StreamBlocksResponse } from "../../proto/index.js";
 import { countOf, type DrawnBlocks } from "../common/blocks/block.js";
 import { TicketdError } from "../common/errors.js";
 import type { BlockStream, Cancel, Doubt, Reply } from "../failover/channel.js";
 import type { GrpcChannel } from "./grpc-channel.js";
-import { MessageStream } from "./message-stream.js";
 import { clusterIdIn, errorOf } from "./status.js";
 
 /** A connection carries 1,000 calls. Past this many, streams are not kept for the next request. */
@@ -12,14 +11,14 @@ const MAX_KEPT_STREAMS = 500;
 /** How long a server gets to confirm the end of a stream. A frozen one never does. */
 const END_TIMEOUT_MS = 500;
 
-const METHOD = IdServiceService.streamBlocks;
+const { path, requestSerialize, responseDeserialize } = IdServiceService.streamBlocks;
+const ignore = () => undefined;
 
 /** It keeps the last request: they are often alike, and the generated encoder allocates for each. */
-function encoderFor(sequence: string): (count: number) => Buffer {
+function encoderFor(sequence: string): (request: { count: number }) => Buffer {
   let last: { count: number; bytes: Buffer } | undefined;
-  return (count) => {
-    if (last?.count !== count)
-      last = { count, bytes: METHOD.requestSerialize({ sequence, count }) };
+  return ({ count }) => {
+    if (last?.count !== count) last = { count, bytes: requestSerialize({ sequence, count }) };
     return last.bytes;
   };
 }
@@ -35,8 +34,7 @@ function holdsExactly({ blocks }: DrawnBlocks, asked: number): boolean {
 export class GrpcBlockStream implements BlockStream {
   readonly channel: GrpcChannel;
   usable = true;
-  readonly #call: MessageStream;
-  readonly #encode: (count: number) => Buffer;
+  readonly #call: ClientDuplexStream<{ count: number }, StreamBlocksResponse>;
   /** The requests that await an answer, oldest first. */
   #pending: { count: number; reply: Reply<DrawnBlocks> }[] = [];
   #clusterId: string | undefined;
@@ -47,13 +45,15 @@ export class GrpcBlockStream implements BlockStream {
   constructor(channel: GrpcChannel, sequence: string, expectedCluster: string | undefined) {
     this.channel = channel;
     channel.openStreams++;
-    this.#encode = encoderFor(sequence);
-    const metadata = channel.access.metadataFor(expectedCluster);
-    this.#call = new MessageStream(channel.client, METHOD, metadata, {
-      onReceiveMetadata: (headers) => (this.#clusterId = clusterIdIn(headers)),
-      onReceiveMessage: (response: StreamBlocksResponse) => this.#receive(response),
-      onReceiveStatus: (status) => this.#ended(status),
-    });
+    this.#call = channel.client.makeBidiStreamRequest(
+      path,
+      encoderFor(sequence),
+      responseDeserialize,
+      channel.access.metadataFor(expectedCluster),
+    );
+    this.#call.on("metadata", (headers: Metadata) => (this.#clusterId = clusterIdIn(headers)));
+    this.#call.on("data", (response: StreamBlocksResponse) => this.#receive(response));
+    this.#call.on("error", ignore).on("status", (status: StatusObject) => this.#ended(status));
   }
 
   get busy(): boolean {
@@ -62,7 +62,7 @@ export class GrpcBlockStream implements BlockStream {
 
   request(count: number, reply: Reply<DrawnBlocks>): Cancel {
     this.#pending.push({ count, reply });
-    this.#call.write(this.#encode(count));
+    this.#call.write({ count });
     return () => {
       this.#pending = this.#pending.filter((other) => other.reply !== reply);
       this.cancel();
