@@ -57,14 +57,6 @@ function checkDefinition(definition: SequenceOptions): void {
   }
 }
 
-/** The first part of a definition that release 0.1.0 does not know. */
-function newFeatureOf({ snowflake, autoIncrement, ordered }: SequenceOptions): string | undefined {
-  if (ordered) return "ordered sequences";
-  if (autoIncrement?.headroom !== undefined) return "headroom";
-  if (snowflake?.tick) return "ticks";
-  return snowflake?.counterFirst ? "counterFirst" : undefined;
-}
-
 /** The calls of `AdminService`. Each is safe to repeat, and fails over like any other. */
 export class Admin {
   readonly #calls: UnaryCalls;
@@ -81,12 +73,7 @@ export class Admin {
   ): Promise<{ sequence: Sequence; created: boolean }> {
     checkDefinition(definition);
     const request = { sequence: Sequence.fromPartial(definition) };
-    const { sequence, created } = await this.#calls.call(
-      methods.createSequence,
-      request,
-      options,
-      newFeatureOf(definition),
-    );
+    const { sequence, created } = await this.#calls.call(methods.createSequence, request, options);
     return { sequence: sequence as Sequence, created };
   }
 

@@ -1,4 +1,5 @@
 import { TicketdError } from "../common/errors.js";
+import { CLUSTER_HEADER } from "../common/reasons.js";
 import type { ProbeOutcome } from "./channel.js";
 import type { Connection } from "./connection.js";
 import { RollCall, type RollCallOptions } from "./roll-call.js";
@@ -12,7 +13,7 @@ export interface ClusterGuardOptions extends Omit<RollCallOptions, "onEnd"> {
 
 /**
  * Keeps a client to one cluster, since two clusters give out the same IDs. A stranger is a server
- * that answers for another one. A server that names no cluster, being of an older release, passes.
+ * that answers for another one.
  */
 export class ClusterGuard {
   /** The cluster in use. */
@@ -46,17 +47,14 @@ export class ClusterGuard {
     this.#review();
   }
 
-  probed(connection: Connection, { serving, clusterId, unreachable }: ProbeOutcome): void {
-    this.heard(connection, clusterId, serving);
+  probed(connection: Connection, { clusterId, unreachable }: ProbeOutcome): void {
+    this.heard(connection, clusterId);
     this.#rollCall?.probed(connection, unreachable === undefined);
   }
 
-  /**
-   * Notes the cluster that an answer names. One that names none and does not serve may come from a
-   * server that has yet to reach a node, so it changes nothing.
-   */
-  heard(connection: Connection, clusterId: string | undefined, serving: boolean): void {
-    if (clusterId === connection.clusterId || (clusterId === undefined && !serving)) return;
+  /** Notes the cluster that an answer names. A server that has yet to reach a node names none. */
+  heard(connection: Connection, clusterId: string | undefined): void {
+    if (clusterId === undefined || clusterId === connection.clusterId) return;
     connection.clusterId = clusterId;
     this.#review();
   }
@@ -120,6 +118,13 @@ export class ClusterGuard {
     this.#options.onStranger(new TicketdError("WRONG_CLUSTER", text));
   }
 }
+
+/** Such an answer could be of any cluster, so its IDs are never used. */
+export const namesNoCluster = () =>
+  new TicketdError(
+    "WRONG_CLUSTER",
+    `its answer names no cluster. Upgrade the server, or let the ${CLUSTER_HEADER} header through`,
+  );
 
 function mixOf(clusterIds: readonly string[], connections: readonly Connection[]): TicketdError {
   const sides = clusterIds.map((id) => {

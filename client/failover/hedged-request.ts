@@ -1,6 +1,7 @@
 import type { TicketdError } from "../common/errors.js";
 import { type Attempt, describeAttempts, errorOfAttempts, hasFirmRefusal } from "./attempts.js";
 import type { Cancel, Channel, Reply } from "./channel.js";
+import { namesNoCluster } from "./cluster-guard.js";
 import type { Connection } from "./connection.js";
 import { isCallersOwn, isUnreachable } from "./refusals.js";
 import type { Timer } from "./runtime.js";
@@ -108,9 +109,10 @@ export class HedgedRequest<T> {
     const nowMs = runtime.nowMs();
     connection.heard(channel, startedMs, nowMs);
     connection.succeed();
-    list.guard.heard(connection, clusterId, true);
-    const objection = list.guard.objectionTo(connection);
+    list.guard.heard(connection, clusterId);
+    const objection = clusterId ? list.guard.objectionTo(connection) : namesNoCluster();
     if (objection) {
+      this.#picker.shun(connection, objection.message, nowMs);
       this.#blame(attempt, objection);
       return;
     }
@@ -148,7 +150,7 @@ export class HedgedRequest<T> {
     const { runtime, list } = this.#failover;
     const nowMs = runtime.nowMs();
     connection.heard(channel, startedMs, nowMs);
-    list.guard.heard(connection, clusterId, false);
+    list.guard.heard(connection, clusterId);
     // What a stranger says of a name or a token holds only in its own cluster.
     const objection = list.guard.objectionTo(connection);
     if (objection) {

@@ -3,7 +3,6 @@ import { Deadlines } from "../batching/deadlines.js";
 import type { TicketdError } from "../common/errors.js";
 import { HedgedRequest } from "../failover/hedged-request.js";
 import type { ServerPicker } from "../failover/server-picker.js";
-import { onlyToCurrentServer, type Send } from "../upgrade-check.js";
 
 /** A method of a generated service definition. */
 interface Method<Request, Response> {
@@ -24,25 +23,22 @@ export class UnaryCalls {
     this.#timeoutMs = timeoutMs;
   }
 
-  /** `newFeature` names a part of the request that an older server would drop without a word. */
   async call<Request, Response>(
     { path, requestSerialize, responseDeserialize }: Method<Request, Response>,
     request: Request,
     options: CallOptions | undefined,
-    newFeature?: string,
   ): Promise<Response> {
     if (this.#closed) throw this.#closed;
     // Encoded once and here, so that a request which cannot be is not held against a server.
     const encoded = { path, bytes: requestSerialize(request), decode: responseDeserialize };
     const { guard } = this.#picker.failover.list;
-    const send: Send<Response> = (connection, channel, reply) =>
-      channel.call(encoded, guard.expectedOf(connection), reply);
     let release = () => undefined;
     try {
       return await new Promise<Response>((resolve, reject) => {
         const call = new Call(resolve, reject, this.#timeoutMs, options);
         const hedged = new HedgedRequest<Response>(this.#picker, {
-          send: newFeature ? onlyToCurrentServer(newFeature, send) : send,
+          send: (connection, channel, reply) =>
+            channel.call(encoded, guard.expectedOf(connection), reply),
           isWanted: () => !call.settled,
           succeed: (response) => call.succeed(response),
           fail: (error) => call.fail(error),

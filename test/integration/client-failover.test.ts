@@ -98,32 +98,6 @@ describe("failover", () => {
 });
 
 describe("admin calls", () => {
-  const NEW_DEFINITIONS = [
-    { snowflake: { tick: { seconds: 0n, nanos: 10_000_000 } } },
-    { snowflake: { counterFirst: true } },
-    { autoIncrement: { headroom: 1000n } },
-    { ordered: {} },
-  ];
-
-  test("send a definition only to a server that knows all of it", async () => {
-    const [old, current] = [await mockServer(), await mockWith({ clusterId: "prod" })];
-    const [onlyOld, both] = [connect(old, PATIENT), connect([old, current], PATIENT)];
-    for (const definition of NEW_DEFINITIONS) {
-      await expect(
-        onlyOld.admin.createSequence({ name: "a", ...definition }),
-      ).rejects.toMatchObject({
-        code: 12,
-        message: expect.stringMatching(/nothing was sent. Upgrade the server/),
-      });
-      const { sequence } = await both.admin.createSequence({ name: "a", ...definition });
-      expect(sequence).toMatchObject(definition);
-    }
-    current.clusterId = undefined;
-    await expect(both.admin.createSequence({ name: "a", ordered: {} })).rejects.toThrow(/Upgrade/);
-    expect([old.created.length, current.created.length]).toEqual([0, 4]);
-    expect((await onlyOld.admin.createSequence({ name: "a", snowflake: {} })).created).toBe(true);
-  });
-
   test("say to upgrade a server that lacks the call", async () => {
     const { admin } = connect(await times(2, () => mockServer()), PATIENT);
     await expect(admin.updateSequence("a", { retired: true })).rejects.toMatchObject({

@@ -14,11 +14,19 @@ let nextId = 1n;
 /**
  * A gRPC server that records `StreamBlocks` requests. `behave(request)` may return, or resolve to,
  * `{ code, reason }` for an error, `{ blocks }` for that answer, or nothing for a sound one. Its
- * answers carry the mock's `maxAgeMs`, `ordered`, `maxCached` and `clusterId`. Without a `clusterId`
- * it stands for release 0.1.0. It records the sequences that it creates, or refuses to, in `created`.
+ * answers carry the mock's `maxAgeMs`, `ordered`, `maxCached` and `clusterId`.
+ * It records the sequences that it creates, or refuses to, in `created`.
  */
 export async function mockServer(behave = () => {}, listen = "127.0.0.1:0") {
-  const mock = { behave, requests: [], created: [], streams: 0, opened: 0, maxAgeMs: 0 };
+  const mock = {
+    behave,
+    requests: [],
+    created: [],
+    streams: 0,
+    opened: 0,
+    maxAgeMs: 0,
+    clusterId: "mock",
+  };
   const metadataOf = (reason) => {
     const metadata = new Metadata();
     if (reason) metadata.set("ticketd-reason", reason);

@@ -88,7 +88,10 @@ export function virtualServers(specs, { clusterId, listed = Object.keys(specs) }
   const clock = new VirtualClock();
   const entries = Object.entries(specs).map(([name, spec], at) => {
     const counts = { asked: 0, probes: 0, dialled: 0 };
-    return [name, { name, ip: `127.0.0.${at + 1}`, roundTripMs: 1, ...counts, ...spec }];
+    return [
+      name,
+      { name, ip: `127.0.0.${at + 1}`, roundTripMs: 1, clusterId: "prod", ...counts, ...spec },
+    ];
   });
   const servers = Object.fromEntries(entries);
   const runtime = { nowMs: clock.nowMs, after: clock.after, random: () => 0 };

@@ -195,8 +195,13 @@ describe("one client, one cluster", () => {
     expect(askFor(1000)).toEqual(["c"]);
   });
 
-  test("a server that names no cluster serves beside one that does", () => {
-    expect(virtualServers({ a: {}, b: prod }).askFor(100)).toEqual(["a", "b"]);
+  test("an answer that names no cluster is never taken", () => {
+    const nameless = { clusterId: undefined };
+    expect(virtualServers({ a: nameless, b: prod }).askFor(100)).toEqual(["b"]);
+    expect(virtualServers({ a: nameless }).ask()).toMatchObject({
+      reason: "WRONG_CLUSTER",
+      message: expect.stringContaining("names no cluster"),
+    });
   });
 
   test("with clusterId there is no wait, and no other cluster will ever do", () => {
