@@ -1,7 +1,7 @@
 import { IdServiceService } from "../proto/index.js";
 import { Admin } from "./admin/admin.js";
 import { Batcher } from "./batching/batcher.js";
-import { type CallOptions, closed } from "./batching/call.js";
+import { type CallOptions, closed } from "./batching/pending-call.js";
 import type { SnowflakeFields } from "./codec/snowflake.js";
 import { type DrawnBlocks, idsOf } from "./common/blocks/block.js";
 import type { TicketdError } from "./common/errors.js";
@@ -23,8 +23,8 @@ import { GrpcChannel } from "./grpc/grpc-channel.js";
 import { type BatchSource, drawLargeBatch } from "./batching/large-batch.js";
 import { type ClientOptions, clusterIdOf, routesBySequence } from "./options.js";
 import { Prefetch, type PrefetchOptions } from "./prefetch/prefetch.js";
-import { systemRuntime as runtime } from "./system-runtime.js";
-import { UnaryCalls } from "./grpc/unary-calls.js";
+import { systemPlatform as platform } from "./failover/system-platform.js";
+import { UnaryCalls } from "./batching/unary-calls.js";
 
 /** The most IDs in one `nextBatch`: about 400 MB as an array. */
 const MAX_BATCH = 10_000_000;
@@ -60,7 +60,7 @@ export class Client {
     const access = accessOf(options);
     const dial: Dial = (name, ip) => new GrpcChannel(name, ip, access);
     const list = new ServerList({
-      runtime,
+      platform,
       dial,
       clusterId: clusterIdOf(options),
       graceMs: this.#hedgeAfterMs,
@@ -68,7 +68,7 @@ export class Client {
       onStranger: (warning) => queueMicrotask(() => onWarning(warning)),
     });
     list.set(options.servers);
-    this.#failover = { runtime, list, budget: new RetryBudget() };
+    this.#failover = { platform, list, budget: new RetryBudget() };
     const unaryHedgeMs = Math.min(UNARY_HEDGE_MS, Math.ceil(this.#timeoutMs / 4));
     this.#unary = new UnaryCalls(new ServerPicker(this.#failover, unaryHedgeMs), this.#timeoutMs);
     this.admin = new Admin(this.#unary);

@@ -9,7 +9,7 @@ export {
   type UpdateSequenceResponse,
 } from "../proto/index.js";
 export type { Admin, ListOptions, SequenceChanges, SequenceOptions } from "./admin/admin.js";
-export type { CallOptions } from "./batching/call.js";
+export type { CallOptions } from "./batching/pending-call.js";
 export { type Client, createClient } from "./client.js";
 export type { Block, DrawnBlocks } from "./common/blocks/block.js";
 export { TicketdError } from "./common/errors.js";

@@ -9,10 +9,10 @@ import {
   type UpdateSequenceRequest,
   type UpdateSequenceResponse,
 } from "../../proto/index.js";
-import type { CallOptions } from "../batching/call.js";
+import type { CallOptions } from "../batching/pending-call.js";
 import { TicketdError } from "../common/errors.js";
 import { checkId, checkName, MAX_ID } from "../common/limits.js";
-import type { UnaryCalls } from "../grpc/unary-calls.js";
+import type { UnaryCalls } from "../batching/unary-calls.js";
 
 /** A name and one strategy. `{}` takes that strategy's defaults. */
 export type SequenceOptions = { name: string } & (

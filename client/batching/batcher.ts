@@ -3,7 +3,7 @@ import type { TicketdError } from "../common/errors.js";
 import { HedgedRequest } from "../failover/hedged-request.js";
 import type { ServerPicker } from "../failover/server-picker.js";
 import { AnswerPacer, MIN_OVERLAP } from "./answer-pacer.js";
-import { Call, type CallOptions, MAX_WAITING_CALLS, tooManyCalls } from "./call.js";
+import { PendingCall, type CallOptions, MAX_WAITING_CALLS, tooManyCalls } from "./pending-call.js";
 import { CallQueue } from "./call-queue.js";
 import { Deadlines } from "./deadlines.js";
 import { type BatchedCall, BulkCall } from "./distribute.js";
@@ -62,7 +62,7 @@ export class Batcher {
 
   next(options: CallOptions | undefined): Promise<bigint> {
     return new Promise((resolve, reject) => {
-      this.#enqueue(new Call(resolve, reject, this.#options.timeoutMs, options));
+      this.#enqueue(new PendingCall(resolve, reject, this.#options.timeoutMs, options));
     });
   }
 
@@ -133,8 +133,7 @@ export class Batcher {
     };
     const hedged = new HedgedRequest<DrawnBlocks>(this.#options.picker, {
       costly: count > Math.max(CHEAP_COUNT, this.#maxCached),
-      send: (connection, channel, reply) =>
-        this.#streams.streamTo(connection, channel).request(count, reply),
+      send: (link, channel, reply) => this.#streams.streamTo(link, channel).request(count, reply),
       isWanted: () => calls.some((call) => !call.settled),
       succeed: (answer) => {
         this.#learnFrom(answer);

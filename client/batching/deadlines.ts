@@ -1,15 +1,15 @@
 import { TicketdError } from "../common/errors.js";
-import type { Call } from "./call.js";
+import type { PendingCall } from "./pending-call.js";
 
 /** Times out many calls on one timer, since a timer for each would cost more than its ID. */
 export class Deadlines {
-  readonly #calls: () => Iterable<Call<never>>;
+  readonly #calls: () => Iterable<PendingCall<never>>;
   readonly #explain: () => string | TicketdError;
   #timer: NodeJS.Timeout | undefined;
   #dueMs = Infinity;
 
   /** `explain` says what the calls have been waiting for, or gives a better error than TIMEOUT. */
-  constructor(calls: () => Iterable<Call<never>>, explain: () => string | TicketdError) {
+  constructor(calls: () => Iterable<PendingCall<never>>, explain: () => string | TicketdError) {
     this.#calls = calls;
     this.#explain = explain;
   }

@@ -1,8 +1,8 @@
 import type { Block, DrawnBlocks } from "../common/blocks/block.js";
-import { Call } from "./call.js";
+import { PendingCall } from "./pending-call.js";
 
 /** A call for many IDs, which may take several requests. */
-export class BulkCall extends Call<DrawnBlocks> {
+export class BulkCall extends PendingCall<DrawnBlocks> {
   readonly blocks: Block[] = [];
   /** How many IDs it still lacks. */
   wanted = 0;
@@ -10,7 +10,7 @@ export class BulkCall extends Call<DrawnBlocks> {
   asked = 0;
 }
 
-export type BatchedCall = Call<bigint> | BulkCall;
+export type BatchedCall = PendingCall<bigint> | BulkCall;
 
 export function askedBy(calls: readonly BatchedCall[]): number {
   return calls.reduce((count, call) => count + (call instanceof BulkCall ? call.asked : 1), 0);

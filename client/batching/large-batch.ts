@@ -1,5 +1,5 @@
 import type { Sequence } from "../../proto/index.js";
-import type { CallOptions } from "./call.js";
+import type { CallOptions } from "./pending-call.js";
 import type { Block, DrawnBlocks } from "../common/blocks/block.js";
 import { TicketdError } from "../common/errors.js";
 

@@ -1,12 +1,12 @@
 import type { BlockStream, Channel } from "../failover/channel.js";
 import type { ClusterGuard } from "../failover/cluster-guard.js";
-import type { Connection } from "../failover/connection.js";
+import type { Link } from "../failover/link.js";
 
 /** The open streams of one sequence, one for each server that it has asked lately. */
 export class StreamPool {
   readonly #sequence: string;
   readonly #guard: ClusterGuard;
-  readonly #streams = new Map<Connection, { stream: BlockStream; used: boolean }>();
+  readonly #streams = new Map<Link, { stream: BlockStream; used: boolean }>();
 
   constructor(sequence: string, guard: ClusterGuard) {
     this.#guard = guard;
@@ -17,27 +17,27 @@ export class StreamPool {
     return this.#streams.size;
   }
 
-  /** A usable stream on the connection's present channel. */
-  streamTo(connection: Connection, channel: Channel): BlockStream {
-    const kept = this.#streams.get(connection);
+  /** A usable stream on the link's present channel. */
+  streamTo(link: Link, channel: Channel): BlockStream {
+    const kept = this.#streams.get(link);
     if (kept?.stream.usable && kept.stream.channel === channel) {
       kept.used = true;
       return kept.stream;
     }
     kept?.stream.end();
-    const stream = channel.openStream(this.#sequence, this.#guard.expectedOf(connection));
-    this.#streams.set(connection, { stream, used: true });
+    const stream = channel.openStream(this.#sequence, this.#guard.expectedOf(link));
+    this.#streams.set(link, { stream, used: true });
     return stream;
   }
 
   /** Ends the streams that have had no request since the last time this was called. */
   endIdle(): void {
-    for (const [connection, kept] of this.#streams) {
+    for (const [link, kept] of this.#streams) {
       if (kept.used || kept.stream.busy) {
         kept.used = false;
       } else {
         kept.stream.end();
-        this.#streams.delete(connection);
+        this.#streams.delete(link);
       }
     }
   }

@@ -2,12 +2,12 @@
 import { TicketdError } from "../common/errors.js";
 import { Code } from "../common/reasons.js";
 import type { Cancel, Channel } from "./channel.js";
-import type { Connection } from "./connection.js";
+import type { Link } from "./link.js";
 import { isFirm, weightOf } from "./refusals.js";
 import type { ServerPicker } from "./server-picker.js";
 
 export interface Attempt {
-  readonly connection: Connection;
+  readonly link: Link;
   readonly channel: Channel;
   readonly startedMs: number;
   /** Set while it awaits its answer. */
@@ -25,16 +25,16 @@ export function describeAttempts(attempts: readonly Attempt[], picker: ServerPic
     if (message === "silent") withoutMessage.push(`${label}: silent`);
     else labelsByMessage.set(message, [...(labelsByMessage.get(message) ?? []), label]);
   };
-  for (const { connection, failure } of attempts) {
-    said(connection.label, failure?.error.message ?? "silent");
+  for (const { link, failure } of attempts) {
+    said(link.label, failure?.error.message ?? "silent");
   }
-  for (const connection of list.connections) {
-    if (attempts.some((attempt) => attempt.connection === connection)) continue;
-    const why = picker.lastFailureOf(connection);
-    const missesRollCall = attempts.length === 0 && connection.heardAtMs === -Infinity;
-    if (missesRollCall) said(connection.label, why ?? "silent");
-    else if (why) said(`${connection.label} (just before)`, why);
-    else withoutMessage.push(`${connection.label}: not asked`);
+  for (const link of list.links) {
+    if (attempts.some((attempt) => attempt.link === link)) continue;
+    const why = picker.lastFailureOf(link);
+    const missesRollCall = attempts.length === 0 && link.heardAtMs === -Infinity;
+    if (missesRollCall) said(link.label, why ?? "silent");
+    else if (why) said(`${link.label} (just before)`, why);
+    else withoutMessage.push(`${link.label}: not asked`);
   }
   for (const { label, failure } of list.unresolved()) said(label, failure);
   const lines = [...labelsByMessage].map(([message, labels]) => `${labels.join(", ")}: ${message}`);
@@ -50,7 +50,7 @@ export function errorOfAttempts(attempts: readonly Attempt[], picker: ServerPick
   const errors = attempts.flatMap(({ failure }) => failure?.error ?? []);
   const chief = errors.toSorted((a, b) => weightOf(a) - weightOf(b)).at(-1);
   const alike = errors.filter(({ message }) => message === chief?.message);
-  const unanimous = alike.length === picker.failover.list.connections.length;
+  const unanimous = alike.length === picker.failover.list.links.length;
   if (chief && isFirm(chief) && unanimous) return chief;
   return new TicketdError(
     chief?.reason ?? "NO_SERVER",

@@ -1,7 +1,7 @@
 import { TicketdError } from "../common/errors.js";
 import { CLUSTER_HEADER } from "../common/reasons.js";
 import type { ProbeOutcome } from "./channel.js";
-import type { Connection } from "./connection.js";
+import type { Link } from "./link.js";
 import { RollCall, type RollCallOptions } from "./roll-call.js";
 
 export interface ClusterGuardOptions extends Omit<RollCallOptions, "onEnd"> {
@@ -21,7 +21,7 @@ export class ClusterGuard {
   /** Set while the servers disagree and none of them is of the cluster in use. Calls fail with it. */
   mix: TicketdError | undefined;
   readonly #options: ClusterGuardOptions;
-  readonly #reported = new WeakSet<Connection>();
+  readonly #reported = new WeakSet<Link>();
   #rollCallDue = false;
   #rollCall: RollCall | undefined;
 
@@ -47,20 +47,20 @@ export class ClusterGuard {
     this.#review();
   }
 
-  probed(connection: Connection, { clusterId, unreachable }: ProbeOutcome): void {
-    this.heard(connection, clusterId);
-    this.#rollCall?.probed(connection, unreachable === undefined);
+  probed(link: Link, { clusterId, unreachable }: ProbeOutcome): void {
+    this.heard(link, clusterId);
+    this.#rollCall?.probed(link, unreachable === undefined);
   }
 
   /** Notes the cluster that an answer names. A server that has yet to reach a node names none. */
-  heard(connection: Connection, clusterId: string | undefined): void {
-    if (clusterId === undefined || clusterId === connection.clusterId) return;
-    connection.clusterId = clusterId;
+  heard(link: Link, clusterId: string | undefined): void {
+    if (clusterId === undefined || clusterId === link.clusterId) return;
+    link.clusterId = clusterId;
     this.#review();
   }
 
-  /** Why the connection's last answer must not be used, if it must not. */
-  objectionTo({ clusterId }: Connection): TicketdError | undefined {
+  /** Why the link's last answer must not be used, if it must not. */
+  objectionTo({ clusterId }: Link): TicketdError | undefined {
     if (this.mix) return this.mix;
     if (clusterId === this.clusterId || !clusterId || !this.clusterId) return undefined;
     return new TicketdError(
@@ -74,14 +74,14 @@ export class ClusterGuard {
    * The cluster that a request to this server names, so that a stranger refuses it and changes
    * nothing. The last server of the cluster in use is free to come back as another.
    */
-  expectedOf(connection: Connection): string | undefined {
-    return this.#options.clusterId ?? (this.#isVouchedFor(connection) ? this.clusterId : undefined);
+  expectedOf(link: Link): string | undefined {
+    return this.#options.clusterId ?? (this.#isVouchedFor(link) ? this.clusterId : undefined);
   }
 
   /** Whether any listed server last answered for the cluster in use. */
-  #isVouchedFor(except?: Connection): boolean {
-    const vouches = (other: Connection) => other !== except && other.clusterId === this.clusterId;
-    return this.clusterId !== undefined && this.#options.list.connections.some(vouches);
+  #isVouchedFor(except?: Link): boolean {
+    const vouches = (other: Link) => other !== except && other.clusterId === this.clusterId;
+    return this.clusterId !== undefined && this.#options.list.links.some(vouches);
   }
 
   #endRollCall(): void {
@@ -94,27 +94,27 @@ export class ClusterGuard {
   /** Decides which cluster is in use, and who is a stranger to it. */
   #review(): void {
     if (this.#rollCallDue) return;
-    const { connections } = this.#options.list;
+    const { links } = this.#options.list;
     this.mix = undefined;
     if (this.#options.clusterId === undefined && !this.#isVouchedFor()) {
-      const named = [...new Set(connections.flatMap(({ clusterId }) => clusterId ?? []))];
-      if (named.length > 1) this.mix = mixOf(named, connections);
+      const named = [...new Set(links.flatMap(({ clusterId }) => clusterId ?? []))];
+      if (named.length > 1) this.mix = mixOf(named, links);
       else this.clusterId = named[0] ?? this.clusterId;
     }
     // Where no server is of the cluster in use, the calls fail and say so themselves.
     const servesOn = this.#isVouchedFor();
-    for (const connection of connections) {
-      const objection = this.objectionTo(connection);
-      connection.stranger = objection !== undefined;
-      if (!objection) this.#reported.delete(connection);
-      else if (servesOn) this.#report(connection, objection);
+    for (const link of links) {
+      const objection = this.objectionTo(link);
+      link.stranger = objection !== undefined;
+      if (!objection) this.#reported.delete(link);
+      else if (servesOn) this.#report(link, objection);
     }
   }
 
-  #report(connection: Connection, { message }: TicketdError): void {
-    if (this.#reported.has(connection)) return;
-    this.#reported.add(connection);
-    const text = `the server ${connection.label} is left out: ${message}`;
+  #report(link: Link, { message }: TicketdError): void {
+    if (this.#reported.has(link)) return;
+    this.#reported.add(link);
+    const text = `the server ${link.label} is left out: ${message}`;
     this.#options.onStranger(new TicketdError("WRONG_CLUSTER", text));
   }
 }
@@ -126,11 +126,9 @@ export const namesNoCluster = () =>
     `its answer names no cluster. Upgrade the server, or let the ${CLUSTER_HEADER} header through`,
   );
 
-function mixOf(clusterIds: readonly string[], connections: readonly Connection[]): TicketdError {
+function mixOf(clusterIds: readonly string[], links: readonly Link[]): TicketdError {
   const sides = clusterIds.map((id) => {
-    const labels = connections
-      .filter(({ clusterId }) => clusterId === id)
-      .map(({ label }) => label);
+    const labels = links.filter(({ clusterId }) => clusterId === id).map(({ label }) => label);
     return `cluster ${id} has ${labels.join(", ")}`;
   });
   return new TicketdError(

@@ -2,9 +2,9 @@ import type { TicketdError } from "../common/errors.js";
 import { type Attempt, describeAttempts, errorOfAttempts, hasFirmRefusal } from "./attempts.js";
 import type { Cancel, Channel, Reply } from "./channel.js";
 import { namesNoCluster } from "./cluster-guard.js";
-import type { Connection } from "./connection.js";
+import type { Link } from "./link.js";
 import { isCallersOwn, isUnreachable } from "./refusals.js";
-import type { Timer } from "./runtime.js";
+import type { Timer } from "./platform.js";
 import type { Failover, ServerPicker } from "./server-picker.js";
 
 /** While a request hangs on a silent server, one that failed this long ago gets another chance. */
@@ -14,7 +14,7 @@ export interface Request<T> {
   /** A second answer would waste much, so a server must be silent, not just slow, to be passed by. */
   readonly costly?: boolean;
   /** Sends it to one server. */
-  readonly send: (connection: Connection, channel: Channel, reply: Reply<T>) => Cancel;
+  readonly send: (link: Link, channel: Channel, reply: Reply<T>) => Cancel;
   /** False once every caller has left. */
   isWanted(): boolean;
   succeed(value: T): void;
@@ -42,8 +42,8 @@ export class HedgedRequest<T> {
   }
 
   start(): void {
-    const { runtime, list, budget } = this.#failover;
-    const nowMs = runtime.nowMs();
+    const { platform, list, budget } = this.#failover;
+    const nowMs = platform.nowMs();
     list.openRequests++;
     budget.earn();
     list.startDueChecks(nowMs);
@@ -72,19 +72,19 @@ export class HedgedRequest<T> {
     return hasFirmRefusal(attempts) ? errorOfAttempts(attempts, this.#picker) : undefined;
   }
 
-  #attemptOn(connection: Connection): Attempt | undefined {
-    return this.#attempts.find((attempt) => attempt.connection === connection);
+  #attemptOn(link: Link): Attempt | undefined {
+    return this.#attempts.find((attempt) => attempt.link === link);
   }
 
-  #send(connection: Connection, startedMs: number): void {
-    const earlier = this.#attemptOn(connection);
+  #send(link: Link, startedMs: number): void {
+    const earlier = this.#attemptOn(link);
     if (earlier) {
       earlier.cancel?.();
       this.#attempts = this.#attempts.filter((attempt) => attempt !== earlier);
     }
-    const attempt: Attempt = { connection, channel: connection.channel(), startedMs };
+    const attempt: Attempt = { link, channel: link.channel(), startedMs };
     this.#attempts.push(attempt);
-    attempt.cancel = this.#request.send(connection, attempt.channel, {
+    attempt.cancel = this.#request.send(link, attempt.channel, {
       succeed: (value, clusterId) => {
         attempt.cancel = undefined;
         if (this.#awaits(attempt)) this.#succeeded(attempt, value, clusterId);
@@ -104,30 +104,30 @@ export class HedgedRequest<T> {
   }
 
   #succeeded(attempt: Attempt, value: T, clusterId: string | undefined): void {
-    const { connection, channel, startedMs } = attempt;
-    const { runtime, list } = this.#failover;
-    const nowMs = runtime.nowMs();
-    connection.heard(channel, startedMs, nowMs);
-    connection.succeed();
-    list.guard.heard(connection, clusterId);
-    const objection = clusterId ? list.guard.objectionTo(connection) : namesNoCluster();
+    const { link, channel, startedMs } = attempt;
+    const { platform, list } = this.#failover;
+    const nowMs = platform.nowMs();
+    link.heard(channel, startedMs, nowMs);
+    link.succeed();
+    list.guard.heard(link, clusterId);
+    const objection = clusterId ? list.guard.objectionTo(link) : namesNoCluster();
     if (objection) {
-      this.#picker.shun(connection, objection.message, nowMs);
+      this.#picker.shun(link, objection.message, nowMs);
       this.#blame(attempt, objection);
       return;
     }
-    this.#picker.answered(connection, nowMs - startedMs);
+    this.#picker.answered(link, nowMs - startedMs);
     this.cancel();
     this.#request.succeed(value);
   }
 
   #excuse(attempt: Attempt, error: TicketdError): void {
-    attempt.failure = { error, atMs: this.#failover.runtime.nowMs(), excused: true };
+    attempt.failure = { error, atMs: this.#failover.platform.nowMs(), excused: true };
     this.#moveOn(attempt.failure.atMs);
   }
 
   #blame(attempt: Attempt, error: TicketdError): void {
-    attempt.failure = { error, atMs: this.#failover.runtime.nowMs(), excused: false };
+    attempt.failure = { error, atMs: this.#failover.platform.nowMs(), excused: false };
     this.#moveOn(attempt.failure.atMs);
   }
 
@@ -136,23 +136,23 @@ export class HedgedRequest<T> {
     error: TicketdError,
     { clusterId, stale }: { clusterId: string | undefined; stale: boolean },
   ): void {
-    const { connection, channel, startedMs } = attempt;
+    const { link, channel, startedMs } = attempt;
     // An old stream's end, or a channel that this client replaced, says nothing of the server now.
     if (isUnreachable(error)) {
-      if (stale || !connection.isOn(channel)) {
+      if (stale || !link.isOn(channel)) {
         this.#excuse(attempt, error);
       } else {
-        connection.fail(error.message);
+        link.fail(error.message);
         this.#blame(attempt, error);
       }
       return;
     }
-    const { runtime, list } = this.#failover;
-    const nowMs = runtime.nowMs();
-    connection.heard(channel, startedMs, nowMs);
-    list.guard.heard(connection, clusterId);
+    const { platform, list } = this.#failover;
+    const nowMs = platform.nowMs();
+    link.heard(channel, startedMs, nowMs);
+    list.guard.heard(link, clusterId);
     // What a stranger says of a name or a token holds only in its own cluster.
-    const objection = list.guard.objectionTo(connection);
+    const objection = list.guard.objectionTo(link);
     if (objection) {
       this.#blame(attempt, objection);
     } else if (isCallersOwn(error)) {
@@ -160,8 +160,8 @@ export class HedgedRequest<T> {
     } else if (error.reason === "STREAM_EXPIRED" && stale) {
       this.#excuse(attempt, error);
     } else {
-      if (error.reason === "DRAINING") connection.fail(error.message);
-      else this.#picker.shun(connection, error.message, nowMs);
+      if (error.reason === "DRAINING") link.fail(error.message);
+      else this.#picker.shun(link, error.message, nowMs);
       this.#blame(attempt, error);
     }
   }
@@ -194,10 +194,10 @@ export class HedgedRequest<T> {
    * to one that has been failing too adds load, and comes out of the budget. A firm refusal is no
    * sign of overload, and must not stand for lack of budget while another server could serve.
    */
-  #mayMoveTo(connection: Connection, nowMs: number): boolean {
+  #mayMoveTo(link: Link, nowMs: number): boolean {
     return (
-      this.#picker.isPromising(connection, nowMs) ||
-      (connection.healthy && hasFirmRefusal(this.#attempts)) ||
+      this.#picker.isPromising(link, nowMs) ||
+      (link.healthy && hasFirmRefusal(this.#attempts)) ||
       this.#failover.budget.trySpend(nowMs)
     );
   }
@@ -205,42 +205,43 @@ export class HedgedRequest<T> {
   /** The callers have left, or one server has refused firmly and only silent ones have not failed. */
   #isHopeless(): boolean {
     if (!this.#request.isWanted()) return true;
-    const isOut = (connection: Connection) =>
-      connection.silent || this.#attemptOn(connection)?.failure?.excused === false;
-    return hasFirmRefusal(this.#attempts) && this.#failover.list.connections.every(isOut);
+    const isOut = (link: Link) => link.silent || this.#attemptOn(link)?.failure?.excused === false;
+    return hasFirmRefusal(this.#attempts) && this.#failover.list.links.every(isOut);
   }
 
-  #hasHadItsTurn(connection: Connection): boolean {
-    const attempt = this.#attemptOn(connection);
+  #hasHadItsTurn(link: Link): boolean {
+    const attempt = this.#attemptOn(link);
     return attempt !== undefined && !attempt.failure?.excused;
   }
 
   #moveOnAtListChange(): void {
-    const { runtime, list } = this.#failover;
+    const { platform, list } = this.#failover;
     const listener = (this.#onListChange ??= () => {
       list.listeners.delete(listener);
       if (this.#over) return;
       // The wait was no server's silence.
       this.#hedgeTimer?.cancel();
       this.#setHedgeTimer();
-      this.#moveOn(runtime.nowMs());
+      this.#moveOn(platform.nowMs());
     });
     list.listeners.add(listener);
   }
 
   #setHedgeTimer(): void {
-    this.#hedgeTimer = this.#failover.runtime.after(this.#picker.hedgeAfterMs, () => this.#hedge());
+    this.#hedgeTimer = this.#failover.platform.after(this.#picker.hedgeAfterMs, () =>
+      this.#hedge(),
+    );
   }
 
   #hedge(): void {
-    const { runtime, list, budget } = this.#failover;
+    const { platform, list, budget } = this.#failover;
     const picker = this.#picker;
-    const nowMs = runtime.nowMs();
+    const nowMs = platform.nowMs();
     const pending = this.#attempts.filter((attempt) => !attempt.failure);
-    for (const { connection, channel, startedMs } of pending) {
+    for (const { link, channel, startedMs } of pending) {
       const hadTime = nowMs - startedMs > picker.hedgeAfterMs / 2;
-      const unheard = connection.heardAtMs <= startedMs;
-      if (hadTime && unheard && connection.isOn(channel)) connection.fail("silent");
+      const unheard = link.heardAtMs <= startedMs;
+      if (hadTime && unheard && link.isOn(channel)) link.fail("silent");
     }
     if (this.#isHopeless()) {
       this.#giveUp();
@@ -249,7 +250,7 @@ export class HedgedRequest<T> {
     this.#setHedgeTimer();
     list.startDueChecks(nowMs);
     if (list.guard.awaitsRollCall() || list.guard.mix) return;
-    const allSilent = pending.every(({ connection }) => connection.silent);
+    const allSilent = pending.every(({ link }) => link.silent);
     if (this.#request.costly && !allSilent) return;
     const next = picker.pick(nowMs, (other) => !this.#isWorthAsking(other, nowMs));
     if (!next) return;
@@ -259,12 +260,12 @@ export class HedgedRequest<T> {
   }
 
   /** One that was asked before must be healthy, and its attempt long failed or on a lost channel. */
-  #isWorthAsking(connection: Connection, nowMs: number): boolean {
-    const attempt = this.#attemptOn(connection);
-    if (!attempt) return !connection.stranger;
-    if (!connection.healthy) return false;
+  #isWorthAsking(link: Link, nowMs: number): boolean {
+    const attempt = this.#attemptOn(link);
+    if (!attempt) return !link.stranger;
+    if (!link.healthy) return false;
     const { failure, channel } = attempt;
-    return failure ? nowMs - failure.atMs >= FORGIVE_AFTER_MS : !connection.isOn(channel);
+    return failure ? nowMs - failure.atMs >= FORGIVE_AFTER_MS : !link.isOn(channel);
   }
 
   #giveUp(error = errorOfAttempts(this.#attempts, this.#picker)): void {

@@ -1,9 +1,9 @@
-import type { Connection } from "./connection.js";
-import type { Runtime, Timer } from "./runtime.js";
+import type { Link } from "./link.js";
+import type { Platform, Timer } from "./platform.js";
 
 export interface RollCallOptions {
-  readonly runtime: Runtime;
-  readonly list: { readonly connections: readonly Connection[]; readonly resolving: boolean };
+  readonly platform: Platform;
+  readonly list: { readonly links: readonly Link[]; readonly resolving: boolean };
   /** How long the others are waited for once one server has answered. */
   readonly graceMs: number;
   readonly onEnd: () => void;
@@ -15,8 +15,8 @@ export interface RollCallOptions {
  */
 export class RollCall {
   readonly #options: RollCallOptions;
-  readonly #asked = new Set<Connection>();
-  readonly #done = new Set<Connection>();
+  readonly #asked = new Set<Link>();
+  readonly #done = new Set<Link>();
   #graceTimer: Timer | undefined;
 
   constructor(options: RollCallOptions) {
@@ -24,33 +24,33 @@ export class RollCall {
   }
 
   /** Its probe has ended, with an answer or without. */
-  probed(connection: Connection, answered: boolean): void {
-    const { runtime, graceMs } = this.#options;
-    this.#done.add(connection);
-    if (answered) this.#graceTimer ??= runtime.after(graceMs, () => this.#endWithoutTheRest());
+  probed(link: Link, answered: boolean): void {
+    const { platform, graceMs } = this.#options;
+    this.#done.add(link);
+    if (answered) this.#graceTimer ??= platform.after(graceMs, () => this.#endWithoutTheRest());
     this.advance();
   }
 
   /** Call it to begin, and after each change of the list. */
   advance(): void {
-    const { runtime, list } = this.#options;
-    const { connections, resolving } = list;
-    const nobodyToDisagree = connections.length < 2;
-    if (!resolving && (nobodyToDisagree || connections.every((one) => this.#done.has(one)))) {
+    const { platform, list } = this.#options;
+    const { links, resolving } = list;
+    const nobodyToDisagree = links.length < 2;
+    if (!resolving && (nobodyToDisagree || links.every((one) => this.#done.has(one)))) {
       this.#end();
       return;
     }
-    for (const connection of connections) {
-      if (this.#asked.has(connection)) continue;
-      this.#asked.add(connection);
-      connection.probeNow(runtime.nowMs());
+    for (const link of links) {
+      if (this.#asked.has(link)) continue;
+      this.#asked.add(link);
+      link.probeNow(platform.nowMs());
     }
   }
 
   /** Those that are missing stay out of the rotation until they answer, so no call waits twice. */
   #endWithoutTheRest(): void {
-    for (const connection of this.#options.list.connections) {
-      if (!this.#done.has(connection)) connection.fail("silent");
+    for (const link of this.#options.list.links) {
+      if (!this.#done.has(link)) link.fail("silent");
     }
     this.#end();
   }

@@ -3,7 +3,7 @@ import { messageOf } from "../common/errors.js";
 import { type Address, formatAddress, parseServers } from "./address.js";
 import type { Dial } from "./channel.js";
 import { ClusterGuard, type ClusterGuardOptions } from "./cluster-guard.js";
-import { Connection, type ConnectionContext } from "./connection.js";
+import { Link, type LinkContext } from "./link.js";
 
 const RESOLVE_EVERY_MS = 5000;
 /** While a server is failing, since its name may be about to point elsewhere. */
@@ -28,25 +28,25 @@ interface Name extends Address {
 
 /** The servers behind a list of names. Names are looked up again only while calls are being made. */
 export class ServerList {
-  connections: readonly Connection[] = [];
+  links: readonly Link[] = [];
   /** Called after each lookup, each change of the list and each roll call. */
   readonly listeners = new Set<() => void>();
   readonly guard: ClusterGuard;
   /** Counted by the requests themselves. */
   openRequests = 0;
   #checkedAtMs = -Infinity;
-  readonly #context: ConnectionContext;
+  readonly #context: LinkContext;
   #names = new Map<string, Name>();
-  #byAddress = new Map<string, Connection>();
+  #byAddress = new Map<string, Link>();
 
   constructor({ dial, ...options }: ServerListOptions) {
-    const { runtime } = options;
+    const { platform } = options;
     this.guard = new ClusterGuard({ ...options, list: this, onRollCallEnd: () => this.#notify() });
     this.#context = {
-      runtime,
+      platform,
       dial,
-      isInUse: () => this.openRequests > 0 || runtime.nowMs() - this.#checkedAtMs < IN_USE_MS,
-      onProbed: (connection, outcome) => this.guard.probed(connection, outcome),
+      isInUse: () => this.openRequests > 0 || platform.nowMs() - this.#checkedAtMs < IN_USE_MS,
+      onProbed: (link, outcome) => this.guard.probed(link, outcome),
     };
   }
 
@@ -72,7 +72,7 @@ export class ServerList {
       return [label, this.#names.get(label) ?? fresh];
     });
     this.#names = new Map(entries);
-    this.startDueChecks(this.#context.runtime.nowMs());
+    this.startDueChecks(this.#context.platform.nowMs());
     this.#update();
   }
 
@@ -80,10 +80,10 @@ export class ServerList {
   startDueChecks(nowMs: number): void {
     this.#checkedAtMs = nowMs;
     let intervalMs = RESOLVE_EVERY_MS;
-    for (const connection of this.connections) {
-      if (connection.healthy) continue;
+    for (const link of this.links) {
+      if (link.healthy) continue;
       intervalMs = RESOLVE_SOON_MS;
-      connection.probeIfDue(nowMs);
+      link.probeIfDue(nowMs);
     }
     for (const name of this.#names.values()) {
       const isAddress = name.ips[0] === name.host;
@@ -101,13 +101,13 @@ export class ServerList {
   async #resolve(name: Name): Promise<void> {
     name.resolving = true;
     try {
-      const ips = await this.#context.runtime.lookUp(name.host);
+      const ips = await this.#context.platform.lookUp(name.host);
       name.ips = ips.sort().slice(0, MAX_ADDRESSES_A_NAME);
     } catch (error) {
       name.failure = `its name cannot be looked up (${messageOf(error)})`;
     }
     name.resolving = false;
-    name.resolvedAtMs = this.#context.runtime.nowMs();
+    name.resolvedAtMs = this.#context.platform.nowMs();
     this.#update();
   }
 
@@ -117,11 +117,11 @@ export class ServerList {
     for (const [label, name] of this.#names) {
       for (const ip of name.ips) {
         const key = `${label} ${ip}`;
-        this.#byAddress.set(key, before.get(key) ?? new Connection(name, ip, this.#context));
+        this.#byAddress.set(key, before.get(key) ?? new Link(name, ip, this.#context));
       }
     }
-    this.connections = [...this.#byAddress.values()];
-    for (const [key, connection] of before) if (!this.#byAddress.has(key)) connection.close();
+    this.links = [...this.#byAddress.values()];
+    for (const [key, link] of before) if (!this.#byAddress.has(key)) link.close();
     this.guard.listChanged([...this.#byAddress.keys()].some((key) => !before.has(key)));
     this.#notify();
   }

@@ -1,7 +1,7 @@
-import type { Connection } from "./connection.js";
+import type { Link } from "./link.js";
 import { rendezvousOrder } from "./rendezvous.js";
 import type { RetryBudget } from "./retry-budget.js";
-import type { Runtime } from "./runtime.js";
+import type { Platform } from "./platform.js";
 import type { ServerList } from "./server-list.js";
 
 /** How long a server that turned a request down is passed over for others of its kind. */
@@ -15,28 +15,28 @@ const Rank = { SILENT: 1, FAILING: 2, SHUNNED: 3, PROMISING: 4 } as const;
 
 /** What all the requests of one client share. */
 export interface Failover {
-  readonly runtime: Runtime;
+  readonly platform: Platform;
   readonly list: ServerList;
   readonly budget: RetryBudget;
 }
 
 /**
  * Chooses servers for one kind of request, such as one sequence's. A server may be unable to serve
- * one sequence and well otherwise, so that is remembered here and not in its `Connection`.
+ * one sequence and well otherwise, so that is remembered here and not in its `Link`.
  */
 export class ServerPicker {
   readonly failover: Failover;
   readonly #minHedgeMs: number;
-  readonly #refusals = new WeakMap<Connection, { untilMs: number; why: string }>();
+  readonly #refusals = new WeakMap<Link, { untilMs: number; why: string }>();
   #turn: number;
   #usualMs = 0;
   /** Set once it no longer goes round the servers. `order` is that of the list in `of`. */
-  #route: { sequence: string; of: readonly Connection[]; order: Connection[] } | undefined;
+  #route: { sequence: string; of: readonly Link[]; order: Link[] } | undefined;
 
   constructor(failover: Failover, minHedgeMs: number) {
     this.failover = failover;
     this.#minHedgeMs = minHedgeMs;
-    this.#turn = Math.floor(failover.runtime.random() * 2 ** 20);
+    this.#turn = Math.floor(failover.platform.random() * 2 ** 20);
   }
 
   /** Longer where answers usually take long: from far away, or for Snowflake IDs in bulk. */
@@ -49,59 +49,59 @@ export class ServerPicker {
     this.#route ??= { sequence, of: [], order: [] };
   }
 
-  answered(connection: Connection, tookMs: number): void {
+  answered(link: Link, tookMs: number): void {
     this.#usualMs += (tookMs - this.#usualMs) * LATEST_WEIGHT;
-    this.#refusals.delete(connection);
+    this.#refusals.delete(link);
   }
 
-  shun(connection: Connection, why: string, nowMs: number): void {
-    this.#refusals.set(connection, { untilMs: nowMs + SHUN_MS, why });
+  shun(link: Link, why: string, nowMs: number): void {
+    this.#refusals.set(link, { untilMs: nowMs + SHUN_MS, why });
   }
 
   /** Whether it is healthy, and has not just turned such a request down. */
-  isPromising(connection: Connection, nowMs: number): boolean {
-    return connection.healthy && nowMs >= (this.#refusals.get(connection)?.untilMs ?? 0);
+  isPromising(link: Link, nowMs: number): boolean {
+    return link.healthy && nowMs >= (this.#refusals.get(link)?.untilMs ?? 0);
   }
 
-  lastFailureOf(connection: Connection): string | undefined {
-    const objection = this.failover.list.guard.objectionTo(connection);
+  lastFailureOf(link: Link): string | undefined {
+    const objection = this.failover.list.guard.objectionTo(link);
     if (objection) return objection.message;
-    return connection.healthy ? this.#refusals.get(connection)?.why : connection.lastFailure;
+    return link.healthy ? this.#refusals.get(link)?.why : link.lastFailure;
   }
 
   /** Of the servers that are not ruled out, the next in turn among those of the highest rank. */
-  pick(nowMs: number, isRuledOut?: (connection: Connection) => boolean): Connection | undefined {
-    const connections = this.#inOrder();
-    let best: Connection | undefined;
+  pick(nowMs: number, isRuledOut?: (link: Link) => boolean): Link | undefined {
+    const links = this.#inOrder();
+    let best: Link | undefined;
     let bestRank = 0;
     const firstTurn = this.#route ? 0 : this.#turn;
-    for (let step = 0; step < connections.length && bestRank < Rank.PROMISING; step++) {
-      const at = (firstTurn + step) % connections.length;
-      const connection = connections[at];
-      if (!connection || isRuledOut?.(connection)) continue;
-      const rank = this.#rankOf(connection, nowMs);
+    for (let step = 0; step < links.length && bestRank < Rank.PROMISING; step++) {
+      const at = (firstTurn + step) % links.length;
+      const link = links[at];
+      if (!link || isRuledOut?.(link)) continue;
+      const rank = this.#rankOf(link, nowMs);
       if (rank <= bestRank) continue;
-      best = connection;
+      best = link;
       bestRank = rank;
-      this.#turn = (at + 1) % connections.length;
+      this.#turn = (at + 1) % links.length;
     }
     return best;
   }
 
-  #inOrder(): readonly Connection[] {
-    const { connections } = this.failover.list;
+  #inOrder(): readonly Link[] {
+    const { links } = this.failover.list;
     const route = this.#route;
-    if (!route) return connections;
-    if (route.of !== connections) {
-      route.of = connections;
-      route.order = rendezvousOrder(route.sequence, connections);
+    if (!route) return links;
+    if (route.of !== links) {
+      route.of = links;
+      route.order = rendezvousOrder(route.sequence, links);
     }
     return route.order;
   }
 
-  #rankOf(connection: Connection, nowMs: number): number {
-    if (this.isPromising(connection, nowMs)) return Rank.PROMISING;
-    if (connection.healthy) return Rank.SHUNNED;
-    return connection.silent ? Rank.SILENT : Rank.FAILING;
+  #rankOf(link: Link, nowMs: number): number {
+    if (this.isPromising(link, nowMs)) return Rank.PROMISING;
+    if (link.healthy) return Rank.SHUNNED;
+    return link.silent ? Rank.SILENT : Rank.FAILING;
   }
 }

@@ -1,10 +1,10 @@
 import {
-  Call,
+  PendingCall,
   type CallOptions,
   closed,
   MAX_WAITING_CALLS,
   tooManyCalls,
-} from "../batching/call.js";
+} from "../batching/pending-call.js";
 import { Deadlines } from "../batching/deadlines.js";
 import type { DrawnBlocks } from "../common/blocks/block.js";
 import { TicketdError } from "../common/errors.js";
@@ -27,11 +27,11 @@ export interface Supplier {
   onClose(): void;
 }
 
-class EnsureCall extends Call<undefined> {
+class EnsureCall extends PendingCall<undefined> {
   count = 0;
 }
 
-type WaitingCall = Call<bigint> | EnsureCall;
+type WaitingCall = PendingCall<bigint> | EnsureCall;
 
 const countOf = (call: WaitingCall) => (call instanceof EnsureCall ? call.count : 1);
 
@@ -135,7 +135,7 @@ export class Prefetch {
   #waitForNext(options: CallOptions | undefined): Promise<bigint> {
     return new Promise((resolve, reject) => {
       this.#checkOpen();
-      this.#serveOrWait(new Call(resolve, reject, this.#supplier.timeoutMs, options));
+      this.#serveOrWait(new PendingCall(resolve, reject, this.#supplier.timeoutMs, options));
     });
   }
 

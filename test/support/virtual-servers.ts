@@ -94,10 +94,10 @@ export function virtualServers(specs, { clusterId, listed = Object.keys(specs) }
     ];
   });
   const servers = Object.fromEntries(entries);
-  const runtime = { nowMs: clock.nowMs, after: clock.after, random: () => 0 };
+  const platform = { nowMs: clock.nowMs, after: clock.after, random: () => 0 };
   const warnings = [];
   const list = new ServerList({
-    runtime,
+    platform,
     dial: (_, ip) => channelTo(entries.find(([, server]) => server.ip === ip)[1], clock),
     clusterId,
     graceMs: 100,
@@ -105,7 +105,7 @@ export function virtualServers(specs, { clusterId, listed = Object.keys(specs) }
   });
   const setServers = (names) => list.set(names.map((name) => servers[name].ip));
   setServers(listed);
-  const failover = { runtime, list, budget: new RetryBudget() };
+  const failover = { platform, list, budget: new RetryBudget() };
   const shared = new ServerPicker(failover, 100);
 
   /** Runs one request to its end. With `sequence`, it is routed by that name. */
@@ -116,8 +116,7 @@ export function virtualServers(specs, { clusterId, listed = Object.keys(specs) }
     let outcome;
     const request = new HedgedRequest(picker, {
       costly,
-      send: (connection, channel, reply) =>
-        channel.call({}, list.guard.expectedOf(connection), reply),
+      send: (link, channel, reply) => channel.call({}, list.guard.expectedOf(link), reply),
       isWanted: () => true,
       succeed: (by) => (outcome = { by }),
       fail: ({ reason, message }) => (outcome = { reason, message }),

@@ -1,7 +1,7 @@
 import { Backoff } from "../common/backoff.js";
 import { type Address, formatAddress } from "./address.js";
 import type { Cancel, Channel, Dial, ProbeOutcome } from "./channel.js";
-import type { Runtime, Timer } from "./runtime.js";
+import type { Platform, Timer } from "./platform.js";
 
 /** A probe is overdue after twice as long as the server's last answer took, within these bounds. */
 const MIN_PROBE_MS = 1000;
@@ -10,12 +10,12 @@ const MAX_PROBE_MS = 5000;
 const CONNECT_BUDGET_MS = 10_000;
 const STRANGER_PROBE_MS = 1000;
 
-export interface ConnectionContext {
-  readonly runtime: Runtime;
+export interface LinkContext {
+  readonly platform: Platform;
   readonly dial: Dial;
   /** Whether calls are being made. */
   isInUse(): boolean;
-  onProbed(connection: Connection, outcome: ProbeOutcome): void;
+  onProbed(link: Link, outcome: ProbeOutcome): void;
 }
 
 interface Probe {
@@ -27,7 +27,7 @@ interface Probe {
 }
 
 /** One server's address: the channel to it, and whether it is in the rotation. */
-export class Connection {
+export class Link {
   /** `IP:PORT`, which is the same whatever name a client knows the server by. */
   readonly address: string;
   /** For messages: the name, and the address where that differs. */
@@ -41,7 +41,7 @@ export class Connection {
   clusterId: string | undefined;
   /** Set while that is not the client's cluster. */
   stranger = false;
-  readonly #context: ConnectionContext;
+  readonly #context: LinkContext;
   readonly #dial: () => Channel;
   readonly #backoff: Backoff;
   #channel: Channel | undefined;
@@ -54,13 +54,13 @@ export class Connection {
   #probeAtMs = 0;
   #lastTookMs = 0;
 
-  constructor(name: Address, ip: string, context: ConnectionContext) {
-    const { runtime, dial } = context;
+  constructor(name: Address, ip: string, context: LinkContext) {
+    const { platform, dial } = context;
     this.address = formatAddress({ host: ip, port: name.port });
     this.label = ip === name.host ? this.address : `${formatAddress(name)} (${ip})`;
     this.#context = context;
     this.#dial = () => dial(name, ip);
-    this.#backoff = new Backoff({ minDelayMs: 100, maxDelayMs: 2000, random: runtime.random });
+    this.#backoff = new Backoff({ minDelayMs: 100, maxDelayMs: 2000, random: platform.random });
   }
 
   get healthy(): boolean {
@@ -114,7 +114,7 @@ export class Connection {
       channel,
       startedMs: nowMs,
       cancel: channel.probe((outcome) => this.#probed(probe, outcome)),
-      timer: this.#context.runtime.after(limitMs, () => this.#overdue(probe)),
+      timer: this.#context.platform.after(limitMs, () => this.#overdue(probe)),
     };
     this.#probe = probe;
   }
@@ -126,7 +126,7 @@ export class Connection {
   }
 
   #probed(probe: Probe, outcome: ProbeOutcome): void {
-    const nowMs = this.#context.runtime.nowMs();
+    const nowMs = this.#context.platform.nowMs();
     if (outcome.unreachable === undefined) this.heard(probe.channel, probe.startedMs, nowMs);
     if (probe === this.#slowProbe) this.#dropSlowProbe();
     else this.#dropProbe();
@@ -161,9 +161,9 @@ export class Connection {
 
   /** A probe keeps the process alive, so it does not outlast the calls for long. */
   #waitOn(slow: Probe): void {
-    const { runtime } = this.#context;
-    if (this.#context.isInUse() && runtime.nowMs() - slow.startedMs < CONNECT_BUDGET_MS) {
-      slow.timer = runtime.after(MIN_PROBE_MS, () => this.#waitOn(slow));
+    const { platform } = this.#context;
+    if (this.#context.isInUse() && platform.nowMs() - slow.startedMs < CONNECT_BUDGET_MS) {
+      slow.timer = platform.after(MIN_PROBE_MS, () => this.#waitOn(slow));
     } else {
       this.#dropSlowProbe();
       this.#context.onProbed(this, { serving: false, unreachable: "silent" });
@@ -177,12 +177,12 @@ export class Connection {
     this.#channel = slow.channel;
     this.#probe = slow;
     slow.timer.cancel();
-    slow.timer = this.#context.runtime.after(MIN_PROBE_MS, () => this.#overdue(slow));
+    slow.timer = this.#context.platform.after(MIN_PROBE_MS, () => this.#overdue(slow));
   }
 
   #backOff(): void {
     this.#backoff.fail();
-    this.#probeAtMs = this.#context.runtime.nowMs() + this.#backoff.delayMs();
+    this.#probeAtMs = this.#context.platform.nowMs() + this.#backoff.delayMs();
   }
 
   #dropProbe(): void {

@@ -1,7 +1,7 @@
 import dns from "node:dns/promises";
-import type { Runtime } from "./failover/runtime.js";
+import type { Platform } from "./platform.js";
 
-export const systemRuntime: Runtime = {
+export const systemPlatform: Platform = {
   nowMs: () => performance.now(),
   after(delayMs, action) {
     const timeout = setTimeout(action, delayMs);

@@ -3,7 +3,7 @@ export interface Timer {
 }
 
 /** What failover needs of the outside world, other than channels. Tests hand in virtual time. */
-export interface Runtime {
+export interface Platform {
   /** From a monotonic clock. */
   nowMs(): number;
   /** The timer keeps the process alive. */

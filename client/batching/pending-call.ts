@@ -21,14 +21,14 @@ const aborted = (signal: AbortSignal) =>
   new TicketdError("ABORTED", "the call was aborted", { cause: signal.reason });
 
 /** One listener a signal, however many calls share it: adding one costs a scan of the others. */
-const callsBySignal = new WeakMap<AbortSignal, Set<Call<never>>>();
+const callsBySignal = new WeakMap<AbortSignal, Set<PendingCall<never>>>();
 
 function onAbort(this: AbortSignal): void {
   for (const call of callsBySignal.get(this) ?? []) call.fail(aborted(this));
 }
 
 /** A caller that is waiting. It is settled once, and then holds on to nothing. */
-export class Call<T> {
+export class PendingCall<T> {
   settled = false;
   readonly timeoutMs: number;
   readonly deadlineMs: number;

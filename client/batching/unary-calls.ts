@@ -1,5 +1,5 @@
-import { Call, type CallOptions } from "../batching/call.js";
-import { Deadlines } from "../batching/deadlines.js";
+import { PendingCall, type CallOptions } from "./pending-call.js";
+import { Deadlines } from "./deadlines.js";
 import type { TicketdError } from "../common/errors.js";
 import { HedgedRequest } from "../failover/hedged-request.js";
 import type { ServerPicker } from "../failover/server-picker.js";
@@ -15,7 +15,7 @@ interface Method<Request, Response> {
 export class UnaryCalls {
   readonly #picker: ServerPicker;
   readonly #timeoutMs: number;
-  readonly #open = new Set<Call<never>>();
+  readonly #open = new Set<PendingCall<never>>();
   #closed: TicketdError | undefined;
 
   constructor(picker: ServerPicker, timeoutMs: number) {
@@ -35,10 +35,9 @@ export class UnaryCalls {
     let release = () => undefined;
     try {
       return await new Promise<Response>((resolve, reject) => {
-        const call = new Call(resolve, reject, this.#timeoutMs, options);
+        const call = new PendingCall(resolve, reject, this.#timeoutMs, options);
         const hedged = new HedgedRequest<Response>(this.#picker, {
-          send: (connection, channel, reply) =>
-            channel.call(encoded, guard.expectedOf(connection), reply),
+          send: (link, channel, reply) => channel.call(encoded, guard.expectedOf(link), reply),
           isWanted: () => !call.settled,
           succeed: (response) => call.succeed(response),
           fail: (error) => call.fail(error),
