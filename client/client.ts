@@ -9,7 +9,6 @@ import {
   checkCount,
   checkId,
   checkName,
-  checkRange,
   DEFAULT_SEQUENCE,
   MAX_BLOCKS_COUNT,
   MAX_ID,
@@ -21,8 +20,9 @@ import { type Failover, ServerPicker } from "./failover/server-picker.js";
 import { accessOf } from "./grpc/access.js";
 import { GrpcChannel } from "./grpc/grpc-channel.js";
 import { type BatchSource, drawLargeBatch } from "./batching/large-batch.js";
-import { type ClientOptions, clusterIdOf, routesBySequence } from "./options.js";
-import { Prefetch, type PrefetchOptions } from "./prefetch/prefetch.js";
+import { type ClientOptions, settingsOf } from "./options.js";
+import { Prefetch } from "./prefetch/prefetch.js";
+import type { PrefetchOptions } from "./prefetch/prefetch-options.js";
 import { systemPlatform as platform } from "./failover/system-platform.js";
 import { UnaryCalls } from "./batching/unary-calls.js";
 
@@ -33,9 +33,6 @@ const UNARY_HEDGE_MS = 1000;
 /** Past this many, the oldest name is forgotten, and learned again from its next answer. */
 const MAX_ORDERED_NAMES = 10_000;
 const ORDERED: DrawnBlocks = { blocks: [], maxAgeMs: 0, ordered: true };
-
-const warn = ({ message, reason }: TicketdError) =>
-  process.emitWarning(message, { type: "TicketdWarning", code: reason });
 
 /** Gets IDs from a fleet of servers. Every failure is a `TicketdError`. */
 export class Client {
@@ -53,19 +50,19 @@ export class Client {
 
   /** Use `createClient`. */
   constructor(options: ClientOptions) {
-    this.#timeoutMs = checkRange("timeoutMs", options.timeoutMs ?? 5000, 1);
-    this.#hedgeAfterMs = checkRange("hedgeAfterMs", options.hedgeAfterMs ?? 100, 1);
-    this.#routesBySequence = routesBySequence(options.routing);
-    const { onWarning = warn } = options;
-    const access = accessOf(options);
+    const settings = settingsOf(options);
+    this.#timeoutMs = settings.timeoutMs;
+    this.#hedgeAfterMs = settings.hedgeAfterMs;
+    this.#routesBySequence = settings.routing === "by-sequence";
+    const access = accessOf(settings);
     const dial: Dial = (name, ip) => new GrpcChannel(name, ip, access);
     const list = new ServerList({
       platform,
       dial,
-      clusterId: clusterIdOf(options),
+      clusterId: settings.clusterId,
       graceMs: this.#hedgeAfterMs,
       // Later, so that what the listener throws or calls does not upset the request in hand.
-      onStranger: (warning) => queueMicrotask(() => onWarning(warning)),
+      onStranger: (warning) => void Promise.resolve(warning).then(settings.onWarning),
     });
     list.set(options.servers);
     this.#failover = { platform, list, budget: new RetryBudget() };

@@ -15,5 +15,6 @@ export type { Block, DrawnBlocks } from "./common/blocks/block.js";
 export { TicketdError } from "./common/errors.js";
 export type { TlsOptions } from "./grpc/access.js";
 export type { ClientOptions } from "./options.js";
-export type { Prefetch, PrefetchOptions } from "./prefetch/prefetch.js";
+export type { Prefetch } from "./prefetch/prefetch.js";
+export type { PrefetchOptions } from "./prefetch/prefetch-options.js";
 export { Code, type Reason } from "./common/reasons.js";

@@ -1,5 +1,8 @@
-import { quote, TicketdError } from "./common/errors.js";
+import { isIP } from "node:net";
+import * as v from "valibot";
+import type { TicketdError } from "./common/errors.js";
 import { isToken } from "./common/limits.js";
+import { checkOptions, listener, numberFrom, optionsOf } from "./common/option-checks.js";
 import type { TlsOptions } from "./grpc/access.js";
 
 export interface ClientOptions {
@@ -22,20 +25,68 @@ export interface ClientOptions {
   onWarning?: (warning: TicketdError) => void;
 }
 
-/** An empty one is refused: a variable that was never set must not turn the check off. */
-export function clusterIdOf({ clusterId }: ClientOptions): string | undefined {
-  const id = clusterId?.trim().toLowerCase();
-  if (id === undefined || isToken(id)) return id;
-  throw new TicketdError(
-    "INVALID_ARGUMENT",
-    `clusterId must be the id that \`ticketd status\` shows, or be left out; got ${quote(id)}`,
-  );
-}
+const warn = ({ message, reason }: TicketdError) =>
+  process.emitWarning(message, { type: "TicketdWarning", code: reason });
 
-export function routesBySequence(routing = "round-robin"): boolean {
-  if (routing === "round-robin" || routing === "by-sequence") return routing === "by-sequence";
-  throw new TicketdError(
-    "INVALID_ARGUMENT",
-    `routing must be "round-robin" or "by-sequence"; got ${quote(routing)}`,
+const lowerCase = (isValid: (text: string) => boolean, rule: string) =>
+  v.message(
+    v.pipe(v.string(), v.trim(), v.toLowerCase(), v.check(isValid)),
+    ({ received }) => `${rule}; got ${received}`,
   );
-}
+
+const pem = v.custom<string | Buffer>(
+  (input) => typeof input === "string" || ArrayBuffer.isView(input) || Array.isArray(input),
+  "must be PEM, as a string or a Buffer",
+);
+
+const TLS = optionsOf({
+  ca: v.optional(
+    v.pipe(
+      pem,
+      // Node takes an empty `ca` for none, and would trust its own authorities in its place.
+      v.check(
+        (ca) => ca.toString().trim() !== "",
+        "is empty. Give the authority's certificate as PEM, or leave ca out to trust Node's own",
+      ),
+    ),
+  ),
+  cert: v.optional(pem),
+  key: v.optional(pem),
+  servername: v.optional(
+    lowerCase(
+      (name) => isIP(name) > 0 || /^[\w.-]{1,253}$/.test(name),
+      "is a host name with no scheme or port, such as ids.example.com",
+    ),
+  ),
+});
+
+const CLIENT = optionsOf({
+  servers: v.message(v.array(v.string()), 'must be addresses, such as ["ids-a:50051"]'),
+  // Checked here, because grpc-js would quote a bad value in its error.
+  token: v.optional(
+    v.message(
+      v.pipe(v.string(), v.trim(), v.check(isToken)),
+      "must be 1 to 1024 printable ASCII characters, without spaces",
+    ),
+  ),
+  tls: v.nullish(
+    v.lazy((input) => (typeof input === "boolean" ? v.boolean() : TLS)),
+    false,
+  ),
+  timeoutMs: v.nullish(numberFrom(1), 5000),
+  hedgeAfterMs: v.nullish(numberFrom(1), 100),
+  // An empty one is refused: a variable that was never set must not turn the check off.
+  clusterId: v.optional(
+    lowerCase(isToken, "must be the id that `ticketd status` shows, or be left out"),
+  ),
+  routing: v.optional(
+    v.picklist(
+      ["round-robin", "by-sequence"],
+      ({ received }) => `must be "round-robin" or "by-sequence"; got ${received}`,
+    ),
+  ),
+  onWarning: v.optional(listener<TicketdError>(), () => warn),
+} satisfies Record<keyof ClientOptions, v.GenericSchema>);
+
+/** The options, tidied and with their defaults. */
+export const settingsOf = (options: ClientOptions) => checkOptions(CLIENT, options);

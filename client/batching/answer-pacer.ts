@@ -1,5 +1,6 @@
 import type { DrawnBlocks } from "../common/blocks/block.js";
 import { BlockQueue } from "../common/blocks/block-queue.js";
+import { setImmediate } from "../common/real-time.js";
 import { askedBy, type BatchedCall, type BulkCall, distribute } from "./distribute.js";
 
 /** This many calls are worth a request of their own, beside one that is under way. */

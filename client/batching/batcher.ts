@@ -1,5 +1,6 @@
 import type { DrawnBlocks } from "../common/blocks/block.js";
 import type { TicketdError } from "../common/errors.js";
+import { clearInterval, setInterval } from "../common/real-time.js";
 import { HedgedRequest } from "../failover/hedged-request.js";
 import type { ServerPicker } from "../failover/server-picker.js";
 import { AnswerPacer, MIN_OVERLAP } from "./answer-pacer.js";

@@ -1,4 +1,5 @@
 import { TicketdError } from "../common/errors.js";
+import { clearTimeout, performance, setTimeout } from "../common/real-time.js";
 import type { PendingCall } from "./pending-call.js";
 
 /** Times out many calls on one timer, since a timer for each would cost more than its ID. */

@@ -2,6 +2,7 @@ import type { Sequence } from "../../proto/index.js";
 import type { CallOptions } from "./pending-call.js";
 import type { Block, DrawnBlocks } from "../common/blocks/block.js";
 import { TicketdError } from "../common/errors.js";
+import { performance } from "../common/real-time.js";
 
 /** The look at the sequence needs a node, and the batch may not, so it gets only this share. */
 const LOOKUP_SHARE_OF_TIMEOUT = 1 / 4;

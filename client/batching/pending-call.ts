@@ -1,10 +1,13 @@
 import { TicketdError } from "../common/errors.js";
-import { checkRange } from "../common/limits.js";
+import { checkOptions, numberFrom, optionsOf } from "../common/option-checks.js";
+import { performance } from "../common/real-time.js";
 
 export interface CallOptions {
   signal?: AbortSignal;
   timeoutMs?: number;
 }
+
+const TIMEOUT = optionsOf({ timeoutMs: numberFrom(0) });
 
 /** The most calls that may wait on one sequence, or on one prefetch. */
 export const MAX_WAITING_CALLS = 1_000_000;
@@ -47,7 +50,7 @@ export class PendingCall<T> {
     this.#reject = reject;
     const timeoutMs = options?.timeoutMs;
     this.timeoutMs =
-      timeoutMs === undefined ? defaultTimeoutMs : checkRange("timeoutMs", timeoutMs, 0);
+      timeoutMs === undefined ? defaultTimeoutMs : checkOptions(TIMEOUT, options).timeoutMs;
     this.deadlineMs = performance.now() + this.timeoutMs;
     const signal = (this.#signal = options?.signal);
     if (!signal) return;

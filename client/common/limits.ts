@@ -49,11 +49,3 @@ export function checkId(id: unknown, max: bigint, field = "an ID"): void {
     throw new TicketdError("INVALID_ID", `${field} must be from 0 to ${max} here; got ${id}`);
   }
 }
-
-/** The longest that Node's timers hold. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
-
-export function checkRange(name: string, value: number, min: number, max = MAX_TIMER_MS): number {
-  if (typeof value === "number" && value >= min && value <= max) return value;
-  throw new TicketdError("INVALID_ARGUMENT", `${name} must be from ${min} to ${max}; got ${value}`);
-}

@@ -1,4 +1,5 @@
 import dns from "node:dns/promises";
+import { clearTimeout, performance, setTimeout } from "../common/real-time.js";
 import type { Platform } from "./platform.js";
 
 export const systemPlatform: Platform = {

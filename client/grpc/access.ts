@@ -1,8 +1,6 @@
-import { isIP } from "node:net";
 import { checkServerIdentity, createSecureContext, type SecureContext } from "node:tls";
 import { type ChannelCredentials, credentials, Metadata } from "@grpc/grpc-js";
-import { messageOf, quote, TicketdError } from "../common/errors.js";
-import { isToken } from "../common/limits.js";
+import { messageOf, TicketdError } from "../common/errors.js";
 import { CLUSTER_HEADER } from "../common/reasons.js";
 
 /** PEM text, not file names. */
@@ -28,29 +26,19 @@ export interface Access {
 }
 
 export function accessOf({ token, tls }: { token?: string; tls?: boolean | TlsOptions }): Access {
-  const metadata = new Metadata();
-  if (token !== undefined) {
-    // Checked here, because grpc-js would quote a bad value in its error.
-    if (!isToken(token.trim())) {
-      throw new TicketdError(
-        "INVALID_ARGUMENT",
-        "token must be 1 to 1024 printable ASCII characters, without spaces",
-      );
-    }
-    metadata.set("authorization", `Bearer ${token.trim()}`);
-  }
+  // A new one for each call, since OpenTelemetry's instrumentation writes the call's trace into it.
   const metadataFor = (clusterId: string | undefined) => {
-    if (clusterId === undefined) return metadata;
-    const copy = metadata.clone();
-    copy.set(CLUSTER_HEADER, clusterId);
-    return copy;
+    const metadata = new Metadata();
+    if (token !== undefined) metadata.set("authorization", `Bearer ${token}`);
+    if (clusterId !== undefined) metadata.set(CLUSTER_HEADER, clusterId);
+    return metadata;
   };
   if (!tls) return { tls: false, metadataFor, credentialsFor: () => credentials.createInsecure() };
   const options = tls === true ? {} : tls;
   const context = secureContextOf(options);
   return {
     tls: true,
-    servername: servernameOf(options),
+    servername: options.servername,
     metadataFor,
     credentialsFor: (host) =>
       credentials.createFromSecureContext(context, {
@@ -59,23 +47,7 @@ export function accessOf({ token, tls }: { token?: string; tls?: boolean | TlsOp
   };
 }
 
-function servernameOf({ servername }: TlsOptions): string | undefined {
-  const name = servername?.trim().toLowerCase();
-  if (name === undefined || isIP(name) || /^[\w.-]{1,253}$/.test(name)) return name;
-  throw new TicketdError(
-    "INVALID_ARGUMENT",
-    `tls.servername is a host name with no scheme or port, such as ids.example.com; got ${quote(name)}`,
-  );
-}
-
 function secureContextOf({ ca, cert, key }: TlsOptions): SecureContext {
-  // Node takes an empty `ca` for none, and would trust its own authorities in its place.
-  if (ca?.toString().trim() === "") {
-    throw new TicketdError(
-      "INVALID_ARGUMENT",
-      "tls.ca is empty. Give the authority's certificate as PEM, or leave ca out to trust Node's own",
-    );
-  }
   try {
     if (!cert !== !key) throw new Error("cert and key go together");
     // As `ca`, text that is not a certificate would be ignored without a word.

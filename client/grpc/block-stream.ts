@@ -2,6 +2,7 @@ import type { ClientDuplexStream, Metadata, StatusObject } from "@grpc/grpc-js";
 import { IdServiceService, type StreamBlocksResponse } from "../../proto/index.js";
 import { countOf, type DrawnBlocks } from "../common/blocks/block.js";
 import { TicketdError } from "../common/errors.js";
+import { clearTimeout, setTimeout } from "../common/real-time.js";
 import type { BlockStream, Cancel, Doubt, Reply } from "../failover/channel.js";
 import type { GrpcChannel } from "./grpc-channel.js";
 import { clusterIdIn, errorOf } from "./status.js";

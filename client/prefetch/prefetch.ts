@@ -9,13 +9,10 @@ import { Deadlines } from "../batching/deadlines.js";
 import type { DrawnBlocks } from "../common/blocks/block.js";
 import { TicketdError } from "../common/errors.js";
 import { checkCount } from "../common/limits.js";
+import { performance, setImmediate } from "../common/real-time.js";
 import { Lots } from "./lots.js";
-import { type Demand, RefillPlan, type SizeOptions } from "./refill-plan.js";
-
-export interface PrefetchOptions extends SizeOptions {
-  /** Hears of each refill that fails, which callers of `tryNext` otherwise never do. */
-  onError?: (error: TicketdError) => void;
-}
+import { type PrefetchOptions, prefetchSettingsOf } from "./prefetch-options.js";
+import { type Demand, RefillPlan } from "./refill-plan.js";
 
 /** What a prefetch needs of its client. */
 export interface Supplier {
@@ -62,7 +59,7 @@ export class Prefetch {
 
   /** Use `client.prefetch`. */
   constructor(supplier: Supplier, options: PrefetchOptions) {
-    this.#plan = new RefillPlan(options, performance.now());
+    this.#plan = new RefillPlan(prefetchSettingsOf(options), performance.now());
     this.#supplier = supplier;
     this.#onError = options.onError;
     void this.#fill();
@@ -239,7 +236,7 @@ export class Prefetch {
     // Those that wait have timeouts of their own.
     if (error.reason !== "TIMEOUT") for (const call of calls) call.fail(error);
     const onError = this.#onError;
-    if (onError) queueMicrotask(() => onError(error));
+    if (onError) void Promise.resolve(error).then(onError);
   }
 }
 

@@ -1,20 +1,7 @@
 import { Backoff } from "../common/backoff.js";
 import type { DrawnBlocks } from "../common/blocks/block.js";
 import { RateEstimate } from "../common/blocks/rate-estimate.js";
-import { checkRange } from "../common/limits.js";
-
-export interface SizeOptions {
-  /** How long IDs are kept; 0 is for ever. Default: what the server says, 1,000 for Snowflake. */
-  maxAgeMs?: number;
-  /** How long the cache should last at the recent rate of use. Default 10,000. */
-  aheadMs?: number;
-  /**
-   * The fewest and the most IDs to hold after a refill. Defaults 100 and 10,000,000. Where the range
-   * is small, a server's lower limit wins over both.
-   */
-  minSize?: number;
-  maxSize?: number;
-}
+import type { PrefetchSettings } from "./prefetch-options.js";
 
 export interface Demand {
   /** IDs given out so far. */
@@ -25,7 +12,6 @@ export interface Demand {
   readonly owedToFirst: number;
 }
 
-const MAX_SIZE = 1_000_000_000;
 /** The most to hold before a server has said how large the range is. */
 const FIRST_SIZE = 100;
 
@@ -49,11 +35,11 @@ export class RefillPlan {
   #agingAtMs = Infinity;
   #retryAtMs = 0;
 
-  constructor({ maxAgeMs, aheadMs, minSize, maxSize }: SizeOptions, nowMs: number) {
-    this.maxSize = Math.floor(checkRange("maxSize", maxSize ?? 10_000_000, 1, MAX_SIZE));
-    this.#minSize = checkRange("minSize", minSize ?? Math.min(100, this.maxSize), 1, this.maxSize);
-    this.#aheadMs = checkRange("aheadMs", aheadMs ?? 10_000, 1);
-    this.maxAgeMs = checkRange("maxAgeMs", maxAgeMs ?? 0, 0, Infinity);
+  constructor({ maxAgeMs, aheadMs, minSize, maxSize }: PrefetchSettings, nowMs: number) {
+    this.maxSize = Math.floor(maxSize);
+    this.#minSize = minSize ?? Math.min(100, this.maxSize);
+    this.#aheadMs = aheadMs;
+    this.maxAgeMs = maxAgeMs ?? 0;
     this.#followsServersAge = maxAgeMs === undefined;
     this.#rate = new RateEstimate(nowMs, { minSpanMs: 100, halfLifeMs: 10_000 });
   }

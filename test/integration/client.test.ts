@@ -1,7 +1,8 @@
 // A client's life: its options, and what it leaves behind.
+import { createHook } from "node:async_hooks";
 import { getEventListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { createClient } from "../../client/index.js";
 import { connect, times } from "../support/fleet.js";
 import { Ledger } from "../support/ledger.js";
@@ -28,16 +29,22 @@ test.each([
 describe("leaving nothing behind", () => {
   test("after a million calls, with aborts and timeouts among them", async () => {
     const mocks = await times(2, () => mockServer(() => sleep(2)));
-    const timers = [];
-    for (const name of ["setTimeout", "setInterval"]) {
-      const real = globalThis[name];
-      vi.stubGlobal(name, (...args) => {
-        const timer = real(...args);
-        if (new Error().stack.split("\n")[2].includes(`${ROOT}client/`)) timers.push(timer);
-        return timer;
-      });
-    }
-    onTestFinished(() => vi.unstubAllGlobals());
+    const timers = new Set();
+    let made = 0;
+    const hook = createHook({
+      init(id, type) {
+        if (type !== "Timeout") return;
+        const maker = new Error().stack
+          .split("\n")
+          .slice(2)
+          .find((line) => line.includes(ROOT));
+        if (!maker?.includes(`${ROOT}client/`)) return;
+        timers.add(id);
+        made++;
+      },
+      destroy: (id) => timers.delete(id),
+    }).enable();
+    onTestFinished(() => hook.disable());
     const client = connect(mocks, { timeoutMs: 60_000 });
     const { signal } = new AbortController();
     const ledger = new Ledger();
@@ -58,8 +65,8 @@ describe("leaving nothing behind", () => {
     expect([ledger.count >= 980_000, ledger.repeats()]).toEqual([true, 0]);
     expect(getEventListeners(signal, "abort")).toEqual([]);
     await until(() => mocks.every((mock) => mock.streams === 0));
-    expect(timers.length).toBeGreaterThan(200);
-    await until(() => timers.every((timer) => timer._destroyed));
+    expect(made).toBeGreaterThan(200);
+    await until(() => timers.size === 0);
   });
 
   test("a script that forgets close() exits, and has loaded no server code", async () => {
