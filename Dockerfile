@@ -1,4 +1,4 @@
-FROM node:24-slim AS build
+FROM node:26-slim AS build
 WORKDIR /app
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
@@ -10,7 +10,7 @@ COPY proto proto
 COPY server server
 RUN npm run build && npm prune --omit=dev --ignore-scripts
 
-FROM node:24-slim
+FROM node:26-slim
 WORKDIR /app
 COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules node_modules
@@ -19,6 +19,8 @@ COPY --from=build /app/migrations migrations
 COPY --from=build /app/proto proto
 RUN ln -s /app/dist/server/cli/main.js /usr/local/bin/ticketd
 ENV NODE_ENV=production TICKETD_LISTEN=0.0.0.0:50051 TICKETD_HTTP_LISTEN=0.0.0.0:9090
+# V8 would let the young generation grow to 128 MB, which makes a server no faster.
+ENV NODE_OPTIONS=--max-semi-space-size=16
 # The user "node", by number, so that Kubernetes can tell that it is not root.
 USER 1000:1000
 EXPOSE 50051 9090

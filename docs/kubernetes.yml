@@ -1,8 +1,11 @@
 # Three servers and a watcher, on nodes that are run elsewhere. operations.md says how to use it.
+#
+# The two jobs have the release in their names, since a job cannot be changed. Each release runs them
+# again, which is safe. They are not init containers, or no server could start while a node is down.
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: ticketd-init
+  name: ticketd-init-0-3-0
 spec:
   ttlSecondsAfterFinished: 600
   template:
@@ -11,8 +14,27 @@ spec:
       enableServiceLinks: false
       containers:
         - name: init
-          image: ticketd:0.2.0
+          image: ticketd:0.3.0
           args: [init, --db-file, /secrets/nodes.txt]
+          volumeMounts: [{ name: secrets, mountPath: /secrets, readOnly: true }]
+      volumes: [{ name: secrets, secret: { secretName: ticketd } }]
+---
+# A new server is unready until the nodes have its schema, so a rollout waits for this job while the
+# old servers go on.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: ticketd-migrate-0-3-0
+spec:
+  ttlSecondsAfterFinished: 600
+  template:
+    spec:
+      restartPolicy: OnFailure
+      enableServiceLinks: false
+      containers:
+        - name: migrate
+          image: ticketd:0.3.0
+          args: [migrate, --db-file, /secrets/nodes.txt]
           volumeMounts: [{ name: secrets, mountPath: /secrets, readOnly: true }]
       volumes: [{ name: secrets, secret: { secretName: ticketd } }]
 ---
@@ -27,6 +49,11 @@ spec:
   template:
     metadata:
       labels: { app: ticketd }
+      # For a Prometheus that discovers pods by the usual annotations.
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9090"
+        prometheus.io/path: /metrics
     spec:
       # They would set variables that start with TICKETD_.
       enableServiceLinks: false
@@ -39,12 +66,14 @@ spec:
             matchLabels: { app: ticketd }
       containers:
         - name: server
-          image: ticketd:0.2.0
+          image: ticketd:0.3.0
           args:
             - serve
             - --db-file=/secrets/nodes.txt
             - --admin-token-file=/secrets/admin.txt
             - --drain-delay=10s
+          # As in the image. Keep these if you add options of your own.
+          env: [{ name: NODE_OPTIONS, value: --max-semi-space-size=16 }]
           ports:
             - { name: grpc, containerPort: 50051 }
             - { name: http, containerPort: 9090 }
@@ -85,8 +114,9 @@ spec:
             matchLabels: { app: ticketd-watcher }
       containers:
         - name: watcher
-          image: ticketd:0.2.0
+          image: ticketd:0.3.0
           args: [node, watch, --db-file=/secrets/nodes.txt]
+          env: [{ name: NODE_OPTIONS, value: --max-semi-space-size=16 }]
           resources:
             requests: { cpu: 50m, memory: 100Mi }
             limits: { memory: 512Mi }

@@ -1,15 +1,17 @@
 // Replays the Dockerfile without Docker: each stage is an empty folder that stands for its root.
 import { cpSync, existsSync, mkdirSync, readFileSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { expect, test } from "vitest";
+import { parseAllDocuments } from "yaml";
 import { connect } from "../support/fleet.js";
+import { IMAGE_ENV, IMAGE_NODE } from "../support/image.js";
 import { Postgres } from "../support/postgres.js";
-import { programs, ROOT } from "../support/programs.js";
+import { installed, programs, ROOT } from "../support/programs.js";
 import { freePort, launch, mustRun, run, tempDirectory, until } from "../support/resources.js";
 import { ENV } from "../support/ticketd.js";
 
 /** Resolves to the last stage: its `root`, `cwd` and `env`, and its other instructions by name. */
-async function replay() {
+async function replay(node) {
   const stages = new Map();
   let stage;
   const lines = readFileSync(join(ROOT, "Dockerfile"), "utf8").split("\n");
@@ -20,12 +22,7 @@ async function replay() {
       const root = tempDirectory();
       mkdirSync(join(root, "usr/local/bin"), { recursive: true });
       // As in the image: its Node, and none of this checkout's programs.
-      const PATH = [
-        join(root, "usr/local/bin"),
-        dirname(programs.node24 ?? process.execPath),
-        "/usr/bin",
-        "/bin",
-      ];
+      const PATH = [join(root, "usr/local/bin"), join(node, "bin"), "/usr/bin", "/bin"];
       stages.set(words[2], (stage = { root, env: { ...ENV, NODE_ENV: "", PATH: PATH.join(":") } }));
     } else if (instruction === "WORKDIR") {
       mkdirSync((stage.cwd = join(stage.root, words[0])));
@@ -40,7 +37,8 @@ async function replay() {
       const command = words.map((word) => (word.startsWith("/") ? stage.root + word : word));
       await mustRun("sh", ["-c", command.join(" ")], { cwd: stage.cwd, env: stage.env });
     } else if (instruction === "ENV") {
-      Object.assign(stage.env, Object.fromEntries(words.map((pair) => pair.split("="))));
+      for (const [, name, value] of words.join(" ").matchAll(/(\w+)=("[^"]*"|\S*)/g))
+        stage.env[name] = value.replaceAll('"', "");
     } else {
       stage[instruction] = words.join(" ");
     }
@@ -50,8 +48,10 @@ async function replay() {
 
 test.skipIf(!programs.postgres)(
   "the Dockerfile's steps give a server with no build tools",
-  async () => {
-    const { cwd, env, USER, ENTRYPOINT, CMD } = await replay();
+  async (context) => {
+    const node = installed(`nodejs=${IMAGE_NODE}`, context);
+    const { cwd, env, USER, ENTRYPOINT, CMD } = await replay(node);
+    expect(env).toMatchObject(IMAGE_ENV);
     expect(USER).toMatch(/^[1-9]/);
     for (const tool of ["typescript", "vitest"])
       expect(existsSync(join(cwd, "node_modules", tool))).toBe(false);
@@ -72,3 +72,17 @@ test.skipIf(!programs.postgres)(
   },
   300_000,
 );
+
+test("kubernetes.yml runs this release, with the image's options for Node", () => {
+  const read = (file) => readFileSync(join(ROOT, file), "utf8");
+  const { version } = JSON.parse(read("package.json"));
+  const objects = parseAllDocuments(read("docs/kubernetes.yml")).map((one) => one.toJS());
+  const workloads = objects.filter(({ spec }) => spec.template);
+  expect(workloads.map(({ kind }) => kind)).toEqual(["Job", "Job", "Deployment", "Deployment"]);
+  for (const { kind, metadata, spec } of workloads) {
+    const [{ image, env }] = spec.template.spec.containers;
+    expect(image).toBe(`ticketd:${version}`);
+    if (kind === "Job") expect(metadata.name).toContain(version.replaceAll(".", "-"));
+    else expect(env).toContainEqual({ name: "NODE_OPTIONS", value: IMAGE_ENV.NODE_OPTIONS });
+  }
+});
