@@ -1,10 +1,22 @@
 import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
+import { createTypeScriptImportResolver } from "eslint-import-resolver-typescript";
+import { importX } from "eslint-plugin-import-x";
 import tseslint from "typescript-eslint";
 
 /** The folders under each parent, lowest first. A folder imports only from those before it. */
 const LAYERS = {
-  client: ["common", "codec", "failover", "grpc", "batching", "prefetch"],
+  client: [
+    "common",
+    "codec",
+    "failover",
+    "grpc",
+    "batching",
+    "prefetch",
+    "admin",
+    "numbers",
+    "testing",
+  ],
   server: ["core", "system", "postgres", "api", "transports", "monitor", "proxy", "cli"],
   "server/core": ["protocol", "cluster", "serving", "strategies", "catalog", "commands"],
 };
@@ -12,7 +24,7 @@ const LAYERS = {
 /** What a folder may not import besides, as [folder, pattern, why]. */
 const BANS = [
   ["client", "(^|/)server/|^pg$", "The client loads no server code."],
-  ...["common", "codec", "failover", "batching", "prefetch"].map((name) => [
+  ...["common", "codec", "failover", "batching", "prefetch", "testing"].map((name) => [
     `client/${name}`,
     "^@grpc/",
     "In the client, only grpc/ knows grpc-js.",
@@ -28,6 +40,16 @@ const BANS = [
     "/proto/|/client/(?!common/|codec/)",
     "The core takes only the client's pure parts.",
   ],
+];
+
+/** A user's test may replace these, and the client must work meanwhile. */
+const FAKED_BY_TESTS = [
+  "setTimeout",
+  "setInterval",
+  "setImmediate",
+  "clearTimeout",
+  "clearInterval",
+  "performance",
 ];
 
 const upwardImports = Object.entries(LAYERS).flatMap(([parent, names]) =>
@@ -67,4 +89,23 @@ export default defineConfig(
     },
   },
   importRules,
+  {
+    files: ["client/**"],
+    ignores: ["client/codec/**", "client/common/real-time.ts"],
+    rules: {
+      "no-restricted-globals": [
+        "error",
+        ...FAKED_BY_TESTS.map((name) => ({ name, message: "Import it from common/real-time.js." })),
+      ],
+    },
+  },
+  {
+    files: ["**/*.ts"],
+    plugins: { "import-x": importX },
+    settings: {
+      "import-x/extensions": [".ts"],
+      "import-x/resolver-next": [createTypeScriptImportResolver()],
+    },
+    rules: { "import-x/no-cycle": ["error", { includeTypes: true, ignoreExternal: true }] },
+  },
 );
