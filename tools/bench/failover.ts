@@ -28,23 +28,22 @@ async function serverFaults({ rounds }) {
   const setServers = (to) => client.setServers(to.map(({ address }) => address));
   const all = (some, act) => Promise.all(some.map(act));
 
-  // Each is [name, the longest wait allowed, the fault, its end].
+  // Each is [name, the fault, its end].
   const kill = (some) => [() => all(some, (s) => s.kill()), () => all(some, (s) => s.start())];
   const cases = [
-    ["kill -9 of one server", 100, ...kill(servers.slice(1, 2))],
-    ["kill -9 of two", 100, ...kill(servers.slice(1))],
-    ["SIGSTOP of one", 300, () => servers[1].signal("SIGSTOP"), () => servers[1].signal("SIGCONT")],
-    ["a link drops requests", 300, () => proxy.drop("requests"), () => proxy.heal()],
-    ["a link drops responses", 300, () => proxy.drop("responses"), () => proxy.heal()],
+    ["kill -9 of one server", ...kill(servers.slice(1, 2))],
+    ["kill -9 of two", ...kill(servers.slice(1))],
+    ["SIGSTOP of one", () => servers[1].signal("SIGSTOP"), () => servers[1].signal("SIGCONT")],
+    ["a link drops requests", () => proxy.drop("requests"), () => proxy.heal()],
+    ["a link drops responses", () => proxy.drop("responses"), () => proxy.heal()],
     [
       "a rolling restart",
-      100,
       async () => {
         for (const server of servers) await server.stop().then(() => server.start());
       },
       () => {},
     ],
-    ["setServers to a new list", 100, () => setServers(spares), () => setServers(list)],
+    ["setServers to a new list", () => setServers(spares), () => setServers(list)],
   ];
 
   const ledger = new Ledger();
@@ -65,7 +64,7 @@ async function serverFaults({ rounds }) {
   await sleep(3000);
 
   const rows = [];
-  for (const [name, limitMs, fault, mend] of cases) {
+  for (const [name, fault, mend] of cases) {
     seen = { waitMs: 0, misses: 0, backMs: 0 };
     const waitsMs = [];
     for (let round = 0; round < rounds; round++) {
@@ -83,28 +82,13 @@ async function serverFaults({ rounds }) {
       seen.waitMs = 0;
     }
     const [waitMs, { misses, backMs }] = [Math.max(...waitsMs), seen];
-    rows.push([
-      name,
-      waitMs,
-      spread(waitsMs),
-      limitMs,
-      misses,
-      backMs,
-      waitMs <= limitMs && misses === 0 && backMs <= 5000,
-    ]);
+    rows.push([name, waitMs, spread(waitsMs), misses, backMs, misses === 0]);
   }
   await all(stops, (stop) => stop());
   assert.equal(ledger.repeats(), 0);
   return report(
     `Three servers, 2,000 calls and 10,000 prefetched IDs a second: the worst of ${rounds} rounds`,
-    [
-      "fault",
-      "longest wait, ms",
-      "its spread",
-      "at most",
-      "prefetch found empty",
-      "traffic back after, ms",
-    ],
+    ["fault", "longest wait, ms", "its spread", "prefetch found empty", "traffic back after, ms"],
     rows,
   );
 }

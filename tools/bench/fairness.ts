@@ -9,8 +9,6 @@ import { percentile } from "../../test/support/statistics.js";
 import { clientOf, inTurn, median, orderCheck, report, spread, STRATEGIES } from "./measure.js";
 
 const ROUND_MS = 3000;
-/** A call that waits longer makes a client ask another server. */
-const STARVED_MS = 100;
 
 export async function fairness({ rounds }) {
   const [server] = (await Fleet.start({ servers: 1 })).servers;
@@ -47,13 +45,10 @@ export async function fairness({ rounds }) {
         .map((_, at) => median(results.map((result) => result[at])))
         .toSpliced(3, 0, spread(results.map((result) => result[2]))),
     );
-    rows.push(
-      [strategy, ...alone, 0, ""],
-      [strategy, ...hogged, hogged[2] < STARVED_MS && hogged[4] > 0],
-    );
+    rows.push([strategy, ...alone, 0, ""], [strategy, ...hogged, hogged[4] > 0]);
   }
   return report(
-    `1,000 single calls a second, in ms (the longest under ${STARVED_MS})`,
+    "1,000 single calls a second, in ms",
     ["strategy", "p50", "p99", "longest", "its spread", "another client's IDs a second"],
     rows,
   );

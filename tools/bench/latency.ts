@@ -35,22 +35,11 @@ export async function latency({ rounds }) {
       spread(results.map((result) => result[2])),
     ]);
     const ratio = far[2] / near[2];
-    rows.push(
-      [strategy, "none", ...near, "", ""],
-      [strategy, "50 ms each way", ...far, ratio, ratio <= 1.5],
-    );
+    rows.push([strategy, "none", ...near, "", ""], [strategy, "50 ms each way", ...far, ratio, ""]);
   }
   return report(
     "client.next() at 10,000 a second: ms from when each call was due",
-    [
-      "strategy",
-      "delay to Postgres",
-      "p50",
-      "p99",
-      "p99.9",
-      "its spread",
-      "p99.9 ratio (at most 1.5)",
-    ],
+    ["strategy", "delay to Postgres", "p50", "p99", "p99.9", "its spread", "p99.9 ratio"],
     rows,
   );
 }

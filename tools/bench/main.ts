@@ -1,8 +1,11 @@
 // npm run bench -- [PART...] [--rounds N] [--chart FILE.svg] [--only TEXT]
-// --only keeps the rows of `ratios` whose name holds the text. It exits 1 if a figure falls short.
+// --only keeps the rows of `ratios` whose name holds the text. It exits 1 on a wrong result, or
+// if a figure misses its bar. Few have one: the rest differ too much from run to run to be judged.
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
+import { IMAGE_ENV } from "../../test/support/image.js";
 import { cleanUp, runScript } from "../../test/support/resources.js";
+import { ENV } from "../../test/support/ticketd.js";
 import { failover } from "./failover.js";
 import { fairness } from "./fairness.js";
 import { latency } from "./latency.js";
@@ -33,6 +36,8 @@ await runScript(async () => {
   }
   console.log(`Node ${process.version} on ${cpus().length} cores of ${cpus()[0].model}`);
   console.log(`Running ${names.join(", ")}${positionals.length > 0 ? "" : ": about 40 minutes"}`);
+  // Every server and command runs as it does in the image.
+  Object.assign(ENV, IMAGE_ENV);
   let held = true;
   for (const name of names) {
     held = (await PARTS[name]({ ...values, rounds })) && held;

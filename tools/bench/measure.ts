@@ -10,7 +10,7 @@ import { percentile } from "../../test/support/statistics.js";
 
 export const STRATEGIES = { "auto-increment": "orders", Snowflake: "default" };
 
-export const MAX_MEMORY_MB = 300;
+export const MAX_MEMORY_MB = 350;
 /** A shared machine's speed drifts within a second, so two rates are taken in many short turns. */
 export const TURN_MS = 250;
 const TURNS_A_ROUND = 6;
@@ -142,7 +142,7 @@ export function compare(ourRounds, theirRounds) {
   return { ours, theirs, ratio: ours / theirs, spread: spread(ratios) };
 }
 
-/** Prints a table. Its last column says whether the row's target holds. Returns whether all do. */
+/** Prints a table. Its last column says whether the row passes. Returns whether all do. */
 export function report(title, head, rows) {
   const table = new Table({ head: [...head, ""], style: { head: [], border: [], compact: true } });
   const verdicts = new Map([

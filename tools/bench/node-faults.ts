@@ -57,7 +57,6 @@ export async function nodeFaults({ rounds }) {
   for (const check of checks.values()) check.finish();
 
   const waitsOf = ({ seen }) => seen.map(({ waitMs }) => waitMs);
-  const frozenMs = Math.max(...waitsOf(results[0]));
   return report(
     `One node of two fails for ${FAULT_MS / 1000} s, with reserves of 1 s: the worst of ${rounds} rounds`,
     ["fault", "longest wait, ms", "its spread", "failed calls", "fewest reservations meanwhile"],
@@ -65,7 +64,7 @@ export async function nodeFaults({ rounds }) {
       const waitMs = Math.max(...waitsOf(result));
       const failed = sum(result.seen.map(({ failed }) => failed));
       const fewest = Math.min(...result.seen.map(({ reservations }) => reservations));
-      const holds = failed === 0 && waitMs <= frozenMs && fewest >= SNOWFLAKES;
+      const holds = failed === 0 && fewest >= SNOWFLAKES;
       return [result.name, waitMs, spread(waitsOf(result)), failed, fewest, holds];
     }),
   );

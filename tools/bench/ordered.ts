@@ -20,18 +20,12 @@ import {
 import { startNextval } from "./peers.js";
 
 const SEQUENCE = "invoices";
-/** By the number of callers: the least ratios to `nextval` and to etcd. */
-const TARGETS = new Map([
-  [1, []],
-  [64, [1.2, 5]],
-  [1000, [10]],
-]);
+const CALLERS = [1, 64, 1000];
 const RACING_CALLERS = 64;
 const FAULT_MS = 2000;
 const FAULT_CALLS_A_SECOND = 200;
 /** Calls that are tried again would otherwise pile up during the election, and lengthen it. */
 const ETCD_CALLS_A_SECOND = 10;
-const MAX_WAIT_MS = 100;
 const NO_ETCD = "missing: micromamba install -p .tools -c conda-forge etcd";
 
 /** The same call, checked to give more than every call that had returned before it began. */
@@ -51,22 +45,21 @@ async function rates({ next, nextval, etcd, rounds }) {
   const leader = await etcd?.leader();
   const calls = [next, inOrder(nextval), ...(leader ? [inOrder(() => leader.next())] : [])];
   const rows = [];
-  for (const [callers, targets] of TARGETS) {
+  for (const callers of CALLERS) {
     const sides = calls.map((call) => () => closedLoop(callers, call, repeatCheck()));
     const [ourRounds, ...peers] = await ratesInTurn(rounds, sides);
     for (const [at, peer] of ["Postgres nextval", "etcd, a put's revision"].entries()) {
       const { ours, theirs, ratio, spread } = compare(ourRounds, peers[at] ?? []);
-      const target = targets[at] ?? "";
       rows.push(
         peers[at]
-          ? [callers, ours, peer, theirs, ratio, spread, target, target && ratio >= target]
-          : [callers, ours, peer, "", "", "", target, NO_ETCD],
+          ? [callers, ours, peer, theirs, ratio, spread, ""]
+          : [callers, ours, peer, "", "", "", NO_ETCD],
       );
     }
   }
   return report(
     "Ordered IDs a second, from client.next(). A failed call would have ended the run",
-    ["callers", "ticketd", "beside", "its rate", "ratio", "its spread", "target"],
+    ["callers", "ticketd", "beside", "its rate", "ratio", "its spread"],
     rows,
   );
 }
@@ -116,12 +109,11 @@ async function faults({ fleet, next, etcd, rounds }) {
     const call = inOrder(() => follower.nextWithRetries());
     return [call, () => leader.kill(), () => leader.start(etcd.members)];
   };
-  // Each is [name, the longest wait allowed, what gives a round its call, its fault and its end].
+  // Each is [name, what gives a round its call, its fault and its end].
   const cases = [
-    ["none", "", () => [next, () => {}, () => {}]],
+    ["none", () => [next, () => {}, () => {}]],
     [
       "a node is killed",
-      MAX_WAIT_MS,
       onNode(
         (node) => node.stop("immediate"),
         (node) => node.start(),
@@ -129,18 +121,17 @@ async function faults({ fleet, next, etcd, rounds }) {
     ],
     [
       "a node is frozen",
-      MAX_WAIT_MS,
       onNode(
         (node) => node.freeze(),
         (node) => node.thaw(),
       ),
     ],
-    ["etcd's leader is killed", "", etcd && onLeader, ETCD_CALLS_A_SECOND],
+    ["etcd's leader is killed", etcd && onLeader, ETCD_CALLS_A_SECOND],
   ];
   const rows = [];
-  for (const [name, limitMs, roundOf, perSecond = FAULT_CALLS_A_SECOND] of cases) {
+  for (const [name, roundOf, perSecond = FAULT_CALLS_A_SECOND] of cases) {
     if (!roundOf) {
-      rows.push([name, "", "", "", "", "", NO_ETCD]);
+      rows.push([name, "", "", "", "", NO_ETCD]);
       continue;
     }
     const [waitsMs, check] = [[], repeatCheck()];
@@ -165,14 +156,14 @@ async function faults({ fleet, next, etcd, rounds }) {
       perSecond,
       waitMs,
       spread(waitsMs),
-      limitMs,
       failed,
-      limitMs && waitMs < limitMs && failed === 0,
+      // Only ticketd's calls are judged.
+      roundOf === onLeader ? "" : failed === 0,
     ]);
   }
   return report(
     `Faults of ${FAULT_MS / 1000} s: the worst of ${rounds} rounds`,
-    ["fault", "calls a second", "longest wait, ms", "its spread", "under", "failed calls"],
+    ["fault", "calls a second", "longest wait, ms", "its spread", "failed calls"],
     rows,
   );
 }

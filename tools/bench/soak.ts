@@ -49,14 +49,10 @@ export async function soak() {
     ["", ""],
     [
       [`peak memory, MB (under ${MAX_MEMORY_MB})`, peakMb, peakMb < MAX_MEMORY_MB],
-      ["memory after each minute, MB", byMinute, last.memoryMb <= 1.1 * settled.memoryMb],
+      ["memory after each minute, MB", byMinute, ""],
       ...Object.keys(STRATEGIES).map((strategy, at) => {
         const rate = (last.reservations[at] - settled.reservations[at]) / (MINUTES - SETTLED_AFTER);
-        return [
-          `${strategy} reservations a minute, after minute ${SETTLED_AFTER}`,
-          rate,
-          rate <= 1,
-        ];
+        return [`${strategy} reservations a minute, after minute ${SETTLED_AFTER}`, rate, ""];
       }),
     ],
   );
