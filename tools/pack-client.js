@@ -6,7 +6,15 @@ import { build } from "esbuild";
 
 const ROOT = join(import.meta.dirname, "..");
 const ENTRIES = { ".": "client/index", "./codec": "client/codec/index", "./stubs": "proto/index" };
-const DEPENDENCIES = ["@bufbuild/protobuf", "@grpc/grpc-js", "@noble/ciphers", "@types/node"];
+const DEPENDENCIES = [
+  "@bufbuild/protobuf",
+  "@grpc/grpc-js",
+  "@noble/ciphers",
+  "@opentelemetry/api",
+  "@types/node",
+  "fastest-levenshtein",
+  "valibot",
+];
 /** It is ESM only, which Jest cannot `require`, so the CommonJS build has its own copy of it. */
 const INLINED = "@noble/ciphers";
 

@@ -3,8 +3,11 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { beforeAll, describe, expect, test } from "vitest";
-import { programs, ROOT } from "../support/programs.js";
+import { IMAGE_ENV } from "../support/image.js";
+import { Postgres } from "../support/postgres.js";
+import { installed, programs, ROOT } from "../support/programs.js";
 import { freePort, launch, mustRun, tempDirectory, until } from "../support/resources.js";
+import { ENV } from "../support/ticketd.js";
 
 const PROGRAM = `
 import { existsSync } from "node:fs";
@@ -47,6 +50,12 @@ const SOURCES = {
   "a git URL": () => `git+${pathToFileURL(ROOT)}`,
 };
 
+async function nodeOf(major, context) {
+  const node = join(installed(`nodejs=${major}`, context), "bin/node");
+  expect(await mustRun(node, ["--version"])).toMatch(`v${major}.`);
+  return node;
+}
+
 describe.each(Object.keys(SOURCES))("installed from %s", (source) => {
   let cwd;
   beforeAll(async () => {
@@ -58,29 +67,50 @@ describe.each(Object.keys(SOURCES))("installed from %s", (source) => {
     await mustRun(join(ROOT, "node_modules/.bin/tsc"), [...flags.split(" "), "main.ts"], { cwd });
   }, 300_000);
 
-  test.for(["this Node", "Node 24"])(
-    "dev serves a TypeScript program on %s",
-    async (which, { skip }) => {
-      const node = which === "Node 24" ? programs.node24 : process.execPath;
-      skip(
-        !node && process.env.CI !== "true",
-        "Try: micromamba create -p .tools -c conda-forge nodejs=24",
+  test.for([20, 26])("dev serves a TypeScript program on Node %i", async (major, context) => {
+    const node = await nodeOf(major, context);
+    const address = `127.0.0.1:${await freePort()}`;
+    const dev = launch(node, ["node_modules/.bin/ticketd", "dev", "--listen", address], { cwd });
+    await until(() => dev.stderr.includes("is serving") || !dev.alive, 90_000);
+    expect(dev.stderr).toContain(`ticketd is serving on ${address}`);
+    expect(JSON.parse(await mustRun(node, ["main.js", address], { cwd }))).toEqual({
+      fresh: true,
+      reason: "UNKNOWN_SEQUENCE",
+      batch: 3,
+      code: "2TX",
+      path: "/ticketd.v1.IdService/Next",
+      proto: true,
+    });
+    dev.child.kill("SIGINT");
+    expect(await dev.exited).toBe(0);
+  });
+
+  test.skipIf(!programs.postgres).for([20, 26])(
+    "a server and a watcher log nothing but JSON on Node %i",
+    async (major, context) => {
+      const node = await nodeOf(major, context);
+      const postgres = await Postgres.create();
+      const env = { ...ENV, ...IMAGE_ENV, TICKETD_DB: postgres.url };
+      const start = (...args) => launch(node, ["node_modules/.bin/ticketd", ...args], { cwd, env });
+      expect(await start("init").exited).toBe(0);
+      const [address, http] = [`127.0.0.1:${await freePort()}`, `127.0.0.1:${await freePort()}`];
+      const server = start("serve", "--listen", address, "--http-listen", http);
+      const watcher = start("node", "watch");
+      await until(async () => (await fetch(`http://${http}/readyz`)).ok && watcher.stderr);
+      await mustRun(node, ["main.js", address], { cwd });
+      expect((await fetch(`http://${http}/metrics`)).ok).toBe(true);
+      await postgres.stop("immediate");
+      await until(() =>
+        [server, watcher].every(({ stderr }) => /"level":"?(40|warn)/.test(stderr)),
       );
-      if (which === "Node 24") expect(await mustRun(node, ["--version"])).toMatch(/^v24\./);
-      const address = `127.0.0.1:${await freePort()}`;
-      const dev = launch(node, ["node_modules/.bin/ticketd", "dev", "--listen", address], { cwd });
-      await until(() => dev.stderr.includes("is serving") || !dev.alive, 90_000);
-      expect(dev.stderr).toContain(`ticketd is serving on ${address}`);
-      expect(JSON.parse(await mustRun(node, ["main.js", address], { cwd }))).toEqual({
-        fresh: true,
-        reason: "UNKNOWN_SEQUENCE",
-        batch: 3,
-        code: "2TX",
-        path: "/ticketd.v1.IdService/Next",
-        proto: true,
-      });
-      dev.child.kill("SIGINT");
-      expect(await dev.exited).toBe(0);
+
+      for (const running of [server, watcher]) {
+        running.child.kill("SIGTERM");
+        expect(await running.exited).toBe(0);
+        expect(running.stdout).toBe("");
+        for (const line of running.stderr.trimEnd().split("\n"))
+          expect(JSON.parse(line)).toHaveProperty("msg");
+      }
     },
   );
 });

@@ -19,6 +19,13 @@ export function ownedDirectory() {
   return directory;
 }
 
+/** Root gets a copy, since the checkout may lie where nobody else can read. */
+async function programsIn(installation) {
+  const folder = OWNER.uid ? ownedDirectory() : installation;
+  if (OWNER.uid) await mustRun("cp", ["-a", "bin", "lib", "share", folder], { cwd: installation });
+  return (name) => join(folder, "bin", name);
+}
+
 export const launchUnprivileged = (command, args) => launch(command, args, OWNER);
 
 /** Runs statements on a connection of their own, and returns the rows. */
@@ -48,17 +55,20 @@ export class Postgres {
   #frozen = [];
   #databases = 0;
 
-  constructor(port, settings) {
+  constructor(port, settings, program) {
+    this.program = program;
     this.port = port;
     this.settings = settings;
     this.url = this.urlOf("ids");
     this.adminUrl = `postgres://postgres@127.0.0.1:${port}/postgres`;
   }
 
-  static async create(settings = {}) {
-    const postgres = new Postgres(await freePort(), settings);
+  /** `installation` is the folder of another Postgres than the machine's. */
+  static async create(settings = {}, installation) {
+    const program = installation ? await programsIn(installation) : postgresProgram;
+    const postgres = new Postgres(await freePort(), settings, program);
     const flags = ["-U", "postgres", "--no-sync", "--no-locale", "-E", "UTF8", "--wal-segsize=1"];
-    await mustRun(postgresProgram("initdb"), ["-D", postgres.data, "-A", "trust", ...flags], OWNER);
+    await mustRun(program("initdb"), ["-D", postgres.data, "-A", "trust", ...flags], OWNER);
     const rules = ["all ticketd 127.0.0.1/32 password", "all,replication all 127.0.0.1/32 trust"];
     writeFileSync(join(postgres.data, "pg_hba.conf"), rules.map((r) => `host ${r}\n`).join(""));
     await postgres.start();
@@ -86,6 +96,8 @@ export class Postgres {
 
   async start(settings) {
     if (this.up) return;
+    const major = parseInt(readFileSync(join(this.data, "PG_VERSION"), "utf8"));
+    const hasSyncfs = process.platform === "linux" && major >= 14;
     const all = {
       port: this.port,
       listen_addresses: "127.0.0.1",
@@ -93,12 +105,12 @@ export class Postgres {
       shared_buffers: "16MB",
       max_connections: 400,
       // The default syncs every file one by one after a crash.
-      ...(process.platform === "linux" && { recovery_init_sync_method: "syncfs" }),
+      ...(hasSyncfs && { recovery_init_sync_method: "syncfs" }),
       ...this.settings,
       ...settings,
     };
     const flags = Object.entries(all).flatMap(([name, value]) => ["-c", `${name}=${value}`]);
-    const running = launch(postgresProgram("postgres"), ["-D", this.data, ...flags], OWNER);
+    const running = launch(this.program("postgres"), ["-D", this.data, ...flags], OWNER);
     this.#running = running;
     defer(() => running === this.#running && this.stop("immediate"));
     await until(() => !running.alive || sql(this.adminUrl, "SELECT 1"), 60_000);
@@ -158,7 +170,7 @@ export class Postgres {
   async baseBackup() {
     const copy = join(ownedDirectory(), "data");
     const flags = ["-d", this.adminUrl, "-D", copy, "-c", "fast", "--no-sync"];
-    await mustRun(postgresProgram("pg_basebackup"), flags, OWNER);
+    await mustRun(this.program("pg_basebackup"), flags, OWNER);
     return () => this.#putBack(copy);
   }
 
@@ -170,7 +182,7 @@ export class Postgres {
   }
 
   dump(url = this.url) {
-    return mustRun(postgresProgram("pg_dump"), [url]);
+    return mustRun(this.program("pg_dump"), [url]);
   }
 
   /** Restores a dump in the place of the database `ids`. */
@@ -178,14 +190,14 @@ export class Postgres {
     await sql(this.adminUrl, "DROP DATABASE ids WITH (FORCE)");
     await this.createDatabase("ids");
     const flags = ["-q", "-1", "-v", "ON_ERROR_STOP=1", this.url];
-    await mustRun(postgresProgram("psql"), flags, { input: dump });
+    await mustRun(this.program("psql"), flags, { input: dump });
   }
 
   /** A streaming replica. */
   async replicate() {
-    const replica = new Postgres(await freePort(), this.settings);
+    const replica = new Postgres(await freePort(), this.settings, this.program);
     const flags = ["-d", this.adminUrl, "-D", replica.data, "-R", "-c", "fast", "--no-sync"];
-    await mustRun(postgresProgram("pg_basebackup"), flags, OWNER);
+    await mustRun(this.program("pg_basebackup"), flags, OWNER);
     await replica.start();
     return replica;
   }

@@ -30,6 +30,8 @@ const NEEDS = {
   grpcurl: ["grpcurl", "grpcurl", "micromamba create -p .tools -c conda-forge grpcurl"],
   script: ["script", "questions on a terminal", "apt-get install bsdutils"],
   promtool: ["promtool", "the alerts and the dashboard", "apt-get install prometheus"],
+  nginx: ["nginx", "nginx before the servers", "apt-get install nginx"],
+  haproxy: ["haproxy", "a TCP balancer before the servers", "apt-get install haproxy"],
   chromium: ["chromium", "the status page in a browser", "apt-get install chromium"],
 };
 
@@ -39,8 +41,19 @@ export const programs = {
   redis: find("redis-server"),
   h2load: find("h2load"),
   etcd: find("etcd"),
-  node24: [join(ROOT, ".tools/bin/node")].find(existsSync),
 };
+
+/**
+ * The folder of a package of conda-forge, such as `nodejs=20`, where `.ci/run` installs it. Without
+ * it the test is skipped, or fails under CI.
+ */
+export function installed(spec, { skip }) {
+  const folder = `.tools/${spec.replace("=", "-")}`;
+  if (existsSync(join(ROOT, folder))) return join(ROOT, folder);
+  const cure = `${spec} was not found. Try: micromamba create -p ./${folder} -c conda-forge ${spec}`;
+  if (process.env.CI === "true") throw new Error(cure);
+  skip(cure);
+}
 
 export function postgresProgram(name) {
   if (!programs.postgres) throw new Error(`Postgres is not installed. Try: ${NEEDS.postgres[2]}`);
