@@ -5,7 +5,6 @@ import type { IdServiceServer as IdMethods } from "./gen/ticketd/v1/id_service.j
 
 export * from "./gen/ticketd/v1/admin_service.js";
 export * from "./gen/ticketd/v1/id_service.js";
-export * from "./gen/ticketd/v1/item_error.js";
 export * from "./gen/ticketd/v1/number_service.js";
 
 /** Only `Required` must be there, so that a mock still compiles when a service gains a method. */

@@ -18,7 +18,6 @@ import {
   type UntypedServiceImplementation,
 } from "@grpc/grpc-js";
 import { Timestamp } from "../../google/protobuf/timestamp.js";
-import { ItemError } from "./item_error.js";
 
 export interface NextRequest {
   /** The sequence's name. A new cluster has one, "default". */
@@ -167,7 +166,15 @@ export interface ParseTextResponse {
 
 export interface ParseResult {
   parsed?: ScopedId | undefined;
-  error?: ItemError | undefined;
+  error?: ParseError | undefined;
+}
+
+export interface ParseError {
+  /** The gRPC status code and the reason that go with it: 3 and INVALID_ID. */
+  code: number;
+  reason: string;
+  /** What is wrong with the text. */
+  message: string;
 }
 
 export interface DecodeRequest {
@@ -1764,7 +1771,7 @@ export const ParseResult: MessageFns<ParseResult> = {
       ScopedId.encode(message.parsed, writer.uint32(10).fork()).join();
     }
     if (message.error !== undefined) {
-      ItemError.encode(message.error, writer.uint32(18).fork()).join();
+      ParseError.encode(message.error, writer.uint32(18).fork()).join();
     }
     return writer;
   },
@@ -1795,7 +1802,7 @@ export const ParseResult: MessageFns<ParseResult> = {
               break;
             }
 
-            message.error = ItemError.decode(reader, reader.uint32());
+            message.error = ParseError.decode(reader, reader.uint32());
             continue;
           }
         }
@@ -1813,7 +1820,7 @@ export const ParseResult: MessageFns<ParseResult> = {
   fromJSON(object: any): ParseResult {
     return {
       parsed: isSet(object.parsed) ? ScopedId.fromJSON(object.parsed) : undefined,
-      error: isSet(object.error) ? ItemError.fromJSON(object.error) : undefined,
+      error: isSet(object.error) ? ParseError.fromJSON(object.error) : undefined,
     };
   },
 
@@ -1823,7 +1830,7 @@ export const ParseResult: MessageFns<ParseResult> = {
       obj.parsed = ScopedId.toJSON(message.parsed);
     }
     if (message.error !== undefined) {
-      obj.error = ItemError.toJSON(message.error);
+      obj.error = ParseError.toJSON(message.error);
     }
     return obj;
   },
@@ -1837,8 +1844,109 @@ export const ParseResult: MessageFns<ParseResult> = {
       ? ScopedId.fromPartial(object.parsed)
       : undefined;
     message.error = (object.error !== undefined && object.error !== null)
-      ? ItemError.fromPartial(object.error)
+      ? ParseError.fromPartial(object.error)
       : undefined;
+    return message;
+  },
+};
+
+function createBaseParseError(): ParseError {
+  return { code: 0, reason: "", message: "" };
+}
+
+export const ParseError: MessageFns<ParseError> = {
+  encode(message: ParseError, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.code !== 0) {
+      writer.uint32(8).int32(message.code);
+    }
+    if (message.reason !== "") {
+      writer.uint32(18).string(message.reason);
+    }
+    if (message.message !== "") {
+      writer.uint32(26).string(message.message);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ParseError {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseParseError();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.code = reader.int32();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.reason = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.message = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ParseError {
+    return {
+      code: isSet(object.code) ? globalThis.Number(object.code) : 0,
+      reason: isSet(object.reason) ? globalThis.String(object.reason) : "",
+      message: isSet(object.message) ? globalThis.String(object.message) : "",
+    };
+  },
+
+  toJSON(message: ParseError): unknown {
+    const obj: any = {};
+    if (message.code !== 0) {
+      obj.code = Math.round(message.code);
+    }
+    if (message.reason !== "") {
+      obj.reason = message.reason;
+    }
+    if (message.message !== "") {
+      obj.message = message.message;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ParseError>): ParseError {
+    return ParseError.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ParseError>): ParseError {
+    const message = createBaseParseError();
+    message.code = object.code ?? 0;
+    message.reason = object.reason ?? "";
+    message.message = object.message ?? "";
     return message;
   },
 };
