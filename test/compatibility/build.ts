@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { ROOT } from "../support/programs.js";
-import { defer, launch, mustRun, run } from "../support/resources.js";
+import { defer, mustRun, run } from "../support/resources.js";
 import { ENV, ServerProcess } from "../support/ticketd.js";
 
 /** A compiled ticketd: a release, or this checkout. */
@@ -38,15 +38,8 @@ export class Build {
   }
 
   /** Takes `serve` or `dev`, and its flags. */
-  async createServer(...args) {
-    const server = await ServerProcess.create(args);
-    server.launch = () =>
-      (server.running = launch(process.execPath, [this.bin, ...server.args], { env: server.env }));
-    return server;
-  }
-
-  async startServer(...args) {
-    return (await this.createServer(...args)).start();
+  startServer(...args) {
+    return ServerProcess.start(args, { bin: this.bin });
   }
 
   /** This build's own client, which is closed with the test. */

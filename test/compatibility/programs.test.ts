@@ -1,4 +1,4 @@
-// The first promise: a program written against a release keeps working.
+// The first promise: a program written against the previous release keeps working.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import ts from "typescript";
@@ -8,7 +8,7 @@ import { ROOT } from "../support/programs.js";
 import { run } from "../support/resources.js";
 import { Application } from "./application.js";
 import { Build, current } from "./build.js";
-import { RELEASES } from "./releases.js";
+import { PREVIOUS } from "./releases.js";
 
 const all = (text, pattern) => [...text.matchAll(pattern)].map((match) => match[1]);
 const missing = (before, after) => before.filter((item) => !after.includes(item));
@@ -74,8 +74,8 @@ function shapeOf(value, path = "") {
   );
 }
 
-describe.each(RELEASES)("against release $version", (release) => {
-  const released = Build.of(release);
+describe(`against release ${PREVIOUS.version}`, () => {
+  const released = Build.of(PREVIOUS);
 
   test("buf finds no breaking change", async () => {
     const args = ["breaking", "--against", released.root + "/proto", "proto"];
@@ -127,7 +127,7 @@ describe.each(RELEASES)("against release $version", (release) => {
       "its typed program compiles with the $library library, and runs on both servers",
       async ({ build }) => {
         const application = new Application({ ticketd: build }, build);
-        const source = readFileSync(join(import.meta.dirname, `programs/${release.version}.ts`));
+        const source = readFileSync(join(import.meta.dirname, `programs/${PREVIOUS.version}.ts`));
         expect(await application.compile(source)).toBe("");
         for (const [serving, { server }] of clusters) {
           const result = await application.run(server.address, clusters.get(build).url);
@@ -143,6 +143,8 @@ describe.each(RELEASES)("against release $version", (release) => {
         const commands = [
           ["sequence", "create", "scripted", "--strategy", "auto-increment", ...at],
           ["sequence", "advance", "scripted", "--past", "10", ...at],
+          ["sequence", "update", "scripted", "--headroom", "100000", ...at],
+          ["sequence", "create", "daily", "--strategy", "ordered", "--dated", "day", ...at],
           ["sequence", "show", "default", ...at],
           ["sequence", "list", ...at],
           ["status", ...at],

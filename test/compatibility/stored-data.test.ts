@@ -1,6 +1,7 @@
 // The second promise: what a release stored opens whole.
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { DatingPeriod } from "../../proto/index.js";
 import { times } from "../support/fleet.js";
 import { Postgres } from "../support/postgres.js";
 import { tempDirectory } from "../support/resources.js";
@@ -24,27 +25,48 @@ const DEFINITIONS = [
     },
   },
 ];
-const USED = ["default", "orders", "small", "huge", "events"];
+/** What schema 2 added. */
+const LATER_DEFINITIONS = [
+  { name: "tickets", ordered: { start: 100n } },
+  {
+    name: "yearly",
+    ordered: { dated: { period: DatingPeriod.DATING_PERIOD_YEAR, zone: "Japan" } },
+  },
+  { name: "coarse", snowflake: { tick: { seconds: 0n, nanos: 10_000_000 }, counterFirst: true } },
+  { name: "changed", autoIncrement: { max: 2n ** 40n, headroom: 10n ** 6n } },
+  { name: "retired", autoIncrement: {} },
+];
+const UNUSED = ["advanced", "retired"];
 const FLOOR = 5_000_000n;
 
+const listOn = ({ admin }, { schema }) =>
+  admin.listSequences(schema >= 2 ? { includeRetired: true } : {});
+
 /** Creates and uses sequences, then kills the server. Gives what a later one must agree with. */
-async function fill(released, server) {
+async function fill(release, server) {
+  const released = Build.of(release);
+  const definitions = [...DEFINITIONS, ...(release.schema >= 2 ? LATER_DEFINITIONS : [])];
   const client = released.connect(server);
-  for (const definition of DEFINITIONS) await client.admin.createSequence(definition);
+  for (const definition of definitions) await client.admin.createSequence(definition);
+  if (release.schema >= 2) {
+    await client.admin.updateSequence("changed", { max: 2n ** 41n, headroom: 10n ** 7n });
+    await client.admin.updateSequence("retired", { retired: true });
+  }
   // Never drawn from, so that only its floor remembers.
   await client.admin.advanceSequence("advanced", FLOOR);
   const ids = {};
-  for (const name of USED) ids[name] = await client.nextBatch(name, 2000);
-  const sequences = await client.admin.listSequences();
+  for (const { name } of [{ name: "default" }, ...definitions])
+    if (!UNUSED.includes(name)) ids[name] = await client.nextBatch(name, 2000);
+  const sequences = await listOn(client, release);
   const { clusterId } = await client.admin.getStatus();
   await server.kill();
-  return { ids, sequences, clusterId };
+  return { release, definitions, ids, sequences, clusterId };
 }
 
 async function expectWhole(server, stored) {
   const client = current.connect(server);
   expect((await client.admin.getStatus()).clusterId).toBe(stored.clusterId);
-  const sequences = await client.admin.listSequences();
+  const sequences = await listOn(client, stored.release);
   // A reservation may have been under way when they were listed, so marks may have risen since.
   const atLeast = (least) => expect.toSatisfy((value) => value >= least);
   expect(sequences).toMatchObject(
@@ -54,7 +76,7 @@ async function expectWhole(server, stored) {
       ceiling: atLeast(sequence.ceiling),
     })),
   );
-  for (const definition of DEFINITIONS) {
+  for (const definition of stored.definitions.filter(({ name }) => name !== "retired")) {
     expect(await client.admin.createSequence(definition)).toMatchObject({ created: false });
   }
   for (const [name, before] of Object.entries(stored.ids)) {
@@ -69,7 +91,7 @@ describe.each(RELEASES)("what release $version stored", (release) => {
 
   test("its embedded directory opens whole, with no command", async () => {
     const dev = ["dev", "--data-dir", join(tempDirectory(), "data")];
-    const stored = await fill(released, await released.startServer(...dev));
+    const stored = await fill(release, await released.startServer(...dev));
     await expectWhole(await current.startServer(...dev), stored);
   });
 
@@ -77,7 +99,7 @@ describe.each(RELEASES)("what release $version stored", (release) => {
     const [a, b, c] = (await times(3, () => Postgres.create())).map(({ url }) => url);
     await released.mustRun("init", ...dbFlags([a, b]));
     await released.mustRun("node", "add", c, ...dbFlags([a, b]));
-    const stored = await fill(released, await released.startServer("serve", ...dbFlags([a, b, c])));
+    const stored = await fill(release, await released.startServer("serve", ...dbFlags([a, b, c])));
     await released.mustRun("node", "remove", "2", ...dbFlags([a, b, c]));
     const db = dbFlags([a, c]);
     const nodes = await released.json("node", "list", ...db);
@@ -99,7 +121,7 @@ describe.each(RELEASES)("what release $version stored", (release) => {
       const db = dbFlags(nodes.map(({ url }) => url));
       await released.mustRun("init", ...db);
       const server = await released.startServer("serve", ...db);
-      const stored = await fill(released, server);
+      const stored = await fill(release, server);
       const dumps = await Promise.all(nodes.map((node) => node.dump()));
       // What is drawn now is in no dump.
       const client = released.connect(await server.start());

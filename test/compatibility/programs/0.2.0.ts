@@ -1,4 +1,4 @@
-// A program written against release 0.1.0. It takes the address of a server to call, and the URLs
+// A program written against release 0.2.0. It takes the address of a server to call, and the URLs
 // of a cluster to start a server on.
 import assert from "node:assert/strict";
 import { once } from "node:events";
@@ -11,12 +11,15 @@ import {
   type ClientOptions,
   Code,
   createClient,
+  DatingPeriod,
+  type DrawnBlocks,
   type GetStatusResponse,
   NodeState,
   type Prefetch,
   type PrefetchOptions,
   type Reason,
   type Sequence,
+  type SequenceChanges,
   type SequenceOptions,
   TicketdError,
 } from "ticketd/client";
@@ -38,6 +41,11 @@ async function administer(admin: Admin): Promise<void> {
   assert.deepEqual(events.snowflake?.bits, bits);
   assert.equal((await admin.advanceSequence(name, 5000n)).autoIncrement?.start, 1000n);
   assert.ok((await admin.listSequences()).some((sequence) => sequence.name === name));
+  const changes: SequenceChanges = { max: 2n ** 51n, headroom: 10n ** 9n };
+  assert.equal((await admin.updateSequence(name, changes)).changed, true);
+  await admin.updateSequence(`${name}.events`, { retired: true });
+  const listed = await admin.listSequences({ includeRetired: true });
+  assert.ok(listed.some((sequence) => sequence.name === `${name}.events`));
   const status: GetStatusResponse = await admin.getStatus();
   assert.ok(status.ready && status.nodes.some((node) => node.state === NodeState.NODE_STATE_UP));
 }
@@ -48,6 +56,10 @@ async function draw(client: Client): Promise<void> {
   const ids: bigint[] = [await client.next(name, call), ...(await client.nextBatch(name, 500))];
   ids.push(await cache.next(), cache.tryNext() ?? (await cache.next(call)));
   assert.equal(new Set(ids.filter((id) => id > 5000n)).size, 503);
+  await cache.ensure(20);
+  assert.ok(cache.size >= 20);
+  const drawn: DrawnBlocks = await client.nextBlocks(name, 5);
+  assert.ok(drawn.blocks.length > 0 && drawn.maxAgeMs === 0);
   cache.close();
   assert.equal(cache.size, 0);
 
@@ -59,6 +71,17 @@ async function draw(client: Client): Promise<void> {
   assert.ok(error instanceof TicketdError);
   const reason: Reason = error.reason;
   assert.deepEqual([reason, error.code], ["UNKNOWN_SEQUENCE", Code.NOT_FOUND]);
+}
+
+async function drawInOrder(client: Client): Promise<void> {
+  const [plain, daily] = [`${name}.plain`, `${name}.daily`];
+  await client.admin.createSequence({ name: plain, ordered: {} });
+  assert.deepEqual([await client.next(plain), ...(await client.nextBatch(plain, 2))], [1n, 2n, 3n]);
+  const dated = { period: DatingPeriod.DATING_PERIOD_DAY, zone: "Asia/Seoul" };
+  await client.admin.createSequence({ name: daily, ordered: { dated } });
+  assert.match(String(await client.next(daily)), /^20\d{6}0+1$/);
+  await assert.rejects(client.prefetch(plain).next(), { reason: "WRONG_STRATEGY" });
+  assert.equal(client.clusterId, (await client.admin.getStatus()).clusterId);
 }
 
 async function useStubs(): Promise<void> {
@@ -87,6 +110,7 @@ async function useStubs(): Promise<void> {
 function useCodec(): void {
   assert.equal(codec.toBase62(11157n), "2TX");
   assert.equal(codec.fromBase62("2TX"), 11157n);
+  assert.equal(codec.toBase62(11157n, { alphabet: "sortable" }), "2tx");
   const preset: codec.PresetName = "twitter";
   const tweet = 1541815603606036480n;
   const { time } = codec.decodeSnowflake(tweet, preset);
@@ -107,12 +131,19 @@ function useCodec(): void {
   assert.equal(codec.inspectUuid("017f22e2-79b0-7cc3-98c4-dc0c0c07398f").version, 7);
 }
 
-async function serve(client: Client): Promise<void> {
+async function serve(): Promise<void> {
   const log: Log = { info() {}, warn() {}, error() {} };
-  const options: ServerOptions = { db, listen: 0, httpListen: 0, reserveAheadMs: 1000, log };
-  const server: RunningServer = await startServer(options);
+  const callers = { shop: { tokens: ["token-of-the-shop-0123456789"], sequences: ["def*"] } };
+  const options: ServerOptions = { db, listen: 0, httpListen: 0, restListen: 0, callers, log };
+  const server: RunningServer = await startServer({ ...options, reserveAheadMs: 1000 });
+  const token = callers.shop.tokens[0];
+  const client = createClient({ servers: [address], token, timeoutMs: 30_000 });
   client.setServers([server.address]);
   assert.ok((await client.next()) > 0n);
+  const headers = { authorization: `Bearer ${token}` };
+  const url = `http://${server.restAddress}/v1/next/default`;
+  assert.match(await (await fetch(url, { method: "POST", headers })).text(), /^\d+\n$/);
+  await client.close();
   await server.close();
 }
 
@@ -121,12 +152,15 @@ const options: ClientOptions = {
   timeoutMs: 30_000,
   hedgeAfterMs: 100,
   tls: false,
+  routing: "by-sequence",
+  onWarning: () => assert.fail("no server is a stranger"),
 };
 const client = createClient(options);
 await administer(client.admin);
 await draw(client);
+await drawInOrder(client);
 await useStubs();
 useCodec();
-await serve(client);
+await serve();
 await client.close();
 console.log("done");
