@@ -1,5 +1,5 @@
 import type { GetStatusResponse } from "../../proto/index.js";
-import { type Caller, mayUse } from "./caller.js";
+import type { Caller } from "./caller.js";
 
 const WITHHELD = "the cause is shown only to a caller that may use every sequence";
 
@@ -9,13 +9,11 @@ const WITHHELD = "the cause is shown only to a caller that may use every sequenc
  */
 export function statusFor(caller: Caller, status: GetStatusResponse): GetStatusResponse {
   if (!caller.scope) return status;
-  const isOwn = (warning: string) => {
-    const named = [...warning.matchAll(/sequence "([^"]*)"/g)].map(([, name = ""]) => name);
-    return named.length > 0 && named.every((name) => mayUse(caller, name));
-  };
+  const items = status.problems?.items.filter(({ sequence }) => sequence) ?? [];
   return {
     ...status,
     nodes: status.nodes.map((node) => ({ ...node, problem: node.problem && WITHHELD })),
-    warnings: status.warnings.filter(isOwn),
+    warnings: items.map(({ text }) => text),
+    problems: { items },
   };
 }

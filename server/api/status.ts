@@ -39,6 +39,14 @@ export function statusOf(
     .sort((a, b) => Number(b.blocked) - Number(a.blocked) || b.usedMs - a.usedMs)
     .slice(0, MAX_SEQUENCES)
     .map(({ served }) => served);
+  const items = [
+    ...cluster.problems.ofNodes().map((text) => ({ code: "node", text })),
+    ...cluster.problems.ofClocks().map((text) => ({ code: "clock", text })),
+    ...used.flatMap((served) => {
+      const text = issuer.rangeLeft(served).warning;
+      return text ? { code: "range-low", sequence: served.sequence.name, text } : [];
+    }),
+  ];
   return {
     version: VERSION,
     ready,
@@ -47,11 +55,8 @@ export function statusOf(
     step: cluster.membership?.step ?? 0,
     nodes: nodesOf(cluster),
     sequences: used.map((sequence) => sequenceStatusOf(sequence, issuer.rangeLeft(sequence).share)),
-    warnings: [
-      ...cluster.problems.ofNodes(),
-      ...cluster.problems.ofClocks(),
-      ...used.flatMap((sequence) => issuer.rangeLeft(sequence).warning ?? []),
-    ],
+    warnings: items.map(({ text }) => text),
+    problems: { items },
   };
 }
 
