@@ -1,10 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { periodAt, periodOn } from "../../client/common/calendar.js";
 import { MAX_ID } from "../../client/common/limits.js";
-import { Calendar, defineDating } from "../../server/core/strategies/ordered/dating.js";
+import { defineDating, rangeAt } from "../../server/core/strategies/ordered/dating.js";
 
 const HOUR_MS = 3_600_000;
-const calendar = (period, zone, digits) => new Calendar(defineDating({ period, zone, digits }));
+const calendar = (period, zone, digits) => defineDating({ period, zone, digits });
 
 test.each([
   ["day", "UTC", "2026-12-26T23:59:59.999Z", 20261226, "2026-12-26T00:00Z", 24],
@@ -23,7 +24,7 @@ test.each([
   ["month", "UTC", "2026-12-31T23:00Z", 202612, "2026-12-01T00:00Z", 31 * 24],
   ["year", "Pacific/Kiritimati", "2027-12-31T10:00Z", 2028, "2027-12-31T10:00Z", 366 * 24],
 ])("the %s in %s at %s is %i", (period, zone, time, date, start, hours) => {
-  expect(calendar(period, zone).periodAt(Date.parse(time))).toEqual({
+  expect(rangeAt(calendar(period, zone), Date.parse(time))).toMatchObject({
     date,
     floor: BigInt(`${date}000000`),
     limit: BigInt(`${date}999999`),
@@ -39,13 +40,13 @@ test("in every zone, periods follow each other with no gap, and their IDs rise",
   fc.assert(
     fc.property(periods, zones, times, (period, zone, timeMs) => {
       const dates = calendar(period, zone, 11);
-      const now = dates.periodAt(timeMs);
-      const next = dates.periodAt(now.endMs);
+      const now = rangeAt(dates, timeMs);
+      const next = rangeAt(dates, now.endMs);
       expect(now.startMs <= timeMs && timeMs < now.endMs).toBe(true);
       expect(next.startMs).toBe(now.endMs);
       expect(now.limit <= next.floor && next.limit <= MAX_ID).toBe(true);
       // A calendar that remembers nothing agrees.
-      expect(calendar(period, zone, 11).periodAt(now.endMs - 1)).toEqual(now);
+      expect(rangeAt(calendar(period, zone, 11), now.endMs - 1)).toEqual(now);
     }),
   );
 });
@@ -62,4 +63,27 @@ test.each([
   [{ period: "day", digits: 12 }, /from 1 to 11/],
 ])("%o is refused", (dating, message) => {
   expect(() => defineDating(dating)).toThrow(message);
+});
+
+test.each([
+  ["2027-03-31", 2026, "2026-04-01", "2027-03-31"],
+  ["2027-04-01", 2027, "2027-04-01", "2028-03-31"],
+])("%s is in the year %i that starts in April", (day, date, firstDay, lastDay) => {
+  const years = { period: "year", zone: "Asia/Kolkata", yearStarts: "04-01" };
+  expect(periodOn(years, day)).toMatchObject({ date, firstDay, lastDay });
+  expect(periodAt({ ...years }, Date.parse(`${day}T00:00+05:30`)).date).toBe(date);
+});
+
+test.each([
+  ["2026-12-27T03:59+01:00", 20261226, 24],
+  ["2026-12-27T04:00+01:00", 20261227, 24],
+  ["2026-03-29T03:30+02:00", 20260328, 23],
+])("%s is in the day %i that starts at four", (time, date, hours) => {
+  const days = { period: "day", zone: "Europe/Berlin", dayStarts: "04:00" };
+  const period = periodAt(days, Date.parse(time));
+  expect([period.date, (period.endMs - period.startMs) / HOUR_MS]).toEqual([date, hours]);
+});
+
+test.each(["2026-02-30", "20260331", "2026-03-31T10:00", ""])("%j is no date", (date) => {
+  expect(() => periodOn({ period: "year", zone: "UTC" }, date)).toThrow(/such as 2026-03-31/);
 });

@@ -4,7 +4,7 @@ import { CLOCK_TOLERANCE_MS } from "../../protocol/clock.js";
 import { larger } from "../../protocol/records.js";
 import type { FollowedSequence } from "../../serving/followed-sequence.js";
 import { exhausted } from "../counting.js";
-import { type Calendar, calendarOf, type Period } from "./dating.js";
+import { type DatedRange, rangeAt } from "./dating.js";
 import type { OrderedDefinition } from "./definition.js";
 
 /** The values that a round may ask for: those above `above`, up to `limit`. */
@@ -19,15 +19,12 @@ export interface Bounds {
 export class Position {
   readonly #sequence: FollowedSequence<OrderedDefinition>;
   readonly #time: ServerTime;
-  readonly #calendar: Calendar | undefined;
   #highest: bigint;
 
   constructor(sequence: FollowedSequence<OrderedDefinition>, time: ServerTime) {
-    const { dated, start } = sequence.created;
     this.#sequence = sequence;
     this.#time = time;
-    this.#calendar = dated && calendarOf(dated);
-    this.#highest = start - 1n;
+    this.#highest = sequence.created.start - 1n;
   }
 
   get highest(): bigint {
@@ -36,7 +33,7 @@ export class Position {
 
   /** Returns false for a mark of a date that has not come: asking above it would spend that date. */
   hear(mark: bigint): boolean {
-    const latest = this.#calendar?.periodAt(this.#time.nowMs() + CLOCK_TOLERANCE_MS);
+    const latest = this.#rangeAt(this.#time.nowMs() + CLOCK_TOLERANCE_MS);
     if (latest && mark > latest.limit) return false;
     this.#highest = larger(this.#highest, mark);
     return true;
@@ -64,11 +61,16 @@ export class Position {
   }
 
   /** Now's, unless a server whose clock is a little ahead has begun the next: dates never go back. */
-  #period(): Period | undefined {
+  #period(): DatedRange | undefined {
     const nowMs = this.#time.nowMs();
-    const period = this.#calendar?.periodAt(nowMs);
+    const period = this.#rangeAt(nowMs);
     return period && this.#highest > period.limit
-      ? this.#calendar?.periodAt(nowMs + CLOCK_TOLERANCE_MS)
+      ? this.#rangeAt(nowMs + CLOCK_TOLERANCE_MS)
       : period;
+  }
+
+  #rangeAt(timeMs: number): DatedRange | undefined {
+    const { dated } = this.#sequence.created;
+    return dated && rangeAt(dated, timeMs);
   }
 }

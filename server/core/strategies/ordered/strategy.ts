@@ -2,7 +2,7 @@ import { TicketdError } from "../../../../client/common/errors.js";
 import { majorityOf, seatsOf } from "../../protocol/membership.js";
 import { checkPast, maxSetting, valuesLeft } from "../counting.js";
 import { LOW_SHARE, type Strategy } from "../strategy.js";
-import { calendarOf } from "./dating.js";
+import { rangeAt } from "./dating.js";
 import { describeClosedSequence, isClosed, type OrderedDefinition } from "./definition.js";
 import { OrderedIssuer } from "./ordered-issuer.js";
 
@@ -23,7 +23,7 @@ export const ordered: Strategy<OrderedDefinition> = {
   rangeLeft(definition, progress) {
     const { name, dated } = definition;
     if (!dated) return valuesLeft(definition, progress);
-    const { date, floor, limit } = calendarOf(dated).periodAt(progress.nowMs);
+    const { date, floor, limit } = rangeAt(dated, progress.nowMs);
     const used = progress.highest > floor && progress.highest <= limit ? progress.highest : floor;
     const share = Number(limit - used) / Number(limit - floor);
     if (share >= LOW_SHARE) return { share };
@@ -35,7 +35,7 @@ export const ordered: Strategy<OrderedDefinition> = {
 
   checkAdvance(definition, past, nowMs) {
     checkPast(definition, past);
-    const period = definition.dated && calendarOf(definition.dated).periodAt(nowMs);
+    const period = definition.dated && rangeAt(definition.dated, nowMs);
     if (!period || past <= period.limit) return;
     throw new TicketdError(
       "INVALID_ARGUMENT",
