@@ -1,12 +1,12 @@
 // A node is rewound and keeps its identity, so only its peers and the servers' receipts can tell.
 import { beforeAll, describe, expect, test } from "vitest";
-import { times } from "../support/fleet.js";
+import { Fleet, times } from "../support/fleet.js";
 import { Ledger } from "../support/ledger.js";
 import { Postgres } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
+import { farAway } from "../support/proxy.js";
 import { defer, until } from "../support/resources.js";
 import { UNWRITABLE } from "../support/sickness.js";
-import { farAway, TestCluster } from "../support/test-cluster.js";
 
 const BATCH = 2000;
 
@@ -18,9 +18,9 @@ describe.skipIf(!programs.postgres || !programs.openssl)("when a node is put bac
   });
 
   /** Each draw is from a new server, until node A has given some. Its peer witnesses them. */
-  async function drawFromA(cluster, sequence, ledger = new Ledger()) {
+  async function drawFromA(fleet, sequence, ledger = new Ledger()) {
     for (let ids = [0n]; ids[0] % 2n === 0n; ledger.add(ids))
-      ids = await cluster.onNewServer((client) => client.nextBatch(sequence, BATCH));
+      ids = await fleet.onNewServer((client) => client.nextBatch(sequence, BATCH));
   }
 
   /** Draws until every ID in the ledger could have come again. */
@@ -31,71 +31,71 @@ describe.skipIf(!programs.postgres || !programs.openssl)("when a node is put bac
   }
 
   test.each(["read-only", "locked"])("no ID repeats, though its peer is %s", async (name) => {
-    const cluster = await TestCluster.create([a, b], ["orders", "tickets"]);
+    const fleet = await Fleet.within([a, b], { sequences: ["orders", "tickets"] });
     const [orders, tickets] = [new Ledger(), new Ledger()];
     // It read the marks before they rose, and its receipts are older than the snapshot.
-    const veteran = await cluster.serve();
+    const veteran = await fleet.serve();
     tickets.add([await veteran.client.next("tickets")]);
     const putBack = await a.snapshot();
-    await drawFromA(cluster, "orders", orders);
-    await drawFromA(cluster, "tickets", tickets);
+    await drawFromA(fleet, "orders", orders);
+    await drawFromA(fleet, "tickets", tickets);
     await putBack();
-    defer(await UNWRITABLE[name](b, cluster.urls[1]));
+    defer(await UNWRITABLE[name](b, fleet.urls[1]));
 
-    await cluster.onNewServer((client) => drawPast(client, "orders", orders));
+    await fleet.onNewServer((client) => drawPast(client, "orders", orders));
     await drawPast(veteran.client, "tickets", tickets);
     expect([orders.repeats(), tickets.repeats()]).toEqual([0, 0]);
   });
 
   test("no ID repeats, though its peer is 150 ms away on TLS and SCRAM", async () => {
-    const cluster = await TestCluster.create([a, b]);
+    const fleet = await Fleet.within([a, b]);
     const ledger = new Ledger();
     const putBack = await a.snapshot();
-    await drawFromA(cluster, "orders", ledger);
+    await drawFromA(fleet, "orders", ledger);
     await putBack();
-    const db = [cluster.urls[0], (await farAway(cluster.urls[1], 150, authority)).url];
-    await cluster.onNewServer((client) => drawPast(client, "orders", ledger), { db });
+    const db = [fleet.urls[0], (await farAway(fleet.urls[1], 150, authority)).url];
+    await fleet.onNewServer((client) => drawPast(client, "orders", ledger), { db });
     expect(ledger.repeats()).toBe(0);
   });
 
   test("an advance that it has forgotten still holds", async () => {
     // A server picks a node by chance, and the one that remembers would hide the fault.
     const names = Array.from({ length: 12 }, (_, at) => `s${at}`);
-    const cluster = await TestCluster.create([a, b], names);
+    const fleet = await Fleet.within([a, b], { sequences: names });
     const putBack = await a.snapshot();
-    await cluster.onNewServer(async ({ admin }) => {
+    await fleet.onNewServer(async ({ admin }) => {
       for (const name of names) await admin.advanceSequence(name, 5_000_000n);
     });
     await putBack();
-    const ids = await cluster.onNewServer((client) =>
+    const ids = await fleet.onNewServer((client) =>
       Promise.all(names.map((name) => client.next(name))),
     );
     expect(ids.filter((id) => id <= 5_000_000n)).toEqual([]);
   });
 
   test("a running server fences it, for every server, until it is recovered", async () => {
-    const cluster = await TestCluster.create([a, b]);
+    const fleet = await Fleet.within([a, b]);
     const ledger = new Ledger();
-    const { client, metric } = await cluster.serve();
+    const { client, metric } = await fleet.serve();
     const putBack = await a.baseBackup();
     ledger.add(await client.nextBatch("orders", BATCH));
     await putBack();
     await until(async () => (await metric("ticketd_node_fenced", 1)) === 1, 15_000);
 
-    const alone = { db: [cluster.urls[0]] };
-    await expect(cluster.onNewServer((fresh) => fresh.next("orders"), alone)).rejects.toThrow(
+    const alone = { db: [fleet.urls[0]] };
+    await expect(fleet.onNewServer((fresh) => fresh.next("orders"), alone)).rejects.toThrow(
       /is fenced: marks .* were lost/,
     );
-    expect(await cluster.command("node", "resume", "1")).toMatchObject({ code: 1 });
-    expect(await cluster.command("node", "recover", "1")).toMatchObject({ code: 0 });
+    expect(await fleet.tryCommand("node", "resume", "1")).toMatchObject({ code: 1 });
+    expect(await fleet.tryCommand("node", "recover", "1")).toMatchObject({ code: 0 });
     await until(async () => (await metric("ticketd_node_up", 1)) === 1);
-    await cluster.onNewServer((fresh) => drawPast(fresh, "orders", ledger), alone);
+    await fleet.onNewServer((fresh) => drawPast(fresh, "orders", ledger), alone);
     expect(ledger.repeats()).toBe(0);
   });
 
   test("a running server fences it even if it is the only node", async () => {
-    const cluster = await TestCluster.create([a]);
-    const { client } = await cluster.serve();
+    const fleet = await Fleet.within([a]);
+    const { client } = await fleet.serve();
     const putBack = await a.snapshot();
     await client.next("orders");
     await putBack();
@@ -107,11 +107,11 @@ describe.skipIf(!programs.postgres || !programs.openssl)("when a node is put bac
   });
 
   test("and no server saw it, check has the proof from its peer", async () => {
-    const cluster = await TestCluster.create([a, b]);
+    const fleet = await Fleet.within([a, b]);
     const putBack = await a.snapshot();
-    await drawFromA(cluster, "orders");
+    await drawFromA(fleet, "orders");
     await putBack();
-    const { code, stdout } = await cluster.command("check");
+    const { code, stdout } = await fleet.tryCommand("check");
     expect(stdout).toMatch(
       new RegExp(`^problem: \\S+:${a.port}/\\w+ has lost commits.*"orders".*recover 1=URL\`\\n$`),
     );

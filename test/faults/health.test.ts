@@ -3,10 +3,10 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { withLockedContacts } from "../../server/core/commands/locks.js";
 import { remoteDatabase } from "../../server/postgres/remote.js";
 import { systemRuntime } from "../../server/system/runtime.js";
+import { Fleet } from "../support/fleet.js";
 import { openClient, Postgres, sql } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
 import { launch, until } from "../support/resources.js";
-import { TestCluster } from "../support/test-cluster.js";
 import { BIN, dbFlags, ENV, ticketd } from "../support/ticketd.js";
 
 describe.skipIf(!programs.postgres)("it shows when", () => {
@@ -14,25 +14,25 @@ describe.skipIf(!programs.postgres)("it shows when", () => {
   beforeAll(async () => void (postgres = await Postgres.create()));
 
   test("every worker number is closed, with the time at which they open", async () => {
-    const cluster = await TestCluster.create([postgres, postgres]);
-    for (const [at, url] of cluster.urls.entries())
-      expect(await cluster.command("node", "recover", `${at + 1}=${url}`)).toMatchObject({
+    const fleet = await Fleet.within([postgres, postgres]);
+    for (const [at, url] of fleet.urls.entries())
+      expect(await fleet.tryCommand("node", "recover", `${at + 1}=${url}`)).toMatchObject({
         code: 0,
       });
     // No call has asked this server for the sequence.
-    const { address, metric } = await cluster.serve();
+    const { address, metric } = await fleet.serve();
     const closed = {
       code: 1,
       stdout: expect.stringMatching(/"default" is closed .* until 20\d\d-\S+Z/),
     };
-    expect(await cluster.command("check")).toMatchObject(closed);
+    expect(await fleet.tryCommand("check")).toMatchObject(closed);
     expect(await ticketd(["status", "--server", address])).toMatchObject(closed);
     expect(await metric("ticketd_free_worker_numbers")).toBe(0);
   });
 
   test("there is no node, and only a sequence that is out of use has a reserve", async () => {
-    const cluster = await TestCluster.create([postgres], ["orders", "idle"]);
-    const { client, http } = await cluster.serve({ reserveAheadMs: 1000 }, { timeoutMs: 500 });
+    const fleet = await Fleet.within([postgres], { sequences: ["orders", "idle"] });
+    const { client, http } = await fleet.serve({ reserveAheadMs: 1000 }, { timeoutMs: 500 });
     for (const name of ["idle", "orders"]) await until(() => client.next(name));
     await postgres.stop("immediate");
     expect((await http("/readyz")).status).toBe(200);
@@ -44,7 +44,7 @@ describe.skipIf(!programs.postgres)("it shows when", () => {
   });
 
   test("a frozen command holds the lock, with the backend to end", async () => {
-    const { urls } = await TestCluster.create([postgres]);
+    const { urls } = await Fleet.within([postgres]);
     const add = [BIN, "node", "add", await postgres.createDatabase(), ...dbFlags(urls)];
     // The command takes its locks, and then stays at its first write until it is frozen.
     const obstacle = await openClient(urls[0]);

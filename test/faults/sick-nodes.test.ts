@@ -3,13 +3,14 @@ import { renameSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, describe, expect, test } from "vitest";
 import { NodeState } from "../../proto/index.js";
-import { connect, times } from "../support/fleet.js";
+import { connect, Fleet, times } from "../support/fleet.js";
 import { FLAWLESS, Load } from "../support/load.js";
+import { markOn } from "../support/nodes.js";
 import { openClient, Postgres, sql } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
+import { farAway } from "../support/proxy.js";
 import { defer, freePort, until } from "../support/resources.js";
 import { slow, UNWRITABLE } from "../support/sickness.js";
-import { farAway, markOn, TestCluster } from "../support/test-cluster.js";
 import { dbFlags, ServerProcess } from "../support/ticketd.js";
 
 const MAX_BACKENDS = 12;
@@ -46,12 +47,12 @@ describe.skipIf(!programs.postgres || !programs.openssl)("with a node that is", 
   test.each(Object.keys(UNWRITABLE))(
     "%s, no call fails, and the node is not up until it writes again",
     async (name) => {
-      const cluster = await TestCluster.create([a, b, a]);
-      const { client, metric } = await cluster.serve({ reserveAheadMs: 1000 });
+      const fleet = await Fleet.within([a, b, a]);
+      const { client, metric } = await fleet.serve({ reserveAheadMs: 1000 });
       await client.admin.createSequence({ name: "invoices", ordered: {} });
       const load = new Load(client, { sequences: ["default", "orders", "invoices"], pauseMs: 20 });
-      const cure = await sicken(UNWRITABLE[name], cluster.urls[1]);
-      const checking = cluster.command("check");
+      const cure = await sicken(UNWRITABLE[name], fleet.urls[1]);
+      const checking = fleet.tryCommand("check");
       await until(async () => (await metric("ticketd_node_up", 2)) === 0);
 
       // Longer than a heartbeat, which the node answers.
@@ -67,19 +68,19 @@ describe.skipIf(!programs.postgres || !programs.openssl)("with a node that is", 
       await client.nextBatch("orders", 10_000);
       expect(await load.stop()).toEqual(FLAWLESS);
 
-      const missed = await markOn(cluster.urls[0], "orders");
+      const missed = await markOn(fleet.urls[0], "orders");
       await cure();
       await until(async () => (await metric("ticketd_node_up", 2)) === 1);
-      await until(async () => (await markOn(cluster.urls[1], "orders")) >= missed);
+      await until(async () => (await markOn(fleet.urls[1], "orders")) >= missed);
     },
   );
 
   test.each(["locked", "without its standby"])(
     "%s and the only one, a server holds few backends, and none waits on after it",
     async (name) => {
-      const cluster = await TestCluster.create([b], []);
-      const [url] = cluster.urls;
-      const server = await cluster.serve();
+      const fleet = await Fleet.within([b], { sequences: [] });
+      const [url] = fleet.urls;
+      const server = await fleet.serve();
       const names = await createMany(server.client, 20, { autoIncrement: {} });
       await sicken(UNWRITABLE[name], url);
       for (const name of names) server.client.next(name).catch(() => {});
@@ -95,21 +96,21 @@ describe.skipIf(!programs.postgres || !programs.openssl)("with a node that is", 
   );
 
   test("stuck in a statement, the server ends it in Postgres when it gives up", async () => {
-    const cluster = await TestCluster.create([a, b]);
-    const { client } = await cluster.serve();
-    await sicken((postgres, url) => slow(postgres, url, 20_000), cluster.urls[1]);
+    const fleet = await Fleet.within([a, b]);
+    const { client } = await fleet.serve();
+    await sicken((postgres, url) => slow(postgres, url, 20_000), fleet.urls[1]);
     await client.next("orders");
     const sleepers = async () =>
-      (await backendsOn(cluster.urls[1])).filter(({ wait_event }) => wait_event === "PgSleep");
+      (await backendsOn(fleet.urls[1])).filter(({ wait_event }) => wait_event === "PgSleep");
     const [{ query }] = await until(async () => (await sleepers()).length > 0 && sleepers());
     await until(async () => (await sleepers()).every((other) => other.query !== query), 10_000);
   });
 
   test("slow, 100 Snowflake sequences are served in time, and it is shown as slow", async () => {
-    const cluster = await TestCluster.create([a, b], []);
-    const names = await cluster.onNewServer((client) => createMany(client, 100, { snowflake: {} }));
-    const { client } = await cluster.serve({}, { timeoutMs: 5000 });
-    await sicken(slow, cluster.urls[1]);
+    const fleet = await Fleet.within([a, b], { sequences: [] });
+    const names = await fleet.onNewServer((client) => createMany(client, 100, { snowflake: {} }));
+    const { client } = await fleet.serve({}, { timeoutMs: 5000 });
+    await sicken(slow, fleet.urls[1]);
     const calls = await Promise.allSettled(names.map((name) => client.next(name)));
     expect(calls.flatMap(({ reason }) => reason?.message ?? [])).toEqual([]);
     await until(async () => {
@@ -119,9 +120,9 @@ describe.skipIf(!programs.postgres || !programs.openssl)("with a node that is", 
   });
 
   test.each([150, 400])("%i ms away on TLS and the only live one, no call fails", async (ms) => {
-    const cluster = await TestCluster.create([a, b], ["s0", "s1", "s2", "s3", "s4", "s5"]);
-    const { url } = await farAway(cluster.urls[1], ms, authority);
-    const { client } = await cluster.serve({ db: [a.urlOf("ids", await freePort()), url] });
+    const fleet = await Fleet.within([a, b], { sequences: ["s0", "s1", "s2", "s3", "s4", "s5"] });
+    const { url } = await farAway(fleet.urls[1], ms, authority);
+    const { client } = await fleet.serve({ db: [a.urlOf("ids", await freePort()), url] });
     // All at once, so that some need a new connection.
     const ids = await times(6, (at) => client.nextBatch(`s${at}`, 5000));
     expect(ids.map(([first]) => first)).toEqual(Array(6).fill(2n));
@@ -129,23 +130,23 @@ describe.skipIf(!programs.postgres || !programs.openssl)("with a node that is", 
   });
 
   test("serializable by default, a reservation that waited for another does not fail", async () => {
-    const cluster = await TestCluster.create([b]);
-    const rival = await openClient(cluster.urls[0]);
+    const fleet = await Fleet.within([b]);
+    const rival = await openClient(fleet.urls[0]);
     await b.set("default_transaction_isolation", "serializable");
     defer(() => b.set("default_transaction_isolation", "read committed"));
-    const { client } = await cluster.serve();
+    const { client } = await fleet.serve();
     await rival.query("BEGIN; UPDATE ticketd.sequences SET floor = 100 WHERE name = 'orders'");
     const id = client.next("orders");
     const waits = ({ wait_event }) => wait_event === "transactionid";
-    await until(async () => (await backendsOn(cluster.urls[0])).some(waits));
+    await until(async () => (await backendsOn(fleet.urls[0])).some(waits));
     await rival.query("COMMIT");
     expect(await id).toBe(101n);
     expect(b.log).not.toMatch(/could not serialize/);
   });
 
   test("verified by a file that is missing for a moment, the server serves on", async () => {
-    const cluster = await TestCluster.create([b]);
-    const { url, link } = await farAway(cluster.urls[0], 0, authority);
+    const fleet = await Fleet.within([b]);
+    const { url, link } = await farAway(fleet.urls[0], 0, authority);
     const server = await ServerProcess.start(["serve", ...dbFlags([url])]);
     renameSync(authority, `${authority}.old`);
     defer(() => renameSync(`${authority}.old`, authority));

@@ -2,12 +2,11 @@
 import { once } from "node:events";
 import { beforeAll, describe, expect, test, vi } from "vitest";
 import { DatingPeriod } from "../../proto/index.js";
-import { connect, times } from "../support/fleet.js";
+import { connect, Fleet, times } from "../support/fleet.js";
 import { serve, stubsOf } from "../support/in-process.js";
 import { Postgres, sql } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
 import { defer, until } from "../support/resources.js";
-import { createCluster } from "../support/small-cluster.js";
 
 test("on the embedded node every RPC counts on", async () => {
   const server = await serve({ inMemory: true, restListen: 0 });
@@ -46,7 +45,9 @@ test("on the embedded node every RPC counts on", async () => {
 describe.skipIf(!programs.postgres)("a dated sequence", () => {
   const SEOUL_MIDNIGHT_MS = Date.parse("2031-12-31T15:00Z");
   let db;
-  beforeAll(async () => void (db = await createCluster(await Postgres.create(), 1)));
+  beforeAll(async () => {
+    db = (await Fleet.within([await Postgres.create()], { sequences: [] })).urls;
+  });
 
   /** Moves the clocks of the node and of this process's servers to so many seconds after midnight. */
   async function setClocks(seconds) {

@@ -1,14 +1,13 @@
 // Settings are changed through one server, and another, which kept running, must follow.
 import { beforeAll, describe, expect, test } from "vitest";
 import { checkCluster } from "../../server/core/commands/check.js";
-import { connect } from "../support/fleet.js";
-import { serve } from "../support/in-process.js";
+import { connect, Fleet } from "../support/fleet.js";
+import { databasesOf, QUIET, recordingLog, serve } from "../support/in-process.js";
 import { isIncreasing } from "../support/ledger.js";
 import { FLAWLESS, Load } from "../support/load.js";
 import { Postgres } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
 import { until } from "../support/resources.js";
-import { createCluster, databasesOf, QUIET, recordingLog } from "../support/small-cluster.js";
 
 const FOLLOW_MS = 10_000;
 const INT32 = 2n ** 31n - 1n;
@@ -17,7 +16,8 @@ describe.skipIf(!programs.postgres)("on two running servers", () => {
   const log = recordingLog();
   let db, servers, clients, admin, other;
   beforeAll(async () => {
-    db = await createCluster(await Postgres.create(), 2);
+    const postgres = await Postgres.create();
+    db = (await Fleet.within([postgres, postgres], { sequences: [] })).urls;
     servers = await Promise.all([serve({ db, httpListen: 0 }), serve({ db, httpListen: 0, log })]);
     clients = servers.map((server) => connect(server));
     [{ admin }, other] = clients;

@@ -2,18 +2,17 @@
 import { beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { removeNodes } from "../../server/core/commands/remove.js";
 import { Watcher } from "../../server/core/commands/watch.js";
-import { connect } from "../support/fleet.js";
-import { serve } from "../support/in-process.js";
+import { connect, Fleet } from "../support/fleet.js";
+import { databasesOf, QUIET, recordingLog, serve } from "../support/in-process.js";
 import { contentsOf, fence, nodeRow } from "../support/nodes.js";
 import { Postgres, sql } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
-import { createCluster, databasesOf, QUIET, recordingLog } from "../support/small-cluster.js";
 
 describe.skipIf(!programs.postgres)("a watcher", () => {
   let postgres, urls, log;
   beforeAll(async () => void (postgres = await Postgres.create()));
   beforeEach(async () => {
-    urls = await createCluster(postgres, 2);
+    ({ urls } = await Fleet.within([postgres, postgres], { sequences: [] }));
     log = recordingLog();
   });
 
