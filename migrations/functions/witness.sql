@@ -21,7 +21,6 @@ BEGIN
   IF me.node_id IS NULL THEN RETURN ticketd.refuse('unfit'); END IF;
   IF ticketd.knows_better(me, request) THEN RETURN ticketd.refuse('membership'); END IF;
   IF NOT ticketd.may_witness(me, request) THEN RETURN ticketd.refuse('unfit'); END IF;
-  IF ticketd.is_beyond_caller(request, request->'definition') THEN RETURN ticketd.refuse('definition'); END IF;
   -- A node that is behind may have been forced out, and must stay under the ceiling that it knew.
   IF me.membership = request->'membership' THEN ceiling := request->>'ceiling'; END IF;
   IF NOT ticketd.store_sequence(me, ROW(seq_name, request->'definition', true, ceiling, ceiling,
