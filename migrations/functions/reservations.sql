@@ -18,7 +18,7 @@ BEGIN
   SELECT * INTO seq FROM ticketd.sequences s
   WHERE s.name = request->'definition'->>'name' AND s.serving AND ticketd.same_identity(s.definition, request->'definition')
   FOR NO KEY UPDATE;
-  IF NOT FOUND OR ticketd.is_beyond_caller(request, seq.definition) THEN refusal := 'definition'; RETURN; END IF;
+  IF NOT FOUND THEN refusal := 'definition'; RETURN; END IF;
   SELECT settings INTO changed FROM ticketd.changes WHERE sequence = seq.name;
   IF ticketd.revision_of(changed) > ticketd.revision_of(request) THEN refusal := 'settings'; RETURN; END IF;
   seq.definition := seq.definition || coalesce(changed, '{}');

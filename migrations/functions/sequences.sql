@@ -1,5 +1,8 @@
 -- What a node holds of each sequence. Every value in it only rises.
 
+-- Schema 2 had these.
+DROP FUNCTION IF EXISTS ticketd.is_beyond_caller, ticketd.as_shown;
+
 -- The only writer of marks: a mark never goes down.
 CREATE OR REPLACE FUNCTION ticketd.raise_mark(name text, in_slot integer, to_mark bigint) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -20,16 +23,6 @@ $$;
 CREATE OR REPLACE FUNCTION ticketd.revision_of(settings jsonb) RETURNS integer LANGUAGE sql IMMUTABLE AS $$
   SELECT coalesce((settings->>'revision')::integer, 0)
 $$;
-
--- A server of schema 1 passes on the fields that it does not know, so it would serve such a sequence
--- wrongly.
-CREATE OR REPLACE FUNCTION ticketd.is_beyond_caller(request jsonb, definition jsonb) RETURNS boolean LANGUAGE plpgsql AS $$
-BEGIN
-  IF (request->>'schemaVersion')::integer >= 2 THEN RETURN false; END IF;
-  RETURN definition->>'strategy' NOT IN ('snowflake', 'auto-increment')
-    OR definition ?| '{tickMs,counterFirst,headroom,standsInFor}'
-    OR EXISTS (SELECT FROM ticketd.changes WHERE sequence = definition->>'name' AND settings IS NOT NULL);
-END $$;
 
 -- The only writer of sequences, whose rows it leaves locked. Returns false if the node holds another
 -- definition. One that never served yields to one that does, and a joining node's leftovers from a
@@ -86,28 +79,20 @@ CREATE OR REPLACE FUNCTION ticketd.store_records(me ticketd.node, request jsonb)
 DECLARE
   item jsonb;
   item_name text;
-  takes_marks boolean;
-  takes_all boolean;
+  taken boolean;
   conflicts text[] := '{}';
 BEGIN
   -- In name order, so that two merges cannot deadlock.
   FOR item, item_name IN
     SELECT value, (value->'definition'->>'name') COLLATE "C" FROM jsonb_array_elements(request->'sequences') ORDER BY 2
   LOOP
-    IF ticketd.is_beyond_caller(request, item->'definition') THEN
-      -- It may owe marks from before the change, but its ceilings would ignore the settings.
-      PERFORM FROM ticketd.sequences WHERE name = item_name AND definition = item->'definition' FOR NO KEY UPDATE;
-      takes_marks := FOUND;
-      takes_all := false;
-    ELSE
-      takes_marks := ticketd.store_sequence(me, ROW(item_name, item->'definition', item->>'serving',
-        item->>'proposed', item->>'granted', item->>'floor')::ticketd.sequences);
-      takes_all := CASE WHEN takes_marks THEN ticketd.store_changes(me, item_name, item) ELSE false END;
-    END IF;
-    IF takes_marks THEN
+    taken := ticketd.store_sequence(me, ROW(item_name, item->'definition', item->>'serving',
+      item->>'proposed', item->>'granted', item->>'floor')::ticketd.sequences);
+    IF taken THEN
       PERFORM ticketd.raise_mark(item_name, m.slot, m.mark) FROM jsonb_to_recordset(item->'marks') m(slot integer, mark bigint);
+      taken := ticketd.store_changes(me, item_name, item);
     END IF;
-    IF NOT takes_all THEN conflicts := conflicts || item_name; END IF;
+    IF NOT taken THEN conflicts := conflicts || item_name; END IF;
   END LOOP;
   RETURN jsonb_build_object('conflicts', conflicts);
 END $$;
@@ -139,16 +124,6 @@ BEGIN
       FROM ticketd.changes WHERE sequence = s.name), '{}');
 END $$;
 
--- An unknown strategy makes a server of schema 1 throw, and at a scrape of /metrics that ends it. So it
--- is shown an auto-increment sequence that no node will grant, and its callers move on to another server.
-CREATE OR REPLACE FUNCTION ticketd.as_shown(request jsonb, s ticketd.sequences) RETURNS ticketd.sequences LANGUAGE plpgsql IMMUTABLE AS $$
-BEGIN
-  IF (request->>'schemaVersion')::integer < 2 AND s.definition->>'strategy' = 'ordered' THEN
-    s.definition := s.definition || '{"strategy": "auto-increment", "standsInFor": "ordered"}';
-  END IF;
-  RETURN s;
-END $$;
-
 CREATE OR REPLACE FUNCTION ticketd.read_sequences(request jsonb) RETURNS jsonb LANGUAGE plpgsql STABLE SET lock_timeout = '2s' AS $$
 DECLARE
   names text[];
@@ -165,6 +140,6 @@ BEGIN
       SELECT name FROM ticketd.sequences WHERE name > request->>'after' ORDER BY name LIMIT (request->>'limit')::integer);
   END IF;
   RETURN (
-    SELECT coalesce(jsonb_agg(ticketd.to_record(ticketd.as_shown(request, s)) ORDER BY name), '[]')
+    SELECT coalesce(jsonb_agg(ticketd.to_record(s) ORDER BY name), '[]')
     FROM ticketd.sequences s WHERE name = ANY (names));
 END $$;

@@ -121,7 +121,7 @@ export class MemoryNode {
       fsync: true,
       fullPageWrites: true,
       schemaVersion,
-      lastBreakingVersion: Math.min(1, schemaVersion),
+      lastBreakingVersion: Math.min(2, schemaVersion),
       floorSum: String(floorSum),
       enrollment: row
         ? {

@@ -48,7 +48,7 @@ export function defineSnowflake(
   }
   const { tickMs = 1, counterFirst } = options;
   checkTick(tickMs);
-  // Left out at their defaults, so that servers of schema 1 can go on serving such a sequence.
+  // Left out at their defaults, as in the definitions that are stored already.
   const layout = {
     epochMs,
     bits,
