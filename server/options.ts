@@ -1,5 +1,8 @@
+import * as v from "valibot";
 import { quote } from "../client/common/errors.js";
 import { DEFAULT_ADDRESS } from "../client/common/limits.js";
+import { checkOptions, numberFrom, optionsOf } from "../client/common/option-checks.js";
+import { CREDENTIALS } from "./api/credentials.js";
 import type { Log } from "./core/runtime.js";
 
 /** PEM. With `clientCa`, callers must present a certificate that it signed. */
@@ -33,7 +36,7 @@ export interface ReloadOptions {
 }
 
 /** Give exactly one of `db`, `dataDir` and `inMemory`. */
-export interface ServerOptions extends ReloadOptions {
+export interface ServerOptions extends ReloadOptions, Partial<Numbers> {
   /** Keeps one embedded node in this directory. */
   dataDir?: string;
   /** Keeps one embedded node in memory, for tests: every start gives out the same IDs again. */
@@ -44,41 +47,83 @@ export interface ServerOptions extends ReloadOptions {
   restListen?: string | number;
   /** Where to serve /metrics, /livez and /readyz. Off by default. */
   httpListen?: string | number;
-  /** Take only the worker numbers of this datacenter. */
-  datacenter?: number;
-  reserveAheadMs?: number;
-  maxWaiting?: number;
-  maxConnectionAgeMs?: number;
-  /** How long `close()` goes on serving while unready, so that load balancers move away first. */
-  drainDelayMs?: number;
-  /** How long `close()` then waits for calls to finish. */
-  drainTimeoutMs?: number;
   /** A pino logger fits. Silent by default. */
   log?: Log;
 }
 
 const DAY_MS = 86_400_000;
 
-/** The default, least and most of each number. */
+/** The settings that are numbers. The command line makes a flag of each, and a duration of each in Ms. */
 export const LIMITS = {
-  reserveAheadMs: { initial: 600_000, min: 1000, max: DAY_MS },
-  maxWaiting: { initial: 10_000, min: 1, max: 1_000_000 },
-  maxConnectionAgeMs: { initial: 300_000, min: 1000, max: DAY_MS },
-  drainDelayMs: { initial: 0, min: 0, max: 300_000 },
-  drainTimeoutMs: { initial: 5000, min: 0, max: 300_000 },
-  datacenter: { initial: undefined, min: 0, max: 2 ** 30 - 1 },
+  reserveAheadMs: { initial: 600_000, min: 1000, max: DAY_MS, help: "the most to hold in reserve" },
+  maxWaiting: { initial: 10_000, min: 1, max: 1_000_000, help: "the most requests that may wait" },
+  maxConnectionAgeMs: {
+    initial: 300_000,
+    min: 1000,
+    max: DAY_MS,
+    help: "when callers must reconnect",
+  },
+  drainDelayMs: {
+    initial: 0,
+    min: 0,
+    max: 300_000,
+    help: "how long to serve on, unready, after SIGTERM",
+  },
+  drainTimeoutMs: {
+    initial: 5000,
+    min: 0,
+    max: 300_000,
+    help: "how long calls have to finish when it stops",
+  },
+  datacenter: {
+    initial: undefined,
+    min: 0,
+    max: 2 ** 30 - 1,
+    help: "take only this datacenter's worker numbers",
+  },
 } as const;
 
-export function numberOption<Name extends keyof typeof LIMITS>(
-  options: ServerOptions,
-  name: Name,
-): number | (typeof LIMITS)[Name]["initial"] {
-  const value = options[name];
-  const { min, max } = LIMITS[name];
-  if (value === undefined) return LIMITS[name].initial;
-  if (Number.isInteger(value) && value >= min && value <= max) return value;
-  throw new RangeError(`${name} must be a whole number from ${min} to ${max}; got ${value}`);
+type Numbers = {
+  -readonly [Name in keyof typeof LIMITS]: number | (typeof LIMITS)[Name]["initial"];
+};
+
+const NUMBERS = Object.fromEntries(
+  Object.entries(LIMITS).map(([name, { initial, min, max }]) => [
+    name,
+    v.optional(v.pipe(numberFrom(min, max), v.integer("must be a whole number")), initial),
+  ]),
+);
+const address = v.optional(v.union([v.string(), v.number()], "must be HOST:PORT, or a port"));
+
+const RELOADABLE = {
+  ...CREDENTIALS,
+  db: v.optional(v.message(v.array(v.string()), "must be an array of URLs")),
+  // Its files are checked by loading them.
+  tls: v.optional(optionsOf({ cert: v.any(), key: v.any(), clientCa: v.optional(v.any()) })),
+};
+
+const SERVER = optionsOf({
+  ...RELOADABLE,
+  ...NUMBERS,
+  dataDir: v.optional(v.string("must be a path")),
+  inMemory: v.optional(v.boolean("must be true or false")),
+  listen: address,
+  restListen: address,
+  httpListen: address,
+  log: v.optional(v.any()),
+});
+
+/** A copy of the options, with every default. */
+export function settingsOf(options: ServerOptions): ServerOptions & Numbers {
+  const settings = checkOptions(SERVER, options) as ServerOptions & Numbers;
+  // No default: with a misspelt variable, every replica would give out the same IDs from memory.
+  if ([settings.db, settings.dataDir, settings.inMemory].filter(Boolean).length === 1)
+    return settings;
+  throw new TypeError("startServer needs exactly one of db: [URL...], dataDir, and inMemory: true");
 }
+
+export const changesOf = (options: ReloadOptions): ReloadOptions =>
+  checkOptions(optionsOf(RELOADABLE), options);
 
 interface TcpAddress {
   readonly host: string;

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setTimeout } from "../client/common/real-time.js";
 import { IssuerRegistry } from "./core/issuer-registry.js";
 import { Auth } from "./api/auth.js";
 import { adminMethods } from "./api/admin-calls.js";
@@ -10,7 +10,13 @@ import type { Monitor } from "./monitor/monitor.js";
 import { isLoopback } from "./transports/listen.js";
 import { Listeners } from "./transports/listeners.js";
 import { NodeList } from "./postgres/node-list.js";
-import { numberOption, parseListen, type ReloadOptions, type ServerOptions } from "./options.js";
+import {
+  changesOf,
+  parseListen,
+  type ReloadOptions,
+  type ServerOptions,
+  settingsOf,
+} from "./options.js";
 import { safeLog } from "./system/safe-log.js";
 import { statusOf } from "./api/status.js";
 import { systemRuntime } from "./system/runtime.js";
@@ -41,29 +47,16 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
 
 /** For the CLI, which has warned of weak tokens already, by file and line. */
 export async function startReviewed(options: ServerOptions): Promise<RunningServer> {
-  const { db, dataDir, inMemory, httpListen, restListen } = options;
-  const log = safeLog(options.log);
-  // No default: with a misspelt variable, every replica would give out the same IDs from memory.
-  if ([db, dataDir, inMemory].filter(Boolean).length !== 1) {
-    throw new TypeError(
-      "startServer needs exactly one of db: [URL...], dataDir, and inMemory: true",
-    );
-  }
-  const grpcAt = parseListen(options.listen);
+  const settings = settingsOf(options);
+  const { db, dataDir, httpListen, restListen, drainDelayMs, drainTimeoutMs } = settings;
+  const log = safeLog(settings.log);
+  const grpcAt = parseListen(settings.listen);
   const monitorAt = httpListen === undefined ? undefined : parseListen(httpListen);
   const restAt = restListen === undefined ? undefined : parseListen(restListen);
-  const drainDelayMs = numberOption(options, "drainDelayMs");
-  const drainTimeoutMs = numberOption(options, "drainTimeoutMs");
-  let tls = options.tls && checkTls(options.tls);
-  const issuer = new IssuerRegistry({
-    runtime: systemRuntime,
-    log,
-    reserveAheadMs: numberOption(options, "reserveAheadMs"),
-    maxWaiting: numberOption(options, "maxWaiting"),
-    datacenter: numberOption(options, "datacenter"),
-  });
+  let tls = settings.tls && checkTls(settings.tls);
+  const issuer = new IssuerRegistry({ ...settings, runtime: systemRuntime, log });
   const nodes = new NodeList(issuer.cluster, log);
-  const auth = new Auth(options);
+  const auth = new Auth(settings);
   let closing: Promise<void> | undefined;
   let monitor: Monitor | undefined;
   const isReady = () => !closing && issuer.canServe();
@@ -77,7 +70,7 @@ export async function startReviewed(options: ServerOptions): Promise<RunningServ
     log,
     isReady,
     tls,
-    maxConnectionAgeMs: numberOption(options, "maxConnectionAgeMs"),
+    maxConnectionAgeMs: settings.maxConnectionAgeMs,
   });
   const release = async () => {
     issuer.close(draining());
@@ -106,8 +99,9 @@ export async function startReviewed(options: ServerOptions): Promise<RunningServ
       address,
       restAddress,
       httpAddress: monitor?.address,
-      async reload(changed) {
+      async reload(given) {
         if (closing) return;
+        const changed = changesOf(given);
         if (changed.db && !db) {
           throw new TypeError("a server on the embedded node takes no database URLs");
         }
@@ -118,7 +112,7 @@ export async function startReviewed(options: ServerOptions): Promise<RunningServ
         if (changed.db) await nodes.setUrls(changed.db);
       },
       close() {
-        closing ??= sleep(drainDelayMs)
+        closing ??= new Promise((resolve) => setTimeout(resolve, drainDelayMs))
           .then(() => listeners.drain(drainTimeoutMs))
           .then(release);
         listeners.updateHealth();

@@ -1,26 +1,9 @@
 import { hash } from "node:crypto";
 import { quote, TicketdError } from "../../client/common/errors.js";
-import { isToken } from "../../client/common/limits.js";
-import type { CallerOptions, ReloadOptions } from "../options.js";
-import {
-  ADMIN_TOKEN_HOLDER,
-  ANONYMOUS,
-  type Caller,
-  CALLER_NAME_RULE,
-  isCallerName,
-  isPattern,
-  MAX_CALLERS,
-  PATTERN_RULE,
-  scopeOf,
-  TOKEN_HOLDER,
-} from "./caller.js";
+import type { ReloadOptions } from "../options.js";
+import { ADMIN_TOKEN_HOLDER, ANONYMOUS, type Caller, scopeOf, TOKEN_HOLDER } from "./caller.js";
 
 export type Right = "none" | "caller" | "admin";
-
-/** The old one and the new one, during a rotation. */
-const MAX_TOKENS = 2;
-/** A team may also have one for each of its programs. */
-export const MAX_TOKENS_A_CALLER = 100;
 
 /** Tokens are looked up by their digests, so the time that a lookup takes tells nothing of one. */
 const digest = (token: string) => hash("sha256", token);
@@ -39,13 +22,13 @@ export class Auth {
     this.setTokens(options);
   }
 
-  /** Changes nothing if it throws. */
+  /** For options that have been checked. It changes nothing if two callers share a token. */
   setTokens(changed: ReloadOptions): void {
-    const credentials = structuredClone({
+    const credentials = {
       tokens: changed.tokens ?? this.#credentials.tokens,
       adminTokens: changed.adminTokens ?? this.#credentials.adminTokens,
       callers: changed.callers ?? this.#credentials.callers,
-    });
+    };
     this.#callersByDigest = callersByDigest(credentials);
     this.#credentials = credentials;
     this.#tokenRequired = credentials.tokens.length + Object.keys(credentials.callers).length > 0;
@@ -83,15 +66,7 @@ export class Auth {
 
 function callersByDigest({ tokens, adminTokens, callers }: Credentials): Map<string, Caller> {
   const byDigest = new Map<string, Caller>();
-  const add = (caller: Caller, own: readonly string[], kind: string, max: number) => {
-    if (own.length > max) {
-      throw new RangeError(`at most ${max} ${kind} tokens hold at once; got ${own.length}`);
-    }
-    if (!own.every((token) => typeof token === "string" && isToken(token))) {
-      throw new RangeError(
-        `a ${kind} token is 1 to 1024 printable ASCII characters, without spaces`,
-      );
-    }
+  const add = (caller: Caller, own: readonly string[]) => {
     for (const key of own.map(digest)) {
       const other = byDigest.get(key) ?? caller;
       if (other !== caller && caller.scope) {
@@ -102,26 +77,11 @@ function callersByDigest({ tokens, adminTokens, callers }: Credentials): Map<str
       byDigest.set(key, caller);
     }
   };
-  add(TOKEN_HOLDER, tokens, "caller", MAX_TOKENS);
-  add(ADMIN_TOKEN_HOLDER, adminTokens, "admin", MAX_TOKENS);
-  const named = Object.entries(callers);
-  if (named.length > MAX_CALLERS) {
-    throw new RangeError(`a server has at most ${MAX_CALLERS} named callers; got ${named.length}`);
-  }
-  for (const [name, options] of named) {
-    add(namedCaller(name, options), options.tokens, quote(name), MAX_TOKENS_A_CALLER);
-  }
+  add(TOKEN_HOLDER, tokens);
+  add(ADMIN_TOKEN_HOLDER, adminTokens);
+  for (const [name, { tokens: own, sequences, admin = false }] of Object.entries(callers))
+    add({ name, scope: scopeOf(sequences), admin }, own);
   return byDigest;
-}
-
-function namedCaller(name: string, { tokens, sequences, admin }: CallerOptions): Caller {
-  if (!isCallerName(name)) throw new RangeError(CALLER_NAME_RULE);
-  if (![tokens, sequences].every((list) => Array.isArray(list))) {
-    throw new RangeError(`the caller ${quote(name)} needs tokens and sequences, each an array`);
-  }
-  if (!sequences.every(isPattern))
-    throw new RangeError(`the caller ${quote(name)}: ${PATTERN_RULE}`);
-  return { name, scope: scopeOf(sequences), admin: admin === true };
 }
 
 function bearerOf(authorization: string | undefined, needsAdminToken: boolean): string {

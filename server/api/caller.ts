@@ -1,9 +1,6 @@
 import { quote, TicketdError } from "../../client/common/errors.js";
 import { checkName, isName } from "../../client/common/limits.js";
 
-/** Each is a few series in the metrics. */
-export const MAX_CALLERS = 1000;
-
 /** Who sent a request, as far as its token shows. */
 export interface Caller {
   /** For the metrics and the log. Those in brackets are not from the callers file. */
@@ -17,20 +14,7 @@ export const ANONYMOUS: Caller = { name: "(anonymous)", admin: false };
 export const TOKEN_HOLDER: Caller = { name: "(token)", admin: false };
 export const ADMIN_TOKEN_HOLDER: Caller = { name: "(admin-token)", admin: true };
 
-export const CALLER_NAME_RULE =
-  'a caller\'s name is 1 to 64 letters, digits, spaces and "._-@/", starting with a letter or digit';
-export const PATTERN_RULE =
-  'a pattern is a sequence\'s name (a-z, 0-9, ".", "_" and "-"), in which "*" stands for any text';
-
-export function isCallerName(name: string): boolean {
-  return /^[\p{L}\p{N}][\p{L}\p{M}\p{N} ._@/-]{0,63}$/u.test(name);
-}
-
-export function isPattern(pattern: string): boolean {
-  return isName(pattern.replaceAll("*", "x"));
-}
-
-/** For patterns that `isPattern` accepts. With none, it matches nothing. */
+/** With no patterns, it matches nothing. */
 export function scopeOf(patterns: readonly string[]): RegExp {
   const sources = patterns.map((pattern) => pattern.replaceAll(".", "\\.").replace(/\*+/g, ".*"));
   return new RegExp(`^(?:${sources.join("|") || "(?!)"})$`);

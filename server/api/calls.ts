@@ -1,4 +1,5 @@
 import { messageOf, quote, TicketdError } from "../../client/common/errors.js";
+import { performance } from "../../client/common/real-time.js";
 import type { Log } from "../core/runtime.js";
 import type { Auth, Right } from "./auth.js";
 import { type Caller, checkMayUse } from "./caller.js";

@@ -1,9 +1,10 @@
+import { clearTimeout, setTimeout } from "../../client/common/real-time.js";
 import type { Calls } from "../api/calls.js";
 import type { Method } from "../api/method.js";
 import type { Log } from "../core/runtime.js";
 import { GrpcServer } from "./grpc/grpc-server.js";
 import type { ListenAddress } from "../options.js";
-import type { RestServer } from "./http/http-server.js";
+import type { HttpServer } from "./http/http-server.js";
 import type { Tls } from "./tls.js";
 
 /** What every transport is given. */
@@ -25,7 +26,7 @@ export interface Addresses {
 export class Listeners {
   readonly #options: TransportOptions;
   readonly #grpc: GrpcServer;
-  #rest: RestServer | undefined;
+  #rest: HttpServer | undefined;
 
   constructor(options: TransportOptions) {
     this.#options = options;
@@ -34,7 +35,7 @@ export class Listeners {
 
   async listen(grpcAt: ListenAddress, restAt: ListenAddress | undefined): Promise<Addresses> {
     // Loaded only when asked for, and before either port opens, so that both open together.
-    if (restAt) this.#rest = new (await import("./http/http-server.js")).RestServer(this.#options);
+    if (restAt) this.#rest = new (await import("./http/http-server.js")).HttpServer(this.#options);
     return {
       address: await this.#grpc.listen(grpcAt),
       restAddress: restAt && (await this.#rest?.listen(restAt)),

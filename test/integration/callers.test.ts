@@ -1,6 +1,7 @@
 // Named callers, on both transports.
 import { beforeAll, describe, expect, test } from "vitest";
 import { Auth } from "../../server/api/auth.js";
+import { changesOf } from "../../server/options.js";
 import { statusFor } from "../../server/api/scoped-status.js";
 import { post } from "../support/http.js";
 import { serve, stubsOf } from "../support/in-process.js";
@@ -193,12 +194,13 @@ test("a named caller with no admin right changes nothing, even on loopback", () 
 test.each([
   [{ callers: { ...callers, twin: callers.search } }, /"search" and "twin" share a token/],
   [{ tokens: ["s3cret-A"] }, /"\(token\)" and "billing" share a token/],
-  [{ callers: { a: { tokens: ["s3cret-A"], sequences: "orders" } } }, /each an array/],
-  [{ callers: { a: { tokens: ["s3cret-A"], sequences: ["a|b"] } } }, /a pattern is/],
-  [{ callers: { "(token)": callers.search } }, /a caller's name/],
+  [{ callers: { a: { tokens: ["s3cret-A"], sequences: "orders" } } }, /sequences must be an array/],
+  [{ callers: { a: { tokens: ["s3cret-A"], sequences: ["a|b"] } } }, /must be a sequence's name/],
+  [{ callers: { "(token)": callers.search } }, /must be named/],
+  [{ callers: { constructor: callers.search } }, /may not have the names/],
 ])("callers that are wrong (%#) are refused, and the old ones stay", (options, message) => {
   const auth = new Auth({ callers });
-  expect(() => auth.setTokens(options)).toThrow(message);
+  expect(() => auth.setTokens(changesOf(options))).toThrow(message);
   expect(auth.identify("caller", "Bearer s3cret-A").name).toBe("billing");
 });
 
@@ -206,7 +208,16 @@ test("what is said of a node does not reach a named caller", () => {
   const search = new Auth({ callers }).identify("caller", "Bearer s3cret-C");
   const problem = "it has forgotten a mark of invoices";
   const own = 'the time bits of sequence "hidden" run out';
-  const status = { nodes: [{ state: 3, problem }], sequences: [], warnings: [problem, own] };
+  const items = [
+    { code: "node", text: problem },
+    { code: "range-low", sequence: "hidden", text: own },
+  ];
+  const status = {
+    nodes: [{ state: 3, problem }],
+    sequences: [],
+    warnings: [problem, own],
+    problems: { items },
+  };
   expect(text(statusFor(search, status))).not.toContain("invoices");
   expect(statusFor(search, status).warnings).toEqual([own]);
 });

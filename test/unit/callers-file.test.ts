@@ -59,8 +59,8 @@ test.each([
   [CLEAN + CLEAN.replace("billing", "search"), /line 6: the caller on line 1 has this token too/],
   [CLEAN.replaceAll("  ", "\t"), /line 2: .* not tabs/],
   [CLEAN.replace("tokens: [s3cret-A]", "s3cret-A: yes"), /line 2: the only keys/],
-  [CLEAN.replace("  tokens: [s3cret-A]\n", ""), /line 1: this caller has no tokens/],
-  [CLEAN.replace(/.*sequences.*\n/, ""), /line 1: this caller has no sequences/],
+  [CLEAN.replace("  tokens: [s3cret-A]\n", ""), /line 1: its tokens are missing/],
+  [CLEAN.replace(/.*sequences.*\n/, ""), /line 1: its sequences are missing/],
   [CLEAN.replace("[s3cret-A]", ""), /line 2: a token is empty/],
   [CLEAN.replace("[s3cret-A]", "s3cret-A, s3cret-B"), /line 2: a token has no spaces/],
   [CLEAN.replace("s3cret-A", "*s3cret-A"), /line 2: .* in quotes/],
@@ -69,8 +69,8 @@ test.each([
   [CLEAN.replace("s3cret-A", "s3cret-é"), /line 2: a token is .* ASCII/],
   [CLEAN.replace('"billing.*"', "*"), /line 3: .* in quotes/],
   [CLEAN.replace("invoices", "Invoices"), /line 3: .* lower case/],
-  [CLEAN.replace("invoices", "s3cret?"), /line 3: a pattern is/],
-  [CLEAN.replace("true", "s3cret-A"), /line 4: admin is true or false/],
+  [CLEAN.replace("invoices", "s3cret?"), /line 3: each of its sequences must be a/],
+  [CLEAN.replace("true", "s3cret-A"), /line 4: its admin must be true or false/],
 ])("%j is refused with its line, and no token", (content, message) => {
   expect(() => read(content)).toThrow(message);
   expect(() => read(content)).not.toThrow(/s3cret/);

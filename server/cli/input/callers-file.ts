@@ -1,4 +1,5 @@
 // The callers file. A message names a line and never quotes it, as any word there may be a token.
+import * as v from "valibot";
 import {
   type Document,
   type ErrorCode,
@@ -10,8 +11,7 @@ import {
   LineCounter,
   parseDocument,
 } from "yaml";
-import { MAX_TOKENS_A_CALLER } from "../../api/auth.js";
-import { CALLER_NAME_RULE, isCallerName, isPattern, PATTERN_RULE } from "../../api/caller.js";
+import { CALLER_KEYS, CALLERS } from "../../api/credentials.js";
 import type { CallerOptions } from "../../options.js";
 import { readText } from "./text-file.js";
 import { tokensOf } from "./tokens.js";
@@ -32,13 +32,8 @@ const CAUSES: Partial<Record<ErrorCode, string>> = {
   MULTIPLE_DOCS: 'a second document starts here. Take out its "---"',
 };
 
-const FIELDS = new Map<string, keyof CallerOptions>([
-  ["tokens", "tokens"],
-  ["token", "tokens"],
-  ["sequences", "sequences"],
-  ["sequence", "sequences"],
-  ["admin", "admin"],
-]);
+/** Keys may differ in case, hyphens and the plural. */
+const gist = (key: string) => key.toLowerCase().replace(/[-_ ]|s$/g, "");
 
 type Warn = (message: string) => void;
 
@@ -52,6 +47,8 @@ class CallersFile {
   readonly #warn: Warn;
   /** The entry that each token was first seen in. */
   readonly #owners = new Map<string, unknown>();
+  /** Where each caller stands, and each of its keys, for the line of a refusal. */
+  readonly #nodes = new Map<string | undefined, unknown>();
 
   constructor(text: string, warn: Warn) {
     this.#warn = warn;
@@ -77,39 +74,40 @@ class CallersFile {
     if (!isMap(root) || root.items.length === 0) {
       throw this.#refuse(root, `the file names no caller: ${SHAPE}`);
     }
-    const entries = root.items.map(({ key, value }) => {
-      const name = this.#text(key);
-      if (!isCallerName(name)) throw this.#refuse(key, CALLER_NAME_RULE);
-      return [name, this.#caller(key, this.#resolve(value))] as const;
-    });
-    return Object.fromEntries(entries);
+    const entries = root.items.map(({ key, value }) => [this.#text(key), this.#caller(key, value)]);
+    const result = v.safeParse(CALLERS, Object.fromEntries(entries), { abortEarly: true });
+    if (result.success) return result.output;
+    const [{ path = [], message }] = result.issues;
+    const [name, key = "", item] = path.map((step) => String(step.key));
+    const whole = name === undefined ? "the callers" : "a caller";
+    const subject = key ? `${item ? "each of " : ""}its ${key}` : whole;
+    const node = this.#nodes.get([name, key].join("\n")) ?? this.#nodes.get(name) ?? root;
+    throw this.#refuse(node, `${subject} ${message}`);
   }
 
-  #caller(name: unknown, entry: unknown): CallerOptions {
+  /** An entry as `startServer` takes it, still to be checked. */
+  #caller(name: unknown, node: unknown): object {
+    const entry = this.#resolve(node);
     if (!isMap(entry)) throw this.#refuse(name, SHAPE);
-    const fields = new Map<keyof CallerOptions, unknown>();
+    this.#nodes.set(this.#text(name), name);
+    const caller = new Map<string, unknown>();
     for (const { key, value } of entry.items) {
-      const field = FIELDS.get(this.#text(key).toLowerCase());
-      if (!field)
-        throw this.#refuse(key, `the only keys are tokens, sequences and admin: ${SHAPE}`);
-      if (fields.has(field)) throw this.#refuse(key, `the key ${field} stands twice`);
-      fields.set(field, value);
+      const field = CALLER_KEYS.find((known) => gist(known) === gist(this.#text(key)));
+      if (!field) throw this.#refuse(key, `the only keys are ${CALLER_KEYS.join(", ")}: ${SHAPE}`);
+      if (caller.has(field)) throw this.#refuse(key, `the key ${field} stands twice`);
+      this.#nodes.set([this.#text(name), field].join("\n"), key);
+      caller.set(field, this.#value(field, value, name));
     }
-    const needed = (field: keyof CallerOptions, cure: string) => {
-      if (fields.has(field)) return this.#items(fields.get(field));
-      throw this.#refuse(name, `this caller has no ${field}. ${cure}`);
-    };
-    const tokens = needed("tokens", "Give it one").map((item) => this.#token(item, name));
-    if (tokens.length > MAX_TOKENS_A_CALLER) {
-      throw this.#refuse(name, `a caller has at most ${MAX_TOKENS_A_CALLER} tokens`);
-    }
-    return {
-      tokens,
-      sequences: needed("sequences", 'List them, or write ["*"] for all').flatMap((item) =>
-        this.#patterns(item),
-      ),
-      admin: fields.has("admin") && this.#yesOrNo(fields.get("admin")),
-    };
+    return { admin: false, ...Object.fromEntries(caller) };
+  }
+
+  #value(field: string, node: unknown, owner: unknown): unknown {
+    if (field === "tokens") return this.#items(node).map((item) => this.#token(item, owner));
+    // No name has a comma or a space, so those can only separate.
+    if (field === "sequences")
+      return this.#items(node).flatMap((item) => this.#text(item).match(/[^\s,;]+/g) ?? "");
+    const text = this.#text(node);
+    return /^(true|yes|on|1)$/i.test(text) || (/^(false|no|off|0|)$/i.test(text) ? false : text);
   }
 
   #token(item: unknown, owner: unknown): string {
@@ -128,21 +126,6 @@ class CallersFile {
     }
     this.#owners.set(token, owner);
     return token;
-  }
-
-  /** No name has a comma or a space, so those can only separate. */
-  #patterns(item: unknown): string[] {
-    const patterns = this.#text(item).match(/[^\s,;]+/g) ?? [];
-    if (patterns.length > 0 && patterns.every(isPattern)) return patterns;
-    const inCapitals = patterns.length > 0 && patterns.every((p) => isPattern(p.toLowerCase()));
-    throw this.#refuse(item, inCapitals ? "sequences' names are in lower case" : PATTERN_RULE);
-  }
-
-  #yesOrNo(node: unknown): boolean {
-    const text = this.#text(node);
-    if (/^(true|yes|on|1)$/i.test(text)) return true;
-    if (/^(false|no|off|0|)$/i.test(text)) return false;
-    throw this.#refuse(node, "admin is true or false");
   }
 
   /** A single value counts as a list of one. */

@@ -11,6 +11,7 @@ import {
   REASON_TRAILER,
 } from "../../../client/common/reasons.js";
 import type { Calls } from "../../api/calls.js";
+import type { Method } from "../../api/method.js";
 import { GrpcCall } from "./grpc-call.js";
 
 type UnaryCall = ServerUnaryCall<unknown, unknown>;
@@ -20,17 +21,17 @@ type UnaryCall = ServerUnaryCall<unknown, unknown>;
  * trailers alone: once headers have arrived, a stub's own retry policy no longer applies.
  */
 export class Answers {
-  readonly #calls: Calls;
+  readonly calls: Calls;
   #headers = new Metadata();
   #clusterId: string | undefined;
 
   constructor(calls: Calls) {
-    this.#calls = calls;
+    this.calls = calls;
   }
 
   /** One object for all answers, which must not be changed. */
   headers(): Metadata {
-    const clusterId = this.#calls.clusterId();
+    const clusterId = this.calls.clusterId();
     if (clusterId !== this.#clusterId) {
       this.#clusterId = clusterId;
       this.#headers = new Metadata();
@@ -39,28 +40,44 @@ export class Answers {
     return this.#headers;
   }
 
-  /** Makes a library's unary handler keep to the cluster. It answers also while draining. */
-  borrowed(handler: (call: UnaryCall, send: sendUnaryData<unknown>) => void) {
-    return (call: UnaryCall, send: sendUnaryData<unknown>): void => {
-      const refusal = this.#calls.wrongCluster(new GrpcCall(call));
-      if (refusal) {
-        send(this.statusOf(this.#calls.failure(refusal)));
-        return;
-      }
-      handler(call, (error, response) => {
-        if (!error) call.sendMetadata(this.headers());
-        send(error, response, error ? this.headers() : undefined);
+  begin(call: GrpcCall): void {
+    if (!call.begun) call.stream.sendMetadata(this.headers());
+    call.begun = true;
+  }
+
+  unary(method: Method) {
+    return (stream: UnaryCall, send: sendUnaryData<unknown>): void => {
+      const call = new GrpcCall(stream);
+      this.calls.answer(method, stream.request, call, (error, response) => {
+        if (!error) this.begin(call);
+        send(error ? this.statusOf(error) : null, response);
       });
     };
   }
 
-  statusOf(error: TicketdError): StatusObject {
+  /** Makes a library's unary handler keep to the cluster. It answers also while draining. */
+  borrowed(handler: (call: UnaryCall, send: sendUnaryData<unknown>) => void) {
+    return (call: UnaryCall, send: sendUnaryData<unknown>): void => {
+      const refusal = this.calls.wrongCluster(new GrpcCall(call));
+      if (refusal) {
+        send(this.statusOf(this.calls.failure(refusal)));
+        return;
+      }
+      handler(call, (error, response) => {
+        if (!error) call.sendMetadata(this.headers());
+        send(error && { ...error, metadata: this.headers() }, response);
+      });
+    };
+  }
+
+  /** It has a `message` too, which tracing records. */
+  statusOf(error: TicketdError): StatusObject & { message: string } {
     const metadata = this.headers().clone();
     metadata.set(REASON_TRAILER, error.reason);
     if (error.maxCount !== undefined) metadata.set(MAX_COUNT_TRAILER, String(error.maxCount));
     // It travels in a header, which peers limit to 8 kB, and must be whole characters to be encoded.
     const details = Buffer.from(error.message).toString("utf8", 0, 2000);
     // eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- the same numbers
-    return { code: error.code, details, metadata };
+    return { code: error.code, details, message: details, metadata };
   }
 }

@@ -1,39 +1,41 @@
 import type { EventEmitter } from "node:events";
-import type { Metadata, ServerUnaryCall } from "@grpc/grpc-js";
+import type { ServerUnaryCall } from "@grpc/grpc-js";
 import { CLUSTER_HEADER } from "../../../client/common/reasons.js";
 import type { Call } from "../../api/method.js";
 
-/** A unary call or a stream. */
-export type AnyCall = EventEmitter &
+/** What grpc-js gives a handler, be it unary or not. */
+type Stream = EventEmitter &
   Pick<ServerUnaryCall<unknown, unknown>, "cancelled" | "metadata" | "getPeer" | "sendMetadata">;
 
-export function callerHeadersOf(metadata: Metadata): Pick<Call, "authorization" | "cluster"> {
-  const first = (key: string) => metadata.get(key)[0] as string | undefined;
-  return { authorization: first("authorization"), cluster: first(CLUSTER_HEADER) };
-}
-
-/** A call to a library's handler, such as health or reflection, as the API sees it. */
+/** A call of grpc-js, as the API sees it. */
 export class GrpcCall implements Call {
   readonly bytesAnId = 8;
+  readonly stream: Stream;
   readonly authorization: string | undefined;
   readonly cluster: string | undefined;
-  readonly #call: AnyCall;
+  /** Whether the response's headers have been sent. */
+  begun = false;
 
-  constructor(call: AnyCall) {
-    this.#call = call;
-    ({ authorization: this.authorization, cluster: this.cluster } = callerHeadersOf(call.metadata));
+  constructor(stream: Stream) {
+    this.stream = stream;
+    this.authorization = this.header("authorization");
+    this.cluster = this.header(CLUSTER_HEADER);
   }
 
   get cancelled(): boolean {
-    return this.#call.cancelled;
+    return this.stream.cancelled;
+  }
+
+  header(name: string): string | undefined {
+    return this.stream.metadata.get(name)[0] as string | undefined;
   }
 
   peer(): string {
-    return this.#call.getPeer();
+    return this.stream.getPeer();
   }
 
   onEnd(callback: () => void): void {
     // grpc-js emits this however the call ends, once the response has been sent.
-    this.#call.once("cancelled", callback);
+    this.stream.once("cancelled", callback);
   }
 }

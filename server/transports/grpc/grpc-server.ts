@@ -2,14 +2,15 @@ import { createServer } from "node:net";
 import { type ConnectionInjector, Server, ServerCredentials } from "@grpc/grpc-js";
 import { HealthImplementation } from "grpc-health-check";
 import { TicketdError } from "../../../client/common/errors.js";
-import { draining, MAX_REQUEST_BYTES } from "../../api/calls.js";
+import { clearInterval, setInterval } from "../../../client/common/real-time.js";
+import { draining, MAX_REQUEST_BYTES, readRequest } from "../../api/calls.js";
 import { Port } from "../listen.js";
 import type { TransportOptions } from "../listeners.js";
 import type { ListenAddress } from "../../options.js";
 import type { Tls } from "../tls.js";
 import { Answers } from "./answers.js";
-import { interceptorOf } from "./interceptor.js";
 import { addReflection } from "./reflection.js";
+import { requestStream } from "./request-stream.js";
 import { Streams } from "./streams.js";
 
 const MAX_CALLS_A_CONNECTION = 1000;
@@ -39,10 +40,8 @@ export class GrpcServer {
     this.#options = options;
     this.#services = [...new Set(methods.map(({ service }) => service))];
     const answers = new Answers(calls);
-    const streams = (this.#streams = new Streams(calls, answers));
-    const routes = methods.map((method) => ({ calls, answers, method }));
+    const streams = (this.#streams = new Streams(answers));
     const server = (this.#server = new Server({
-      interceptors: [interceptorOf(routes, streams)],
       "grpc.enable_channelz": 0,
       "grpc.max_concurrent_streams": MAX_CALLS_A_CONNECTION,
       "grpc.max_receive_message_length": MAX_REQUEST_BYTES,
@@ -52,16 +51,13 @@ export class GrpcServer {
       "grpc.keepalive_time_ms": 60_000,
     }));
     for (const method of methods) {
-      const encode = (response: unknown) => method.responseSerialize(response);
-      // The interceptor serves it, so it has no handler. It decodes too: left to itself, grpc-js
-      // answers a malformed request with INTERNAL and no reason.
-      const type = method.requestStream ? "bidi" : "unary";
       server.register(
         method.path,
-        () => undefined,
-        encode,
-        (bytes) => bytes,
-        type,
+        method.requestStream ? requestStream(method, answers, streams) : answers.unary(method),
+        (response) => method.responseSerialize(response),
+        // Left to itself, grpc-js answers a malformed request with INTERNAL and no reason.
+        (bytes) => readRequest(method, bytes),
+        method.requestStream ? "bidi" : "unary",
       );
     }
     addReflection(streams.guard(server, "caller"), this.#services);

@@ -16,7 +16,7 @@ function filesOf(path: string): Buffer[] {
 }
 
 /** Serves buf's descriptors: those that proto-loader makes break on imports such as Timestamp. */
-export function addReflection(server: Server, served: readonly string[]): void {
+export function addReflection(server: Pick<Server, "addService">, served: readonly string[]): void {
   const fileDescriptorProtos = ["proto/gen/ticketd.binpb", "proto/gen/health.binpb"].flatMap(
     filesOf,
   );

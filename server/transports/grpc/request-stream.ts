@@ -1,90 +1,51 @@
-import {
-  type ServerInterceptingCallInterface,
-  status as Status,
-  type StatusObject,
-} from "@grpc/grpc-js";
+import type { ServerDuplexStream } from "@grpc/grpc-js";
 import type { TicketdError } from "../../../client/common/errors.js";
-import { readRequest } from "../../api/calls.js";
+import type { Method } from "../../api/method.js";
+import type { Answers } from "./answers.js";
+import { GrpcCall } from "./grpc-call.js";
 import type { Streams } from "./streams.js";
-import { type Route, WireCall } from "./wire-call.js";
 
-/** Room for the longest name and count. */
-const MAX_KEPT_BYTES = 70;
+/** Responses that a caller may leave unread before the server stops reading its requests. */
+const MAX_UNSENT = 4;
 
-/**
- * Answers each request of a stream with one response. It reads a request only once the last response
- * has been sent, so a caller that does not read costs one response.
- */
-export class RequestStream extends WireCall {
-  readonly #streams: Streams;
-  #last: { bytes: number[]; request: unknown } | undefined;
-  #answering = false;
-  #begun = false;
-  /** Set once the stream is to end, which waits for the request in hand. */
-  #status: StatusObject | undefined;
-
-  constructor(wire: ServerInterceptingCallInterface, route: Route, streams: Streams) {
-    super(wire, route);
-    this.#streams = streams;
-  }
-
-  protected open(): void {
-    try {
-      this.#streams.admit(this, this.route.method.right, this.#fail);
-      this.#readOn();
-    } catch (error) {
-      this.#fail(error);
-    }
-  }
-
-  onReceiveMessage(bytes: Buffer): void {
-    if (this.#status) return;
-    const { calls, method } = this.route;
-    const request = this.#read(bytes);
-    this.#answering = true;
-    // Admits each request anew, so that a token which is rotated out stops on open streams too.
-    calls.answer(method, request, this, this.#reply);
-  }
-
-  onReceiveHalfClose(): void {
-    this.#endWith({ code: Status.OK, details: "OK", metadata: this.route.answers.headers() });
-  }
-
-  readonly #readOn = (): void => this.wire.startRead();
-
-  /** Ends it between responses. */
-  readonly #fail = (error: unknown): void => {
-    const { calls, answers } = this.route;
-    if (!this.#status) this.#endWith(answers.statusOf(calls.failure(error)));
+/** A handler that answers each request of a stream with one response, in order. */
+export function requestStream(method: Method, answers: Answers, streams: Streams) {
+  return (stream: ServerDuplexStream<unknown, unknown>): void => {
+    const call = new GrpcCall(stream);
+    let answering = false;
+    let unsent = 0;
+    /** Set once the stream is to end, which waits for the request in hand. */
+    let end: (() => void) | undefined;
+    const endWith = (last: () => void) => {
+      if (end) return;
+      end = last;
+      if (!answering) end();
+    };
+    const mayRead = () => !answering && !end && unsent < MAX_UNSENT;
+    const sent = () => {
+      unsent--;
+      if (mayRead()) stream.resume();
+    };
+    const reply = (error: TicketdError | undefined, response?: unknown) => {
+      answering = false;
+      if (error) {
+        end = () => stream.emit("error", answers.statusOf(error));
+      } else {
+        answers.begin(call);
+        unsent++;
+        stream.write(response, sent);
+      }
+      if (end) end();
+      else if (mayRead()) stream.resume();
+    };
+    if (!streams.admit(call, method.right, endWith)) return;
+    stream.on("end", () => endWith(() => stream.end(answers.headers())));
+    stream.on("data", (request: unknown) => {
+      if (end) return;
+      answering = true;
+      // Admits each request anew, so that a token which is rotated out stops on open streams too.
+      answers.calls.answer(method, request, call, reply);
+      if (!mayRead()) stream.pause();
+    });
   };
-
-  /** It keeps the last request: they are often alike, and the generated decoder allocates for each. */
-  #read(bytes: Buffer): unknown {
-    const last = this.#last;
-    if (last?.bytes.length === bytes.length && last.bytes.every((byte, at) => byte === bytes[at]))
-      return last.request;
-    const request = readRequest(this.route.method, bytes);
-    // Not the Buffer, which would keep the 8 kB alive that Node cut it from.
-    if (bytes.length <= MAX_KEPT_BYTES) this.#last = { bytes: Array.from(bytes), request };
-    return request;
-  }
-
-  readonly #reply = (error: TicketdError | undefined, response?: unknown): void => {
-    const { answers } = this.route;
-    this.#answering = false;
-    if (error) {
-      this.#status = answers.statusOf(error);
-    } else {
-      if (!this.#begun) this.wire.sendMetadata(answers.headers());
-      this.#begun = true;
-      this.wire.sendMessage(response, this.#readOn);
-    }
-    if (this.#status) this.wire.sendStatus(this.#status);
-  };
-
-  #endWith(status: StatusObject): void {
-    if (this.#status) return;
-    this.#status = status;
-    if (!this.#answering) this.wire.sendStatus(status);
-  }
 }

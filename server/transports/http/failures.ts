@@ -2,7 +2,7 @@
 import type { TicketdError } from "../../../client/common/errors.js";
 import { MAX_COUNT_TRAILER } from "../../../client/common/reasons.js";
 
-export interface Failure {
+export interface HttpError {
   readonly status: number;
   readonly code: string;
   readonly reason: string;
@@ -30,7 +30,12 @@ const CODES: Partial<Record<number, [code: string, status: number]>> = {
   16: ["unauthenticated", 401],
 };
 
-export function failureOf({ code: grpcCode, reason, message, maxCount }: TicketdError): Failure {
+export function httpErrorOf({
+  code: grpcCode,
+  reason,
+  message,
+  maxCount,
+}: TicketdError): HttpError {
   const [code, status] = CODES[grpcCode] ?? ["unknown", 500];
   const headers = [
     ...(maxCount === undefined ? [] : [MAX_COUNT_TRAILER, String(maxCount)]),
@@ -49,6 +54,6 @@ export const REFUSALS = {
   UNSUPPORTED_ENCODING: { status: 501, code: "unimplemented" },
 } as const;
 
-export function refusal(reason: keyof typeof REFUSALS, message: string): Failure {
+export function refusal(reason: keyof typeof REFUSALS, message: string): HttpError {
   return { ...REFUSALS[reason], reason, message };
 }

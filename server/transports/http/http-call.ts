@@ -2,8 +2,8 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { CLUSTER_HEADER, REASON_TRAILER } from "../../../client/common/reasons.js";
 import { type Calls, MAX_REQUEST_BYTES } from "../../api/calls.js";
 import type { Call, Method } from "../../api/method.js";
-import { type Failure, failureOf, refusal } from "./failures.js";
-import { inOwnTurn, withTheOthers } from "./turns.js";
+import { type HttpError, httpErrorOf, refusal } from "./failures.js";
+import type { Turns } from "./turns.js";
 
 /** How a response becomes a body. */
 export interface Format<Response = unknown> {
@@ -27,10 +27,12 @@ export class HttpCall implements Call {
   readonly authorization: string | undefined;
   readonly cluster: string | undefined;
   readonly #calls: Calls;
+  readonly #turns: Turns;
   readonly #response: ServerResponse;
 
-  constructor(calls: Calls, request: IncomingMessage, response: ServerResponse) {
+  constructor(calls: Calls, turns: Turns, request: IncomingMessage, response: ServerResponse) {
     this.#calls = calls;
+    this.#turns = turns;
     this.request = request;
     this.#response = response;
     this.authorization = request.headers.authorization;
@@ -89,7 +91,7 @@ export class HttpCall implements Call {
   answer<Response>(method: Method, request: unknown, format: Format<Response>): void {
     this.#calls.answer(method, request, this, (error, response) => {
       if (error) {
-        this.#fail(failureOf(error));
+        this.#fail(httpErrorOf(error));
         return;
       }
       const send = () => {
@@ -97,13 +99,13 @@ export class HttpCall implements Call {
         this.#send(200, ["content-type", format.contentType], format.write(response as Response));
       };
       const { count = 1 } = request as { count?: number };
-      if (count > LONG_BATCH) inOwnTurn(send);
-      else withTheOthers(send);
+      if (count > LONG_BATCH) this.#turns.inOwnTurn(send);
+      else this.#turns.withTheOthers(send);
     });
   }
 
   /** For a request that reaches no method. */
-  refuse(failure: Failure): void {
+  refuse(failure: HttpError): void {
     this.#calls.observer?.failed(failure.reason);
     this.#fail(failure);
   }
@@ -114,7 +116,7 @@ export class HttpCall implements Call {
     this.refuse(refusal("REQUEST_TOO_LARGE", `a body has at most ${MAX_REQUEST_BYTES} bytes`));
   }
 
-  #fail({ status, code, reason, message, headers = [] }: Failure): void {
+  #fail({ status, code, reason, message, headers = [] }: HttpError): void {
     this.#send(
       status,
       ["content-type", "application/json", REASON_TRAILER, reason, ...headers],

@@ -1,13 +1,14 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { createServer as createSecureServer, Server as SecureServer } from "node:https";
 import type { Socket } from "node:net";
+import { performance } from "../../../client/common/real-time.js";
 import { isLoopback, Port } from "../listen.js";
 import type { TransportOptions } from "../listeners.js";
 import type { ListenAddress } from "../../options.js";
 import type { Tls } from "../tls.js";
 import { HttpCall, IDLE_MS } from "./http-call.js";
 import { Routes } from "./routes.js";
-import { runShortNow } from "./turns.js";
+import { Turns } from "./turns.js";
 import { webPageRefusal } from "./web-pages.js";
 
 const MAX_PIPELINED = 100;
@@ -19,7 +20,7 @@ const LIMITS = {
   keepAliveTimeout: IDLE_MS,
 };
 
-interface Connection {
+interface SocketUsage {
   readonly openedMs: number;
   /** Requests that were sent before the answer to an earlier one. */
   pipelined: number;
@@ -28,12 +29,13 @@ interface Connection {
 const contextOf = ({ cert, key, clientCa }: Tls) => ({ cert, key, ca: clientCa });
 
 /** The HTTP/1.1 side of a server: its connections and their limits. */
-export class RestServer {
+export class HttpServer {
   readonly #options: TransportOptions;
   readonly #routes: Routes;
   readonly #server: Server;
   readonly #port: Port;
-  readonly #connections = new WeakMap<Socket, Connection>();
+  readonly #usage = new WeakMap<Socket, SocketUsage>();
+  readonly #turns = new Turns();
   #localNamesOnly = false;
 
   constructor(options: TransportOptions) {
@@ -74,31 +76,31 @@ export class RestServer {
 
   #accept(request: IncomingMessage, response: ServerResponse): void {
     const { socket } = request;
-    const connection = this.#connections.get(socket) ?? this.#remember(socket);
+    const usage = this.#usage.get(socket) ?? this.#remember(socket);
     if (response.socket) {
-      this.#serve(request, response, connection);
-    } else if (++connection.pipelined > MAX_PIPELINED) {
+      this.#serve(request, response, usage);
+    } else if (++usage.pipelined > MAX_PIPELINED) {
       socket.destroy();
     } else {
       // Node would run them all at once, and hold every answer until the first had been read.
       response.once("socket", () => {
-        connection.pipelined--;
-        process.nextTick(() => this.#serve(request, response, connection));
+        usage.pipelined--;
+        process.nextTick(() => this.#serve(request, response, usage));
       });
     }
   }
 
-  #remember(socket: Socket): Connection {
-    const connection = { openedMs: performance.now(), pipelined: 0 };
-    this.#connections.set(socket, connection);
+  #remember(socket: Socket): SocketUsage {
+    const usage = { openedMs: performance.now(), pipelined: 0 };
+    this.#usage.set(socket, usage);
     // Node ends its side when the caller does, which may be in the turn that read the request.
-    socket.prependListener("end", runShortNow);
-    return connection;
+    socket.prependListener("end", this.#turns.runShortNow);
+    return usage;
   }
 
-  #serve(request: IncomingMessage, response: ServerResponse, { openedMs }: Connection): void {
+  #serve(request: IncomingMessage, response: ServerResponse, { openedMs }: SocketUsage): void {
     const { calls, maxConnectionAgeMs } = this.#options;
-    const call = new HttpCall(calls, request, response);
+    const call = new HttpCall(calls, this.#turns, request, response);
     if (performance.now() - openedMs > maxConnectionAgeMs) call.closeAfterAnswer();
     const refusal = webPageRefusal(request.headers, this.#localNamesOnly);
     if (refusal) call.refuse(refusal);

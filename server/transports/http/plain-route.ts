@@ -1,6 +1,6 @@
 // POST /v1/next/NAME?count=N&format=F gives IDs as text, one a line.
 import { unescape } from "node:querystring";
-import { toBase62 } from "../../../client/codec/base62.js";
+import { ID_FORMATS } from "../../../client/codec/formats.js";
 import { idsOf } from "../../../client/common/blocks/block.js";
 import { quote, TicketdError } from "../../../client/common/errors.js";
 import { MAX_BATCH_COUNT } from "../../../client/common/limits.js";
@@ -21,12 +21,8 @@ function lines(write: (id: bigint) => string): Format<Drawn> {
   };
 }
 
-const DECIMAL = lines((id) => id.toString());
-const FORMATS = new Map([
-  ["decimal", DECIMAL],
-  ["base62", lines(toBase62)],
-  ["hex", lines((id) => id.toString(16))],
-]);
+const DECIMAL = lines(ID_FORMATS.decimal);
+const FORMATS = new Map(Object.entries(ID_FORMATS).map(([name, write]) => [name, lines(write)]));
 
 interface Asked {
   sequence: string;

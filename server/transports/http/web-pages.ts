@@ -1,7 +1,7 @@
 // A browser lets any page post to a server on its own machine or network, where often no token is asked.
 import type { IncomingHttpHeaders } from "node:http";
 import { quote } from "../../../client/common/errors.js";
-import { type Failure, refusal } from "./failures.js";
+import { type HttpError, refusal } from "./failures.js";
 
 /** Hosts that nobody can point at this machine by DNS. */
 const LOCAL_HOST = /^([\d.]+|\[[\da-f:.]+\]|([\w-]+\.)*localhost\.?)(:\d*)?$/i;
@@ -9,7 +9,7 @@ const LOCAL_HOST = /^([\d.]+|\[[\da-f:.]+\]|([\w-]+\.)*localhost\.?)(:\d*)?$/i;
 export function webPageRefusal(
   { origin, host }: IncomingHttpHeaders,
   localNamesOnly: boolean,
-): Failure | undefined {
+): HttpError | undefined {
   // Browsers send it with every POST, and a page cannot take it out.
   if (origin !== undefined) {
     return refusal(
