@@ -5,7 +5,7 @@ import { parseIntoClientConfig } from "pg-connection-string";
 
 const FORM = "postgres://USER:PASSWORD@HOST:5432/DATABASE";
 
-/** Mistakes that a URL parser would read as something else, and what to say of each. */
+/** Mistakes that the parser would read as something else, and what to say of each. */
 const MISTAKES: [RegExp, string][] = [
   [/^(?!postgres(ql)?:\/\/)/i, `has the form ${FORM}`],
   [/.postgres(ql)?:\/\//i, "has a second URL inside it. Separate URLs with white space"],
@@ -26,11 +26,16 @@ const PG_PARAMETERS = new Set([
   ...["statement_timeout", "lock_timeout", "idle_in_transaction_session_timeout"],
 ]);
 
-/** The parser is not shown the TLS parameters: it would read files, and print warnings. */
-export function configWithoutTls(url: string): pg.ClientConfig {
+/**
+ * The parser is not shown the TLS parameters. It would take an empty file for "any public authority",
+ * and knows neither `sslrootcert=system` nor psql's variables.
+ */
+export function parseUrl(url: string): { config: pg.ClientConfig; given: Map<string, string> } {
   const [, mistake] = MISTAKES.find(([pattern]) => pattern.test(url)) ?? [];
   if (mistake) throw new Error(`a database URL ${mistake}`);
-  const [base, query] = splitAtQuery(url);
+  const [, base = "", query = ""] = /^([^?#]*)\??([^#]*)/.exec(url) ?? [];
+  // The last of a repeated parameter counts, as in psql.
+  const given = new Map([...new URLSearchParams(query)].filter(([, value]) => value));
   const kept = query.split("&").filter((pair) => PG_PARAMETERS.has(pair.replace(/=.*/s, "")));
   let config: pg.ClientConfig;
   try {
@@ -38,23 +43,11 @@ export function configWithoutTls(url: string): pg.ClientConfig {
   } catch {
     throw new Error(`a database URL cannot be read: it must have the form ${FORM}`);
   }
-  if (
-    [config.host, config.database, config.user].some((name) => STRAY_PARAMETER.test(name ?? ""))
-  ) {
-    throw new Error(
-      'a database URL has a parameter inside a name. Put "?" before the first parameter, and "&" ' +
-        "before each other one",
-    );
+  if (!STRAY_PARAMETER.test([config.host, config.database, config.user].join("/"))) {
+    return { config, given };
   }
-  return config;
-}
-
-function splitAtQuery(url: string): [base: string, query: string] {
-  const [, base = "", query = ""] = /^([^?#]*)\??([^#]*)/.exec(url) ?? [];
-  return [base, query];
-}
-
-/** The last of a repeated parameter counts, as in psql. */
-export function parametersOf(url: string): Map<string, string> {
-  return new Map([...new URLSearchParams(splitAtQuery(url)[1])].filter(([, value]) => value));
+  throw new Error(
+    'a database URL has a parameter inside a name. Put "?" before the first parameter, and "&" ' +
+      "before each other one",
+  );
 }

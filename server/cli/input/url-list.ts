@@ -1,6 +1,6 @@
 // Lists of database URLs as people write them: with commas, in quotes, or as JSON or YAML.
 import { messageOf } from "../../../client/common/errors.js";
-import { configWithoutTls } from "../../postgres/url-syntax.js";
+import { parseUrl } from "../../postgres/url-syntax.js";
 import type { Line } from "./text-file.js";
 import { UsageError } from "./usage.js";
 
@@ -19,7 +19,7 @@ export function urlsIn({ text, where }: Line): string[] {
     .map((word) => QUOTED.exec(word)?.[2] ?? word.replace(/[,;]+$/, ""))
     .filter((word) => !PUNCTUATION.test(word));
   try {
-    urls.forEach(configWithoutTls);
+    urls.forEach(parseUrl);
   } catch (cause) {
     throw new UsageError(`${where}: ${messageOf(cause)}`, { cause });
   }
