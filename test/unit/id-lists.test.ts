@@ -2,7 +2,8 @@ import { Readable } from "node:stream";
 import { expect, test } from "vitest";
 import { linesOf } from "../../server/cli/commands/decode/lines.js";
 import { idsInArguments, idsInLines } from "../../server/cli/commands/decode/read-ids.js";
-import { formatId, parseId } from "../../server/cli/input/id-text.js";
+import { ID_FORMATS } from "../../client/codec/formats.js";
+import { parseId } from "../../server/cli/input/id-text.js";
 
 const [A, B] = [1541815603606036480n, 1541815603606036481n];
 
@@ -109,8 +110,11 @@ test("reads arguments as it reads lines, but takes none for a heading", async ()
 });
 
 test("reads base62 in both alphabets, and under a header", async () => {
-  expect(formatId(10008287n, "base62-sortable")).toBe("fzbz");
+  expect(ID_FORMATS["base62-sortable"](10008287n)).toBe("fzbz");
   const sortable = { format: "base62-sortable" };
-  expect(await read(`id\nfzbz\n${formatId(A, sortable.format)}`, sortable)).toEqual([10008287n, A]);
+  expect(await read(`id\nfzbz\n${ID_FORMATS[sortable.format](A)}`, sortable)).toEqual([
+    10008287n,
+    A,
+  ]);
   expect(await read("aId\nZ", { format: "base62" })).toEqual([41181n, 61n]);
 });

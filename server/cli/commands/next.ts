@@ -1,8 +1,9 @@
 import type { Command } from "commander";
+import { ID_FORMATS, type IdFormat } from "../../../client/codec/formats.js";
 import { DEFAULT_SEQUENCE } from "../../../client/common/limits.js";
 import { type ConnectFlags, withConnectFlags } from "../input/connect.js";
 import { withSequence } from "../input/suggest.js";
-import { formatId, formatOption, type IdFormat } from "../input/id-text.js";
+import { formatOption } from "../input/id-text.js";
 import { LINES_A_WRITE, printLines } from "../output/output.js";
 import { examples } from "../input/usage.js";
 import { wholeNumber } from "../input/values.js";
@@ -26,7 +27,7 @@ export function addNext(program: Command): void {
           const startedMs = performance.now();
           const ids = await client.nextBatch(sequence, Math.min(left, size));
           if (performance.now() - startedMs < 250) size = Math.min(LINES_A_WRITE, 2 * size);
-          await printLines(ids.map((id) => formatId(id, flags.format)));
+          await printLines(ids.map(ID_FORMATS[flags.format]));
           left -= ids.length;
         }
       }),

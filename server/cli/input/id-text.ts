@@ -1,11 +1,11 @@
 // One ID as text.
 import { Option } from "commander";
-import { readDigits, toBase62, valueOf } from "../../../client/codec/base62.js";
+import { ALPHABETS, readDigits, valueOf } from "../../../client/codec/base62.js";
+import { ID_FORMATS, type IdFormat } from "../../../client/codec/formats.js";
 import { quote, TicketdError } from "../../../client/common/errors.js";
 import { oneOf } from "./values.js";
 
-const FORMATS = ["decimal", "base62", "base62-sortable", "hex"] as const;
-export type IdFormat = (typeof FORMATS)[number];
+const FORMATS = Object.keys(ID_FORMATS) as IdFormat[];
 
 /** No ID is this long, so what is, or has four hyphens, was meant as a UUID. */
 export const UUID_LIKE = /^\{?[\da-f]{32}\}?$|^[^-]*(-[^-]+){4}$/i;
@@ -18,12 +18,6 @@ export function formatOption(description: string): Option {
   return new Option("--format <format>", `${description}: ${FORMATS.join(", ")}`)
     .argParser(oneOf(...FORMATS))
     .default("decimal");
-}
-
-export function formatId(id: bigint, format: IdFormat): string {
-  if (format === "base62") return toBase62(id);
-  if (format === "base62-sortable") return toBase62(id, { alphabet: "sortable" });
-  return id.toString(format === "hex" ? 16 : 10);
 }
 
 /** Whether the separators in this text belong to one number, and do not part columns. */
@@ -49,13 +43,8 @@ const PARSERS: Record<IdFormat, (text: string) => bigint> = {
   decimal: (text) => (/^0x/i.test(text) ? parseHex(text) : parseDecimal(text)),
   hex: parseHex,
   base62: (text) => valueOf(readDigits(text)),
-  // The two alphabets differ only in which case comes first.
-  "base62-sortable": (text) => valueOf(readDigits(text).map(swapCase)),
+  "base62-sortable": (text) => valueOf(readDigits(text, ALPHABETS.sortable)),
 };
-
-function swapCase(digit: number): number {
-  return digit < 10 ? digit : 10 + ((digit + 16) % 52);
-}
 
 function parseDecimal(text: string): bigint {
   // Node prints a bigint with an "n".

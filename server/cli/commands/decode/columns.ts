@@ -1,7 +1,8 @@
 // Finds the IDs in rows. Where two columns could hold them it asks, since a row number or a price
 // decodes as well as an ID does.
+import type { IdFormat } from "../../../../client/codec/formats.js";
 import { quote } from "../../../../client/common/errors.js";
-import { type IdFormat, looksLikeId } from "../../input/id-text.js";
+import { looksLikeId } from "../../input/id-text.js";
 import type { Row } from "./rows.js";
 
 /** A number, counted from 1, or a heading. */

@@ -1,5 +1,5 @@
 import { messageOf, quote } from "../../../../client/common/errors.js";
-import type { IdFormat } from "../../input/id-text.js";
+import type { IdFormat } from "../../../../client/codec/formats.js";
 import { type Column, IdColumn } from "./columns.js";
 import { type Row, RowReader } from "./rows.js";
 
