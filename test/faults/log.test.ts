@@ -59,20 +59,19 @@ describe("a log whose reader is stuck", () => {
   const flooding = (then) => [
     "--input-type=module",
     "--eval",
-    `import { closeLog, openLog } from ${JSON.stringify(join(ROOT, "dist/server/cli/service/log.js"))};
+    `import { closeLog, openLog } from ${JSON.stringify(join(ROOT, "dist/server/system/log.js"))};
      const log = await openLog("info");
      for (let n = 0; n < 20_000; n++) log.info("x".repeat(1000));
-     console.log(process.stderr.writableLength);
+     console.log("flooded");
      ${then}`,
   ];
 
-  test("holds a megabyte, and does not hold up the exit", async () => {
-    const { child, exited } = start(flooding("closeLog();"), "pipe");
-    expect(Number(await once(child.stdout, "data"))).toBeLessThan(1.1e6);
+  test("does not hold up the exit", async () => {
+    const { exited } = start(flooding("closeLog();"), "pipe");
     expect(await exited).toBe(0);
   });
 
-  test("says how many lines it dropped, once it is read again", async () => {
+  test("holds a megabyte, and says how many lines it dropped once it is read again", async () => {
     const { child } = start(flooding(""), "pipe");
     // Reads nothing until the flood is over.
     child.stderr.pause();
@@ -83,5 +82,18 @@ describe("a log whose reader is stuck", () => {
       .split("\n");
     const last = JSON.parse(lines.pop());
     expect(last).toMatchObject({ level: "warn", lines: 20_000 - lines.length });
+    expect(lines.join("").length).toBeLessThan(1.1e6);
+  });
+});
+
+test("Node's own warnings are JSON too", async () => {
+  const program = `
+    import { openLog } from ${JSON.stringify(join(ROOT, "dist/server/system/log.js"))};
+    await openLog("info");
+    process.emitWarning("pgpass support is deprecated", "DeprecationWarning");`;
+  const { child } = start(["--input-type=module", "--eval", program], "pipe");
+  expect(JSON.parse(Buffer.concat(await child.stderr.toArray()))).toMatchObject({
+    level: "warn",
+    msg: "pgpass support is deprecated",
   });
 });

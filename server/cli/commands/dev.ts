@@ -3,7 +3,6 @@ import { createServer } from "node:net";
 import type { Command } from "commander";
 import { DEFAULT_ADDRESS } from "../../../client/common/limits.js";
 import type { RunningServer } from "../../index.js";
-import { say } from "../output/output.js";
 import { runServer, type ServerFlags, withServerFlags } from "../service/run-server.js";
 import { examples, setting, UsageError } from "../input/usage.js";
 
@@ -29,7 +28,7 @@ export function addDev(program: Command): void {
       {
         storage: () => ({ dataDir }),
         interactive: true,
-        onListening: (server) => sayHowToCall(server, flags),
+        samples: (server) => sampleCalls(server, flags),
       },
     );
   });
@@ -48,30 +47,25 @@ async function defaultRestPort(listen: string): Promise<number> {
   return REST_PORT;
 }
 
-function sayHowToCall({ address, restAddress }: RunningServer, flags: ServerFlags): void {
+function sampleCalls({ address, restAddress }: RunningServer, flags: ServerFlags): string[] {
   const { tlsCert, tlsClientCa } = flags;
   const needsToken = (flags.token ?? flags.tokenFile ?? flags.callersFile) !== undefined;
   const reachable = (at: string) => at.replace(/^(0\.0\.0\.0|\[::\]):/, "127.0.0.1:");
   const trusted = tlsCert && `'${tlsCert.replaceAll("'", "'\\''")}'`;
-  const print = (...words: (string | false | undefined)[]) =>
-    say(`  ${words.filter(Boolean).join(" ")}`);
-  say(`\nticketd is serving on ${address}. In another terminal, try:\n`);
-  print(
+  const next = [
     process.env.npm_command && "npx",
     "ticketd next --count 3",
     address !== DEFAULT_ADDRESS && `--server ${reachable(address)}`,
     trusted && `--tls-ca ${trusted}`,
     tlsClientCa && "--tls-cert CERT --tls-key KEY",
     needsToken && '--token "$TOKEN"',
-  );
-  if (restAddress) {
-    print(
-      "curl -X POST",
-      trusted && `--cacert ${trusted}`,
-      tlsClientCa && "--cert CERT --key KEY",
-      needsToken && '-H "authorization: Bearer $TOKEN"',
-      `${tlsCert ? "https" : "http"}://${reachable(restAddress)}/v1/next/default`,
-    );
-  }
-  say("");
+  ];
+  const curl = restAddress && [
+    "curl -X POST",
+    trusted && `--cacert ${trusted}`,
+    tlsClientCa && "--cert CERT --key KEY",
+    needsToken && '-H "authorization: Bearer $TOKEN"',
+    `${tlsCert ? "https" : "http"}://${reachable(restAddress)}/v1/next/default`,
+  ];
+  return [next, ...(curl ? [curl] : [])].map((words) => words.filter(Boolean).join(" "));
 }

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { WATCH_EVERY_MS, Watcher } from "../../core/commands/watch.js";
+import { openLog } from "../../system/log.js";
 import { systemRuntime } from "../../system/runtime.js";
 import {
   type DatabaseFlags,
@@ -9,7 +10,7 @@ import {
   urlsOf,
   withDatabaseFlags,
 } from "../input/databases.js";
-import { logLevelSetting, openLog } from "../service/log.js";
+import { logLevelSetting } from "../input/settings.js";
 import { runUntilStopped } from "../service/signals.js";
 import { examples } from "../input/usage.js";
 

@@ -3,23 +3,20 @@ import type { Command } from "commander";
 import { DEFAULT_ADDRESS } from "../../../client/common/limits.js";
 import type { RunningServer } from "../../index.js";
 import { LIMITS, type ReloadOptions, type ServerOptions } from "../../options.js";
-import { logLevelSetting, openLog } from "./log.js";
+import { openLog } from "../../system/log.js";
 import { runUntilStopped } from "./signals.js";
+import { say } from "../output/output.js";
+import { logLevelSetting, type NumberName, numberSetting } from "../input/settings.js";
 import { readText } from "../input/text-file.js";
 import { tokensOf } from "../input/tokens.js";
 import { listSetting, setting, UsageError } from "../input/usage.js";
-import { duration, formatDuration, wholeNumber } from "../input/values.js";
 
-export interface ServerFlags {
+const NUMBERS = Object.keys(LIMITS) as NumberName[];
+
+export interface ServerFlags extends Record<string, unknown> {
   listen: string;
   restListen?: string;
   httpListen?: string;
-  datacenter?: number;
-  reserveAhead: number;
-  maxWaiting: number;
-  maxConnectionAge: number;
-  drainDelay: number;
-  drainTimeout: number;
   logLevel: string;
   token?: string[];
   tokenFile?: string;
@@ -32,24 +29,11 @@ export interface ServerFlags {
 }
 
 export function withServerFlags(command: Command): Command {
-  const time = (flag: string, help: string, limit: { initial: number; min: number; max: number }) =>
-    setting(`${flag} <duration>`, help)
-      .argParser(duration(limit))
-      .default(limit.initial, formatDuration(limit.initial));
   const options = [
     setting("--listen <address>", "where to serve gRPC").default(DEFAULT_ADDRESS),
     setting("--rest-listen <address>", "where to serve IDs and the API over HTTP"),
     setting("--http-listen <address>", "where to serve the status page, metrics and probes"),
-    setting("--datacenter <number>", "take only this datacenter's worker numbers").argParser(
-      wholeNumber(LIMITS.datacenter),
-    ),
-    time("--reserve-ahead", "the most to hold in reserve", LIMITS.reserveAheadMs),
-    setting("--max-waiting <count>", "the most requests that may wait")
-      .argParser(wholeNumber(LIMITS.maxWaiting))
-      .default(LIMITS.maxWaiting.initial),
-    time("--max-connection-age", "when callers must reconnect", LIMITS.maxConnectionAgeMs),
-    time("--drain-delay", "how long to serve on, unready, after SIGTERM", LIMITS.drainDelayMs),
-    time("--drain-timeout", "how long calls then have to finish", LIMITS.drainTimeoutMs),
+    ...NUMBERS.map(numberSetting),
     logLevelSetting(),
     listSetting("--token <token>", "callers must send it; give two to rotate"),
     setting("--token-file <file>", "the same, one a line"),
@@ -79,7 +63,8 @@ interface ServerKind {
   storage(): Pick<ServerOptions, "db" | "dataDir">;
   /** On a terminal, it writes for people and ends when that terminal is closed. */
   readonly interactive?: boolean;
-  onListening?(server: RunningServer): void;
+  /** Commands by which to try the server. */
+  samples?(server: RunningServer): string[];
 }
 
 /** Serves until SIGTERM or SIGINT. Every file that the flags name is read again on SIGHUP. */
@@ -101,12 +86,9 @@ export async function runServer(flags: ServerFlags, kind: ServerKind): Promise<v
     listen: flags.listen,
     restListen: flags.restListen || undefined,
     httpListen: flags.httpListen || undefined,
-    datacenter: flags.datacenter,
-    reserveAheadMs: flags.reserveAhead,
-    maxWaiting: flags.maxWaiting,
-    maxConnectionAgeMs: flags.maxConnectionAge,
-    drainDelayMs: flags.drainDelay,
-    drainTimeoutMs: flags.drainTimeout,
+    ...Object.fromEntries(
+      NUMBERS.map((name) => [name, flags[numberSetting(name).attributeName()]]),
+    ),
     log,
   };
   const { startReviewed } = await import("../../start-server.js");
@@ -114,8 +96,12 @@ export async function runServer(flags: ServerFlags, kind: ServerKind): Promise<v
     start: () => startReviewed(options),
     announce(server) {
       const { address, restAddress, httpAddress } = server;
-      log.info({ address, restAddress, httpAddress }, "listening");
-      kind.onListening?.(server);
+      const samples = kind.samples?.(server);
+      log.info({ address, restAddress, httpAddress, ...(!forPeople && { samples }) }, "listening");
+      if (forPeople && samples) {
+        const lines = samples.map((sample) => `  ${sample}\n`).join("");
+        say(`\nticketd is serving on ${address}. In another terminal, try:\n\n${lines}`);
+      }
     },
     reload: (server) => server.reload(readFiles()),
     endsWithTerminal: kind.interactive,

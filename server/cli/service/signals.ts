@@ -3,7 +3,7 @@ import { closeSync } from "node:fs";
 import { isatty } from "node:tty";
 import { messageOf } from "../../../client/common/errors.js";
 import type { Log } from "../../core/runtime.js";
-import { closeLog } from "./log.js";
+import { closeLog } from "../../system/log.js";
 import { redact } from "../input/usage.js";
 
 const TERMINAL_CHECK_MS = 500;

@@ -3,6 +3,7 @@ import type { Admin, SequenceOptions } from "../../../../client/index.js";
 import { withClient, withConnectFlags } from "../../input/connect.js";
 import { epochMistake, layoutOptions } from "../../input/layout-flags.js";
 import { say } from "../../output/output.js";
+import { flagOf } from "../../input/settings.js";
 import { UsageError } from "../../input/usage.js";
 import { duration, oneOf, wholeBigint, wholeNumber } from "../../input/values.js";
 import { HELP, parseMax, type SequenceFlags, subcommand } from "./flags.js";
@@ -70,8 +71,7 @@ function definitionOf(name: string, flags: Flags): SequenceOptions {
     .flatMap((other) => other.flags)
     .find((flag) => flags[flag] !== undefined && !strategy.flags.includes(flag));
   if (!foreign) return strategy.define(name, flags);
-  const flag = foreign.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
-  throw new UsageError(`--${flag} does not apply to --strategy ${flags.strategy}`);
+  throw new UsageError(`${flagOf(foreign)} does not apply to --strategy ${flags.strategy}`);
 }
 
 /** A sequence that was once created with such an epoch stays good, and so does its script. */
