@@ -55,6 +55,14 @@ export function callFunction<T>(query: Query, name: string, request: object): Pr
 
 /** Tries this schema, then schema 1, then none. */
 export async function describe(query: Query, receipts: Receipts): Promise<NodeState> {
+  const { floorSum, ...state } = await describeAnySchema(query, receipts);
+  return { ...state, changeCount: floorSum };
+}
+
+async function describeAnySchema(
+  query: Query,
+  receipts: Receipts,
+): Promise<Omit<NodeState, "changeCount"> & { floorSum: string }> {
   for (const call of [callOf("heartbeat", { receipts }), "ticketd.describe()"]) {
     try {
       return await select(query, `${ENVIRONMENT} || ${call}`);

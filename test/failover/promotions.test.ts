@@ -18,7 +18,7 @@ test("two fenced nodes are told the one command, and resume with no jump", async
   await failOverAll(fleet);
   await until(() => allSee(fleet, 2, "fenced"));
 
-  const both = ["ticketd node recover 1=URL 2=URL"];
+  const both = ["ticketd node recover 1 2"];
   const commands = ["node recover 1", "node recover 2", "node remove 2 --force", "check"];
   for (const { code, stdout, stderr } of await Promise.all(
     commands.map((line) => ticketd([...line.split(" "), ...dbFlags(fleet.urls)])),
@@ -60,7 +60,7 @@ test("resume refuses a node whose peer knows a mark that it lost, and recovery i
 
   const before = await Promise.all(fleet.urls.map(contentsOf));
   await expect(fleet.command("node", "resume", "2")).rejects.toThrow(
-    /has lost commits: a peer knows.*ticketd node recover 2=URL/,
+    /has lost commits: a peer knows.*ticketd node recover 2`/,
   );
   expect(await Promise.all(fleet.urls.map(contentsOf))).toEqual(before);
 

@@ -36,7 +36,7 @@ describe.skipIf(!programs.postgres)("check", () => {
   });
 
   test.each([
-    ["UPDATE ticketd.node SET identity = 'other'", /is fenced.*node recover 2=URL/],
+    ["UPDATE ticketd.node SET identity = 'other'", /is fenced.*node recover 2`/],
     [
       `UPDATE ticketd.node SET membership = membership || '{"version": 2}'`,
       /version 1, behind.* again/,

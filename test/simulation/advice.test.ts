@@ -52,7 +52,7 @@ test(
       return commands.recover([[2, emptyHost(world, "db3")]]);
     });
     await world.sleep(2 * HEARTBEAT_MS);
-    expect(said()).toMatch(/server: this server has no URL for the node at offset 2/);
+    expect(said()).toMatch(/server: no URL reaches the node at offset 2/);
   }),
 );
 

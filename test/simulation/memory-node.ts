@@ -109,9 +109,9 @@ export class MemoryNode {
   describe(request) {
     const { row, schemaVersion } = this;
     const failed = this.failsReceipt(request);
-    let floorSum = 0n;
+    let changeCount = 0n;
     for (const record of this.sequences.values()) {
-      floorSum += record.floor + BigInt(revisionOf(record) + (record.openedVersion ?? 0));
+      changeCount += record.floor + BigInt(revisionOf(record) + (record.openedVersion ?? 0));
     }
     return {
       instance: this.instance,
@@ -122,7 +122,7 @@ export class MemoryNode {
       fullPageWrites: true,
       schemaVersion,
       lastBreakingVersion: Math.min(2, schemaVersion),
-      floorSum: String(floorSum),
+      changeCount: String(changeCount),
       enrollment: row
         ? {
             nodeId: row.nodeId,

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { checkCluster } from "../../core/commands/check.js";
+import { describeNodeProblem } from "../../core/protocol/node-problem.js";
 import { systemRuntime } from "../../system/runtime.js";
 import { type DatabaseFlags, requireDatabases, withDatabaseFlags } from "../input/databases.js";
 import { printJson, printLines } from "../output/output.js";
@@ -14,7 +15,11 @@ export function addCheck(program: Command): void {
     .option("--json", "print JSON")
     .addHelpText("after", examples("check --db postgres://db-a/ids --db postgres://db-b/ids"))
     .action(async (flags: DatabaseFlags & { json?: boolean }) => {
-      const { problems, notes } = await checkCluster(await requireDatabases(flags), systemRuntime);
+      const report = await checkCluster(await requireDatabases(flags), systemRuntime);
+      const problems = report.problems.map((p) =>
+        typeof p === "string" ? p : describeNodeProblem(p),
+      );
+      const notes = report.notes.map(describeNodeProblem);
       const ok = problems.length === 0;
       if (!ok) process.exitCode = 1;
       await (flags.json

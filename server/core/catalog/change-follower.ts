@@ -4,7 +4,7 @@ import type { SequenceRecord } from "../protocol/records.js";
 
 /** Learns of changes to sequences through the heartbeat, so that idle sequences cost no traffic. */
 export class ChangeFollower {
-  /** The `floorSum` of each node when its changed sequences were last read. */
+  /** The `changeCount` of each node when its changed sequences were last read. */
   readonly #lastRead = new WeakMap<NodeMonitor, string>();
   readonly #onChange: (record: SequenceRecord) => void;
 
@@ -13,9 +13,9 @@ export class ChangeFollower {
   }
 
   async afterHeartbeat(monitor: NodeMonitor): Promise<void> {
-    const floorSum = monitor.state?.floorSum ?? "0";
-    if (floorSum === (this.#lastRead.get(monitor) ?? "0")) return;
-    this.#lastRead.set(monitor, floorSum);
+    const changeCount = monitor.state?.changeCount ?? "0";
+    if (changeCount === (this.#lastRead.get(monitor) ?? "0")) return;
+    this.#lastRead.set(monitor, changeCount);
     const records = await readPages(async (query) => {
       const page = await monitor.read((node) => node.readSequences(query));
       if (Array.isArray(page)) return page;

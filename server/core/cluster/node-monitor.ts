@@ -1,7 +1,7 @@
 import { Backoff } from "../../../client/common/backoff.js";
 import { messageOf } from "../../../client/common/errors.js";
 import { JobLimiter } from "../job-limiter.js";
-import { READ_ONLY } from "../protocol/explanations.js";
+import { READ_ONLY } from "../protocol/node-problem.js";
 import type { Node, NodeState, Receipt, Receipts, Refusal } from "../protocol/node.js";
 import type { Runtime } from "../runtime.js";
 import {

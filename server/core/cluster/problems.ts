@@ -1,6 +1,12 @@
 import { messageOf } from "../../../client/common/errors.js";
-import { describeSkew, isInLine } from "../protocol/clock.js";
-import { explain, explainFenced, explainUnwritable } from "../protocol/explanations.js";
+import { isInLine } from "../protocol/clock.js";
+import {
+  describeNodeProblem,
+  explain,
+  fencedProblems,
+  type NodeProblem,
+  problemOf,
+} from "../protocol/node-problem.js";
 import type { Log } from "../runtime.js";
 import type { Cluster } from "./cluster.js";
 import type { NodeMonitor } from "./node-monitor.js";
@@ -16,21 +22,23 @@ export class ClusterProblems {
     this.#log = log;
   }
 
-  /** What is wrong with a database, and the cure. */
-  of(monitor: NodeMonitor): string | undefined {
+  /** What is wrong with a database. */
+  at(monitor: NodeMonitor): NodeProblem | undefined {
+    const node = { address: monitor.endpoint.address, offset: this.#cluster.offsetOf(monitor) };
     const standing = this.#cluster.standing(monitor);
-    if (standing === "down") return `does not answer (${messageOf(monitor.failure?.error)})`;
-    if (this.#cluster.mayHaveJoined(monitor)) {
-      return "has not been asked since the membership changed. Look again in a few seconds";
-    }
-    if (standing !== "active") {
-      return explain(standing, this.#cluster.offsetOf(monitor), monitor.state?.enrollment?.forgot);
-    }
+    if (standing === "down")
+      return { ...node, code: "down", why: messageOf(monitor.failure?.error) };
+    if (this.#cluster.mayHaveJoined(monitor)) return { ...node, code: "unasked" };
+    if (standing !== "active")
+      return problemOf(standing, { ...node, forgot: monitor.state?.enrollment?.forgot });
     const { failure, slow } = monitor.writes;
-    if (failure !== undefined) return explainUnwritable(failure);
-    return slow
-      ? "is slow to write, so other nodes are asked first. Look at its disk, locks and standbys"
-      : undefined;
+    if (failure !== undefined) return { ...node, code: "unwritable", why: failure };
+    return slow ? { ...node, code: "slow" } : undefined;
+  }
+
+  of(monitor: NodeMonitor): string | undefined {
+    const problem = this.at(monitor);
+    return problem && explain(problem);
   }
 
   /** Offsets that none of the URLs has been seen to hold, once every URL has answered. */
@@ -48,42 +56,46 @@ export class ClusterProblems {
       .filter((offset) => !held.includes(offset));
   }
 
-  /** What stands between this server and each of its nodes, a sentence each. */
+  list(): NodeProblem[] {
+    return [...this.#ofNodes(), ...this.#ofClocks()];
+  }
+
+  /** What stands between this server and each of its nodes, in words for a caller's error. */
   ofNodes(): string[] {
-    const cluster = this.#cluster;
-    const fenced = cluster.monitors.filter((monitor) => cluster.standing(monitor) === "fenced");
-    return [
-      ...explainFenced(
-        fenced.map((monitor) => ({
-          address: `node ${monitor.endpoint.address}`,
-          offset: cluster.offsetOf(monitor),
-          forgot: monitor.state?.enrollment?.forgot,
-        })),
-      ),
-      ...cluster.monitors.flatMap((monitor) => {
-        const problem = !fenced.includes(monitor) && this.of(monitor);
-        return problem ? [`node ${monitor.endpoint.address} ${problem}`] : [];
-      }),
-      ...this.offsetsWithoutUrl().map(
-        (offset) =>
-          `this server has no URL for the node at offset ${offset}, so it cannot raise ceilings ` +
-          "or create sequences. Add it to --db or --db-file",
-      ),
-    ];
+    return this.#ofNodes().map(describeNodeProblem);
   }
 
   ofClocks(): string[] {
-    const effect = this.#cluster.time.confirmed
-      ? "IDs keep to the monotonic clock"
-      : "no Snowflake IDs are served until one node agrees";
+    return this.#ofClocks().map(describeNodeProblem);
+  }
+
+  #ofNodes(): NodeProblem[] {
+    const each = this.#cluster.monitors.flatMap((monitor) => this.at(monitor) ?? []);
+    return [
+      ...fencedProblems(
+        each.flatMap((problem) => (problem.code === "fenced" ? problem.nodes : [])),
+      ),
+      ...each.filter(({ code }) => code !== "fenced"),
+      ...this.offsetsWithoutUrl().map((offset) => ({
+        code: "no-url" as const,
+        address: "",
+        offset,
+      })),
+    ];
+  }
+
+  #ofClocks(): NodeProblem[] {
+    const steady = this.#cluster.time.confirmed;
     return this.#cluster
       .inService()
       .filter(({ monitor }) => !isInLine(monitor.skewMs))
-      .map(
-        ({ monitor }) =>
-          `this server's wall clock is out of line, ${describeSkew(monitor.skewMs)} node ` +
-          `${monitor.endpoint.address}; ${effect}. Correct the clock that is wrong`,
-      );
+      .map(({ monitor: { endpoint, skewMs }, member: { offset } }) => ({
+        code: "server-clock",
+        address: endpoint.address,
+        offset,
+        skewMs,
+        steady,
+      }));
   }
 
   /** Logs each problem when it begins, and says so when the last has ended. */
@@ -91,11 +103,12 @@ export class ClusterProblems {
     const cluster = this.#cluster;
     if (cluster.monitors.some((monitor) => monitor.untried || cluster.mayHaveJoined(monitor)))
       return;
-    const current = [...this.ofNodes(), ...this.ofClocks()];
-    // A skew is measured anew at each heartbeat; its figure alone is no news.
-    const gist = (warning: string) => warning.replace(/[\d.]+ s /, "");
-    for (const warning of current) {
-      if (!this.#logged.has(gist(warning))) this.#log.warn({}, warning);
+    const current = this.list();
+    const gist = ({ code, address, offset }: NodeProblem) => [code, address, offset].join();
+    for (const problem of current) {
+      const { code, offset } = problem;
+      if (!this.#logged.has(gist(problem)))
+        this.#log.warn({ code, offset }, describeNodeProblem(problem));
     }
     if (this.#logged.size > 0 && current.length === 0) {
       this.#log.info({}, "all nodes and clocks are in order again");

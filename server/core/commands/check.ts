@@ -1,15 +1,20 @@
 import { messageOf } from "../../../client/common/errors.js";
-import { CLOCK_TOLERANCE_MS, describeSkew } from "../protocol/clock.js";
-import { explain, explainUnwritable, READ_ONLY } from "../protocol/explanations.js";
-import { isSameMembership, type Membership, memberWithId } from "../protocol/membership.js";
+import { CLOCK_TOLERANCE_MS } from "../protocol/clock.js";
+import { type NodeProblem, READ_ONLY } from "../protocol/node-problem.js";
+import {
+  isSameMembership,
+  type Membership,
+  memberWithId,
+  offsetFor,
+} from "../protocol/membership.js";
 import type { Database } from "../protocol/session.js";
 import { isInService } from "../protocol/standing.js";
 import type { Runtime } from "../runtime.js";
 import { checkSequences } from "./check-sequences.js";
-import { describeProof, findForgetful } from "./compare.js";
+import { findForgetful, forgetfulProblem } from "./compare.js";
 import { type Entry, takeInventory } from "./inventory.js";
-import { describeFenced } from "./preconditions.js";
-import { describeUnreachable, NodeSession, reachedOf, withContacts } from "./sessions.js";
+import { fencedAmong, standingProblem } from "./preconditions.js";
+import { NodeSession, reachedOf, withContacts } from "./sessions.js";
 
 /** Half the tolerance, so that two clocks which both pass are still in line with each other. */
 const MAX_SKEW_MS = CLOCK_TOLERANCE_MS / 2;
@@ -18,10 +23,9 @@ const MAX_SKEW_MS = CLOCK_TOLERANCE_MS / 2;
 const WRITE_WITHIN_MS = 4000;
 
 export interface Report {
-  /** Each gives a cause and its cure. */
-  readonly problems: string[];
+  readonly problems: (NodeProblem | string)[];
   /** Worth knowing, but nothing is wrong. */
-  readonly notes: string[];
+  readonly notes: NodeProblem[];
 }
 
 /** Looks for whatever is off in a cluster. It takes no lock, and its one write changes nothing. */
@@ -31,17 +35,14 @@ export function checkCluster(databases: readonly Database[], runtime: Runtime): 
     const { membership, entries } = takeInventory(contacts);
     const fenced = entries.filter(({ standing }) => standing === "fenced");
     report.problems.push(
-      ...describeFenced(reachedOf(fenced.map(({ contact }) => contact)), membership),
+      ...fencedAmong(reachedOf(fenced.map(({ contact }) => contact)), membership),
     );
     for (const entry of entries) if (!fenced.includes(entry)) checkStanding(entry, report);
     if (!membership) return report;
 
     for (const { offset } of membership.members) {
       if (entries.some((entry) => entry.offset === offset)) continue;
-      report.problems.push(
-        `no URL reaches the node at offset ${offset}. Add it to --db; if it is gone for good, run ` +
-          `\`ticketd node recover ${offset}=URL\` or \`ticketd node remove ${offset} --force\``,
-      );
+      report.problems.push({ code: "no-url", address: "", offset });
     }
     const nodes = entries.flatMap(({ contact, standing }) => {
       const inService =
@@ -54,7 +55,7 @@ export function checkCluster(databases: readonly Database[], runtime: Runtime): 
       const skewMs = node.state.clockMs - (beforeMs + runtime.wallMs()) / 2;
       report.problems.push(...checkNode(node, { membership, nodes, skewMs }));
     }
-    report.problems.push(...(await findForgetful(nodes, membership)).map(describeProof));
+    report.problems.push(...(await findForgetful(nodes, membership)).map(forgetfulProblem));
     report.problems.push(...(await checkSequences(nodes, membership)));
     const unwritable = await Promise.all(
       nodes.map((node) => checkWrites(node, membership, runtime)),
@@ -69,7 +70,7 @@ async function checkWrites(
   { address, state, session }: NodeSession,
   membership: Membership,
   runtime: Runtime,
-): Promise<string[]> {
+): Promise<NodeProblem[]> {
   let cancelTimer: (() => void) | undefined;
   const failure = state.readOnly
     ? READ_ONLY
@@ -83,53 +84,34 @@ async function checkWrites(
         );
       });
   cancelTimer?.();
-  return failure ? [`${address} ${explainUnwritable(failure)}`] : [];
+  return failure ? [{ code: "unwritable", address, why: failure }] : [];
 }
 
 function checkStanding({ contact, standing, offset }: Entry, report: Report): void {
   if (!(contact instanceof NodeSession)) {
-    report.problems.push(`${describeUnreachable(contact)}. Start it, or correct the URL`);
+    report.problems.push({ code: "down", address: contact.address, why: contact.failure });
   } else if (standing === "duplicate") {
-    report.problems.push(`${contact.address} is listed twice. Take one of its URLs off the list`);
+    report.problems.push({ code: standing, address: contact.address, offset });
   } else if (standing !== "active" && standing !== "unreachable") {
     const { enrollment } = contact.state;
     const stopped =
       standing === "removed" &&
       enrollment &&
       (enrollment.phase === "leaving" || !memberWithId(enrollment.membership, enrollment.nodeId));
-    report[stopped ? "notes" : "problems"].push(`${contact.address} ${explain(standing, offset)}`);
+    report[stopped ? "notes" : "problems"].push(standingProblem(contact, standing, offset));
   }
 }
 
 function* checkNode(
   { address, state }: NodeSession,
   { membership, nodes, skewMs }: { membership: Membership; nodes: NodeSession[]; skewMs: number },
-): Generator<string> {
+): Generator<NodeProblem> {
+  const node = { address, offset: offsetFor(membership, state.enrollment?.nodeId) };
   const held = state.enrollment?.membership ?? membership;
-  if (held.version < membership.version) {
-    yield (
-      `${address} has membership version ${held.version}, behind the others' ` +
-      `${membership.version}. Run the node command that was cut short again`
-    );
-  } else if (!isSameMembership(held, membership)) {
-    yield (
-      `${address} has a different membership from the others. If no node command is running, ` +
-      "stop one side and run `ticketd node recover` for it"
-    );
-  }
-  if (nodes.some((node) => node.state.schemaVersion > state.schemaVersion)) {
-    yield (
-      `${address} has schema version ${state.schemaVersion}, behind another node. ` +
-      "Run `ticketd migrate` of the newest release"
-    );
-  }
-  if (!state.fullPageWrites && !state.enrollment?.trusted) {
-    yield `${address} has full_page_writes=off, so a power cut could corrupt its marks. Set it to on`;
-  }
-  if (Math.abs(skewMs) > MAX_SKEW_MS) {
-    yield (
-      `the clock of ${address} is ${describeSkew(skewMs)} this machine's; Snowflake stops at ` +
-      `${CLOCK_TOLERANCE_MS / 1000} s of skew. Run NTP on every server and node`
-    );
-  }
+  if (held.version < membership.version) yield { ...node, code: "old-membership" };
+  else if (!isSameMembership(held, membership)) yield { ...node, code: "other-membership" };
+  if (nodes.some((other) => other.state.schemaVersion > state.schemaVersion))
+    yield { ...node, code: "schema-behind" };
+  if (!state.fullPageWrites && !state.enrollment?.trusted) yield { ...node, code: "torn-pages" };
+  if (Math.abs(skewMs) > MAX_SKEW_MS) yield { ...node, code: "node-clock", skewMs };
 }

@@ -1,6 +1,7 @@
 import { isSameIdentity } from "../protocol/definition.js";
 import { type Member, type Membership, memberWithId } from "../protocol/membership.js";
 import type { Receipt } from "../protocol/node.js";
+import type { NodeProblem } from "../protocol/node-problem.js";
 import { blankRecord, type SequenceRecord } from "../protocol/records.js";
 import { strategyOf } from "../strategies/table.js";
 import type { NodeSession } from "./sessions.js";
@@ -73,9 +74,10 @@ function* missingMarks(
   }
 }
 
-export function describeProof({ node, offset, receipt }: Proof): string {
-  return (
-    `${node.address} has lost commits: a peer knows that it reserved up to ${receipt.mark} of sequence ` +
-    `"${receipt.sequence}", and it does not. Run \`ticketd node recover ${offset}=URL\``
-  );
+export function forgetfulProblem({
+  node,
+  offset,
+  receipt: { sequence, mark },
+}: Proof): NodeProblem {
+  return { code: "forgetful", address: node.address, offset, sequence, mark };
 }

@@ -1,6 +1,12 @@
 // What a command checks before its first write.
 import assert from "node:assert/strict";
-import { explain, explainFenced, explainUnwritable, READ_ONLY } from "../protocol/explanations.js";
+import {
+  describeNodeProblem,
+  fencedProblems,
+  type NodeProblem,
+  problemOf,
+  READ_ONLY,
+} from "../protocol/node-problem.js";
 import {
   type Member,
   memberAt,
@@ -12,7 +18,6 @@ import {
 import { SCHEMA_VERSION } from "../protocol/node.js";
 import {
   hasLiveCopy,
-  isInService,
   membershipToRecover,
   type Standing,
   standingOf,
@@ -20,8 +25,18 @@ import {
 } from "../protocol/standing.js";
 import { type Contact, describeUnreachable, NodeSession, reachedOf, statesOf } from "./sessions.js";
 
-export function refusal(node: NodeSession, standing: Standing, offset?: number): Error {
-  return new Error(`${node.address} ${explain(standing, offset, node.state.enrollment?.forgot)}`);
+/** Without `offset`, the node is taken at its own word. */
+export function standingProblem(
+  { address, state: { enrollment } }: NodeSession,
+  standing: Exclude<Standing, "active">,
+  offset?: number,
+): NodeProblem {
+  offset ??= enrollment ? offsetFor(enrollment.membership, enrollment.nodeId) : undefined;
+  return problemOf(standing, { address, offset, forgot: enrollment?.forgot });
+}
+
+export function refusal(...about: Parameters<typeof standingProblem>): Error {
+  return new Error(describeNodeProblem(standingProblem(...about)));
 }
 
 /** Refuses a database that no command may write to. */
@@ -29,7 +44,10 @@ export function checkWritable(node: NodeSession): void {
   const { standby, readOnly, schemaVersion } = node.state;
   if (standby) throw refusal(node, "standby");
   if (schemaVersion > SCHEMA_VERSION) throw refusal(node, "new-schema");
-  if (readOnly) throw new Error(`${node.address} ${explainUnwritable(READ_ONLY)}`);
+  if (readOnly)
+    throw new Error(
+      describeNodeProblem({ code: "unwritable", address: node.address, why: READ_ONLY }),
+    );
 }
 
 /** Refuses a database that could lose commits unseen, unless the operator vouches for it. */
@@ -58,17 +76,17 @@ export function newestMembership(contacts: readonly Contact[]): Membership {
   if (newest) return newest;
   const fenced = nodes.filter(({ state }) => standingOf(state) === "fenced");
   const reasons = [
-    ...describeFenced(fenced, membershipToRecover(statesOf(nodes))),
+    ...fencedAmong(fenced, membershipToRecover(statesOf(nodes))).map(describeNodeProblem),
     ...contacts.filter((contact) => !fenced.includes(contact as NodeSession)).map(describeContact),
   ];
   throw new Error(`no usable node is among the URLs: ${reasons.join("; ")}`);
 }
 
-export function describeFenced(
+export function fencedAmong(
   nodes: readonly NodeSession[],
   membership: Membership | undefined,
-): string[] {
-  return explainFenced(
+): NodeProblem[] {
+  return fencedProblems(
     nodes.map(({ address, nodeId, state }) => ({
       address,
       offset: membership && offsetFor(membership, nodeId),
@@ -79,9 +97,10 @@ export function describeFenced(
 
 function describeContact(contact: Contact): string {
   if (!(contact instanceof NodeSession)) return describeUnreachable(contact);
-  const { enrollment } = contact.state;
-  const offset = enrollment && memberWithId(enrollment.membership, enrollment.nodeId)?.offset;
-  return `${contact.address} ${explain(standingOf(contact.state), offset ?? undefined)}`;
+  const standing = standingOf(contact.state);
+  return standing === "active"
+    ? `${contact.address} is active`
+    : refusal(contact, standing).message;
 }
 
 /** The database that is this member. A fenced copy counts only if the original is not there. */
@@ -124,13 +143,15 @@ export function requireMembers(
     if (standing === "fenced") {
       const all = membership.members.flatMap((other) => sessionOf(other, contacts) ?? []);
       throw new Error(
-        describeFenced(
+        fencedAmong(
           all.filter(({ fenced }) => fenced),
           membership,
-        ).join(),
+        )
+          .map(describeNodeProblem)
+          .join(),
       );
     }
-    if (!isInService(standing)) throw refusal(node, standing, offset);
+    if (standing !== "active" && standing !== "leaving") throw refusal(node, standing, offset);
     return node;
   });
 }

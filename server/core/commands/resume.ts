@@ -1,7 +1,8 @@
 import type { Member, Membership } from "../protocol/membership.js";
+import { describeNodeProblem } from "../protocol/node-problem.js";
 import { inPages } from "../protocol/pages.js";
 import type { Database } from "../protocol/session.js";
-import { describeProof, findForgetful } from "./compare.js";
+import { findForgetful, forgetfulProblem } from "./compare.js";
 import type { CommandContext } from "./context.js";
 import { withLockedContacts } from "./locks.js";
 import {
@@ -80,6 +81,6 @@ async function planResumption(
   }
   const proofs = await findForgetful(members, membership);
   const proof = proofs.find(({ node }) => resumed.some((other) => other.node === node));
-  if (proof) throw new Error(describeProof(proof));
+  if (proof) throw new Error(describeNodeProblem(forgetfulProblem(proof)));
   return { membership, members, resumed };
 }

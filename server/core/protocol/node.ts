@@ -37,7 +37,7 @@ export interface NodeState {
   readonly schemaVersion: number;
   readonly lastBreakingVersion: number;
   /** Changes whenever a sequence is advanced or updated. */
-  readonly floorSum: string;
+  readonly changeCount: string;
   readonly enrollment: Enrollment | null;
 }
 
