@@ -52,16 +52,17 @@ export async function openEmbedded(dataDir: string | undefined, log: Log): Promi
 
 /**
  * This node reads the same wall clock as its server. If that steps back, the server's time runs on,
- * and the node would refuse every window as too late; so the node's clock runs on too.
+ * and the node would refuse every window as too late; so the node's clock runs on too. It also
+ * reads the global `Date`, which a test may have faked.
  */
 function withSteadyClock(pool: pg.Pool): Query {
   let baseMs = -Infinity;
   let lagMs = 0;
   return async (text) => {
-    const wallBaseMs = readClocks(systemRuntime).baseMs;
-    baseMs = Math.max(baseMs, wallBaseMs);
-    if (Math.abs(baseMs - wallBaseMs - lagMs) > 1000) {
-      lagMs = Math.round(baseMs - wallBaseMs);
+    baseMs = Math.max(baseMs, readClocks(systemRuntime).baseMs);
+    const behindMs = baseMs + systemRuntime.monotonicMs() - Date.now();
+    if (Math.abs(behindMs - lagMs) > 1000) {
+      lagMs = Math.round(behindMs);
       await pool.query("SELECT set_config('ticketd.clock_lag_ms', $1, false)", [String(lagMs)]);
     }
     return pool.query(text);

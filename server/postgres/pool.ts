@@ -1,4 +1,11 @@
 import type pg from "pg";
+import {
+  clearInterval,
+  clearTimeout,
+  performance,
+  setInterval,
+  setTimeout,
+} from "../../client/common/real-time.js";
 import { Silence, SILENCE_MS } from "../core/cluster/endpoint.js";
 import { CONNECT_MS, PgConnection } from "./connection.js";
 
