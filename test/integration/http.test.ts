@@ -123,7 +123,7 @@ test.each([
   ["/v1/next/orders?count=1e3", {}, 400, "invalid_argument", "INVALID_COUNT", /digits/],
   ["/v1/next/orders?count=1&count=2", {}, 400, "invalid_argument", "INVALID_ARGUMENT", /twice/],
   ["/v1/next/orders?n=5", {}, 400, "invalid_argument", "INVALID_ARGUMENT", /count and format/],
-  ["/v1/next/orders?format=oct", {}, 400, "invalid_argument", "INVALID_ARGUMENT", /base62, hex/],
+  ["/v1/next/orders?format=oct", {}, 400, "invalid_argument", "INVALID_ARGUMENT", /base62, base62-sortable, hex/],
   ["/v1/next/orders", { body: "count=5" }, 400, "invalid_argument", "INVALID_ARGUMENT", /URL/],
   ["/v1/next/orders", { method: "GET" }, 405, "unimplemented", "POST_REQUIRED", /cache.* twice/],
   [`${NEXT}?message={}`, { method: "GET" }, 405, "unimplemented", "POST_REQUIRED", /cache/],
