@@ -74,6 +74,8 @@ async function expectWhole(server, stored) {
       ...sequence,
       highestMark: atLeast(sequence.highestMark),
       ceiling: atLeast(sequence.ceiling),
+      // By default it is a share of what is left above the mark.
+      ...(sequence.effectiveHeadroom && { effectiveHeadroom: atLeast(1n) }),
     })),
   );
   for (const definition of stored.definitions.filter(({ name }) => name !== "retired")) {
@@ -149,7 +151,9 @@ describe.each(RELEASES)("what release $version stored", (release) => {
       await nodes[1].restore("");
 
       const [a, b] = nodes.map(({ url }) => url);
-      await current.mustRun("node", "recover", `1=${a}`, `2=${b}`);
+      const ordered = stored.definitions.filter(({ ordered }) => ordered).map(({ name }) => name);
+      const past = ordered.flatMap((name) => ["--past", `${name}=${stored.ids[name].at(-1)}`]);
+      await current.mustRun("node", "recover", `1=${a}`, `2=${b}`, ...past);
       const server = await current.startServer("serve", ...dbFlags([a, b]));
       // Every worker number stays closed for minutes, so the Snowflake sequences are not drawn.
       const { orders, small, huge } = stored.ids;

@@ -143,8 +143,7 @@ test("a server of schema 1 is turned away by migrated nodes", async () => {
   await current.mustRun("migrate", ...db);
 
   await expect(running.next("unused", { timeoutMs: 3000 })).rejects.toThrow();
-  const restarted = first.connect(await first.startServer("serve", ...db));
-  await expect(restarted.next("used", { timeoutMs: 3000 })).rejects.toThrow();
+  await expect(first.startServer("serve", ...db)).rejects.toThrow("Upgrade ticketd");
   const server = await current.startServer("serve", ...db);
   expect(await current.connect(server).next("unused")).toBe(1n);
 });
