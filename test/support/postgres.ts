@@ -3,7 +3,7 @@ import { chownSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import pg from "pg";
 import { selfSigned } from "./certificates.js";
-import { postgresProgram } from "./programs.js";
+import { FAKETIME, postgresProgram } from "./programs.js";
 import { defer, freePort, launch, mustRun, tempDirectory, until } from "./resources.js";
 
 /** Postgres refuses to run as root. */
@@ -94,7 +94,8 @@ export class Postgres {
     return this.urlOf(name);
   }
 
-  async start(settings) {
+  /** `clock` puts its wall clock that many seconds ahead. */
+  async start(settings, { clock } = {}) {
     if (this.up) return;
     const major = parseInt(readFileSync(join(this.data, "PG_VERSION"), "utf8"));
     const hasSyncfs = process.platform === "linux" && major >= 14;
@@ -110,7 +111,11 @@ export class Postgres {
       ...settings,
     };
     const flags = Object.entries(all).flatMap(([name, value]) => ["-c", `${name}=${value}`]);
-    const running = launch(this.program("postgres"), ["-D", this.data, ...flags], OWNER);
+    const env = clock && { ...process.env, ...FAKETIME, FAKETIME: `+${clock}` };
+    const running = launch(this.program("postgres"), ["-D", this.data, ...flags], {
+      ...OWNER,
+      env,
+    });
     this.#running = running;
     defer(() => running === this.#running && this.stop("immediate"));
     await until(() => !running.alive || sql(this.adminUrl, "SELECT 1"), 60_000);
@@ -194,11 +199,16 @@ export class Postgres {
   }
 
   /** A streaming replica. */
-  async replicate() {
-    const replica = new Postgres(await freePort(), this.settings, this.program);
-    const flags = ["-d", this.adminUrl, "-D", replica.data, "-R", "-c", "fast", "--no-sync"];
+  replicate() {
+    return this.copy("-R");
+  }
+
+  /** A second Postgres, started on a snapshot of this one. */
+  async copy(...backupFlags) {
+    const copy = new Postgres(await freePort(), this.settings, this.program);
+    const flags = ["-d", this.adminUrl, "-D", copy.data, "-c", "fast", "--no-sync", ...backupFlags];
     await mustRun(this.program("pg_basebackup"), flags, OWNER);
-    await replica.start();
-    return replica;
+    await copy.start();
+    return copy;
   }
 }

@@ -43,6 +43,9 @@ export const programs = {
   etcd: find("etcd"),
 };
 
+/** The variables that give a process a wall clock of its own. */
+export const FAKETIME = { LD_PRELOAD: programs.faketime, FAKETIME_DONT_FAKE_MONOTONIC: "1" };
+
 /**
  * The folder of a package of conda-forge, such as `nodejs=20`, where `.ci/run` installs it. Without
  * it the test is skipped, or fails under CI.

@@ -1,7 +1,7 @@
 // The compiled product, run as its users run it.
 import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { programs, ROOT } from "./programs.js";
+import { FAKETIME, ROOT } from "./programs.js";
 import { freePort, launch, mustRun, run, tempDirectory, until } from "./resources.js";
 
 /** `TEST_BIN` names another build, to see whether a test fails there. */
@@ -36,10 +36,9 @@ export class ServerProcess {
       server.#clockFile = join(tempDirectory(), "clock");
       server.setClock(clock);
       Object.assign(server.env, {
-        LD_PRELOAD: programs.faketime,
+        ...FAKETIME,
         FAKETIME_TIMESTAMP_FILE: server.#clockFile,
         FAKETIME_NO_CACHE: "1",
-        FAKETIME_DONT_FAKE_MONOTONIC: "1",
       });
     }
     return server;
