@@ -5,6 +5,7 @@ export interface TicketdErrorOptions {
   /** The gRPC status, where it is not the one that goes with the reason. */
   code?: number;
   maxCount?: number;
+  retryAfterMs?: number;
 }
 
 /** Every failure of the client, and every status that a server answers with. */
@@ -16,12 +17,15 @@ export class TicketdError extends Error {
   readonly reason: Reason;
   /** With COUNT_ABOVE_RATE: the most IDs that one request may ask of the sequence. */
   readonly maxCount: number | undefined;
+  /** With QUOTA_EXCEEDED: how long to wait before asking again. */
+  readonly retryAfterMs: number | undefined;
 
   constructor(reason: Reason, message: string, options: TicketdErrorOptions = {}) {
     super(message, "cause" in options ? { cause: options.cause } : undefined);
     this.code = options.code ?? REASON_CODES[reason];
     this.reason = reason;
     this.maxCount = options.maxCount;
+    this.retryAfterMs = options.retryAfterMs;
   }
 }
 

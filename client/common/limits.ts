@@ -5,6 +5,12 @@ export const MAX_ID = 2n ** 63n - 1n;
 export const MAX_BATCH_COUNT = 100_000;
 /** The most IDs in one `StreamBlocks` request. */
 export const MAX_BLOCKS_COUNT = 1_000_000;
+/** The most keys, texts or rows in one request. */
+export const MAX_ITEMS = 1000;
+/** The largest request, as encoded. */
+export const MAX_REQUEST_BYTES = 64 * 1024;
+export const MAX_KEY_BYTES = 255;
+export const MAX_SCOPE_BYTES = 128;
 export const DEFAULT_ADDRESS = "127.0.0.1:50051";
 export const DEFAULT_SEQUENCE = "default";
 
@@ -48,4 +54,31 @@ export function checkId(id: unknown, max: bigint, field = "an ID"): void {
   if (id < 0n || id > max) {
     throw new TicketdError("INVALID_ID", `${field} must be from 0 to ${max} here; got ${id}`);
   }
+}
+
+/** Half of a surrogate pair has no UTF-8, so two keys that differ in one would arrive as the same. */
+const NOT_TEXT = /[\p{Cc}\p{Cs}]/u;
+
+function checkText(field: string, text: unknown, minBytes: number, maxBytes: number): void {
+  let got = `a ${typeof text}`;
+  if (typeof text === "string") {
+    const bytes = Buffer.byteLength(text);
+    const fits = bytes >= minBytes && bytes <= maxBytes;
+    if (fits && !NOT_TEXT.test(text)) return;
+    got = fits ? quote(text) : `${bytes} bytes`;
+  }
+  throw new TicketdError(
+    "INVALID_ARGUMENT",
+    `${field} must be text of ${minBytes} to ${maxBytes} bytes in UTF-8, with no control ` +
+      `characters; got ${text === undefined ? "none" : got}`,
+  );
+}
+
+/** Keys and scopes are taken to the letter. */
+export function checkKey(key: unknown, field = "key"): void {
+  checkText(field, key, 1, MAX_KEY_BYTES);
+}
+
+export function checkScope(scope: unknown, field = "scope"): void {
+  checkText(field, scope, 0, MAX_SCOPE_BYTES);
 }

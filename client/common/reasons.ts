@@ -25,11 +25,14 @@ export const REASON_CODES = {
   INVALID_ARGUMENT: Code.INVALID_ARGUMENT,
   MALFORMED_MESSAGE: Code.INVALID_ARGUMENT,
   UNKNOWN_SEQUENCE: Code.NOT_FOUND,
+  UNKNOWN_NUMBER: Code.NOT_FOUND,
   DEFINITION_DIFFERS: Code.ALREADY_EXISTS,
+  KEY_REUSED: Code.ALREADY_EXISTS,
   WRONG_STRATEGY: Code.FAILED_PRECONDITION,
   NODE_REQUIRED: Code.FAILED_PRECONDITION,
   SEQUENCE_CLOSED: Code.FAILED_PRECONDITION,
   SEQUENCE_RETIRED: Code.FAILED_PRECONDITION,
+  CREATION_HELD: Code.FAILED_PRECONDITION,
   WRONG_CLUSTER: Code.UNAVAILABLE,
   NO_MAJORITY: Code.UNAVAILABLE,
   NO_NODE: Code.UNAVAILABLE,
@@ -42,6 +45,7 @@ export const REASON_CODES = {
   TOO_MANY_WAITING: Code.RESOURCE_EXHAUSTED,
   TOO_MANY_STREAMS: Code.RESOURCE_EXHAUSTED,
   TOO_MANY_SEQUENCES: Code.RESOURCE_EXHAUSTED,
+  QUOTA_EXCEEDED: Code.RESOURCE_EXHAUSTED,
   TOKEN_MISSING: Code.UNAUTHENTICATED,
   TOKEN_WRONG: Code.UNAUTHENTICATED,
   ADMIN_REQUIRED: Code.PERMISSION_DENIED,
@@ -61,3 +65,7 @@ export const REASON_TRAILER = "ticketd-reason";
 export const MAX_COUNT_TRAILER = "ticketd-max-count";
 /** In the metadata of every answer. A request that sends it is refused by any other cluster. */
 export const CLUSTER_HEADER = "ticketd-cluster";
+/** With QUOTA_EXCEEDED: how many milliseconds to wait before asking again. */
+export const RETRY_AFTER_TRAILER = "ticketd-retry-after-ms";
+/** Asks to be told, after so many milliseconds, that a request is still being worked on. */
+export const WORKING_HEADER = "ticketd-working-ms";
