@@ -10,11 +10,13 @@ import { JobLimiter } from "./job-limiter.js";
 import type { Definition } from "./protocol/definition.js";
 import type { Membership } from "./protocol/membership.js";
 import { PAGE_SIZE } from "./protocol/pages.js";
+import { describeProblem } from "./protocol/problem.js";
 import type { SequenceRecord } from "./protocol/records.js";
 import type { Log, Runtime } from "./runtime.js";
+import { conditionsOf } from "./serving/conditions.js";
 import type { Waiter, Draw, SequenceIssuer, ServingContext } from "./serving/sequence-issuer.js";
 import { WaitLimit } from "./serving/wait-limit.js";
-import type { RangeLeft } from "./strategies/strategy.js";
+import { judge } from "./strategies/judge.js";
 import { strategyOf } from "./strategies/table.js";
 
 const REFILLS_AT_ONCE = 6;
@@ -52,6 +54,7 @@ export class IssuerRegistry {
     const reader = new SequenceReader(cluster);
     const writer = new SequenceWriter(cluster, reader);
     const lostUpdates = new LostUpdates(cluster, reader);
+    const conditions = () => conditionsOf(cluster, options.runtime);
     this.cluster = cluster;
     this.waitLimit = new WaitLimit(options.maxWaiting);
     this.catalog = new Catalog(reader, writer, this.waitLimit, follow);
@@ -60,6 +63,8 @@ export class IssuerRegistry {
       cluster,
       waitLimit: this.waitLimit,
       refills: new JobLimiter(REFILLS_AT_ONCE),
+      conditions,
+      judge: (record, met) => judge(record, conditions(), met),
       tryRaise: (definition, highest) => writer.tryRaise(definition, highest),
       reread: (name) => reader.find(name).then(follow, () => undefined),
       onProgress: (name) => this.#warnOfRange(name),
@@ -84,10 +89,11 @@ export class IssuerRegistry {
     return (this.#sequences.get(name) ?? (await this.#load(name))).sequence.current;
   }
 
-  rangeLeft(issuer: SequenceIssuer): RangeLeft {
+  rangeLeft(issuer: SequenceIssuer): { share: number; warning?: string } {
     const { current } = issuer.sequence;
     const progress = { nowMs: this.cluster.time.nowMs(), highest: issuer.status().highest };
-    return strategyOf(current).rangeLeft(current, progress);
+    const { share, warning } = strategyOf(current).rangeLeft(current, progress);
+    return { share, warning: warning && describeProblem(warning) };
   }
 
   async checkDatacenter(): Promise<void> {

@@ -1,56 +1,80 @@
 import { isDeepStrictEqual } from "node:util";
+import { isInLine } from "../protocol/clock.js";
 import { isSameIdentity } from "../protocol/definition.js";
-import { majorityOf, type Membership } from "../protocol/membership.js";
-import { combineAll, currentOf, highestOf } from "../protocol/records.js";
-import { formatDefinition, strategyOf } from "../strategies/table.js";
+import { type Membership, memberWithId } from "../protocol/membership.js";
+import { readTogether } from "../protocol/pages.js";
+import { describeProblem, problem, type SequenceProblem } from "../protocol/problem.js";
+import { combineAll, type SequenceRecord } from "../protocol/records.js";
+import type { Conditions } from "../protocol/verdict.js";
+import { judge } from "../strategies/judge.js";
+import { formatDefinition, hasStrategy } from "../strategies/table.js";
 import type { NodeSession } from "./sessions.js";
 
-/** Finds definitions that differ, and ceilings, worker numbers and ranges that are running out. */
 export async function checkSequences(
-  nodes: NodeSession[],
+  nodes: readonly NodeSession[],
   membership: Membership,
 ): Promise<string[]> {
-  const lists = await Promise.all(nodes.map((node) => node.readAll()));
-  const held = lists.map(combineAll);
-  const nowMs = Math.max(...nodes.map((node) => node.state.clockMs));
-  const problems: string[] = [];
-  for (const [name, record] of combineAll(lists.flat())) {
-    const { definition } = record;
-    if (record.settings?.retired && held.every((records) => records.get(name)?.settings?.retired))
-      continue;
-    const create = `\`ticketd sequence create ${name} ${formatDefinition(definition)}\``;
-    for (const [index, { address }] of nodes.entries()) {
-      const own = held[index]?.get(name);
-      if (!own?.serving) {
-        problems.push(
-          `the creation of sequence "${name}" is unfinished on ${address}. Run ${create}`,
-        );
-      } else if (!isSameIdentity(own.definition, definition)) {
-        problems.push(
-          `${address} has another definition of sequence "${name}". ` +
-            "Run `ticketd node recover` on the node that is wrong, with an empty database",
-        );
-      } else if (!isDeepStrictEqual(own.settings, record.settings)) {
-        problems.push(
-          `an update of sequence "${name}" has not reached ${address}. Run \`ticketd sequence update\` or \`retire\` again`,
-        );
-      }
-    }
-    if (!record.serving) continue;
+  return (await judgeSequences(nodes, membership)).map(describeProblem);
+}
 
-    const strategy = strategyOf(definition);
-    const { warning } = strategy.rangeLeft(currentOf(record), {
-      nowMs,
-      highest: highestOf(record),
-    });
-    if (warning) problems.push(warning);
-    problems.push(...strategy.problemsOf(record, membership, nowMs));
-    const active = nodes.filter(({ phase, state }) => phase === "active" && !state.readOnly);
-    if (strategy.needsMajority && active.length < majorityOf(membership)) {
-      problems.push(
-        `sequence "${name}" gives no IDs: it needs ${majorityOf(membership)} active nodes, and has ${active.length}`,
-      );
+/** The verdict on every sequence, and where the nodes in service differ on one. */
+export async function judgeSequences(
+  nodes: readonly NodeSession[],
+  membership: Membership,
+  unwritable: readonly NodeSession[] = nodes.filter(({ state }) => state.readOnly),
+): Promise<SequenceProblem[]> {
+  const conditions = conditionsOf(nodes, membership, unwritable);
+  const problems: SequenceProblem[] = [];
+  const pages = readTogether(nodes, (node, query) => node.run((to) => to.readSequences(query)));
+  for await (const lists of pages) {
+    const held = lists.map(combineAll);
+    for (const [name, record] of combineAll(lists.flat())) {
+      if (held.every((records) => records.get(name)?.settings?.retired)) continue;
+      for (const [at, node] of nodes.entries()) {
+        const offset = memberWithId(membership, node.nodeId)?.offset ?? 0;
+        const found = differenceOf(held[at]?.get(name), record, { address: node.address, offset });
+        if (found) problems.push(found);
+      }
+      if (record.serving) problems.push(...judge(record, conditions).problems);
     }
   }
   return problems;
+}
+
+function conditionsOf(
+  nodes: readonly NodeSession[],
+  membership: Membership,
+  unwritable: readonly NodeSession[],
+): Conditions {
+  const clocksMs = nodes.map(({ state }) => state.clockMs).sort((a, b) => a - b);
+  // The middle one, so that one wrong clock does not count.
+  const nowMs = clocksMs[Math.floor((clocksMs.length - 1) / 2)] ?? 0;
+  const writerOf = (member: { nodeId: string }) =>
+    nodes.find((node) => node.nodeId === member.nodeId && !unwritable.includes(node));
+  return {
+    membership,
+    nowMs,
+    granting: membership.members.filter((member) => writerOf(member)?.phase === "active"),
+    missing: membership.members.filter((member) => !writerOf(member)).map(({ offset }) => offset),
+    clocksInLine: clocksMs.filter((clockMs) => isInLine(nowMs - clockMs)).length,
+    timeConfirmed: true,
+    // The report has them already.
+    causes: () => undefined,
+  };
+}
+
+function differenceOf(
+  own: SequenceRecord | undefined,
+  { definition, settings }: SequenceRecord,
+  node: { address: string; offset: number },
+): SequenceProblem | undefined {
+  const about = { ...node, sequence: definition.name };
+  if (!own?.serving) {
+    const flags = hasStrategy(definition) ? formatDefinition(definition) : "...";
+    return problem("creation-unfinished", { ...about, flags });
+  }
+  if (!isSameIdentity(own.definition, definition)) return problem("definition-differs", about);
+  return isDeepStrictEqual(own.settings, settings)
+    ? undefined
+    : problem("update-unfinished", about);
 }

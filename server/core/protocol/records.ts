@@ -48,7 +48,7 @@ export function compareSettings(a: SequenceRecord, b: SequenceRecord): number {
   );
 }
 
-export function blankRecord(definition: Definition): SequenceRecord {
+export function blankRecord<D extends Definition>(definition: D): SequenceRecord<D> {
   return { definition, serving: false, proposed: 0n, granted: 0n, floor: 0n, marks: [] };
 }
 

@@ -2,7 +2,7 @@ import { TicketdError } from "../../../client/common/errors.js";
 import type { Definition } from "../protocol/definition.js";
 import type { Membership } from "../protocol/membership.js";
 import type { Reservation } from "../protocol/node.js";
-import { currentOf, revisionOf, type SequenceRecord } from "../protocol/records.js";
+import { blankRecord, currentOf, revisionOf, type SequenceRecord } from "../protocol/records.js";
 
 /** What a server knows of one sequence's definition and settings. */
 export class FollowedSequence<D extends Definition = Definition> {
@@ -30,6 +30,11 @@ export class FollowedSequence<D extends Definition = Definition> {
 
   reservationAt(membership: Membership): Reservation {
     return { membership, definition: this.created, revision: this.revision };
+  }
+
+  /** A record to judge: the present settings, and what an issuer knows beside them. */
+  recordWith(known: Partial<SequenceRecord<D>>): SequenceRecord<D> {
+    return { ...blankRecord(this.current), serving: true, ...known };
   }
 
   retiredError(): TicketdError {

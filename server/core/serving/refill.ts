@@ -1,4 +1,4 @@
-import { TicketdError } from "../../../client/common/errors.js";
+import { problem, ProblemError } from "../protocol/problem.js";
 import { sleep } from "../runtime.js";
 import type { FollowedSequence } from "./followed-sequence.js";
 import type { Demand, Outcome, Reserve } from "./reserve.js";
@@ -9,12 +9,12 @@ const MAX_ROUNDS = 16;
 
 /**
  * Makes one reservation, trying each node in turn, or ends early because the waiting requests must be
- * judged anew. Throws a TicketdError if none can be had.
+ * judged anew. Throws a ProblemError if none can be had.
  */
 export async function refill(
   reserve: Reserve,
   demand: () => Demand,
-  { cluster, runtime, reread }: ServingContext,
+  { cluster, runtime, reread, judge }: ServingContext,
 ): Promise<Outcome> {
   const outcomes = new Set<Outcome>();
   let refreshed = false;
@@ -43,15 +43,10 @@ export async function refill(
       break;
     }
   }
-  const problems = cluster.problems.ofNodes();
-  throw (
-    reserve.errorFor(outcomes) ??
-    new TicketdError(
-      "NO_NODE",
-      `nothing is left in reserve for sequence "${reserve.sequence.name}", and no node can ` +
-        `give more: ${problems.join("; ") || `refused for ${[...outcomes].join(", ")}. Run \`ticketd check\``}`,
-    )
-  );
+  const met =
+    reserve.problemFor(outcomes) ??
+    problem("no-node", { sequence: reserve.sequence.name, causes: cluster.problems.list() });
+  throw new ProblemError(judge(reserve.record(), met).problems[0] ?? met);
 }
 
 async function followsUpdate(

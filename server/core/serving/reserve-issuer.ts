@@ -1,6 +1,7 @@
 import { Backoff } from "../../../client/common/backoff.js";
 import type { Block } from "../../../client/common/blocks/block.js";
 import { TicketdError } from "../../../client/common/errors.js";
+import type { SequenceProblem } from "../protocol/problem.js";
 import type { SequenceRecord } from "../protocol/records.js";
 import type { FollowedSequence } from "./followed-sequence.js";
 import { refill } from "./refill.js";
@@ -8,6 +9,8 @@ import { RequestQueue } from "./request-queue.js";
 import type { Reserve } from "./reserve.js";
 import {
   asTicketdError,
+  problemIn,
+  withWords,
   type Waiter,
   type Draw,
   type IssuerStatus,
@@ -33,7 +36,8 @@ export class ReserveIssuer implements SequenceIssuer {
   #retryAtMs = -Infinity;
   #cancelWake: (() => void) | undefined;
   #reservations = 0;
-  #lastError: TicketdError | undefined;
+  /** What the last refill failed with. */
+  #met: SequenceProblem | undefined;
   /** What is left in reserve was too little for the last request, and no more could be had. */
   #starved = false;
   #closed = false;
@@ -84,7 +88,7 @@ export class ReserveIssuer implements SequenceIssuer {
     sequence.follow(record);
     this.#reserve.follow(record);
     if (sequence.retired) this.#queue.failAll(sequence.retiredError());
-    if (sequence.revision > revision) this.#lastError = undefined;
+    if (sequence.revision > revision) this.#met = undefined;
     this.#pump();
   }
 
@@ -96,7 +100,9 @@ export class ReserveIssuer implements SequenceIssuer {
       reservations: this.#reservations,
       reserveSeconds: this.#starved ? 0 : status.reserveSeconds,
       // Refills stop once a sequence is out of use, so their last error may no longer hold.
-      problem: status.problem ?? (this.#isInUse() ? this.#lastError?.message : undefined),
+      ...withWords(
+        this.#context.judge(this.#reserve.record(), this.#isInUse() ? this.#met : undefined),
+      ),
     };
   }
 
@@ -158,7 +164,7 @@ export class ReserveIssuer implements SequenceIssuer {
     try {
       const outcome = await refill(this.#reserve, demand, this.#context);
       if (outcome === "reserved") this.#reservations++;
-      this.#lastError = undefined;
+      this.#met = undefined;
       this.#starved = false;
       if (this.#backoff.failing) log.info({ sequence }, "reserving again");
       this.#backoff.succeed();
@@ -170,14 +176,14 @@ export class ReserveIssuer implements SequenceIssuer {
       const error = asTicketdError(cause);
       // What is wrong with the nodes is logged once, and not again for each sequence that it stops.
       const message =
-        error.reason === "NO_NODE" && cluster.problems.ofNodes().length > 0
+        error.reason === "NO_NODE" && cluster.problems.list().length > 0
           ? "cannot reserve: no node can give more"
           : error.message;
       if (!this.#backoff.failing) log.warn({ sequence, reason: error.reason }, message);
       this.#backoff.fail();
       this.#failedAtMs = runtime.monotonicMs();
       this.#retryAtMs = this.#failedAtMs + this.#backoff.delayMs();
-      this.#lastError = error;
+      this.#met = problemIn(error, sequence);
       this.#starved ||= this.#queue.serve(this.#failedAtMs)?.needs === "reservation";
       this.#queue.serve(this.#failedAtMs, error);
     }

@@ -1,8 +1,8 @@
 import type { Block } from "../../../client/common/blocks/block.js";
-import type { TicketdError } from "../../../client/common/errors.js";
 import type { ActiveNode } from "../cluster/cluster.js";
 import type { NoAnswer } from "../cluster/node-monitor.js";
 import type { RefusalReason } from "../protocol/node.js";
+import type { SequenceProblem } from "../protocol/problem.js";
 import type { SequenceRecord } from "../protocol/records.js";
 import type { FollowedSequence } from "./followed-sequence.js";
 import type { IssuerStatus } from "./sequence-issuer.js";
@@ -23,7 +23,7 @@ export interface Demand {
   readonly first: number;
 }
 
-export type ReserveStatus = Omit<IssuerStatus, "issued" | "reservations">;
+export type ReserveStatus = Omit<IssuerStatus, "issued" | "reservations" | "verdict">;
 
 /** Why a reserve gives no IDs just now. */
 export type Shortage =
@@ -55,11 +55,14 @@ export interface Reserve {
   /** Removes the cause of these refusals, if it can. Returns whether to try again. */
   unblock?(outcomes: ReadonlySet<Outcome>): Promise<boolean>;
 
-  /** The error that these outcomes amount to, if they are particular to the strategy. */
-  errorFor(outcomes: ReadonlySet<Outcome>): TicketdError | undefined;
+  /** The problem that these outcomes amount to, if they are particular to the strategy. */
+  problemFor(outcomes: ReadonlySet<Outcome>): SequenceProblem | undefined;
 
   /** As `SequenceIssuer.follow`, once `sequence` has. */
   follow(record: SequenceRecord): void;
+
+  /** The sequence as far as this server knows it, to be judged. */
+  record(): SequenceRecord;
 
   status(): ReserveStatus;
 }

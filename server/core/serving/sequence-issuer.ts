@@ -3,7 +3,9 @@ import { messageOf, TicketdError } from "../../../client/common/errors.js";
 import type { Cluster } from "../cluster/cluster.js";
 import type { JobLimiter } from "../job-limiter.js";
 import type { Definition } from "../protocol/definition.js";
+import { problem, ProblemError, type SequenceProblem } from "../protocol/problem.js";
 import type { SequenceRecord } from "../protocol/records.js";
+import type { Conditions, Verdict } from "../protocol/verdict.js";
 import type { Log, Runtime } from "../runtime.js";
 import type { FollowedSequence } from "./followed-sequence.js";
 import type { WaitLimit } from "./wait-limit.js";
@@ -32,7 +34,8 @@ export interface IssuerStatus {
   readonly reserveSeconds: number;
   /** The highest value that it has heard of; 0 where marks are not IDs. */
   readonly highest: bigint;
-  /** Why it cannot get further IDs. */
+  readonly verdict: Verdict;
+  /** The verdict's first problem in words, if that blocks it. */
   readonly problem?: string;
   readonly snowflake?: {
     workerNumber: number | undefined;
@@ -52,6 +55,9 @@ export interface ServingContext {
   readonly waitLimit: WaitLimit;
   readonly reserveAheadMs: number;
   readonly datacenter: number | undefined;
+  readonly conditions: () => Conditions;
+  /** The verdict on a record under the present conditions. `met` is what the last attempt failed with. */
+  readonly judge: (record: SequenceRecord, met?: SequenceProblem) => Verdict;
   /** Raises the ceiling above `highest` and every mark. Gives nothing if a node is away. */
   readonly tryRaise: (definition: Definition, highest: bigint) => Promise<bigint | undefined>;
   /** Reads a sequence from every node that answers, and has its issuer follow. Never rejects. */
@@ -83,4 +89,16 @@ export function asTicketdError(cause: unknown): TicketdError {
   return cause instanceof TicketdError
     ? cause
     : new TicketdError("INTERNAL", messageOf(cause), { cause });
+}
+
+/** What an attempt to get IDs failed with, as a problem. */
+export function problemIn(error: TicketdError, sequence: string): SequenceProblem {
+  return error instanceof ProblemError
+    ? error.problem
+    : problem("server-failed", { sequence, cause: error.message });
+}
+
+export function withWords(verdict: Verdict): { verdict: Verdict; problem?: string } {
+  const [first] = verdict.problems;
+  return { verdict, problem: first?.reason && new ProblemError(first).message };
 }

@@ -2,7 +2,8 @@
 import { TicketdError } from "../../../client/common/errors.js";
 import { MAX_ID } from "../../../client/common/limits.js";
 import { type Definition, invalidDefinition, type Settings } from "../protocol/definition.js";
-import { LOW_SHARE, type Progress, type RangeLeft, type SettingsChange } from "./strategy.js";
+import { problem } from "../protocol/problem.js";
+import { LOW_SHARE, type Progress, type ShareLeft, type SettingsChange } from "./strategy.js";
 
 export interface CountingDefinition extends Definition {
   readonly start: bigint;
@@ -32,15 +33,11 @@ export function checkPast({ max }: CountingDefinition, past: bigint): void {
 export function valuesLeft(
   { name, start, max }: CountingDefinition,
   { highest }: Progress,
-): RangeLeft {
+): ShareLeft {
   const share = Math.max(0, Number(max - highest) / Number(max - start + 1n));
-  if (share >= LOW_SHARE) return { share };
-  return {
-    share,
-    warning:
-      `sequence "${name}" has under a tenth of its range left, up to ${max}. ` +
-      "Raise it with `ticketd sequence update --max`, or retire the sequence",
-  };
+  return share < LOW_SHARE
+    ? { share, warning: problem("range-low", { sequence: name, max }) }
+    : { share };
 }
 
 export function maxSetting(
@@ -50,12 +47,4 @@ export function maxSetting(
   if (max === undefined) return {};
   if (max >= before) return { max };
   throw invalidDefinition(`the max of sequence "${name}" only rises, and is ${before}; got ${max}`);
-}
-
-export function exhausted({ name, max }: CountingDefinition, left: bigint): TicketdError {
-  return new TicketdError(
-    "SEQUENCE_EXHAUSTED",
-    `sequence "${name}" ${left > 0n ? `has only ${left} IDs left for this server below` : "has reached"} ` +
-      `its maximum, ${max}. Raise that with \`ticketd sequence update ${name} --max N\``,
-  );
 }

@@ -1,6 +1,8 @@
 import type { Definition, Settings } from "../protocol/definition.js";
 import type { Member, Membership } from "../protocol/membership.js";
+import type { SequenceProblem } from "../protocol/problem.js";
 import type { Mark, SequenceRecord } from "../protocol/records.js";
+import type { Conditions } from "../protocol/verdict.js";
 import type { SequenceIssuer, ServingContext } from "../serving/sequence-issuer.js";
 
 /** A range with less than this share left is warned of. */
@@ -13,10 +15,15 @@ export interface Progress {
 }
 
 export interface RangeLeft {
+  readonly share: number;
+  readonly warning?: string;
+}
+
+export interface ShareLeft {
   /** Of the sequence's values or lifetime, from 0 to 1. */
   readonly share: number;
   /** Given when the end is near. */
-  readonly warning?: string;
+  readonly warning?: SequenceProblem;
 }
 
 /** Settings as a request gives them. */
@@ -36,10 +43,10 @@ export interface Strategy<D extends Definition = Definition> {
   /** The flags of `ticketd sequence create` that give this definition, after `--strategy`. */
   flagsOf(definition: D): string;
 
-  rangeLeft(definition: D, progress: Progress): RangeLeft;
+  rangeLeft(definition: D, progress: Progress): ShareLeft;
 
-  /** What `ticketd check` finds wrong with a sequence, each with its cure. */
-  problemsOf(record: SequenceRecord<D>, membership: Membership, nowMs: number): string[];
+  /** Its part of the verdict: what is wrong beside the range, and the lack of a node or a majority. */
+  problemsOf(record: SequenceRecord<D>, conditions: Conditions): SequenceProblem[];
 
   /** Checks the settings that it has among those asked for, and returns them as they are stored. */
   settingsFor(definition: D, change: SettingsChange): Settings;

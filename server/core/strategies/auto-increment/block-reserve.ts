@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { BlockQueue } from "../../../../client/common/blocks/block-queue.js";
 import { type Block, lastOf, partAbove } from "../../../../client/common/blocks/block.js";
 import { RateEstimate } from "../../../../client/common/blocks/rate-estimate.js";
-import { TicketdError } from "../../../../client/common/errors.js";
 import { MAX_BLOCKS_COUNT } from "../../../../client/common/limits.js";
 import type { ActiveNode } from "../../cluster/cluster.js";
 import { witness } from "../../cluster/witness.js";
+import { problem, ProblemError, type SequenceProblem } from "../../protocol/problem.js";
 import { highestOf, larger, type SequenceRecord } from "../../protocol/records.js";
 import { FollowedSequence } from "../../serving/followed-sequence.js";
 import {
@@ -17,7 +17,6 @@ import {
   type Shortage,
 } from "../../serving/reserve.js";
 import type { ServingContext } from "../../serving/sequence-issuer.js";
-import { exhausted } from "../counting.js";
 import type { AutoIncrementDefinition } from "./definition.js";
 import { headroomLeft, holdingLimit } from "./headroom.js";
 
@@ -57,7 +56,7 @@ export class BlockReserve implements Reserve {
     const { size } = this.#reserve;
     if (size < count) {
       if (count - size <= this.#unreserved()) return NEEDS_RESERVATION;
-      throw this.#exhausted();
+      throw new ProblemError(this.#exhausted());
     }
     this.#taken += count;
     return this.#reserve.take(count);
@@ -139,17 +138,15 @@ export class BlockReserve implements Reserve {
     return ceiling !== undefined;
   }
 
-  errorFor(outcomes: ReadonlySet<Outcome>): TicketdError | undefined {
-    const { name } = this.sequence;
-    if (outcomes.has("ceiling")) {
-      return new TicketdError(
-        "CEILING_REACHED",
-        `sequence "${name}" has reached its ceiling, which only all nodes together can raise. ` +
-          "Bring the missing node back, or run `ticketd node remove OFFSET --force`: " +
-          this.#context.cluster.problems.ofNodes().join("; "),
-      );
-    }
-    return outcomes.has("exhausted") ? this.#exhausted() : undefined;
+  problemFor(outcomes: ReadonlySet<Outcome>): SequenceProblem | undefined {
+    if (!outcomes.has("ceiling")) return outcomes.has("exhausted") ? this.#exhausted() : undefined;
+    const { missing, causes } = this.#context.conditions();
+    return problem("ceiling-reached", { sequence: this.sequence.name, missing, causes: causes() });
+  }
+
+  record(): SequenceRecord {
+    const marks = [{ slot: 0, mark: this.#highest }];
+    return this.sequence.recordWith({ granted: this.#ceiling, marks });
   }
 
   status(): ReserveStatus {
@@ -157,7 +154,6 @@ export class BlockReserve implements Reserve {
     const perSecond = this.#rate.perMs(this.#taken, this.#context.runtime.monotonicMs()) * 1000;
     return {
       highest: this.#highest,
-      problem: size === 0 && this.#unreserved() === 0n ? this.#exhausted().message : undefined,
       // Counts a quiet sequence as one ID a second, to keep the figure finite.
       reserveSeconds: size / Math.max(1, perSecond),
       autoIncrement: {
@@ -178,8 +174,10 @@ export class BlockReserve implements Reserve {
     return larger(0n, (this.sequence.current.max - this.#highest + step - 1n) / step);
   }
 
-  #exhausted(): TicketdError {
-    return exhausted(this.sequence.current, BigInt(this.#reserve.size) + this.#unreserved());
+  #exhausted(): SequenceProblem {
+    const { name: sequence, max } = this.sequence.current;
+    const left = BigInt(this.#reserve.size) + this.#unreserved();
+    return problem("exhausted", { sequence, max, left });
   }
 
   #headroomLeft(): number {

@@ -1,3 +1,5 @@
+import type { Member } from "../../protocol/membership.js";
+import { problem } from "../../protocol/problem.js";
 import { currentOf, highestOf, larger } from "../../protocol/records.js";
 import { ReserveIssuer } from "../../serving/reserve-issuer.js";
 import { checkPast, maxSetting, valuesLeft } from "../counting.js";
@@ -21,14 +23,27 @@ export const autoIncrement: Strategy<AutoIncrementDefinition> = {
   checkAdvance: checkPast,
   nextCeiling: (record, step) => headroomAbove(currentOf(record), highestOf(record), step),
 
-  problemsOf(record, { step }) {
-    const [definition, ceiling] = [currentOf(record), record.granted];
-    if (headroomLeft(definition, { highest: highestOf(record), ceiling, step }) >= 0.25) return [];
-    return [
-      `sequence "${definition.name}" is close to its ceiling, ${ceiling}, which only all nodes ` +
-        "together can raise. Bring back or force out any that is down, give every server every " +
-        `URL, and run \`ticketd sequence advance ${definition.name} --past 0\``,
-    ];
+  problemsOf(record, { membership, granting, missing, causes }) {
+    const [definition, ceiling, highest] = [currentOf(record), record.granted, highestOf(record)];
+    const { name: sequence, max } = definition;
+    const step = BigInt(membership.step);
+    const nextOf = ({ offset }: Member) =>
+      highest + step - ((highest + step - BigInt(offset)) % step);
+    const hasRoom = (members: readonly Member[], limit: bigint) =>
+      members.some((member) => nextOf(member) <= limit);
+    if (!hasRoom(membership.members, max))
+      return [problem("exhausted", { sequence, max, left: 0n })];
+    if (granting.length > 0 && !hasRoom(granting, max)) {
+      return [problem("no-node", { sequence, causes: causes() })];
+    }
+    if (
+      missing.length > 0 &&
+      !hasRoom(granting.length > 0 ? granting : membership.members, ceiling)
+    ) {
+      return [problem("ceiling-reached", { sequence, missing, causes: causes() })];
+    }
+    const left = headroomLeft(definition, { highest, ceiling, step: membership.step });
+    return left < 0.25 ? [problem("ceiling-near", { sequence, ceiling, missing })] : [];
   },
 
   notesOnUpdate(before, after) {

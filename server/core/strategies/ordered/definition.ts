@@ -1,6 +1,5 @@
 import { checkName } from "../../../../client/common/limits.js";
 import { invalidDefinition } from "../../protocol/definition.js";
-import type { Membership } from "../../protocol/membership.js";
 import { type CountingDefinition, defineRange } from "../counting.js";
 import { type Dating, defineDating } from "./dating.js";
 
@@ -25,17 +24,4 @@ export function defineOrdered(
   };
 }
 
-/** Whether it awaits `advance`, because a forced change left nobody knowing its highest ID. */
-export function isClosed(
-  { openedVersion = 0 }: { openedVersion?: number },
-  { orderedClosedVersion = 0 }: Membership,
-): boolean {
-  return openedVersion < orderedClosedVersion;
-}
-
-export function describeClosedSequence(name: string): string {
-  return (
-    `sequence "${name}" is closed: it lost a majority of its nodes, so none knows its highest ID. ` +
-    `Stop those nodes, find the highest ID in use, and run \`ticketd sequence advance ${name} --past ID\``
-  );
-}
+export { isClosed } from "../majority.js";

@@ -1,18 +1,21 @@
-import { TicketdError } from "../../../../client/common/errors.js";
+import type { TicketdError } from "../../../../client/common/errors.js";
 import type { ActiveNode } from "../../cluster/cluster.js";
-import { majorityOf, seatsOf } from "../../protocol/membership.js";
+import { problem, ProblemError } from "../../protocol/problem.js";
 import { highestOf, type SequenceRecord } from "../../protocol/records.js";
+import type { Verdict } from "../../protocol/verdict.js";
 import { sleep } from "../../runtime.js";
 import { FollowedSequence } from "../../serving/followed-sequence.js";
 import {
   asTicketdError,
+  withWords,
   type Waiter,
   type Draw,
   type IssuerStatus,
   type SequenceIssuer,
   type ServingContext,
 } from "../../serving/sequence-issuer.js";
-import { describeClosedSequence, isClosed, type OrderedDefinition } from "./definition.js";
+import { isClosed, noMajority } from "../majority.js";
+import type { OrderedDefinition } from "./definition.js";
 import { Position } from "./position.js";
 import { RoundQueue } from "./round-queue.js";
 import type { Vote } from "./round.js";
@@ -65,13 +68,12 @@ export class OrderedIssuer implements SequenceIssuer {
   status(): IssuerStatus {
     const { highest } = this.#position;
     const { issued } = this.#queue;
-    const problem = this.#obstacle()?.message;
     return {
       issued,
       reservations: this.#rounds,
       reserveSeconds: 0,
       highest,
-      problem,
+      ...withWords(this.#verdict()),
       ordered: { highest },
     };
   }
@@ -121,14 +123,14 @@ export class OrderedIssuer implements SequenceIssuer {
     for (let attempt = 0; attempt < MAX_SETBACKS; attempt++) {
       if (this.#isBlocked()) {
         await Promise.all([cluster.refresh(), this.#isClosed() && reread(this.sequence.name)]);
-        const obstacle = this.#isBlocked() && this.#obstacle();
-        if (obstacle) throw obstacle;
+        const [obstacle] = this.#isBlocked() ? this.#verdict().problems : [];
+        if (obstacle) throw new ProblemError(obstacle);
       }
       const nodes = this.#voters.available();
       if (nodes && !this.#voters.needsReading(nodes)) return nodes;
       await this.#voters.readMarks();
     }
-    throw this.#noMajority([]);
+    throw new ProblemError(noMajority(this.sequence.name, this.#context.conditions()));
   }
 
   /** Catches up with what the nodes refused for. Throws if another round would fare no better. */
@@ -139,8 +141,13 @@ export class OrderedIssuer implements SequenceIssuer {
     if (has("membership", "restarted")) await cluster.refresh();
     const passing = has("settings", "membership", "restarted", "exhausted", "stalled");
     if (setbacks < (passing ? MAX_SETBACKS : 3)) return;
-    if (has("closed")) throw this.#closedError();
-    throw has("clock") ? this.#clockError() : this.#noMajority(votes);
+    const [sequence, conditions] = [this.sequence.name, this.#context.conditions()];
+    if (has("closed")) throw new ProblemError(problem("closed", { sequence }));
+    throw new ProblemError(
+      has("clock")
+        ? problem("clocks-disagree", { sequence, causes: conditions.causes() })
+        : noMajority(sequence, conditions),
+    );
   }
 
   #isClosed(): boolean {
@@ -156,38 +163,10 @@ export class OrderedIssuer implements SequenceIssuer {
     return this.#isClosed() || this.#lacksClock() || !this.#voters.available();
   }
 
-  /** What keeps every request from being served. */
-  #obstacle(): TicketdError | undefined {
-    if (this.#isClosed()) return this.#closedError();
-    if (!this.#voters.available()) return this.#noMajority([]);
-    if (this.#lacksClock()) return this.#clockError();
-    const { above, limit } = this.#position.bounds();
-    return above >= limit ? this.#position.exhaustedError() : undefined;
-  }
-
-  #closedError(): TicketdError {
-    return new TicketdError("SEQUENCE_CLOSED", describeClosedSequence(this.sequence.name));
-  }
-
-  #clockError(): TicketdError {
-    const [
-      why = "a node holds a date that this server's clock has not reached. Correct the clocks",
-    ] = this.#context.cluster.problems.ofClocks();
-    return new TicketdError(
-      "CLOCK_OUT_OF_LINE",
-      `this server and the nodes disagree on the date: ${why}`,
-    );
-  }
-
-  #noMajority(votes: readonly Vote[]): TicketdError {
-    const { membership, problems } = this.#context.cluster;
-    const seats = membership ? `${majorityOf(membership)} of ${seatsOf(membership)}` : "most";
-    const refusals = votes.filter((vote) => typeof vote === "string").join(", ");
-    return new TicketdError(
-      "NO_MAJORITY",
-      `sequence "${this.sequence.name}" is ordered, and needs ${seats} nodes: ` +
-        (problems.ofNodes().join("; ") ||
-          `too few granted${refusals && ` (${refusals})`}. Run \`ticketd check\``),
+  #verdict(): Verdict {
+    const marks = [{ slot: 0, mark: this.#position.highest }];
+    return this.#context.judge(
+      this.sequence.recordWith({ marks, openedVersion: this.#openedVersion }),
     );
   }
 }

@@ -1,9 +1,8 @@
-import { TicketdError } from "../../../../client/common/errors.js";
 import type { ServerTime } from "../../cluster/server-time.js";
 import { CLOCK_TOLERANCE_MS } from "../../protocol/clock.js";
+import { problem, ProblemError, type SequenceProblem } from "../../protocol/problem.js";
 import { larger } from "../../protocol/records.js";
 import type { FollowedSequence } from "../../serving/followed-sequence.js";
-import { exhausted } from "../counting.js";
 import { type DatedRange, rangeAt } from "./dating.js";
 import type { OrderedDefinition } from "./definition.js";
 
@@ -13,6 +12,16 @@ export interface Bounds {
   readonly limit: bigint;
   /** A node grants them only once its own clock has reached this. */
   readonly notBeforeMs: number;
+}
+
+export function exhaustionOf(
+  { name: sequence, max }: OrderedDefinition,
+  range: DatedRange | undefined,
+  left: bigint,
+): SequenceProblem {
+  return range
+    ? problem("period-exhausted", { sequence, left, date: range.date, endMs: range.endMs })
+    : problem("exhausted", { sequence, left, max });
 }
 
 /** How far an ordered sequence has come, as far as one server has heard. */
@@ -49,15 +58,10 @@ export class Position {
     };
   }
 
-  exhaustedError(): TicketdError {
+  exhaustedError(): ProblemError {
     const { above, limit } = this.bounds();
-    const period = this.#period();
-    if (!period) return exhausted(this.#sequence.current, limit - above);
-    return new TicketdError(
-      "SEQUENCE_EXHAUSTED",
-      `sequence "${this.#sequence.name}" has ${larger(0n, limit - above)} numbers left for ${period.date}. ` +
-        `The next ones begin at ${new Date(period.endMs).toISOString()}. For more, create a sequence with more --digits`,
-    );
+    const left = larger(0n, limit - above);
+    return new ProblemError(exhaustionOf(this.#sequence.current, this.#period(), left));
   }
 
   /** Now's, unless a server whose clock is a little ahead has begun the next: dates never go back. */

@@ -1,10 +1,13 @@
 import { TicketdError } from "../../../../client/common/errors.js";
-import { majorityOf, seatsOf } from "../../protocol/membership.js";
+import { problem } from "../../protocol/problem.js";
+import { currentOf, highestOf } from "../../protocol/records.js";
 import { checkPast, maxSetting, valuesLeft } from "../counting.js";
+import { isClosed } from "../majority.js";
 import { LOW_SHARE, type Strategy } from "../strategy.js";
 import { rangeAt } from "./dating.js";
-import { describeClosedSequence, isClosed, type OrderedDefinition } from "./definition.js";
+import type { OrderedDefinition } from "./definition.js";
 import { OrderedIssuer } from "./ordered-issuer.js";
+import { exhaustionOf } from "./position.js";
 
 /** Ordered: the ticket server's 1, 2, 3, granted by a majority of the nodes with no leader. */
 export const ordered: Strategy<OrderedDefinition> = {
@@ -27,10 +30,7 @@ export const ordered: Strategy<OrderedDefinition> = {
     const used = progress.highest > floor && progress.highest <= limit ? progress.highest : floor;
     const share = Number(limit - used) / Number(limit - floor);
     if (share >= LOW_SHARE) return { share };
-    return {
-      share,
-      warning: `sequence "${name}" has under a tenth of its numbers for ${date} left. For more, create a sequence with more --digits`,
-    };
+    return { share, warning: problem("period-low", { sequence: name, date }) };
   },
 
   checkAdvance(definition, past, nowMs) {
@@ -43,14 +43,13 @@ export const ordered: Strategy<OrderedDefinition> = {
     );
   },
 
-  problemsOf(record, membership) {
-    const { name } = record.definition;
-    if (isClosed(record, membership)) return [describeClosedSequence(name)];
-    const [seats, members] = [seatsOf(membership), membership.members.length];
-    if (seats === members) return [];
-    return [
-      `sequence "${name}" needs ${majorityOf(membership)} nodes, as ${seats - members} of ${seats} seats ` +
-        "are empty. Run the `node recover` or `node remove` command that was cut short again",
-    ];
+  problemsOf(record, { nowMs, timeConfirmed, causes }) {
+    const [definition, highest] = [currentOf(record), highestOf(record)];
+    const { name: sequence, dated } = definition;
+    if (dated && !timeConfirmed)
+      return [problem("clocks-disagree", { sequence, causes: causes() })];
+    const range = dated && rangeAt(dated, nowMs);
+    const spent = range ? highest === range.limit : highest >= definition.max;
+    return spent ? [exhaustionOf(definition, range, 0n)] : [];
   },
 };

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import type { Block } from "../../../../client/common/blocks/block.js";
-import { TicketdError } from "../../../../client/common/errors.js";
+import { problem, ProblemError } from "../../protocol/problem.js";
 import { NEEDS_RESERVATION, type Shortage } from "../../serving/reserve.js";
 import { lastTimeMs, type SnowflakeDefinition } from "./definition.js";
 
@@ -105,11 +105,8 @@ export class SnowflakeCursor {
     return blocks;
   }
 
-  #exhausted(): TicketdError {
-    return new TicketdError(
-      "SEQUENCE_EXHAUSTED",
-      `the time bits of sequence "${this.#definition.name}" end at ` +
-        `${new Date(this.#lastTimeMs).toISOString()}. Create a sequence with more room`,
-    );
+  #exhausted(): ProblemError {
+    const figures = { sequence: this.#definition.name, lastMs: this.#lastTimeMs };
+    return new ProblemError(problem("time-exhausted", figures));
   }
 }

@@ -92,10 +92,3 @@ export function allClosedUntil(
     .map(({ closedAtMs }) => closedUntilMs(definition, closedAtMs));
   return times.length > 0 && Math.min(...times) >= nowMs ? new Date(Math.min(...times)) : undefined;
 }
-
-export function describeClosed({ name }: SnowflakeDefinition, until: Date): string {
-  return (
-    `every worker number of sequence "${name}" is closed after a recovery, until ${until.toISOString()}. ` +
-    "A server that holds none gives no ID before then"
-  );
-}

@@ -1,13 +1,13 @@
 import { formatBits } from "../../../../client/codec/layout.js";
 import { invalidDefinition } from "../../protocol/definition.js";
-import type { Membership } from "../../protocol/membership.js";
+import { problem, type SequenceProblem } from "../../protocol/problem.js";
 import { currentOf, type SequenceRecord } from "../../protocol/records.js";
+import type { Conditions } from "../../protocol/verdict.js";
 import { ReserveIssuer } from "../../serving/reserve-issuer.js";
 import { LOW_SHARE, type Strategy } from "../strategy.js";
 import {
   allClosedUntil,
   closedUntilMs,
-  describeClosed,
   lastTimeMs,
   type SnowflakeDefinition,
 } from "./definition.js";
@@ -42,46 +42,42 @@ export const snowflake: Strategy<SnowflakeDefinition> = {
     );
   },
 
-  problemsOf(record, membership, nowMs) {
+  problemsOf(record, conditions) {
+    const { membership, nowMs, granting, timeConfirmed, causes } = conditions;
     const definition = currentOf(record);
-    const closedUntil = allClosedUntil(definition, membership, nowMs);
-    if (closedUntil) return [describeClosed(definition, closedUntil)];
-    return [...checkWorkers(definition, record, membership, nowMs)];
+    const [sequence, lastMs] = [definition.name, lastTimeMs(definition)];
+    if (granting.length === 0) return [];
+    if (!timeConfirmed) return [problem("clocks-disagree", { sequence, causes: causes() })];
+    if (nowMs > lastMs) return [problem("time-exhausted", { sequence, lastMs })];
+    const until = allClosedUntil(definition, { members: granting, step: membership.step }, nowMs);
+    if (until) return [problem("workers-closed", { sequence, untilMs: until.getTime() })];
+    return [...checkWorkers(definition, record, conditions)];
   },
 
   rangeLeft(definition, { nowMs }) {
     const lastMs = lastTimeMs(definition);
     const share = Math.min(1, Math.max(0, (lastMs - nowMs) / (lastMs + 1 - definition.epochMs)));
     if (share >= LOW_SHARE && lastMs - nowMs > YEAR_MS) return { share };
-    return {
-      share,
-      warning:
-        `the time bits of sequence "${definition.name}" run out on ${new Date(lastMs).toISOString()}. ` +
-        "Create a sequence with more room and move callers to it",
-    };
+    return { share, warning: problem("time-low", { sequence: definition.name, lastMs }) };
   },
 };
 
 function* checkWorkers(
-  { name, workers }: SnowflakeDefinition,
+  { name: sequence, workers }: SnowflakeDefinition,
   { marks }: SequenceRecord,
-  { step, members }: Membership,
-  nowMs: number,
-): Generator<string> {
+  { membership: { step, members }, granting, nowMs, causes }: Conditions,
+): Generator<SequenceProblem> {
   const offsets = members.map((member) => member.offset);
   const owners = offsets.filter((offset) => countWorkers(workers, { step, offsets: [offset] }) > 0);
   const busy = marks.filter(({ mark }) => mark >= nowMs).map(({ slot }) => slot);
   const total = countWorkers(workers, { step, offsets });
   const free = countWorkers(workers, { step, offsets }, busy);
-  if (free <= total / 10) {
-    yield (
-      `sequence "${name}" has ${free} of ${total} worker numbers free. Run fewer servers, ` +
-      "restart them less often, fill vacant offsets, or move to a layout with more numbers"
-    );
-  } else if (owners.length === 1 && offsets.length > 1) {
-    yield (
-      `all worker numbers of sequence "${name}" belong to offset ${owners.join()}, so it ` +
-      "stops when that node does. Give it --workers that span more offsets, with `ticketd sequence update`"
-    );
+  const [offset, another] = owners;
+  if (!granting.some((member) => owners.includes(member.offset))) {
+    yield problem("workers-away", { sequence, causes: causes() });
+  } else if (free <= total / 10) {
+    yield problem("workers-few", { sequence, free, total });
+  } else if (offset && !another && offsets.length > 1) {
+    yield problem("workers-on-one-node", { sequence, offset });
   }
 }

@@ -1,10 +1,10 @@
 import type { Block } from "../../../../client/common/blocks/block.js";
-import { TicketdError } from "../../../../client/common/errors.js";
 import { MAX_BLOCKS_COUNT } from "../../../../client/common/limits.js";
 import type { ActiveNode } from "../../cluster/cluster.js";
 import { witness } from "../../cluster/witness.js";
 import type { WorkerRange } from "../../protocol/definition.js";
 import type { WindowGrant } from "../../protocol/node.js";
+import { problem, type SequenceProblem } from "../../protocol/problem.js";
 import type { SequenceRecord } from "../../protocol/records.js";
 import { FollowedSequence } from "../../serving/followed-sequence.js";
 import {
@@ -17,12 +17,7 @@ import {
 } from "../../serving/reserve.js";
 import type { ServingContext } from "../../serving/sequence-issuer.js";
 import { MAX_LEAD_MS, SnowflakeCursor, type Window } from "./cursor.js";
-import {
-  allClosedUntil,
-  closedUntilMs,
-  describeClosed,
-  type SnowflakeDefinition,
-} from "./definition.js";
+import { allClosedUntil, closedUntilMs, type SnowflakeDefinition } from "./definition.js";
 import { countWorkers, fromRandomStart, hasWorker, inDatacenter, ownerOf } from "./workers.js";
 
 /** With this few numbers to choose from, windows are kept short so that crashes free them soon. */
@@ -38,6 +33,8 @@ export class WindowReserve implements Reserve {
   readonly #cursor: SnowflakeCursor;
   #refillAtMs = 0;
   #freeWorkers = 0;
+  /** The numbers that were held at the last reservation. */
+  #busy: readonly number[] = [];
 
   constructor(record: SequenceRecord<SnowflakeDefinition>, context: ServingContext) {
     this.sequence = new FollowedSequence(record);
@@ -166,41 +163,35 @@ export class WindowReserve implements Reserve {
     this.#refillAtMs = nowMs + (endMs - nowMs) * (0.5 - runtime.random() / 10);
     const offsets = cluster.activeNodes().map(({ member }) => member.offset);
     const { step } = active.membership;
+    this.#busy = grant.busy;
     this.#freeWorkers = countWorkers(this.#workers, { step, offsets }, grant.busy);
     return "reserved";
   }
 
-  errorFor(outcomes: ReadonlySet<Outcome>): TicketdError | undefined {
-    const { cluster, datacenter } = this.#context;
-    const { name, bits } = this.sequence.current;
-    const noWorker = (why: string) => {
-      const message = `no worker number of sequence "${name}" is free: ${why}`;
-      return new TicketdError(
-        "NO_FREE_WORKER",
-        [message, ...cluster.problems.ofNodes()].join("; "),
-      );
-    };
-    if (this.#workers.length === 0) {
-      return noWorker(
-        `it has none in this server's --datacenter ${String(datacenter)} ` +
-          `(its layout holds datacenters 0 to ${2 ** bits.datacenter - 1})`,
-      );
+  problemFor(outcomes: ReadonlySet<Outcome>): SequenceProblem | undefined {
+    const { datacenter, conditions } = this.#context;
+    const { name: sequence, bits } = this.sequence.current;
+    const { membership, causes, missing } = conditions();
+    if (datacenter !== undefined && this.#workers.length === 0) {
+      const datacenters = 2 ** bits.datacenter;
+      return problem("workers-elsewhere", { sequence, datacenter, datacenters });
     }
-    if (outcomes.has("clock")) {
-      const [why = "its time is ahead of theirs. Correct the clocks, then restart the server"] =
-        cluster.problems.ofClocks();
-      return new TicketdError("CLOCK_OUT_OF_LINE", `the nodes refuse this server's time: ${why}`);
-    }
+    if (outcomes.has("clock")) return problem("clocks-disagree", { sequence, causes: causes() });
+    const about = { sequence, causes: missing.length > 0 ? causes() : undefined };
     if (outcomes.has("closed")) {
-      const closedAtMs = cluster.membership?.lastClosedAtMs ?? 0;
-      const opensAt = new Date(closedUntilMs(this.sequence.current, closedAtMs)).toISOString();
-      return noWorker(`those of a recovered node stay closed until ${opensAt}`);
+      const untilMs = closedUntilMs(this.sequence.current, membership.lastClosedAtMs);
+      return problem("workers-closed", { ...about, untilMs });
     }
     if (!outcomes.has("no-free-worker")) return undefined;
-    return noWorker(
-      `running servers hold them, or stopped ones whose windows end within ` +
-        `${this.#maxWindowMs / 1000} s. Wait, run fewer servers, or use a layout with more numbers`,
-    );
+    return problem("workers-held", { ...about, windowMs: this.#maxWindowMs });
+  }
+
+  record(): SequenceRecord {
+    const { current } = this.sequence;
+    const workers = this.#workers.length > 0 ? this.#workers : current.workers;
+    const mark = BigInt(this.#cursor.window?.endMs ?? 0);
+    const marks = this.#busy.map((slot) => ({ slot, mark }));
+    return this.sequence.recordWith({ definition: { ...current, workers }, marks });
   }
 
   status(): ReserveStatus {
@@ -216,7 +207,6 @@ export class WindowReserve implements Reserve {
     const closedUntil = allClosedUntil(definition, owners, cluster.time.nowMs());
     return {
       highest: 0n,
-      problem: closedUntil && describeClosed(definition, closedUntil),
       reserveSeconds: leftMs / 1000,
       snowflake: { workerNumber, freeWorkers: this.#freeWorkers, closedUntil },
     };

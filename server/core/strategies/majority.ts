@@ -1,0 +1,33 @@
+// What the strategies share whose every ID is granted by a majority of the seats.
+import { majorityOf, type Membership, seatsOf } from "../protocol/membership.js";
+import { problem, type SequenceProblem } from "../protocol/problem.js";
+import type { SequenceRecord } from "../protocol/records.js";
+import type { Conditions } from "../protocol/verdict.js";
+
+/** Whether it awaits `advance`, because a forced change left nobody knowing its highest ID. */
+export function isClosed(
+  { openedVersion = 0 }: { openedVersion?: number },
+  { orderedClosedVersion = 0 }: Membership,
+): boolean {
+  return openedVersion < orderedClosedVersion;
+}
+
+export function noMajority(sequence: string, { membership, causes }: Conditions): SequenceProblem {
+  const [majority, seats] = [majorityOf(membership), seatsOf(membership)];
+  return problem("no-majority", { sequence, majority, seats, causes: causes() });
+}
+
+export function majorityProblems(
+  record: SequenceRecord,
+  conditions: Conditions,
+): SequenceProblem[] {
+  const { membership, granting } = conditions;
+  const sequence = record.definition.name;
+  const [majority, seats] = [majorityOf(membership), seatsOf(membership)];
+  const empty = seats - membership.members.length;
+  return [
+    isClosed(record, membership) && problem("closed", { sequence }),
+    granting.length < majority && noMajority(sequence, conditions),
+    empty > 0 && problem("seats-empty", { sequence, majority, seats, empty }),
+  ].filter((found) => found !== false);
+}
