@@ -6,3 +6,62 @@
 -- Callers of schema 1 would misread a sequence with a newer strategy, layout or setting.
 INSERT INTO ticketd.schema_versions VALUES (2, true)
 ON CONFLICT ON CONSTRAINT schema_versions_pk DO UPDATE SET breaking = true;
+
+-- Gapless sequences. The lock on a sequence's row in `sequences` covers its rows in these tables.
+-- In a scope, key or caller, each UTF-16 unit from "~" up is stored as "~" and four hex digits.
+CREATE TABLE ticketd.ledgers (
+  sequence text COLLATE "C" CONSTRAINT ledgers_pk PRIMARY KEY
+    CONSTRAINT ledgers_sequence_fk REFERENCES ticketd.sequences,
+  highest_promise text COLLATE "C" NOT NULL DEFAULT '',
+  -- Another node's highest promise, which this one keeps in every scope.
+  copied_promise text COLLATE "C" NOT NULL DEFAULT '',
+  -- The last closing that its entries take account of.
+  era bigint NOT NULL DEFAULT 0,
+  -- By node id, how far it has copied the others' journals.
+  cursors jsonb NOT NULL DEFAULT '{}'
+) WITH (fillfactor = 50);
+
+-- No indexed column changes and each page has room to spare, so an update stays within its page.
+CREATE TABLE ticketd.scopes (
+  sequence text COLLATE "C",
+  scope text COLLATE "C",
+  promised text COLLATE "C" NOT NULL,
+  -- The ballot of the proposal, and whether this node accepted it itself.
+  accepted text COLLATE "C" NOT NULL DEFAULT '',
+  own boolean NOT NULL DEFAULT false,
+  -- The batches in `entries`, in pairs: the first index of each run, and the one after its last.
+  held bigint[] NOT NULL DEFAULT '{}',
+  proposal jsonb,
+  CONSTRAINT scopes_pk PRIMARY KEY (sequence, scope)
+) WITH (fillfactor = 80);
+-- A proposal is soon replaced, so compressing it would only cost time.
+ALTER TABLE ticketd.scopes ALTER proposal SET STORAGE EXTERNAL;
+
+-- The ledger: decided entries, kept for ever. A scope's last batch is only in its proposal.
+CREATE TABLE ticketd.entries (
+  batch bigint NOT NULL,
+  first bigint NOT NULL,
+  number bigint,
+  at_ms bigint NOT NULL,
+  sequence text COLLATE "C",
+  scope text COLLATE "C",
+  period text COLLATE "C",
+  kind text NOT NULL,
+  key text COLLATE "C" NOT NULL,
+  caller text NOT NULL,
+  CONSTRAINT entries_pk PRIMARY KEY (sequence, scope, period, number)
+);
+-- One expression, so that a plan made while the table was small cannot look for a key by another index.
+CREATE INDEX entries_by_key ON ticketd.entries ((sequence || E'\n' || scope || E'\n' || key));
+CREATE INDEX entries_by_batch ON ticketd.entries (sequence, scope, batch);
+
+-- Which scopes the latest writes changed, so that levelling need not look at the others.
+CREATE TABLE ticketd.journal (
+  sequence text COLLATE "C",
+  -- Rises by one for each scope.
+  stamp bigint,
+  instance text NOT NULL,
+  scopes text[] NOT NULL,
+  CONSTRAINT journal_pk PRIMARY KEY (sequence, stamp)
+);
+ALTER TABLE ticketd.journal ALTER scopes SET STORAGE EXTERNAL;

@@ -1,0 +1,67 @@
+// What a node holds of a gapless sequence. docs/gapless.md explains the rounds that write it.
+
+/** One line of a ledger. Once decided, it never changes. */
+export interface Entry {
+  /** "lost" stands for numbers whose entries were on a majority that is gone. */
+  readonly kind: "assigned" | "advanced" | "lost";
+  readonly scope: string;
+  /** Its first day, as in 2026-04-01; empty if the sequence is not dated. */
+  readonly period: string;
+  /** It covers the numbers from `first` to `number`. The two are equal if it was assigned. */
+  readonly first: bigint;
+  readonly number: bigint;
+  /** Empty unless it was assigned. */
+  readonly key: string;
+  /** 0 if nobody knows. */
+  readonly atMs: number;
+  readonly caller: string;
+}
+
+/** Where an entry stands in a ledger's order. */
+export type Place = Pick<Entry, "scope" | "period" | "number">;
+
+/** The entries of one scope that are decided together. A scope's batches are indexed from 1. */
+export interface Batch {
+  readonly index: number;
+  readonly entries: readonly Entry[];
+}
+
+export interface Proposal {
+  readonly scope: string;
+  readonly ballot: Ballot;
+  readonly batch: Batch;
+  /** Known to be decided. A node that takes the proposal writes it into its ledger. */
+  readonly previous?: Batch;
+}
+
+/** A later ballot is a later text. The empty text is below them all. */
+export type Ballot = string;
+
+const VERSION_DIGITS = 8;
+
+/** `unique` keeps apart two rounds that chose one counter. */
+export function ballotOf(membershipVersion: number, counter: number, unique: string): Ballot {
+  const version = membershipVersion.toString(16).padStart(VERSION_DIGITS, "0");
+  return `${version}.${counter.toString(16).padStart(13, "0")}.${unique}`;
+}
+
+export function versionOf(ballot: Ballot): number {
+  return parseInt(ballot.slice(0, VERSION_DIGITS) || "0", 16);
+}
+
+export function counterOf(ballot: Ballot): number {
+  return parseInt(ballot.split(".")[1] ?? "0", 16);
+}
+
+/** Below 0 if `a` comes first. */
+export function comparePlaces(a: Place, b: Place): number {
+  for (const field of ["scope", "period", "number"] as const) {
+    if (a[field] !== b[field]) return a[field] < b[field] ? -1 : 1;
+  }
+  return 0;
+}
+
+/** The first scope that could follow this one. None has a character below the space. */
+export function scopeAfter(scope: string): string {
+  return `${scope} `;
+}

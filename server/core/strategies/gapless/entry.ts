@@ -1,0 +1,1 @@
+export type { Entry, Place } from "../../protocol/ledger.js";

@@ -1,0 +1,109 @@
+import type { Acceptor, Cursor, LedgerState } from "../core/protocol/acceptor.js";
+import type { Answer, Receipt, Refusal } from "../core/protocol/node.js";
+import {
+  headFromWire,
+  proposalToWire,
+  questionToWire,
+  reportsFromWire,
+  storedBatchFromWire,
+  storedBatchToWire,
+  textFromWire,
+  textToWire,
+  type WireHead,
+  type WireReports,
+  type WireStoredBatch,
+} from "./ledger-wire.js";
+import { isMissingObject } from "./sqlstate.js";
+import type { Wire } from "./wire.js";
+
+/** Runs one of the functions in migrations/functions/. */
+type Call = <T>(name: string, request: object) => Promise<T>;
+
+interface Receipted {
+  readonly receipt: Wire<Receipt>;
+}
+
+const receiptOf = ({ receipt }: Receipted) => ({ ...receipt, mark: BigInt(receipt.mark) });
+
+const withScope = <T extends { scope: string }>(of: T) => ({ ...of, scope: textToWire(of.scope) });
+
+/** The functions of migrations/functions/ledger_*.sql. */
+export function sqlAcceptor(call: Call): Acceptor {
+  const ask = async <W extends object, T>(
+    name: string,
+    request: object,
+    fromWire: (wire: W) => T,
+  ): Answer<T> => {
+    const answer = await call<W | Refusal>(name, request);
+    return "refused" in answer ? answer : fromWire(answer);
+  };
+  return {
+    promise: (request) =>
+      ask(
+        "promise",
+        { ...request, questions: request.questions.map(questionToWire) },
+        (wire: WireReports & Receipted) => ({ ...reportsFromWire(wire), receipt: receiptOf(wire) }),
+      ),
+    accept: (request) =>
+      ask(
+        "accept",
+        { ...request, proposals: request.proposals.map(proposalToWire) },
+        (wire: { outbid: string[] } & Receipted) => ({
+          outbid: wire.outbid.map(textFromWire),
+          receipt: receiptOf(wire),
+        }),
+      ),
+    readScopes: (request) =>
+      ask(
+        "read_scopes",
+        { ...request, questions: request.questions.map(questionToWire) },
+        reportsFromWire,
+      ),
+    readHeads: (request) =>
+      ask(
+        "read_heads",
+        "scopes" in request
+          ? { ...request, scopes: request.scopes.map(textToWire) }
+          : { ...request, from: textToWire(request.from) },
+        (wire: { heads: WireHead[] }) => ({ heads: wire.heads.map(headFromWire) }),
+      ),
+    readEntries: (request) =>
+      ask(
+        "read_entries",
+        { ...request, after: withScope(request.after), scopes: request.scopes.map(textToWire) },
+        (wire: { batches: WireStoredBatch[] }) => ({
+          batches: wire.batches.map(storedBatchFromWire),
+        }),
+      ),
+    readBatches: (request) =>
+      ask(
+        "read_batches",
+        { ...request, ranges: request.ranges.map(withScope) },
+        ({ batches, finished }: { batches: WireStoredBatch[]; finished: number }) => ({
+          batches: batches.map(storedBatchFromWire),
+          finished,
+        }),
+      ),
+    readJournal: (request) =>
+      ask(
+        "read_journal",
+        request,
+        ({ page }: { page: { scopes: string[]; end: Cursor } | null }) => ({
+          page: page && { ...page, scopes: page.scopes.map(textFromWire) },
+        }),
+      ),
+    describeLedger: (request) =>
+      call<LedgerState | null>("describe_ledger", request).catch((error: unknown) => {
+        // A backup of an earlier schema.
+        if (isMissingObject(error)) return null;
+        throw error;
+      }),
+    copyLedger: ({ batches = [], proposals = [], ...request }) =>
+      call("copy_ledger", {
+        ...request,
+        batches: batches.map(storedBatchToWire),
+        proposals: proposals.map(proposalToWire),
+      }),
+    dropLedger: (request) => call("drop_ledger", request),
+  };
+}
