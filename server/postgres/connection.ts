@@ -1,5 +1,7 @@
 import { connect, Socket } from "node:net";
 import pg from "pg";
+import { performance } from "../../client/common/real-time.js";
+import { logIn, type LoginRules } from "./login.js";
 
 /** TLS and SCRAM take about seven round trips, and a round trip may take up to a second. */
 export const CONNECT_MS = 10_000;
@@ -11,19 +13,30 @@ const CANCEL_CODE = 80877102;
 /** A broken connection also fails its query, but an `error` event with no listener ends the process. */
 const ignore = () => undefined;
 
+export interface ConnectionConfig extends pg.ClientConfig {
+  login?: LoginRules;
+}
+
 /** One connection to Postgres, with what pg's client lacks. */
 export class PgConnection {
   readonly client: pg.Client;
   readonly socket = new Socket();
+  readonly createdAtMs = performance.now();
+  readonly #login: LoginRules | undefined;
   #closed = false;
 
-  constructor(config: pg.ClientConfig) {
+  constructor({ login, ...config }: ConnectionConfig) {
+    this.#login = login;
     this.client = new pg.Client({
       ...config,
-      connectionTimeoutMillis: CONNECT_MS,
+      connectionTimeoutMillis: config.connectionTimeoutMillis ?? CONNECT_MS,
       stream: () => this.socket,
     });
     this.client.on("error", ignore);
+  }
+
+  connect(): Promise<void> {
+    return logIn(this.client, this.#login);
   }
 
   /** As the other end named them at the start. A pooler gives its own. */

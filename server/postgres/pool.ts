@@ -1,4 +1,3 @@
-import type pg from "pg";
 import {
   clearInterval,
   clearTimeout,
@@ -7,7 +6,7 @@ import {
   setTimeout,
 } from "../../client/common/real-time.js";
 import { Silence, SILENCE_MS } from "../core/cluster/endpoint.js";
-import { CONNECT_MS, PgConnection } from "./connection.js";
+import { CONNECT_MS, type ConnectionConfig, PgConnection } from "./connection.js";
 
 const MAX_CONNECTIONS = 12;
 /** Kept open, so that a reservation, its witness and a heartbeat need not connect first. */
@@ -27,7 +26,7 @@ interface Waiter {
  * opened for it, which takes seconds from far away. Here it takes the first that is free.
  */
 export class ConnectionPool {
-  readonly #configOf: () => pg.ClientConfig;
+  readonly #configOf: () => ConnectionConfig;
   readonly #all = new Set<PgConnection>();
   /** Used in turn, so that heartbeats keep each of them alive. */
   readonly #idle = new Set<PgConnection>();
@@ -40,7 +39,7 @@ export class ConnectionPool {
   #watchdog: NodeJS.Timeout | undefined;
   #closed = false;
 
-  constructor(configOf: () => pg.ClientConfig) {
+  constructor(configOf: () => ConnectionConfig) {
     this.#configOf = configOf;
   }
 
@@ -121,7 +120,7 @@ export class ConnectionPool {
       const opened = (connection = new PgConnection(this.#configOf()));
       this.#all.add(opened);
       this.#opening.add(opened);
-      await opened.client.connect();
+      await opened.connect();
       this.#opening.delete(opened);
       opened.socket.once("close", () => this.#forget(opened));
       opened.client.once("error", () => this.#forget(opened));

@@ -1,13 +1,14 @@
 // A Postgres that is reached by its URL: through a pool by servers, and directly by commands.
 import pg from "pg";
+import { performance } from "../../client/common/real-time.js";
 import type { Endpoint } from "../core/cluster/endpoint.js";
 import type { Database } from "../core/protocol/session.js";
 import { transactionLock } from "./command-lock.js";
-import { PgConnection } from "./connection.js";
+import { type ConnectionConfig, PgConnection } from "./connection.js";
 import { ConnectionPool } from "./pool.js";
 import { type Query, select, sqlNode } from "./sql-node.js";
 import { sqlSession } from "./sql-session.js";
-import { isDisconnection } from "./sqlstate.js";
+import { isDisconnection, isReadOnly } from "./sqlstate.js";
 import { addressOf, clientConfigOf } from "./url.js";
 
 export interface OpenEndpoint extends Endpoint {
@@ -17,8 +18,14 @@ export interface OpenEndpoint extends Endpoint {
 /** Kept by the client, since `statement_timeout` never fires on a frozen Postgres. */
 const COMMAND_STATEMENT_MS = 30_000;
 
+/**
+ * A connection keeps the settings that its database had when it was opened, and so stays read-only
+ * after `ALTER DATABASE ... RESET`. One that is read-only is replaced once it is this old.
+ */
+const READ_ONLY_MS = 3000;
+
 /** Reads a URL's certificate files for each connection. While one is being replaced, the last holds. */
-function configReader(url: string): () => pg.ClientConfig {
+function configReader(url: string): () => ConnectionConfig {
   let config = clientConfigOf(url);
   return () => {
     try {
@@ -38,17 +45,26 @@ export function openEndpoint(url: string): OpenEndpoint {
     async connect(receipts) {
       const connection = await pool.acquire();
       let givenUp = false;
+      const replaceAll = () => {
+        if (givenUp) return;
+        pool.closeIdle();
+        connection.close();
+      };
+      const isOld = () => performance.now() - connection.createdAtMs > READ_ONLY_MS;
       const query: Query = (text) =>
         connection.query(text).catch((error: unknown) => {
           const broken = !(error instanceof pg.DatabaseError) || isDisconnection(error);
-          if (broken && !givenUp) {
-            pool.closeIdle();
-            connection.close();
-          }
+          if (broken || (isReadOnly(error) && isOld())) replaceAll();
           throw error;
         });
+      const node = sqlNode(query, receipts);
+      const describe = async () => {
+        const state = await node.describe();
+        if (state.readOnly && isOld()) replaceAll();
+        return state;
+      };
       return {
-        node: sqlNode(query, receipts),
+        node: { ...node, describe },
         release: () => pool.release(connection),
         giveUp() {
           givenUp = true;
@@ -72,7 +88,7 @@ export function remoteDatabase(url: string): Database {
       const open = async () => {
         const connection = new PgConnection({ ...configOf(), query_timeout: COMMAND_STATEMENT_MS });
         connections.push(connection);
-        await connection.client.connect();
+        await connection.connect();
         return connection;
       };
       try {

@@ -14,6 +14,10 @@ export function isAccessRefused(error: unknown): boolean {
   return hasCode(error, ["28000", "28P01", "3D000", "42501"]);
 }
 
+export function isReadOnly(error: unknown): boolean {
+  return hasCode(error, ["25006"]);
+}
+
 /** The backend is ending: Postgres is shutting down, or a pooler has lost its own connection. */
 export function isDisconnection({ code = "" }: pg.DatabaseError): boolean {
   return code.startsWith("08") || code.startsWith("57P");

@@ -70,14 +70,32 @@ test("reads the authority anew at each call, and refuses an empty one", () => {
   expect(warningOf(url)).toBeUndefined();
 });
 
-test("passes Postgres's parameters on, and none that would steer pg itself", () => {
-  const query = "options=-c%20work_mem%3D1MB&port=6432&max=900&connectionString=x";
+test("passes Postgres's parameters on", () => {
+  const query = "options=-c%20work_mem%3D1MB&port=6432";
   expect(clientConfigOf(`postgres://app:p%40ss@[::1]/ids?${query}`)).toEqual({
     ...{ user: "app", password: "p@ss", host: "::1", port: 6432, database: "ids" },
     ...{ options: "-c work_mem=1MB", ssl: false },
   });
   expect(addressOf("postgres://[::1]/ids")).toBe("[::1]:5432/ids");
   expect(addressOf("postgres:///ids?host=/run/postgresql")).toBe("/run/postgresql:5432/ids");
+});
+
+test("dbname wins over the path, as in psql", () => {
+  expect(addressOf(`${URL}?dbname=other`)).toBe("db-a:5432/other");
+});
+
+test("honours the parameters for time, keep-alive and the version of TLS", () => {
+  const query = "connect_timeout=15&keepalives_idle=30&ssl=true&ssl_min_protocol_version=TLSv1.3";
+  expect(clientConfigOf(`${URL}?${query}`)).toMatchObject({
+    ...{ connectionTimeoutMillis: 15_000, keepAlive: true, keepAliveInitialDelayMillis: 30_000 },
+    ssl: { minVersion: "TLSv1.3" },
+  });
+});
+
+test("psql's variables for the login count too", () => {
+  vi.stubEnv("PGCHANNELBINDING", "require");
+  vi.stubEnv("PGREQUIREAUTH", "scram-sha-256");
+  expect(clientConfigOf(URL).login).toEqual({ boundToChannel: true, methods: ["scram-sha-256"] });
 });
 
 test.each([
@@ -89,6 +107,17 @@ test.each([
   ["postgres://app:hunter2/x@db-a/ids", /Percent-encode/],
   ["postgres://app:hunter2", /must have the form/],
   ["postgres://db-a,db-b/ids", /names one host/],
+  [`${URL}?sslMode=require`, /parameter sslMode, .* Did you mean sslmode\?/],
+  [`${URL}?max=900`, /parameter max, .* Remove it/],
+  [`${URL}?connectionString=x`, /parameter connectionString/],
+  [`${URL}?hostaddr=10.0.0.1`, /parameter hostaddr/],
+  [`${URL}?service=ids`, /parameter service/],
+  [`${URL}?gssencmode=require`, /gssencmode must be disable or prefer/],
+  [`${URL}?target_session_attrs=standby`, /target_session_attrs must be/],
+  [`${URL}?channel_binding=required`, /channel_binding must be require, prefer or disable/],
+  [`${URL}?require_auth=md5,!password`, /require_auth must be/],
+  [`${URL}?sslmode=require&sslcrl=revoked.pem`, /sslcrl needs a link that is verified/],
+  ["postgres://db-a/ids?password=x&hunter2", /Percent-encode any "&"/],
 ])("refuses %s, and shows no password", (url, message) => {
   expect(() => addressOf(url)).toThrow(message);
   expect(() => addressOf(url)).not.toThrow(/hunter2/);
