@@ -10,9 +10,11 @@ import { inspectUuid } from "../../../client/codec/uuid.js";
 import { messageOf } from "../../../client/common/errors.js";
 import { type ConnectFlags, withConnectFlags } from "../input/connect.js";
 import { withSequence } from "../input/suggest.js";
+import { DroppedDigits, ErrorTally } from "./decode/findings.js";
 import type { Column } from "./decode/columns.js";
 import { linesOf } from "./decode/lines.js";
 import { type Found, idsInArguments, idsInLines, type ListOptions } from "./decode/read-ids.js";
+import { strategyOf } from "./sequence/strategies.js";
 import { formatOption, parseId, UUID_LIKE } from "../input/id-text.js";
 import {
   epochMistake,
@@ -83,11 +85,9 @@ async function layoutFor(flags: Flags): Promise<SnowflakeLayout> {
     if (mistake) throw new UsageError(mistake);
     return layoutOfFlags(flags, 64);
   }
-  const { snowflake, ordered } = await withSequence(name, flags, ({ admin }) =>
-    admin.getSequence(name),
-  );
-  if (snowflake) return layoutOf(snowflake);
-  const strategy = ordered ? "ordered" : "auto-increment";
+  const sequence = await withSequence(name, flags, ({ admin }) => admin.getSequence(name));
+  if (sequence.snowflake) return layoutOf(sequence.snowflake);
+  const [strategy] = strategyOf(sequence);
   throw new Error(`sequence "${name}" is ${strategy}, so its IDs have no fields to decode`);
 }
 
@@ -96,6 +96,7 @@ async function printAll(
   layout: SnowflakeLayout,
   flags: Flags,
 ): Promise<void> {
+  const [errors, droppedDigits] = [new ErrorTally(), new DroppedDigits()];
   let printed = 0;
   for await (const found of all) {
     if ("note" in found) {
@@ -104,19 +105,23 @@ async function printAll(
     }
     try {
       if ("problem" in found) throw new Error(found.problem);
-      const described = describe(found.id, layout, flags);
+      const id = UUID_LIKE.test(found.id) ? found.id : parseId(found.id, flags.format);
+      const described = describe(id, layout, flags);
+      if (typeof id === "bigint" && flags.format === "decimal") droppedDigits.see(id);
       await printLines([flags.json ? `${printed++ === 0 ? "[" : ","}${described}` : described]);
     } catch (error) {
-      say(`error: ${found.where}${messageOf(error)}`);
+      errors.report(found.where, messageOf(error));
       process.exitCode = 1;
     }
   }
   if (flags.json) await printLines([printed === 0 ? "[]" : "]"]);
+  errors.end();
+  droppedDigits.end();
 }
 
-function describe(text: string, layout: SnowflakeLayout, { format, json }: Flags): string {
-  const id = UUID_LIKE.test(text) ? undefined : parseId(text, format);
-  const fields = id === undefined ? inspectUuid(text) : { id, ...decodeSnowflake(id, layout) };
+/** A string is a UUID. */
+function describe(id: bigint | string, layout: SnowflakeLayout, { json }: Flags): string {
+  const fields = typeof id === "string" ? inspectUuid(id) : { id, ...decodeSnowflake(id, layout) };
   if (json) return toJson(fields);
   return Object.entries(fields)
     .map(([key, value]: [string, unknown], index) => {

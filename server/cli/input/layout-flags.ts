@@ -23,7 +23,7 @@ export function layoutOptions(presets: PresetName[]): Option[] {
     new Option("--bits <widths>", "TIME/DATACENTER/WORKER/COUNTER; default 41/5/5/12"),
     new Option(
       "--tick <duration>",
-      "the unit of the time bits, up to 100ms; default 1ms",
+      "the unit of the time bits; default 1ms, and at most 100ms for a sequence",
     ).argParser(parseTick),
     new Option("--counter-first", "the counter is above the worker number"),
   ];
@@ -31,8 +31,8 @@ export function layoutOptions(presets: PresetName[]): Option[] {
 
 /** Not `duration`, which rounds: a layout is for good. The codec judges the range. */
 function parseTick(text: string): number {
-  const [, ms] = /^\s*(\d+) ?(ms|msec|milliseconds?)\s*$/i.exec(text) ?? [];
-  if (ms) return Number(ms);
+  const [, count, milli] = /^\s*(\d+) ?(m|milli)?(s|secs?|seconds?)\s*$/i.exec(text) ?? [];
+  if (count) return Number(count) * (milli ? 1 : 1000);
   throw new InvalidArgumentError("It must be whole milliseconds with their unit, such as 10ms.");
 }
 

@@ -23,6 +23,7 @@ export class IdColumn {
   /** Whether the header has several columns of IDs. */
   #ambiguous = false;
   #hasHeader = false;
+  #headerWidth = 0;
   #headingsLeft = MAX_HEADINGS;
 
   constructor(format: IdFormat, column: Column | undefined) {
@@ -42,6 +43,7 @@ export class IdColumn {
     }
     this.#headingsLeft--;
     this.#hasHeader = isHeader;
+    this.#headerWidth = fields.length;
     // The last heading counts: a title above the header may speak of IDs too.
     if (typeof this.#given !== "number") {
       this.#ambiguous = named.length > 1;
@@ -60,6 +62,14 @@ export class IdColumn {
     const [first = "", ...rest] = fields;
     // A list has no columns, whatever its title says.
     if (fields.length === 1 && this.#given === undefined && this.#isLongId(first)) return fields;
+    if (this.#isOutOfLine(fields)) {
+      const long = fields.filter((field) => this.#isLongId(field));
+      if (long.length === 1) return long;
+      throw new Error(
+        `it has ${fields.length} columns and its header has ${this.#headerWidth}, so the ID's is ` +
+          "not clear. Give --column N, counted from 1",
+      );
+    }
     if (this.#index !== undefined) {
       const field = fields[this.#index];
       if (field) return [field];
@@ -77,6 +87,16 @@ export class IdColumn {
     throw new Error(
       `it has ${fields.length} columns, and the ID's is not clear. Give --column N, counted from 1`,
     );
+  }
+
+  /**
+   * Whether the header's column may be another in this row. R and pandas print a row's number under
+   * no heading, and a heading with a space in it may count as two.
+   */
+  #isOutOfLine(fields: string[]): boolean {
+    if (this.#index === undefined || typeof this.#given === "number") return false;
+    if (fields.length < this.#headerWidth) return this.#index > 0;
+    return fields.slice(this.#headerWidth).some(Boolean);
   }
 
   /** It may have a date in it. A longer run of digits is an ID with a slip, which must be reported. */
