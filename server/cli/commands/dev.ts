@@ -1,10 +1,14 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { DEFAULT_ADDRESS } from "../../../client/common/limits.js";
-import type { RunningServer } from "../../index.js";
+import type { RunningServer, ServerOptions } from "../../index.js";
 import { runServer, type ServerFlags, withServerFlags } from "../service/run-server.js";
 import { examples, setting, UsageError } from "../input/usage.js";
+
+interface Flags extends ServerFlags, Pick<ServerOptions, "inMemory"> {
+  dataDir: string;
+}
 
 /** Far from 50051, whose neighbours people give to a second server. */
 const REST_PORT = 8051;
@@ -18,15 +22,26 @@ export function addDev(program: Command): void {
         `on port ${REST_PORT} of loopback or else on a free one.`,
     )
     .addOption(setting("--data-dir <directory>", "where the node is kept").default(".ticketd"))
-    .addHelpText("after", examples("dev", "dev --listen 127.0.0.1:6000 --data-dir /tmp/ids"));
-  withServerFlags(command).action(async (flags: ServerFlags & { dataDir: string }) => {
-    const { dataDir } = flags;
+    // No variable, which would go on to hold for starts that it was not meant for.
+    .addOption(
+      new Option("--in-memory", "for tests: keep nothing, so that each start gives the same IDs"),
+    )
+    .addHelpText(
+      "after",
+      examples("dev", "dev --listen 127.0.0.1:6000 --data-dir /tmp/ids", "dev --in-memory"),
+    );
+  withServerFlags(command).action(async (flags: Flags) => {
+    const { dataDir, inMemory } = flags;
     if (!dataDir) throw new UsageError("--data-dir is empty. Name a directory, or leave it out");
+    // Not for the variable, which the image sets.
+    if (inMemory && command.getOptionValueSource("dataDir") === "cli") {
+      throw new UsageError("--in-memory keeps nothing in --data-dir. Give one of the two");
+    }
     const restListen = flags.restListen ?? String(await defaultRestPort(flags.listen));
     await runServer(
       { ...flags, restListen },
       {
-        storage: () => ({ dataDir }),
+        storage: () => (inMemory ? { inMemory } : { dataDir }),
         interactive: true,
         samples: (server) => sampleCalls(server, flags),
       },

@@ -60,7 +60,7 @@ function tlsOf({ tlsCert, tlsKey, tlsClientCa }: ServerFlags): ServerOptions["tl
 
 interface ServerKind {
   /** Asked again on SIGHUP. */
-  storage(): Pick<ServerOptions, "db" | "dataDir">;
+  storage(): Pick<ServerOptions, "db" | "dataDir" | "inMemory">;
   /** On a terminal, it writes for people and ends when that terminal is closed. */
   readonly interactive?: boolean;
   /** Commands by which to try the server. */
