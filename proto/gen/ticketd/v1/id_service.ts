@@ -52,7 +52,14 @@ export interface StreamBlocksRequest {
    * Says that the IDs will be cached. An ordered sequence then refuses with
    * WRONG_STRATEGY, and spends none.
    */
-  forCache?: boolean | undefined;
+  forCache?:
+    | boolean
+    | undefined;
+  /**
+   * How long the caller will wait for this request, as a unary call's deadline says.
+   * An ordered sequence spends no numbers on a request that it cannot answer in time.
+   */
+  timeoutMs?: number | undefined;
 }
 
 export interface StreamBlocksResponse {
@@ -84,14 +91,14 @@ export interface StreamBlocksResponse {
   working?: boolean | undefined;
 }
 
-/** The fields are those of `StreamBlocksRequest`. */
+/** The fields are as in `StreamBlocksRequest`. */
 export interface NextBlocksRequest {
   sequence: string;
   count: number;
   forCache?: boolean | undefined;
 }
 
-/** The fields are those of `StreamBlocksResponse`. */
+/** The fields are as in `StreamBlocksResponse`. */
 export interface NextBlocksResponse {
   blocks: IdBlock[];
   maxAgeMs: number;
@@ -495,7 +502,7 @@ export const NextBatchResponse: MessageFns<NextBatchResponse> = {
 };
 
 function createBaseStreamBlocksRequest(): StreamBlocksRequest {
-  return { sequence: "", count: 0, forCache: undefined };
+  return { sequence: "", count: 0, forCache: undefined, timeoutMs: undefined };
 }
 
 export const StreamBlocksRequest: MessageFns<StreamBlocksRequest> = {
@@ -508,6 +515,9 @@ export const StreamBlocksRequest: MessageFns<StreamBlocksRequest> = {
     }
     if (message.forCache !== undefined) {
       writer.uint32(24).bool(message.forCache);
+    }
+    if (message.timeoutMs !== undefined) {
+      writer.uint32(32).int32(message.timeoutMs);
     }
     return writer;
   },
@@ -549,6 +559,14 @@ export const StreamBlocksRequest: MessageFns<StreamBlocksRequest> = {
             message.forCache = reader.bool();
             continue;
           }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.timeoutMs = reader.int32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -570,6 +588,11 @@ export const StreamBlocksRequest: MessageFns<StreamBlocksRequest> = {
         : isSet(object.for_cache)
         ? globalThis.Boolean(object.for_cache)
         : undefined,
+      timeoutMs: isSet(object.timeoutMs)
+        ? globalThis.Number(object.timeoutMs)
+        : isSet(object.timeout_ms)
+        ? globalThis.Number(object.timeout_ms)
+        : undefined,
     };
   },
 
@@ -584,6 +607,9 @@ export const StreamBlocksRequest: MessageFns<StreamBlocksRequest> = {
     if (message.forCache !== undefined) {
       obj.forCache = message.forCache;
     }
+    if (message.timeoutMs !== undefined) {
+      obj.timeoutMs = Math.round(message.timeoutMs);
+    }
     return obj;
   },
 
@@ -595,6 +621,7 @@ export const StreamBlocksRequest: MessageFns<StreamBlocksRequest> = {
     message.sequence = object.sequence ?? "";
     message.count = object.count ?? 0;
     message.forCache = object.forCache ?? undefined;
+    message.timeoutMs = object.timeoutMs ?? undefined;
     return message;
   },
 };
