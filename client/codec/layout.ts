@@ -13,7 +13,7 @@ export interface SnowflakeLayout {
   /** Time zero, in Unix milliseconds. */
   readonly epochMs: number;
   readonly bits: SnowflakeBits;
-  /** The unit of the time bits, in whole milliseconds from 1 to 100. Absent, it is 1. */
+  /** The unit of the time bits, in whole milliseconds; at most 100 in a sequence. Absent, it is 1. */
   readonly tickMs?: number;
   /** Puts the counter above the datacenter and the worker. `bits` keeps its order. */
   readonly counterFirst?: boolean;
@@ -61,6 +61,8 @@ export interface LayoutOptions {
 /** Worker numbers and counters travel as int32. */
 const MAX_FIELD_BITS = 30;
 const MAX_TICK_MS = 100;
+/** For the IDs of other systems, which are only decoded. */
+const MAX_FOREIGN_TICK_MS = 3_600_000;
 
 export function formatBits(bits: SnowflakeBits): string {
   return `${bits.time}/${bits.datacenter}/${bits.worker}/${bits.counter}`;
@@ -86,11 +88,11 @@ export function checkBits(bits: SnowflakeBits, maxTotal: 63 | 64): void {
   }
 }
 
-export function checkTick(tickMs: number): void {
-  if (Number.isInteger(tickMs) && tickMs >= 1 && tickMs <= MAX_TICK_MS) return;
+export function checkTick(tickMs: number, maxMs = MAX_TICK_MS): void {
+  if (Number.isInteger(tickMs) && tickMs >= 1 && tickMs <= maxMs) return;
   throw new TicketdError(
     "INVALID_DEFINITION",
-    `tick must be whole milliseconds from 1ms to ${MAX_TICK_MS}ms; got ${tickMs}ms`,
+    `tick must be whole milliseconds from 1ms to ${maxMs}ms; got ${tickMs}ms`,
   );
 }
 
@@ -126,7 +128,7 @@ export function layoutOf(
   const epochMs = toUnixMs(options.epoch ?? options.epochMs ?? base.epochMs, "epoch");
   const givenTickMs = tick ? Number(tick.seconds) * 1000 + tick.nanos / 1e6 : options.tickMs;
   const tickMs = givenTickMs ?? base.tickMs ?? 1;
-  checkTick(tickMs);
+  checkTick(tickMs, maxBits === 64 ? MAX_FOREIGN_TICK_MS : MAX_TICK_MS);
   return {
     epochMs,
     bits: bits ?? base.bits,

@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test, vi } from "vitest";
 import { DatingPeriod } from "../../proto/index.js";
+import { systemRuntime } from "../../server/system/runtime.js";
 import { selfSigned } from "../support/certificates.js";
 import { connect } from "../support/fleet.js";
 import { post } from "../support/http.js";
@@ -120,7 +121,7 @@ describe.skipIf(!programs.postgres || !programs.promtool)("monitoring", () => {
         `CREATE OR REPLACE FUNCTION ticketd.clock_ms() RETURNS bigint LANGUAGE sql
          AS 'SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint + ${shiftMs}'`,
       );
-      vi.spyOn(Date, "now").mockImplementation(() => wallClock() + shiftMs);
+      vi.spyOn(systemRuntime, "wallMs").mockImplementation(() => wallClock() + shiftMs);
     };
     const noon = new Date().setUTCHours(12, 0, 0, 0) + DAY_MS;
     await travelTo(noon);
