@@ -1,6 +1,6 @@
 import { FF1 } from "@noble/ciphers/ff1.js";
 import { quote, TicketdError } from "../common/errors.js";
-import { checkId } from "../common/limits.js";
+import { checkId, MAX_ID } from "../common/limits.js";
 import { digitsOf, readDigits, valueOf, writeDigits } from "./base62.js";
 
 /** FF1 needs two halves. Eleven characters hold every ID; more only pad. */
@@ -31,7 +31,8 @@ export function createObfuscator({ key, length }: { key: Uint8Array; length: num
     );
   }
   const cipher = FF1(62, Uint8Array.from(key));
-  const max = 62n ** BigInt(length) - 1n;
+  const codes = 62n ** BigInt(length);
+  const max = codes > MAX_ID ? MAX_ID : codes - 1n;
   return {
     encode(id) {
       checkId(id, max);
@@ -39,8 +40,12 @@ export function createObfuscator({ key, length }: { key: Uint8Array; length: num
     },
     decode(code) {
       const digits = readDigits(code);
-      if (digits.length === length) return valueOf(cipher.decrypt(digits));
-      throw new TicketdError("INVALID_ID", `a code has ${length} characters; got ${quote(code)}`);
+      if (digits.length !== length) {
+        throw new TicketdError("INVALID_ID", `a code has ${length} characters; got ${quote(code)}`);
+      }
+      const id = valueOf(cipher.decrypt(digits));
+      if (id <= max) return id;
+      throw new TicketdError("INVALID_ID", `${quote(code)} is the code of no ID. Is it mistyped?`);
     },
   };
 }

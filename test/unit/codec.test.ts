@@ -188,6 +188,19 @@ describe("the obfuscator", () => {
     fc.assert(fc.property(anyId, (id) => encode(id).length === 11 && decode(encode(id)) === id));
   });
 
+  test("a mistyped code never gives a value that is no ID", () => {
+    const { encode, decode } = createObfuscator({ key, length: 11 });
+    const outcomes = [..."0123456789abcdefghij"].map((typo) => {
+      try {
+        return decode(typo + encode(42n).slice(1)) <= MAX_ID;
+      } catch (error) {
+        return error.reason;
+      }
+    });
+    expect(new Set(outcomes)).toEqual(new Set([true, "INVALID_ID"]));
+    expect(() => encode(MAX_ID + 1n)).toThrow(`from 0 to ${MAX_ID}`);
+  });
+
   test("is one to one", () => {
     const { encode } = createObfuscator({ key, length: 2 });
     expect(new Set(Array.from({ length: 62 ** 2 }, (_, id) => encode(BigInt(id)))).size).toBe(
