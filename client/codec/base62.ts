@@ -26,16 +26,17 @@ function alphabetOf(options: Base62Options | undefined): string {
 }
 
 /** The digits of a value, most significant first, padded with zeros to `length`. */
-export function digitsOf(value: bigint, length = 1): number[] {
+export function digitsOf(value: bigint, length = 1, radix = 62): number[] {
   const digits: number[] = [];
-  for (let rest = value; rest > 0n || digits.length < length; rest /= 62n) {
-    digits.unshift(Number(rest % 62n));
+  const base = BigInt(radix);
+  for (let rest = value; rest > 0n || digits.length < length; rest /= base) {
+    digits.unshift(Number(rest % base));
   }
   return digits;
 }
 
-export function valueOf(digits: readonly number[]): bigint {
-  return digits.reduce((value, digit) => value * 62n + BigInt(digit), 0n);
+export function valueOf(digits: readonly number[], radix = 62): bigint {
+  return digits.reduce((value, digit) => value * BigInt(radix) + BigInt(digit), 0n);
 }
 
 export function writeDigits(digits: readonly number[], alphabet = ALPHABETS.default): string {

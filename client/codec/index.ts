@@ -11,4 +11,7 @@ export {
 } from "./layout.js";
 export { createObfuscator, type Obfuscator } from "./obfuscator.js";
 export { decodeSnowflake, type SnowflakeFields, snowflakeRange } from "./snowflake.js";
+export { previewTemplate, type TemplatePreview } from "./template/preview.js";
+export type { TemplatedSequence, TemplateSpec } from "./template/spec.js";
+export { createTemplate, type ParsedText, type Template } from "./template/template.js";
 export { inspectUuid, type UuidFields } from "./uuid.js";

@@ -1,0 +1,52 @@
+// Finds a template's tokens in a text.
+import { type Alphabet, DECIMAL, digitClass, LOOK_ALIKES } from "./alphabets.js";
+import { DATE_TOKENS } from "./periods.js";
+import type { Checked } from "./rules.js";
+import type { Token } from "./tokens.js";
+
+/** In bytes of UTF-8, so no scope has more characters. */
+export const MAX_SCOPE_LENGTH = 128;
+/** Bounds the time of a match. No template gives half as many characters. */
+const MAX_TEXT_LENGTH = 1024;
+
+export function isScope(scope: unknown): boolean {
+  return (
+    typeof scope === "string" &&
+    !/[\p{Cc}\p{Cs}]/u.test(scope) &&
+    new TextEncoder().encode(scope).length <= MAX_SCOPE_LENGTH
+  );
+}
+
+/** Gives what a text has for each token, in their order, or nothing if it has another form. */
+export function createReader(template: Checked): (text: string) => string[] | undefined {
+  const groups = template.tokens.map((token) => `(${patternOf(token, template)})`);
+  // Spaces around a text are dropped, unless they can be part of its scope.
+  const pattern = new RegExp(
+    `^\\s*?${groups.join("")}\\s*$`,
+    // Where case has a value, "CUS_" shows that the number's case is lost too.
+    template.number.alphabet.forgiving ? "i" : "",
+  );
+  return (text) => (text.length > MAX_TEXT_LENGTH ? undefined : pattern.exec(text)?.slice(1));
+}
+
+function patternOf(token: Token, { number, shortest, longest }: Checked): string {
+  const { alphabet } = number;
+  switch (token.kind) {
+    case "literal":
+      return literalPattern(token.source, alphabet);
+    case "number":
+      return `${digitClass(alphabet)}{${shortest},${longest}}`;
+    case "check":
+      return digitClass(alphabet);
+    case "date":
+      return `${digitClass(DECIMAL)}{${DATE_TOKENS[token.name]}}`;
+    case "scope":
+      return `[^\\0-\\x1f\\x7f-\\x9f]{0,${MAX_SCOPE_LENGTH}}`;
+  }
+}
+
+function literalPattern(literal: string, { forgiving }: Alphabet): string {
+  const escaped = literal.replace(/[\\^$.*+?()[\]|]/g, "\\$&");
+  if (!forgiving) return escaped;
+  return escaped.replace(/[01]/g, (digit) => `[${digit}${LOOK_ALIKES[digit] ?? ""}]`);
+}

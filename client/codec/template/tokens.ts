@@ -1,0 +1,80 @@
+// Splits a template into its tokens. Whether they make sense together is for rules.ts to say.
+import { TicketdError } from "../../common/errors.js";
+import { type Alphabet, BASE32, BASE62, DECIMAL } from "./alphabets.js";
+import { DATE_TOKENS, type DateToken } from "./periods.js";
+
+const MAX_TEMPLATE_LENGTH = 128;
+const MAX_WIDTH = 32;
+
+export interface NumberToken {
+  readonly kind: "number";
+  readonly alphabet: Alphabet;
+  readonly secret: boolean;
+  /** The least number of digits; of a secret, the only one. */
+  readonly width: number;
+}
+
+type Meaning =
+  NumberToken | { readonly kind: "date"; readonly name: DateToken } | { readonly kind: PlainKind };
+type PlainKind = "literal" | "check" | "scope";
+
+/** `source` is the token as the template has it, from the index `at`. */
+export type Token = Meaning & { readonly source: string; readonly at: number };
+
+/** A secret is by default wide enough for any ID. */
+const NUMBERS = new Map<string, NumberToken>([
+  ["n", { kind: "number", alphabet: DECIMAL, secret: false, width: 1 }],
+  ["base62", { kind: "number", alphabet: BASE62, secret: false, width: 1 }],
+  ["base32", { kind: "number", alphabet: BASE32, secret: false, width: 1 }],
+  ["secret62", { kind: "number", alphabet: BASE62, secret: true, width: 11 }],
+  ["secret32", { kind: "number", alphabet: BASE32, secret: true, width: 13 }],
+]);
+const NAMES = [...NUMBERS.keys(), "check", ...Object.keys(DATE_TOKENS), "scope"];
+
+/** `at` is the index of the fault, where it has one. */
+export function templateError(template: string, why: string, at?: number): TicketdError {
+  const place =
+    at === undefined ? "" : `, at character ${Array.from(template.slice(0, at)).length + 1}`;
+  const shown = JSON.stringify(template.slice(0, MAX_TEMPLATE_LENGTH));
+  return new TicketdError("INVALID_DEFINITION", `template ${shown}${place}: ${why}`);
+}
+
+export function tokensOf(template: string): Token[] {
+  const refuse = (why: string, at?: number) => templateError(template, why, at);
+  if (template.length > MAX_TEMPLATE_LENGTH) {
+    throw refuse(`it has ${template.length} characters, and the limit is ${MAX_TEMPLATE_LENGTH}`);
+  }
+  const unseen = template.search(/[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/u);
+  if (unseen >= 0) throw refuse("that is a control character, which nobody could type", unseen);
+  const space = template.search(/^\s|\s$/);
+  if (space >= 0) throw refuse("a text cannot start or end with a space. Take it out", space);
+  return Array.from(template.matchAll(/\{([^{}]*)\}|[^{}]+|[{}]/g), (match) => {
+    const { 0: source, 1: inside, index: at } = match;
+    if (source === "{") throw refuse('this "{" has no "}"', at);
+    if (source === "}") throw refuse('this "}" has no "{"', at);
+    const meaning = inside === undefined ? { kind: "literal" as const } : meaningOf(inside);
+    if (typeof meaning === "string") throw refuse(`${source} ${meaning}`, at);
+    return { ...meaning, source, at };
+  });
+}
+
+/** Gives a string if the token is wrong, which says why. */
+function meaningOf(inside: string): Meaning | string {
+  const [name = "", width] = inside.split(/:(.*)/);
+  if (!NAMES.includes(name)) {
+    const tidied = name.trim().toLowerCase();
+    return NAMES.includes(tidied)
+      ? `is not a token. Did you mean {${tidied}}?`
+      : `is not a token. Those are ${NAMES.map((known) => `{${known}}`).join(" ")}`;
+  }
+  const number = NUMBERS.get(name);
+  if (width === undefined) {
+    if (name === "check" || name === "scope") return { kind: name };
+    return number ?? { kind: "date", name: name as DateToken };
+  }
+  if (!number) return `takes no width. Write {${name}}`;
+  // FF1 needs two halves.
+  const least = number.secret ? 2 : 1;
+  const fits = /^\d+$/.test(width) && Number(width) >= least && Number(width) <= MAX_WIDTH;
+  return fits ? { ...number, width: Number(width) } : `needs a width from ${least} to ${MAX_WIDTH}`;
+}
