@@ -101,8 +101,9 @@ describe("Snowflake", () => {
     const plain = layoutOf({ preset: "sonyflake", tickMs: 1, counterFirst: false });
     expect(Object.keys(plain)).toEqual(["epochMs", "bits"]);
     expect(layoutOf({ tick: { seconds: 0n, nanos: 10_000_000 } }).tickMs).toBe(10);
+    expect(layoutOf({ tickMs: 1000 }).tickMs).toBe(1000);
     for (const tickMs of [0, 1.5, 101, NaN]) {
-      expect(() => layoutOf({ tickMs })).toThrow(/from 1ms to 100ms/);
+      expect(() => layoutOf({ tickMs }, 63)).toThrow(/from 1ms to 100ms/);
     }
   });
 
