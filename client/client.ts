@@ -1,7 +1,19 @@
-import { IdServiceService } from "../proto/index.js";
+import {
+  type AssignRequest,
+  IdServiceService,
+  type IdText,
+  type ListNumbersResponse,
+  type NumberEntry,
+  NumberServiceService,
+  type ScopedId,
+} from "../proto/index.js";
 import { Admin } from "./admin/admin.js";
 import { Batcher } from "./batching/batcher.js";
-import { type CallOptions, closed } from "./batching/pending-call.js";
+import { ItemBatcher } from "./batching/item-batcher.js";
+import { type BatchSource, drawLargeBatch } from "./batching/large-batch.js";
+import { type CallOptions, callOptionsIn, closed } from "./batching/pending-call.js";
+import { SequenceBatchers } from "./batching/sequence-batchers.js";
+import { UnaryCalls } from "./batching/unary-calls.js";
 import type { SnowflakeFields } from "./codec/snowflake.js";
 import { type DrawnBlocks, idsOf } from "./common/blocks/block.js";
 import type { TicketdError } from "./common/errors.js";
@@ -12,27 +24,41 @@ import {
   DEFAULT_SEQUENCE,
   MAX_BLOCKS_COUNT,
   MAX_ID,
+  MAX_ITEMS,
 } from "./common/limits.js";
 import type { Dial } from "./failover/channel.js";
+import { Pickers } from "./failover/pickers.js";
 import { RetryBudget } from "./failover/retry-budget.js";
 import { ServerList } from "./failover/server-list.js";
 import { type Failover, ServerPicker } from "./failover/server-picker.js";
+import { StopCount } from "./failover/stop-count.js";
+import { systemPlatform as platform } from "./failover/system-platform.js";
 import { accessOf } from "./grpc/access.js";
 import { GrpcChannel } from "./grpc/grpc-channel.js";
-import { type BatchSource, drawLargeBatch } from "./batching/large-batch.js";
-import { type ClientOptions, settingsOf } from "./options.js";
+import { ASSIGN, type Assignment, nextTextOf } from "./numbers/items.js";
+import {
+  type AssignOptions,
+  assignRequestOf,
+  checkPlace,
+  findRequestOf,
+  type LedgerPage,
+  type LedgerPlace,
+  type NumberQuery,
+} from "./numbers/ledger.js";
+import { type ParsedText, type ParseOptions, parseText, toTexts } from "./numbers/texts.js";
+import { type ClientOptions, type Settings, settingsOf } from "./options.js";
 import { Prefetch } from "./prefetch/prefetch.js";
 import type { PrefetchOptions } from "./prefetch/prefetch-options.js";
-import { systemPlatform as platform } from "./failover/system-platform.js";
-import { UnaryCalls } from "./batching/unary-calls.js";
 
 /** The most IDs in one `nextBatch`: about 400 MB as an array. */
 const MAX_BATCH = 10_000_000;
 /** Admin calls wait on every node, so they are given longer than IDs before a second is sent. */
 const UNARY_HEDGE_MS = 1000;
-/** Past this many, the oldest name is forgotten, and learned again from its next answer. */
-const MAX_ORDERED_NAMES = 10_000;
-const ORDERED: DrawnBlocks = { blocks: [], maxAgeMs: 0, ordered: true };
+
+export interface BlocksOptions extends CallOptions {
+  /** The IDs will be cached. An ordered sequence then refuses, and a quota is waited for. */
+  forCache?: boolean;
+}
 
 /** Gets IDs from a fleet of servers. Every failure is a `TicketdError`. */
 export class Client {
@@ -40,34 +66,48 @@ export class Client {
   readonly #failover: Failover;
   readonly #unary: UnaryCalls;
   readonly #timeoutMs: number;
-  readonly #hedgeAfterMs: number;
-  readonly #batchers = new Map<string, Batcher>();
+  readonly #ids: SequenceBatchers<Batcher>;
+  readonly #cachedIds: SequenceBatchers<Batcher>;
+  readonly #texts: SequenceBatchers<ItemBatcher<null, IdText>>;
+  readonly #numbers: SequenceBatchers<ItemBatcher<AssignRequest, Assignment>>;
   readonly #prefetches = new Set<Prefetch>();
-  readonly #routesBySequence: boolean;
-  /** The sequences that an answer has called ordered. */
-  readonly #ordered = new Set<string>();
   #closed: TicketdError | undefined;
 
   /** Use `createClient`. */
-  constructor(options: ClientOptions) {
-    const settings = settingsOf(options);
-    this.#timeoutMs = settings.timeoutMs;
-    this.#hedgeAfterMs = settings.hedgeAfterMs;
-    this.#routesBySequence = settings.routing === "by-sequence";
-    const access = accessOf(settings);
-    const dial: Dial = (name, ip) => new GrpcChannel(name, ip, access);
+  constructor(settings: Settings, dial: Dial) {
+    const { timeoutMs, hedgeAfterMs, clusterId, followCluster, onWarning } = settings;
     const list = new ServerList({
       platform,
       dial,
-      clusterId: settings.clusterId,
-      graceMs: this.#hedgeAfterMs,
+      clusterId,
+      followCluster,
+      graceMs: hedgeAfterMs,
       // Later, so that what the listener throws or calls does not upset the request in hand.
-      onStranger: (warning) => void Promise.resolve(warning).then(settings.onWarning),
+      onStranger: (warning) => void Promise.resolve(warning).then(onWarning),
     });
-    list.set(options.servers);
-    this.#failover = { platform, list, budget: new RetryBudget() };
-    const unaryHedgeMs = Math.min(UNARY_HEDGE_MS, Math.ceil(this.#timeoutMs / 4));
-    this.#unary = new UnaryCalls(new ServerPicker(this.#failover, unaryHedgeMs), this.#timeoutMs);
+    list.set(settings.servers, settings.fallbackServers);
+    const failover = { platform, list, budget: new RetryBudget(), stops: new StopCount(platform) };
+    const pickers = new Pickers(failover, settings);
+    const idBatcher = (forCache?: true) => (sequence: string, onIdle: () => void) =>
+      new Batcher({ sequence, forCache }, { picker: pickers.of(sequence), timeoutMs, onIdle });
+    this.#ids = new SequenceBatchers(idBatcher());
+    this.#cachedIds = new SequenceBatchers(idBatcher(true));
+    this.#texts = new SequenceBatchers((sequence, onIdle) => {
+      const picker = pickers.of(sequence);
+      const kind = { method: "nextText", sequence, timeoutMs };
+      return new ItemBatcher(nextTextOf(sequence, picker), { kind, picker, onIdle });
+    });
+    this.#numbers = new SequenceBatchers((sequence, onIdle) => {
+      const picker = pickers.of(sequence);
+      // Servers that assign in one scope at once race each other.
+      picker.routeBySequence();
+      const kind = { method: "assign", sequence, timeoutMs };
+      return new ItemBatcher(ASSIGN, { kind, picker, onIdle });
+    });
+    const unaryHedgeMs = Math.min(UNARY_HEDGE_MS, Math.ceil(timeoutMs / 4));
+    this.#unary = new UnaryCalls(new ServerPicker(failover, unaryHedgeMs), timeoutMs);
+    this.#failover = failover;
+    this.#timeoutMs = timeoutMs;
     this.admin = new Admin(this.#unary);
   }
 
@@ -80,7 +120,7 @@ export class Client {
   next(sequence: string = DEFAULT_SEQUENCE, options?: CallOptions): Promise<bigint> {
     // Not an async function, which would cost a second promise.
     try {
-      return this.#batcher(sequence).next(options);
+      return this.#ids.of(sequence).next(options);
     } catch (error) {
       return Promise.reject(error as TicketdError);
     }
@@ -95,12 +135,15 @@ export class Client {
    * As `nextBatch`, but as blocks, and with what the server says about keeping them. The blocks of
    * one request increase. Those of a call that took several requests may interleave.
    */
-  async nextBlocks(sequence: string, count: number, options?: CallOptions): Promise<DrawnBlocks> {
+  async nextBlocks(sequence: string, count: number, options?: BlocksOptions): Promise<DrawnBlocks> {
     checkCount(count, MAX_BATCH);
-    if (count <= MAX_BLOCKS_COUNT) return await this.#batcher(sequence).draw(count, options);
+    const within = options && callOptionsIn(options, "forCache");
+    const batchers = options?.forCache ? this.#cachedIds : this.#ids;
+    if (count <= MAX_BLOCKS_COUNT) return await batchers.of(sequence).draw(count, within);
     const source: BatchSource = {
-      draw: (part, within) => this.#batcher(sequence).draw(part, within),
-      getSequence: (within) => this.admin.getSequence(sequence, within),
+      draw: (part, partOptions) => batchers.of(sequence).draw(part, partOptions),
+      getSequence: (lookup) => this.admin.getSequence(sequence, lookup),
+      stops: this.#failover.stops,
     };
     const timeoutMs = options?.timeoutMs ?? this.#timeoutMs;
     return await drawLargeBatch(source, count, { signal: options?.signal, timeoutMs });
@@ -115,20 +158,80 @@ export class Client {
     checkName(sequence);
     const prefetch: Prefetch = new Prefetch(
       {
-        sequence,
-        timeoutMs: this.#timeoutMs,
-        // No IDs are spent on learning what is known already.
-        draw: async (count, signal) =>
-          this.#ordered.has(sequence)
-            ? ORDERED
-            : await this.#batcher(sequence).draw(count, { signal }),
-        describe: () => this.#batcher(sequence).describe(),
+        kind: { method: "prefetch", sequence, timeoutMs: this.#timeoutMs },
+        stops: this.#failover.stops,
+        draw: (count, signal) => this.#cachedIds.of(sequence).drawUpTo(count, { signal }),
+        describe: () => this.#cachedIds.of(sequence).describe(),
         onClose: () => this.#prefetches.delete(prefetch),
       },
       options,
     );
     this.#prefetches.add(prefetch);
     return prefetch;
+  }
+
+  /** One fresh ID, with its text in the sequence's template. */
+  async nextText(sequence: string, options?: CallOptions): Promise<IdText> {
+    return await this.#texts.of(sequence).add(null, options);
+  }
+
+  /** Writes an ID in its sequence's template. A gapless number may need its scope and period. */
+  async toText(sequence: string, id: bigint | ScopedId, options?: CallOptions): Promise<string> {
+    return (await this.toTexts(sequence, [id], options))[0] as string;
+  }
+
+  /** As `toText`, for any number of IDs. `options` hold for each request that it takes. */
+  toTexts(
+    sequence: string,
+    ids: readonly (bigint | ScopedId)[],
+    options?: CallOptions,
+  ): Promise<string[]> {
+    return toTexts(this.#unary, sequence, ids, options);
+  }
+
+  /** The inverse of `toText`. It does not say whether the ID has been given out. */
+  parseText(sequence: string, text: string, options?: ParseOptions): Promise<ParsedText> {
+    return parseText(this.#unary, sequence, text, options);
+  }
+
+  /** The key's number in a gapless sequence: its scope's next, or the one that it has already. */
+  async assign(sequence: string, what: AssignOptions, options?: CallOptions): Promise<Assignment> {
+    const request = assignRequestOf(sequence, what);
+    return await this.#numbers.of(sequence).add(request, options);
+  }
+
+  /** The entry of a key or of a number, or UNKNOWN_NUMBER. It assigns nothing. */
+  async findNumber(sequence: string, by: NumberQuery, options?: CallOptions): Promise<NumberEntry> {
+    const request = findRequestOf(sequence, by);
+    const { entry } = await this.#unary.call(NumberServiceService.findNumber, request, options);
+    return entry as NumberEntry;
+  }
+
+  /** The entries in order, of every scope and period unless one is given. `options` hold for each page. */
+  async *listNumbers(
+    sequence: string,
+    place: LedgerPlace = {},
+    options?: CallOptions,
+  ): AsyncGenerator<NumberEntry, void> {
+    let pageToken = "";
+    do {
+      const page = await this.listNumbersPage(sequence, { ...place, pageToken }, options);
+      yield* page.entries;
+      pageToken = page.nextPageToken;
+    } while (pageToken !== "");
+  }
+
+  /** One page of `listNumbers`. `nextPageToken` is empty on the last. */
+  async listNumbersPage(
+    sequence: string,
+    page: LedgerPage = {},
+    options?: CallOptions,
+  ): Promise<ListNumbersResponse> {
+    checkName(sequence);
+    checkPlace(page, "pageSize", "pageToken");
+    const { pageSize = MAX_ITEMS, pageToken = "" } = page;
+    const request = { ...page, sequence, pageSize, pageToken };
+    return await this.#unary.call(NumberServiceService.listNumbers, request, options);
   }
 
   /** Splits a Snowflake ID by its sequence's layout. `ticketd/codec` does it without a server. */
@@ -139,50 +242,27 @@ export class Client {
     return fields as SnowflakeFields;
   }
 
-  /** Replaces the list of servers. Calls under way are not disturbed. */
-  setServers(servers: readonly string[]): void {
+  /** Replaces the servers, and the fallbacks if those are given. Calls under way are not disturbed. */
+  setServers(servers: readonly string[], fallbackServers?: readonly string[]): void {
     if (this.#closed) throw this.#closed;
-    this.#failover.list.set(servers);
+    this.#failover.list.set(servers, fallbackServers);
   }
 
   /** Fails the calls that wait, closes its prefetches, and lets go of every connection. */
   close(): Promise<void> {
     this.#closed ??= closed("client");
     for (const prefetch of this.#prefetches) prefetch.close();
-    for (const batcher of this.#batchers.values()) batcher.close(this.#closed);
-    this.#batchers.clear();
-    this.#unary.close(this.#closed);
+    for (const calls of [this.#ids, this.#cachedIds, this.#texts, this.#numbers, this.#unary]) {
+      calls.close(this.#closed);
+    }
     this.#failover.list.close();
     return Promise.resolve();
-  }
-
-  #batcher(sequence: string): Batcher {
-    let batcher = this.#batchers.get(sequence);
-    if (batcher) return batcher;
-    if (this.#closed) throw this.#closed;
-    checkName(sequence);
-    const picker = new ServerPicker(this.#failover, this.#hedgeAfterMs);
-    if (this.#routesBySequence || this.#ordered.has(sequence)) picker.routeBy(sequence);
-    batcher = new Batcher(sequence, {
-      picker,
-      onOrdered: () => {
-        picker.routeBy(sequence);
-        this.#rememberOrdered(sequence);
-      },
-      timeoutMs: this.#timeoutMs,
-      onIdle: () => this.#batchers.delete(sequence),
-    });
-    this.#batchers.set(sequence, batcher);
-    return batcher;
-  }
-
-  #rememberOrdered(sequence: string): void {
-    const [oldest = ""] = this.#ordered.add(sequence);
-    if (this.#ordered.size > MAX_ORDERED_NAMES) this.#ordered.delete(oldest);
   }
 }
 
 /** Connects on first use. It throws only if the options are wrong. */
 export function createClient(options: ClientOptions): Client {
-  return new Client(options);
+  const settings = settingsOf(options);
+  const access = accessOf(settings);
+  return new Client(settings, (name, ip) => new GrpcChannel(name, ip, access));
 }

@@ -2,12 +2,14 @@ import { isIP } from "node:net";
 import * as v from "valibot";
 import type { TicketdError } from "./common/errors.js";
 import { isToken } from "./common/limits.js";
-import { checkOptions, listener, numberFrom, optionsOf } from "./common/option-checks.js";
+import { checkOptions, listener, optionsOf, waitFrom } from "./common/option-checks.js";
 import type { TlsOptions } from "./grpc/access.js";
 
 export interface ClientOptions {
   /** `HOST:PORT` each. A name with several addresses counts as that many servers. */
   servers: readonly string[];
+  /** Used only while none of `servers` can serve, such as those of another region. */
+  fallbackServers?: readonly string[];
   token?: string;
   tls?: boolean | TlsOptions;
   /** The longest a call takes, failover included, unless it says otherwise. Default 5,000. */
@@ -16,6 +18,8 @@ export interface ClientOptions {
   hedgeAfterMs?: number;
   /** The only cluster to take IDs from, as `ticketd status` shows it. Default: the servers' own. */
   clusterId?: string;
+  /** For tests: follows servers that come back as another cluster, whose IDs repeat the first one's. */
+  followCluster?: boolean;
   /**
    * "by-sequence" sends each sequence to one server, for as long as that is well. Ordered sequences
    * are always sent so. Default "round-robin".
@@ -39,6 +43,8 @@ const pem = v.custom<string | Buffer>(
   "must be PEM, as a string or a Buffer",
 );
 
+const addresses = v.message(v.array(v.string()), 'must be an array such as ["ids-a:50051"]');
+
 const TLS = optionsOf({
   ca: v.optional(
     v.pipe(
@@ -61,7 +67,8 @@ const TLS = optionsOf({
 });
 
 const CLIENT = optionsOf({
-  servers: v.message(v.array(v.string()), 'must be addresses, such as ["ids-a:50051"]'),
+  servers: addresses,
+  fallbackServers: v.optional(addresses),
   // Checked here, because grpc-js would quote a bad value in its error.
   token: v.optional(
     v.message(
@@ -73,12 +80,13 @@ const CLIENT = optionsOf({
     v.lazy((input) => (typeof input === "boolean" ? v.boolean() : TLS)),
     false,
   ),
-  timeoutMs: v.nullish(numberFrom(1), 5000),
-  hedgeAfterMs: v.nullish(numberFrom(1), 100),
+  timeoutMs: v.nullish(waitFrom(1), 5000),
+  hedgeAfterMs: v.nullish(waitFrom(1), 100),
   // An empty one is refused: a variable that was never set must not turn the check off.
   clusterId: v.optional(
     lowerCase(isToken, "must be the id that `ticketd status` shows, or be left out"),
   ),
+  followCluster: v.optional(v.boolean("must be true or false")),
   routing: v.optional(
     v.picklist(
       ["round-robin", "by-sequence"],
@@ -89,4 +97,6 @@ const CLIENT = optionsOf({
 } satisfies Record<keyof ClientOptions, v.GenericSchema>);
 
 /** The options, tidied and with their defaults. */
+export type Settings = v.InferOutput<typeof CLIENT>;
+
 export const settingsOf = (options: ClientOptions) => checkOptions(CLIENT, options);

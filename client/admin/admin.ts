@@ -1,80 +1,99 @@
 import {
   AdminServiceService as methods,
-  type AutoIncrementOptions,
-  DatingPeriod,
   type GetStatusResponse,
-  type OrderedOptions,
-  Sequence,
-  type SnowflakeOptions,
-  type UpdateSequenceRequest,
+  type NumberAdvance,
+  type Sequence,
   type UpdateSequenceResponse,
 } from "../../proto/index.js";
-import type { CallOptions } from "../batching/pending-call.js";
+import { type CallOptions, callOptionsIn } from "../batching/pending-call.js";
+import { inRequests } from "../batching/request-size.js";
+import type { UnaryCalls } from "../batching/unary-calls.js";
 import { TicketdError } from "../common/errors.js";
 import { checkId, checkName, MAX_ID } from "../common/limits.js";
-import type { UnaryCalls } from "../batching/unary-calls.js";
-
-/** A name and one strategy. `{}` takes that strategy's defaults. */
-export type SequenceOptions = { name: string } & (
-  | { snowflake: Partial<SnowflakeOptions>; autoIncrement?: undefined; ordered?: undefined }
-  | { autoIncrement: AutoIncrementOptions; snowflake?: undefined; ordered?: undefined }
-  | { ordered: OrderedOptions; snowflake?: undefined; autoIncrement?: undefined }
-);
-
-/** `max`, `workers`, `headroom` and `retired`. What is left out stays as it is. */
-export type SequenceChanges = Omit<UpdateSequenceRequest, "name">;
+import { bytesOfTexts } from "../numbers/items.js";
+import { checkPlace } from "../numbers/ledger.js";
+import {
+  secretOf,
+  type SequenceChanges,
+  sequenceOf,
+  type SequenceOptions,
+  updateOf,
+} from "./definition.js";
 
 export interface ListOptions extends CallOptions {
   /** Lists retired sequences too. */
   includeRetired?: boolean;
 }
 
-/** The encoder would take a number that has lost digits, and throws its own error out of range. */
-function checkIds(fields: { start?: bigint; max?: bigint; headroom?: bigint } = {}): void {
-  for (const field of ["start", "max", "headroom"] as const) {
-    checkId(fields[field] ?? 0n, MAX_ID, field);
-  }
+interface JumpOptions extends CallOptions {
+  /** Gives the answer or the refusal that the call would get, and changes nothing. */
+  dryRun?: boolean;
+  /** Needed for a jump that leaves under a tenth of the range. */
+  confirmJump?: boolean;
 }
 
-/** Refuses what would not reach the server as it was meant. The server judges the rest. */
-function checkDefinition(definition: SequenceOptions): void {
-  checkName(definition.name, "name");
-  checkIds(definition.autoIncrement ?? definition.ordered);
-  // A layout of the codec compiles here, and would lose its tick and its epoch for good.
-  if (definition.snowflake && "tickMs" in definition.snowflake) {
-    throw new TicketdError(
-      "INVALID_DEFINITION",
-      "a sequence takes `tick: { seconds: 0n, nanos: 10_000_000 }` and `epoch`, a Date, in place " +
-        "of a layout's tickMs and epochMs",
-    );
-  }
-  const dated = definition.ordered?.dated;
-  if (dated && !(typeof dated.period === "number" && dated.period in DatingPeriod)) {
-    throw new TicketdError(
-      "INVALID_DEFINITION",
-      "dated.period must be DatingPeriod.DATING_PERIOD_DAY, DATING_PERIOD_MONTH or DATING_PERIOD_YEAR",
-    );
+export interface CreateOptions extends JumpOptions {
+  /** Advances it past this in the same step. */
+  past?: bigint;
+  /** The key of the template's secret: 16, 24 or 32 bytes. Default: a random one. */
+  secret?: Uint8Array;
+}
+
+export interface AdvanceOptions extends JumpOptions {
+  /** Opens a closed sequence. It is the operator's word that nothing higher was given out. */
+  reopen?: boolean;
+}
+
+const JUMP = ["dryRun", "confirmJump"];
+
+const anyGiven = (...fields: unknown[]) => fields.some((one) => one !== undefined && one !== false);
+
+/** Makes an error that names a row of a part name that row of the whole list. */
+function renumbered(error: unknown, rowsBefore: number): unknown {
+  if (!(error instanceof TicketdError)) return error;
+  const message = error.message.replace(
+    /^row (\d+)/,
+    (_, row) => `row ${Number(row) + rowsBefore}`,
+  );
+  return new TicketdError(error.reason, message, error);
+}
+
+function checkAdvance(advance: NumberAdvance, at: number): void {
+  try {
+    checkPlace(advance, "past");
+    checkId(advance.past, MAX_ID, "past");
+  } catch (error) {
+    const { reason, message } = error as TicketdError;
+    throw new TicketdError(reason, `row ${at + 1}: ${message}`);
   }
 }
 
 /** The calls of `AdminService`. Each is safe to repeat, and fails over like any other. */
 export class Admin {
-  readonly #calls: UnaryCalls;
+  readonly #calls: Pick<UnaryCalls, "call">;
 
   /** Use `client.admin`. */
-  constructor(calls: UnaryCalls) {
+  constructor(calls: Pick<UnaryCalls, "call">) {
     this.#calls = calls;
   }
 
-  /** Succeeds too if the sequence exists with the same definition; `created` is then false. */
+  /**
+   * Succeeds too if the sequence exists with the same definition; `created` is then false, and
+   * `changedSince` names the settings that have changed since.
+   */
   async createSequence(
     definition: SequenceOptions,
-    options?: CallOptions,
-  ): Promise<{ sequence: Sequence; created: boolean }> {
-    checkDefinition(definition);
-    const request = { sequence: Sequence.fromPartial(definition) };
-    const { sequence, created } = await this.#calls.call(methods.createSequence, request, options);
-    return { sequence: sequence as Sequence, created };
+    options?: CreateOptions,
+  ): Promise<{ sequence: Sequence; created: boolean; changedSince?: string }> {
+    const { past, secret, dryRun, confirmJump } = options ?? {};
+    checkId(past ?? 0n, MAX_ID, "past");
+    const response = await this.#calls.call(
+      methods.createSequence,
+      { sequence: sequenceOf(definition), past, secret: secretOf(secret), dryRun, confirmJump },
+      callOptionsIn(options, "past", "secret", ...JUMP),
+      anyGiven(definition.gapless, definition.template, past, secret, dryRun),
+    );
+    return { ...response, sequence: response.sequence as Sequence };
   }
 
   async getSequence(name: string, options?: CallOptions): Promise<Sequence> {
@@ -82,13 +101,21 @@ export class Admin {
     return (await this.#calls.call(methods.getSequence, { name }, options)).sequence as Sequence;
   }
 
+  /** The key of the secret in the sequence's template, if it has one. It needs admin rights. */
+  async getSecret(name: string, options?: CallOptions): Promise<Uint8Array | undefined> {
+    checkName(name, "name");
+    const request = { name, includeSecret: true };
+    return (await this.#calls.call(methods.getSequence, request, options, true)).secret;
+  }
+
   /** Every sequence, in name order. `options` hold for each page. */
   async listSequences(options?: ListOptions): Promise<Sequence[]> {
+    const within = callOptionsIn(options, "includeRetired");
     const sequences: Sequence[] = [];
     let pageToken = "";
     do {
       const request = { pageSize: 1000, pageToken, includeRetired: options?.includeRetired };
-      const page = await this.#calls.call(methods.listSequences, request, options);
+      const page = await this.#calls.call(methods.listSequences, request, within);
       sequences.push(...page.sequences);
       pageToken = page.nextPageToken;
     } while (pageToken !== "");
@@ -96,11 +123,51 @@ export class Admin {
   }
 
   /** Servers drop lower IDs within 10 s. IDs that clients have cached are not recalled. */
-  async advanceSequence(name: string, past: bigint, options?: CallOptions): Promise<Sequence> {
+  async advanceSequence(name: string, past: bigint, options?: AdvanceOptions): Promise<Sequence> {
     checkName(name, "name");
     checkId(past, MAX_ID, "past");
-    const { sequence } = await this.#calls.call(methods.advanceSequence, { name, past }, options);
+    const { reopen, dryRun, confirmJump } = options ?? {};
+    const { sequence } = await this.#calls.call(
+      methods.advanceSequence,
+      { name, past, reopen, dryRun, confirmJump },
+      callOptionsIn(options, "reopen", ...JUMP),
+      anyGiven(reopen, dryRun),
+    );
     return sequence as Sequence;
+  }
+
+  /**
+   * Moves scopes of a gapless sequence past a number each. A bad row is named before anything changes.
+   * A long list takes several requests, and `options` hold for each.
+   */
+  async advanceNumbers(
+    name: string,
+    rows: readonly NumberAdvance[],
+    options?: AdvanceOptions,
+  ): Promise<{ sequence: Sequence; advanced: number }> {
+    checkName(name, "name");
+    rows.forEach(checkAdvance);
+    const within = callOptionsIn(options, "reopen", ...JUMP);
+    const parts = inRequests(rows, ({ scope, date }) => bytesOfTexts(scope, date));
+    const sendAll = async (dryRun: boolean | undefined) => {
+      let [rowsBefore, advanced] = [0, 0];
+      let sequence: Sequence | undefined;
+      for (const advances of parts) {
+        const reopen = advances === parts.at(-1) ? options?.reopen : undefined;
+        const request = { name, advances, reopen, dryRun, confirmJump: options?.confirmJump };
+        try {
+          const response = await this.#calls.call(methods.advanceNumbers, request, within);
+          sequence = response.sequence;
+          advanced += response.advanced;
+        } catch (error) {
+          throw renumbered(error, rowsBefore);
+        }
+        rowsBefore += advances.length;
+      }
+      return { sequence: sequence as Sequence, advanced };
+    };
+    if (parts.length > 1 && !options?.dryRun) await sendAll(true);
+    return await sendAll(options?.dryRun);
   }
 
   /** Changes settings, or retires a sequence. It needs every node. Servers follow within 10 s. */
@@ -109,10 +176,18 @@ export class Admin {
     changes: SequenceChanges,
     options?: CallOptions,
   ): Promise<UpdateSequenceResponse & { sequence: Sequence }> {
-    checkName(name, "name");
-    checkIds(changes);
-    const response = await this.#calls.call(methods.updateSequence, { ...changes, name }, options);
+    const response = await this.#calls.call(
+      methods.updateSequence,
+      updateOf(name, changes),
+      options,
+      anyGiven(changes.template, changes.secret, changes.dryRun),
+    );
     return { ...response, sequence: response.sequence as Sequence };
+  }
+
+  /** Ends the hold on new names that a recovery with no survivor begins. */
+  allowNewSequences(options?: CallOptions): Promise<{ changed: boolean }> {
+    return this.#calls.call(methods.allowNewSequences, {}, options);
   }
 
   /** What one of the servers knows. To choose which, make a client for it alone. */

@@ -1,10 +1,23 @@
 import type { DrawnBlocks } from "../common/blocks/block.js";
-import type { TicketdError } from "../common/errors.js";
-import { clearInterval, setInterval } from "../common/real-time.js";
+import { TicketdError } from "../common/errors.js";
+import {
+  clearInterval,
+  clearTimeout,
+  performance,
+  setInterval,
+  setTimeout,
+} from "../common/real-time.js";
+import type { BlockStream, StreamSubject } from "../failover/channel.js";
 import { HedgedRequest } from "../failover/hedged-request.js";
 import type { ServerPicker } from "../failover/server-picker.js";
 import { AnswerPacer, MIN_OVERLAP } from "./answer-pacer.js";
-import { PendingCall, type CallOptions, MAX_WAITING_CALLS, tooManyCalls } from "./pending-call.js";
+import {
+  type CallKind,
+  type CallOptions,
+  MAX_WAITING_CALLS,
+  PendingCall,
+  tooManyCalls,
+} from "./pending-call.js";
 import { CallQueue } from "./call-queue.js";
 import { Deadlines } from "./deadlines.js";
 import { type BatchedCall, BulkCall } from "./distribute.js";
@@ -14,6 +27,8 @@ import { StreamPool } from "./stream-pool.js";
 const IDLE_CHECK_MS = 500;
 /** A request of no more IDs than this is hedged as usual, however small the range. */
 const CHEAP_COUNT = 100;
+/** For a refusal by a quota that names no time. */
+const QUOTA_WAIT_MS = 100;
 const RESOLVED = Promise.resolve();
 
 /** A request that is under way, and the calls that it has yet to answer. */
@@ -22,11 +37,14 @@ interface OpenRequest {
   readonly hedged: HedgedRequest<DrawnBlocks>;
 }
 
+function longestWaitMs(calls: readonly BatchedCall[]): number {
+  const lastMs = calls.reduce((ms, call) => (call.settled ? ms : Math.max(ms, call.deadlineMs)), 0);
+  return Math.max(1, Math.floor(lastMs - performance.now()));
+}
+
 export interface BatcherOptions {
   readonly picker: ServerPicker;
   readonly timeoutMs: number;
-  /** An answer has said that the sequence is ordered. It is called once. */
-  readonly onOrdered: () => void;
   /** It has closed itself, having had no calls for a while. */
   readonly onIdle: () => void;
 }
@@ -40,7 +58,9 @@ export interface BatcherOptions {
  * each costs a round on the nodes' disks, whatever its size.
  */
 export class Batcher {
+  readonly #subject: StreamSubject;
   readonly #options: BatcherOptions;
+  readonly #kinds: Record<"next" | "nextBlocks", CallKind>;
   readonly #streams: StreamPool;
   readonly #waiting = new CallQueue();
   readonly #pacer = new AnswerPacer((call) => this.#waiting.push(call));
@@ -53,35 +73,59 @@ export class Batcher {
   #sendDue = false;
   /** The last request to end served one call, and no other was about. */
   #alone = false;
-  #ordered = false;
+  /** Set while no request is sent, because calls wait for the quota. */
+  #quotaTimer: NodeJS.Timeout | undefined;
+  #stopsSeen: number;
   #maxCached = Infinity;
 
-  constructor(sequence: string, options: BatcherOptions) {
+  constructor(subject: StreamSubject, options: BatcherOptions) {
+    const { list, stops } = options.picker.failover;
+    const kindOf = (method: string) => ({
+      method,
+      sequence: subject.sequence,
+      timeoutMs: options.timeoutMs,
+    });
+    this.#subject = subject;
     this.#options = options;
-    this.#streams = new StreamPool(sequence, options.picker.failover.list.guard);
+    this.#kinds = { next: kindOf("next"), nextBlocks: kindOf("nextBlocks") };
+    this.#streams = new StreamPool(subject, list.guard);
+    stops.hold();
+    this.#stopsSeen = stops.read();
   }
 
   next(options: CallOptions | undefined): Promise<bigint> {
     return new Promise((resolve, reject) => {
-      this.#enqueue(new PendingCall(resolve, reject, this.#options.timeoutMs, options));
+      this.#enqueue(new PendingCall(resolve, reject, this.#kinds.next, options));
     });
   }
 
-  draw(count: number, options: CallOptions | undefined): Promise<DrawnBlocks> {
+  draw(count: number, options: CallOptions | undefined, takesFewer = false): Promise<DrawnBlocks> {
     return new Promise((resolve, reject) => {
-      const call = new BulkCall(resolve, reject, this.#options.timeoutMs, options);
+      const call = new BulkCall(resolve, reject, this.#kinds.nextBlocks, options);
       call.wanted = count;
-      this.#enqueue(call);
+      call.waitsForQuota = this.#subject.forCache ?? false;
+      call.takesFewer = takesFewer;
+      // Servers of release 0.2.0 would spend IDs on saying so.
+      if (this.#subject.forCache && this.#options.picker.ordered) call.fail(this.#notForCache());
+      else this.#enqueue(call);
     });
+  }
+
+  /** As `draw`, but a quota may make the IDs fewer. */
+  drawUpTo(count: number, options: CallOptions): Promise<DrawnBlocks> {
+    return this.draw(count, options, true);
   }
 
   /** What the calls are waiting for. */
   describe(): string {
+    if (this.#quotaTimer) return "it was waiting for the caller's quota";
     return this.#requests[0]?.hedged.describe() ?? "no server had been asked yet";
   }
 
   close(error?: TicketdError): void {
+    this.#options.picker.failover.stops.release();
     clearInterval(this.#idleTimer);
+    clearTimeout(this.#quotaTimer);
     this.#deadlines.stop();
     for (const { hedged } of this.#requests) hedged.cancel();
     this.#streams.close();
@@ -96,8 +140,9 @@ export class Batcher {
   #maySend(): boolean {
     const { length } = this.#requests;
     const waiting = this.#waiting.calls.length;
+    if (this.#quotaTimer) return false;
     if (length === 0) return waiting > 0;
-    return length === 1 && !this.#ordered && waiting >= MIN_OVERLAP;
+    return length === 1 && !this.#options.picker.ordered && waiting >= MIN_OVERLAP;
   }
 
   #enqueue(call: BatchedCall): void {
@@ -132,18 +177,32 @@ export class Batcher {
       this.#alone = calls.length + this.#requests.length + this.#waiting.calls.length === 1;
       this.#sendSoon();
     };
+    const fail = (error: TicketdError) => {
+      this.#waiting.refused(batch, error);
+      if (error.reason === "QUOTA_EXCEEDED" && calls.some((call) => !call.settled)) {
+        this.#waitForQuota(error);
+      }
+      done();
+    };
+    const tried: BlockStream[] = [];
     const hedged = new HedgedRequest<DrawnBlocks>(this.#options.picker, {
       costly: count > Math.max(CHEAP_COUNT, this.#maxCached),
-      send: (link, channel, reply) => this.#streams.streamTo(link, channel).request(count, reply),
+      givesIds: true,
+      context: calls[0]?.context,
+      send: (link, channel, reply) => {
+        const stream = this.#streams.streamTo(link, channel, tried);
+        tried.push(stream);
+        // So that no round is begun for callers that have left.
+        const timeoutMs = this.#options.picker.ordered ? longestWaitMs(calls) : undefined;
+        return stream.request({ count, timeoutMs }, reply);
+      },
       isWanted: () => calls.some((call) => !call.settled),
       succeed: (answer) => {
         this.#learnFrom(answer);
-        this.#pacer.deliver(calls, answer, this.#requests.length > 1, done);
+        if (answer.ordered && this.#subject.forCache) fail(this.#notForCache());
+        else this.#pacer.deliver(calls, answer, this.#requests.length > 1, done);
       },
-      fail: (error) => {
-        this.#waiting.refused(batch, error);
-        done();
-      },
+      fail,
     });
     this.#requests.push({ calls, hedged });
     hedged.start();
@@ -152,9 +211,29 @@ export class Batcher {
   #learnFrom({ ordered, maxCached = Infinity }: DrawnBlocks): void {
     this.#waiting.served();
     this.#maxCached = maxCached;
-    if (!ordered || this.#ordered) return;
-    this.#ordered = true;
-    this.#options.onOrdered();
+    const { picker } = this.#options;
+    if (ordered) picker.learnOrdered();
+    const stops = picker.failover.stops.read();
+    if (stops === this.#stopsSeen) return;
+    // The answer is from after the stop, but a call may hold IDs of earlier ones.
+    this.#stopsSeen = stops;
+    for (const call of this.#calls())
+      if (call instanceof BulkCall && !call.settled) call.startOver();
+  }
+
+  #waitForQuota({ retryAfterMs = QUOTA_WAIT_MS }: TicketdError): void {
+    this.#quotaTimer ??= setTimeout(() => {
+      this.#quotaTimer = undefined;
+      this.#sendSoon();
+    }, retryAfterMs);
+  }
+
+  #notForCache(): TicketdError {
+    return new TicketdError(
+      "WRONG_STRATEGY",
+      `sequence "${this.#subject.sequence}" is ordered, so it cannot be prefetched: cached IDs would ` +
+        "be given out after higher ones, and unused ones would leave gaps. Use next or nextBatch",
+    );
   }
 
   #closeIfIdle(): void {

@@ -11,6 +11,17 @@ export interface Batch {
   readonly count: number;
 }
 
+/** A call of several requests waits for a quota too, or one above a second's worth could never end. */
+function settleUnlessPatient(call: BatchedCall, error: TicketdError): void {
+  if (error.reason !== "QUOTA_EXCEEDED" || !(call instanceof BulkCall)) {
+    call.fail(error);
+  } else if (call.takesFewer && call.blocks.length > 0) {
+    call.finish();
+  } else if (!call.waitsForQuota && call.blocks.length === 0 && call.asked === call.wanted) {
+    call.fail(error);
+  }
+}
+
 /** The calls that wait for a request, and how many of them one request may carry. */
 export class CallQueue {
   #calls: BatchedCall[] = [];
@@ -48,7 +59,7 @@ export class CallQueue {
 
   /**
    * A refusal that is due to the merging is not the callers' fault: they go first in line again, to
-   * be sent in parts. Any other fails them.
+   * be sent in parts. So do those that wait for a quota. Any other refusal fails them.
    */
   refused({ calls, count }: Batch, error: TicketdError): void {
     if (error.maxCount !== undefined && error.maxCount < count) {
@@ -56,10 +67,9 @@ export class CallQueue {
     } else if (error.reason === "SEQUENCE_EXHAUSTED" && calls.length > 1) {
       this.#maxCalls = Math.floor(calls.length / 2);
     } else {
-      for (const call of calls) call.fail(error);
-      return;
+      for (const call of calls) settleUnlessPatient(call, error);
     }
-    this.#calls = [...calls, ...this.#calls];
+    this.#calls = [...calls.filter((call) => !call.settled), ...this.#calls];
   }
 
   /** A request was served, so more may fit again: a sequence's maximum can be raised. */

@@ -1,4 +1,4 @@
-import type { Block, DrawnBlocks } from "../common/blocks/block.js";
+import { type Block, countOf, type DrawnBlocks } from "../common/blocks/block.js";
 import { PendingCall } from "./pending-call.js";
 
 /** A call for many IDs, which may take several requests. */
@@ -8,6 +8,22 @@ export class BulkCall extends PendingCall<DrawnBlocks> {
   wanted = 0;
   /** Its share of the request that is under way. */
   asked = 0;
+  /** A quota slows it down, and does not fail it. */
+  waitsForQuota = false;
+  /** It would rather have the IDs so far than wait for a quota. */
+  takesFewer = false;
+  /** The latest answer that it had a share of. */
+  answer: DrawnBlocks | undefined;
+
+  /** Gives the caller the IDs that it has. */
+  finish(): void {
+    this.succeed({ ...(this.answer as DrawnBlocks), blocks: this.blocks });
+  }
+
+  /** Drops them. */
+  startOver(): void {
+    this.wanted += countOf(this.blocks.splice(0));
+  }
 }
 
 export type BatchedCall = PendingCall<bigint> | BulkCall;
@@ -40,7 +56,8 @@ export function distribute(
     }
     if (!bulk) continue;
     call.wanted -= call.asked;
+    call.answer = answer;
     if (call.wanted > 0) again(call);
-    else call.succeed({ ...answer, blocks: call.blocks });
+    else call.finish();
   }
 }

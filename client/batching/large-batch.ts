@@ -3,6 +3,7 @@ import type { CallOptions } from "./pending-call.js";
 import type { Block, DrawnBlocks } from "../common/blocks/block.js";
 import { TicketdError } from "../common/errors.js";
 import { performance } from "../common/real-time.js";
+import type { StopCount } from "../failover/stop-count.js";
 
 /** The look at the sequence needs a node, and the batch may not, so it gets only this share. */
 const LOOKUP_SHARE_OF_TIMEOUT = 1 / 4;
@@ -10,6 +11,7 @@ const LOOKUP_SHARE_OF_TIMEOUT = 1 / 4;
 export interface BatchSource {
   draw(count: number, options: CallOptions): Promise<DrawnBlocks>;
   getSequence(options: CallOptions): Promise<Sequence>;
+  readonly stops: StopCount;
 }
 
 /**
@@ -17,6 +19,25 @@ export interface BatchSource {
  * the batch's earlier requests would be lost. So it begins with one ID, which shows what is left.
  */
 export async function drawLargeBatch(
+  source: BatchSource,
+  count: number,
+  options: CallOptions & { timeoutMs: number },
+): Promise<DrawnBlocks> {
+  const { stops } = source;
+  stops.hold();
+  try {
+    // That one ID is held meanwhile, so a stop voids the batch.
+    for (;;) {
+      const stopsBefore = stops.read();
+      const drawn = await drawInTwoSteps(source, count, options);
+      if (stops.read() === stopsBefore) return drawn;
+    }
+  } finally {
+    stops.release();
+  }
+}
+
+async function drawInTwoSteps(
   source: BatchSource,
   count: number,
   { signal, timeoutMs }: CallOptions & { timeoutMs: number },

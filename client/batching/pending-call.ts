@@ -1,13 +1,30 @@
+import { type Context, context, type Span, trace } from "@opentelemetry/api";
 import { TicketdError } from "../common/errors.js";
-import { checkOptions, numberFrom, optionsOf } from "../common/option-checks.js";
+import { checkKeys, checkOptions, optionsOf, waitFrom } from "../common/option-checks.js";
 import { performance } from "../common/real-time.js";
+import { endSpan, startSpan } from "../common/telemetry.js";
 
 export interface CallOptions {
   signal?: AbortSignal;
   timeoutMs?: number;
 }
 
-const TIMEOUT = optionsOf({ timeoutMs: numberFrom(0) });
+/** What the calls of one method on one sequence have in common. */
+export interface CallKind {
+  readonly method: string;
+  readonly sequence?: string;
+  /** For a call that has none of its own. */
+  readonly timeoutMs: number;
+}
+
+const CALL_OPTIONS = ["signal", "timeoutMs"];
+const TIMEOUT = optionsOf({ timeoutMs: waitFrom(0) });
+
+/** Of a method's options, those that every call has. `own` names the rest. */
+export function callOptionsIn(options: CallOptions | undefined, ...own: string[]): CallOptions {
+  checkKeys(options, [...own, ...CALL_OPTIONS]);
+  return { signal: options?.signal, timeoutMs: options?.timeoutMs };
+}
 
 /** The most calls that may wait on one sequence, or on one prefetch. */
 export const MAX_WAITING_CALLS = 1_000_000;
@@ -35,6 +52,9 @@ export class PendingCall<T> {
   settled = false;
   readonly timeoutMs: number;
   readonly deadlineMs: number;
+  /** Its place in the caller's trace. */
+  readonly context: Context;
+  readonly #span: Span | undefined;
   readonly #resolve: (value: T) => void;
   readonly #reject: (error: TicketdError) => void;
   readonly #signal: AbortSignal | undefined;
@@ -43,18 +63,22 @@ export class PendingCall<T> {
   constructor(
     resolve: (value: T) => void,
     reject: (error: TicketdError) => void,
-    defaultTimeoutMs: number,
+    kind: CallKind,
     options: CallOptions | undefined,
   ) {
     this.#resolve = resolve;
     this.#reject = reject;
+    if (options) checkKeys(options, CALL_OPTIONS);
     const timeoutMs = options?.timeoutMs;
     this.timeoutMs =
-      timeoutMs === undefined ? defaultTimeoutMs : checkOptions(TIMEOUT, options).timeoutMs;
+      timeoutMs === undefined ? kind.timeoutMs : checkOptions(TIMEOUT, { timeoutMs }).timeoutMs;
     this.deadlineMs = performance.now() + this.timeoutMs;
     const signal = (this.#signal = options?.signal);
+    if (signal?.aborted) throw aborted(signal);
+    const caller = context.active();
+    this.#span = startSpan(kind.method, kind.sequence, caller);
+    this.context = this.#span ? trace.setSpan(caller, this.#span) : caller;
     if (!signal) return;
-    if (signal.aborted) throw aborted(signal);
     const calls = callsBySignal.get(signal) ?? new Set();
     if (calls.size === 0) signal.addEventListener("abort", onAbort);
     callsBySignal.set(signal, calls.add(this));
@@ -66,11 +90,12 @@ export class PendingCall<T> {
   }
 
   fail(error: TicketdError): void {
-    this.#settle();
+    this.#settle(error);
     this.#reject(error);
   }
 
-  #settle(): void {
+  #settle(error?: TicketdError): void {
+    if (this.#span && !this.settled) endSpan(this.#span, error);
     this.settled = true;
     const signal = this.#signal;
     if (!signal) return;

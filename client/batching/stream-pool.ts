@@ -1,31 +1,31 @@
-import type { BlockStream, Channel } from "../failover/channel.js";
+import type { BlockStream, Channel, StreamSubject } from "../failover/channel.js";
 import type { ClusterGuard } from "../failover/cluster-guard.js";
 import type { Link } from "../failover/link.js";
 
 /** The open streams of one sequence, one for each server that it has asked lately. */
 export class StreamPool {
-  readonly #sequence: string;
+  readonly #subject: StreamSubject;
   readonly #guard: ClusterGuard;
   readonly #streams = new Map<Link, { stream: BlockStream; used: boolean }>();
 
-  constructor(sequence: string, guard: ClusterGuard) {
+  constructor(subject: StreamSubject, guard: ClusterGuard) {
     this.#guard = guard;
-    this.#sequence = sequence;
+    this.#subject = subject;
   }
 
   get size(): number {
     return this.#streams.size;
   }
 
-  /** A usable stream on the link's present channel. */
-  streamTo(link: Link, channel: Channel): BlockStream {
+  /** A usable stream on the link's present channel, and none that the request is on already. */
+  streamTo(link: Link, channel: Channel, tried: readonly BlockStream[]): BlockStream {
     const kept = this.#streams.get(link);
-    if (kept?.stream.usable && kept.stream.channel === channel) {
+    if (kept?.stream.usable && kept.stream.channel === channel && !tried.includes(kept.stream)) {
       kept.used = true;
       return kept.stream;
     }
     kept?.stream.end();
-    const stream = channel.openStream(this.#sequence, this.#guard.expectedOf(link));
+    const stream = channel.openStream(this.#subject, this.#guard.expectedOf(link));
     this.#streams.set(link, { stream, used: true });
     return stream;
   }

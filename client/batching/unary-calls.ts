@@ -1,11 +1,11 @@
-import { PendingCall, type CallOptions } from "./pending-call.js";
-import { Deadlines } from "./deadlines.js";
 import type { TicketdError } from "../common/errors.js";
 import { HedgedRequest } from "../failover/hedged-request.js";
 import type { ServerPicker } from "../failover/server-picker.js";
+import { Deadlines } from "./deadlines.js";
+import { type CallOptions, PendingCall } from "./pending-call.js";
 
 /** A method of a generated service definition. */
-interface Method<Request, Response> {
+export interface UnaryMethod<Request, Response> {
   readonly path: string;
   readonly requestSerialize: (request: Request) => Buffer;
   readonly responseDeserialize: (bytes: Buffer) => Response;
@@ -23,20 +23,26 @@ export class UnaryCalls {
     this.#timeoutMs = timeoutMs;
   }
 
-  async call<Request, Response>(
-    { path, requestSerialize, responseDeserialize }: Method<Request, Response>,
+  /** `hasNewFields` keeps the request from servers of release 0.2.0, which would drop those. */
+  async call<Request extends object, Response>(
+    { path, requestSerialize, responseDeserialize: decode }: UnaryMethod<Request, Response>,
     request: Request,
     options: CallOptions | undefined,
+    hasNewFields = false,
   ): Promise<Response> {
     if (this.#closed) throw this.#closed;
     // Encoded once and here, so that a request which cannot be is not held against a server.
-    const encoded = { path, bytes: requestSerialize(request), decode: responseDeserialize };
+    const encoded = { path, bytes: requestSerialize(request), decode, hasNewFields };
+    const method = path.slice(path.lastIndexOf("/") + 1);
     const { guard } = this.#picker.failover.list;
     let release = () => undefined;
     try {
       return await new Promise<Response>((resolve, reject) => {
-        const call = new PendingCall(resolve, reject, this.#timeoutMs, options);
+        const kind = { method, timeoutMs: this.#timeoutMs };
+        const call = new PendingCall(resolve, reject, kind, options);
         const hedged = new HedgedRequest<Response>(this.#picker, {
+          patienceMs: call.timeoutMs / 2,
+          context: call.context,
           send: (link, channel, reply) => channel.call(encoded, guard.expectedOf(link), reply),
           isWanted: () => !call.settled,
           succeed: (response) => call.succeed(response),

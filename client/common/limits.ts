@@ -56,8 +56,8 @@ export function checkId(id: unknown, max: bigint, field = "an ID"): void {
   }
 }
 
-/** Half of a surrogate pair has no UTF-8, so two keys that differ in one would arrive as the same. */
-const NOT_TEXT = /[\p{Cc}\p{Cs}]/u;
+/** Bad UTF-8 and half a surrogate pair arrive as U+FFFD, so two keys could arrive as the same. */
+const NOT_TEXT = /[\p{Cc}\p{Cs}\uFFFD]/u;
 
 function checkText(field: string, text: unknown, minBytes: number, maxBytes: number): void {
   let got = `a ${typeof text}`;
@@ -70,7 +70,7 @@ function checkText(field: string, text: unknown, minBytes: number, maxBytes: num
   throw new TicketdError(
     "INVALID_ARGUMENT",
     `${field} must be text of ${minBytes} to ${maxBytes} bytes in UTF-8, with no control ` +
-      `characters; got ${text === undefined ? "none" : got}`,
+      `characters and no U+FFFD; got ${text === undefined ? "none" : got}`,
   );
 }
 

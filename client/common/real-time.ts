@@ -2,3 +2,7 @@
 // that was set on a fake clock would never fire once the test is over.
 export { performance } from "node:perf_hooks";
 export { clearInterval, clearTimeout, setImmediate, setInterval, setTimeout } from "node:timers";
+
+const RealDate = Date;
+
+export const wallMs = () => RealDate.now();

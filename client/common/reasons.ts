@@ -69,3 +69,8 @@ export const CLUSTER_HEADER = "ticketd-cluster";
 export const RETRY_AFTER_TRAILER = "ticketd-retry-after-ms";
 /** Asks to be told, after so many milliseconds, that a request is still being worked on. */
 export const WORKING_HEADER = "ticketd-working-ms";
+/**
+ * Ends the cluster header of a request with a field that release 0.2.0 lacks, such as `dry_run`. That
+ * release would drop the field and act. It takes the mark for another cluster, and refuses.
+ */
+export const SINCE_MARK = ";since=0.3";

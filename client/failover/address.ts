@@ -13,13 +13,14 @@ export function formatAddress({ host, port }: Address): string {
   return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
 }
 
-export function parseServers(servers: readonly string[]): Address[] {
+export function parseServers(servers: readonly string[], field = "servers", min = 1): Address[] {
   const listed = Array.isArray(servers) ? (servers as string[]).map((s) => s.trim()) : [];
   const addresses = listed.filter(Boolean).map(parseAddress);
-  if (addresses.length >= 1 && addresses.length <= MAX_SERVERS) return addresses;
+  if (Array.isArray(servers) && addresses.length >= min && addresses.length <= MAX_SERVERS)
+    return addresses;
   throw new TicketdError(
     "INVALID_ARGUMENT",
-    `servers must be an array of 1 to ${MAX_SERVERS} addresses, such as ["ids-a:50051"]`,
+    `${field} must be an array of ${min} to ${MAX_SERVERS} addresses, such as ["ids-a:50051"]`,
   );
 }
 

@@ -16,6 +16,8 @@ export type Doubt = "stale" | "bystander";
  * `clusterId` is the cluster that the answer names.
  */
 export interface Reply<T> {
+  /** Before the outcome, any number of times: the server is alive, and is at work on the request. */
+  working(): void;
   succeed(value: T, clusterId: string | undefined): void;
   fail(error: TicketdError, clusterId?: string, doubt?: Doubt): void;
 }
@@ -32,6 +34,20 @@ export interface UnaryRequest<Response> {
   readonly path: string;
   readonly bytes: Buffer;
   readonly decode: (bytes: Buffer) => Response;
+  /** It has a field that a server of release 0.2.0 would drop without a word. */
+  readonly hasNewFields?: boolean;
+}
+
+/** What all the requests of one stream have in common. */
+export interface StreamSubject {
+  readonly sequence: string;
+  readonly forCache?: true;
+}
+
+export interface Ask {
+  readonly count: number;
+  /** How long its callers will wait. */
+  readonly timeoutMs?: number;
 }
 
 /** Requests for the IDs of one sequence, which one server answers in order. */
@@ -42,7 +58,7 @@ export interface BlockStream {
   /** Whether a request awaits its answer. */
   readonly busy: boolean;
   /** Withdrawing the request takes the stream with it. */
-  request(count: number, reply: Reply<DrawnBlocks>): Cancel;
+  request(ask: Ask, reply: Reply<DrawnBlocks>): Cancel;
   /** Lets the requests that were sent be answered first. */
   end(): void;
   cancel(): void;
@@ -55,6 +71,8 @@ export interface BlockStream {
 export interface Channel {
   /** Whether its last attempt to connect failed. */
   readonly broken: boolean;
+  /** Begins to connect, unless it has. Returns whether the other end has spoken. */
+  connect(): boolean;
   /** Asks whether the server is serving. A probe that is cancelled reports nothing. */
   probe(report: (outcome: ProbeOutcome) => void): Cancel;
   call<Response>(
@@ -62,7 +80,7 @@ export interface Channel {
     clusterId: string | undefined,
     reply: Reply<Response>,
   ): Cancel;
-  openStream(sequence: string, clusterId: string | undefined): BlockStream;
+  openStream(subject: StreamSubject, clusterId: string | undefined): BlockStream;
   /** Calls that have started go on to their end. Those that wait for it to connect fail. */
   close(): void;
 }

@@ -7,6 +7,8 @@ import { RollCall, type RollCallOptions } from "./roll-call.js";
 export interface ClusterGuardOptions extends Omit<RollCallOptions, "onEnd"> {
   /** The only cluster that will do. Absent, the servers decide. */
   readonly clusterId: string | undefined;
+  /** Lets the servers decide even after an ID has been given out. */
+  readonly followCluster?: boolean;
   readonly onStranger: (error: TicketdError) => void;
   readonly onRollCallEnd: () => void;
 }
@@ -22,12 +24,22 @@ export class ClusterGuard {
   mix: TicketdError | undefined;
   readonly #options: ClusterGuardOptions;
   readonly #reported = new WeakSet<Link>();
+  /** Whether the cluster in use can no longer change. */
+  #kept: boolean;
   #rollCallDue = false;
   #rollCall: RollCall | undefined;
 
   constructor(options: ClusterGuardOptions) {
     this.#options = options;
     this.clusterId = options.clusterId;
+    this.#kept = options.clusterId !== undefined;
+  }
+
+  /** An ID from this link is about to be given out. Any other cluster could give the same one. */
+  keepTo(link: Link): void {
+    if (this.#kept || this.#options.followCluster) return;
+    this.#kept = true;
+    this.clusterId = link.clusterId;
   }
 
   /** Begins a roll call if one is due. No request may be sent until that has ended. */
@@ -41,8 +53,7 @@ export class ClusterGuard {
 
   /** Servers that nobody can be compared with are all asked first, as at the start. */
   listChanged(hasNewcomers: boolean): void {
-    const pinned = this.#options.clusterId !== undefined;
-    if (hasNewcomers && !pinned && !this.#isVouchedFor()) this.#rollCallDue = true;
+    if (hasNewcomers && !this.#kept && !this.#isVouchedFor()) this.#rollCallDue = true;
     this.#rollCall?.advance();
     this.#review();
   }
@@ -66,16 +77,18 @@ export class ClusterGuard {
     return new TicketdError(
       "WRONG_CLUSTER",
       `it is of cluster ${clusterId}, and this client keeps to cluster ${this.clusterId}. ` +
-        `Correct the list of servers${this.#options.clusterId ? ", or the cluster id" : ""}`,
+        (this.#options.clusterId
+          ? "Correct the list of servers, or the cluster id"
+          : "Correct the list of servers, or restart this program if the change is meant"),
     );
   }
 
   /**
    * The cluster that a request to this server names, so that a stranger refuses it and changes
-   * nothing. The last server of the cluster in use is free to come back as another.
+   * nothing. Until the cluster is kept, its last server is free to come back as another.
    */
   expectedOf(link: Link): string | undefined {
-    return this.#options.clusterId ?? (this.#isVouchedFor(link) ? this.clusterId : undefined);
+    return this.#kept || this.#isVouchedFor(link) ? this.clusterId : undefined;
   }
 
   /** Whether any listed server last answered for the cluster in use. */
@@ -96,7 +109,7 @@ export class ClusterGuard {
     if (this.#rollCallDue) return;
     const { links } = this.#options.list;
     this.mix = undefined;
-    if (this.#options.clusterId === undefined && !this.#isVouchedFor()) {
+    if (!this.#kept && !this.#isVouchedFor()) {
       const named = [...new Set(links.flatMap(({ clusterId }) => clusterId ?? []))];
       if (named.length > 1) this.mix = mixOf(named, links);
       else this.clusterId = named[0] ?? this.clusterId;

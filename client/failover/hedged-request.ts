@@ -1,25 +1,18 @@
-import type { TicketdError } from "../common/errors.js";
-import { type Attempt, describeAttempts, errorOfAttempts, hasFirmRefusal } from "./attempts.js";
-import type { Cancel, Channel, Reply } from "./channel.js";
+import { context, ROOT_CONTEXT } from "@opentelemetry/api";
+import { TicketdError } from "../common/errors.js";
+import { countEvent } from "../common/telemetry.js";
+import { type Attempt, Attempts } from "./attempts.js";
+import type { Doubt, Reply } from "./channel.js";
 import { namesNoCluster } from "./cluster-guard.js";
+import { HedgeTimer } from "./hedge-timer.js";
 import type { Link } from "./link.js";
+import { NextServer } from "./next-server.js";
 import { isCallersOwn, isUnreachable } from "./refusals.js";
-import type { Timer } from "./platform.js";
+import type { Request } from "./request.js";
 import type { Failover, ServerPicker } from "./server-picker.js";
 
-/** While a request hangs on a silent server, one that failed this long ago gets another chance. */
-const FORGIVE_AFTER_MS = 1000;
-
-export interface Request<T> {
-  /** A second answer would waste much, so a server must be silent, not just slow, to be passed by. */
-  readonly costly?: boolean;
-  /** Sends it to one server. */
-  readonly send: (link: Link, channel: Channel, reply: Reply<T>) => Cancel;
-  /** False once every caller has left. */
-  isWanted(): boolean;
-  succeed(value: T): void;
-  fail(error: TicketdError): void;
-}
+const answeredBeforeStop = () =>
+  new TicketdError("NO_SERVER", "its answer was dropped, as this process was stopped meanwhile");
 
 /**
  * Gets one answer from the servers. It moves on when one fails, and asks a further one when those
@@ -29,9 +22,9 @@ export class HedgedRequest<T> {
   readonly #failover: Failover;
   readonly #picker: ServerPicker;
   readonly #request: Request<T>;
-  /** The latest for each server. */
-  #attempts: Attempt[] = [];
-  #hedgeTimer: Timer | undefined;
+  readonly #attempts: Attempts;
+  readonly #hedgeTimer: HedgeTimer;
+  #nextServer: NextServer | undefined;
   #onListChange: (() => void) | undefined;
   #over = false;
 
@@ -39,6 +32,8 @@ export class HedgedRequest<T> {
     this.#failover = picker.failover;
     this.#picker = picker;
     this.#request = request;
+    this.#attempts = new Attempts(picker);
+    this.#hedgeTimer = new HedgeTimer(picker.failover.platform, () => this.#hedge());
   }
 
   start(): void {
@@ -47,7 +42,6 @@ export class HedgedRequest<T> {
     list.openRequests++;
     budget.earn();
     list.startDueChecks(nowMs);
-    this.#setHedgeTimer();
     this.#moveOn(nowMs);
   }
 
@@ -56,219 +50,194 @@ export class HedgedRequest<T> {
     if (this.#over) return;
     this.#over = true;
     this.#failover.list.openRequests--;
-    this.#hedgeTimer?.cancel();
+    this.#hedgeTimer.cancel();
     if (this.#onListChange) this.#failover.list.listeners.delete(this.#onListChange);
-    for (const attempt of this.#attempts) attempt.cancel?.();
+    for (const attempt of this.#attempts.all) attempt.cancel?.();
   }
 
   /** What has happened at each server so far. */
   describe(): string {
-    return describeAttempts(this.#attempts, this.#picker);
+    return this.#attempts.describe();
   }
 
   /** The error so far, if a server has refused firmly: it tells more than a timeout would. */
   firmRefusal(): TicketdError | undefined {
-    const attempts = this.#attempts;
-    return hasFirmRefusal(attempts) ? errorOfAttempts(attempts, this.#picker) : undefined;
+    return this.#attempts.hasFirmRefusal() ? this.#attempts.error() : undefined;
   }
 
-  #attemptOn(link: Link): Attempt | undefined {
-    return this.#attempts.find((attempt) => attempt.link === link);
+  get #next(): NextServer {
+    return (this.#nextServer ??= new NextServer(this.#picker, this.#attempts));
   }
 
-  #send(link: Link, startedMs: number): void {
-    const earlier = this.#attemptOn(link);
-    if (earlier) {
-      earlier.cancel?.();
-      this.#attempts = this.#attempts.filter((attempt) => attempt !== earlier);
-    }
-    const attempt: Attempt = { link, channel: link.channel(), startedMs };
-    this.#attempts.push(attempt);
-    attempt.cancel = this.#request.send(link, attempt.channel, {
+  #send(link: Link, nowMs: number): void {
+    const attempt = this.#attempts.add(link, nowMs);
+    this.#hedgeTimer.set(nowMs, this.#picker.hedgeAfterMs);
+    const reply: Reply<T> = {
+      working: () => {
+        if (!this.#over) this.#working(attempt);
+      },
       succeed: (value, clusterId) => {
         attempt.cancel = undefined;
-        if (this.#awaits(attempt)) this.#succeeded(attempt, value, clusterId);
+        if (!this.#over) this.#succeeded(attempt, value, clusterId);
       },
       fail: (error, clusterId, doubt) => {
         attempt.cancel = undefined;
-        if (!this.#awaits(attempt)) return;
-        if (doubt === "bystander") this.#excuse(attempt, error);
-        // A server gets the benefit of that doubt only once.
-        else this.#failed(attempt, error, { clusterId, stale: doubt === "stale" && !earlier });
+        if (!this.#over) this.#failed(attempt, error, clusterId, doubt);
       },
-    });
+    };
+    const { send, context: trace = ROOT_CONTEXT } = this.#request;
+    attempt.cancel = context.with(trace, send, undefined, link, attempt.channel, reply);
   }
 
-  #awaits(attempt: Attempt): boolean {
-    return !this.#over && this.#attempts.includes(attempt);
+  /** Notes that the server has spoken, and returns the time. */
+  #heard({ link, channel, startedMs }: Attempt): number {
+    const nowMs = this.#failover.platform.nowMs();
+    link.heard(channel, startedMs, nowMs);
+    return nowMs;
+  }
+
+  /** Its nodes are slow. A second server would wait for the same nodes, and skip numbers. */
+  #working(attempt: Attempt): void {
+    const nowMs = this.#heard(attempt);
+    const { patienceMs = 0 } = this.#request;
+    attempt.silentSinceMs = nowMs;
+    attempt.overtaken = false;
+    if (!this.#request.isWanted()) this.#giveUp();
+    else this.#hedgeTimer.set(nowMs, Math.max(patienceMs, this.#picker.hedgeAfterMs));
   }
 
   #succeeded(attempt: Attempt, value: T, clusterId: string | undefined): void {
-    const { link, channel, startedMs } = attempt;
-    const { platform, list } = this.#failover;
-    const nowMs = platform.nowMs();
-    link.heard(channel, startedMs, nowMs);
+    const { link, startedMs } = attempt;
+    const { list, stops } = this.#failover;
+    const nowMs = this.#heard(attempt);
     link.succeed();
     list.guard.heard(link, clusterId);
     const objection = clusterId ? list.guard.objectionTo(link) : namesNoCluster();
     if (objection) {
-      this.#picker.shun(link, objection.message, nowMs);
-      this.#blame(attempt, objection);
+      this.#picker.shun(link, objection, nowMs);
+      this.#end(attempt, objection, { excused: false });
+      return;
+    }
+    if (this.#request.givesIds) {
+      if (stops.read() !== attempt.stops) {
+        this.#end(attempt, answeredBeforeStop(), { excused: true });
+        return;
+      }
+      list.guard.keepTo(link);
+    }
+    const refusal = this.#request.takeParts?.(value);
+    if (refusal) {
+      this.#failed(attempt, refusal, clusterId);
       return;
     }
     this.#picker.answered(link, nowMs - startedMs);
+    this.#nextServer?.won(attempt);
     this.cancel();
     this.#request.succeed(value);
   }
 
-  #excuse(attempt: Attempt, error: TicketdError): void {
-    attempt.failure = { error, atMs: this.#failover.platform.nowMs(), excused: true };
-    this.#moveOn(attempt.failure.atMs);
-  }
-
-  #blame(attempt: Attempt, error: TicketdError): void {
-    attempt.failure = { error, atMs: this.#failover.platform.nowMs(), excused: false };
-    this.#moveOn(attempt.failure.atMs);
-  }
-
-  #failed(
-    attempt: Attempt,
-    error: TicketdError,
-    { clusterId, stale }: { clusterId: string | undefined; stale: boolean },
-  ): void {
-    const { link, channel, startedMs } = attempt;
-    // An old stream's end, or a channel that this client replaced, says nothing of the server now.
-    if (isUnreachable(error)) {
-      if (stale || !link.isOn(channel)) {
-        this.#excuse(attempt, error);
-      } else {
-        link.fail(error.message);
-        this.#blame(attempt, error);
-      }
+  #failed(attempt: Attempt, error: TicketdError, clusterId?: string, doubt?: Doubt): void {
+    const { link, channel } = attempt;
+    // A server gets the benefit of that doubt only once.
+    const stale = doubt === "stale" && !attempt.repeat;
+    if (doubt === "bystander" || isUnreachable(error)) {
+      // An old stream's end, or a channel that this client replaced, says nothing of the server now.
+      const excused = doubt === "bystander" || stale || !link.isOn(channel);
+      if (!excused) link.fail(error.message);
+      this.#end(attempt, error, { excused });
       return;
     }
-    const { platform, list } = this.#failover;
-    const nowMs = platform.nowMs();
-    link.heard(channel, startedMs, nowMs);
-    list.guard.heard(link, clusterId);
+    const { guard } = this.#failover.list;
+    const nowMs = this.#heard(attempt);
+    guard.heard(link, clusterId);
     // What a stranger says of a name or a token holds only in its own cluster.
-    const objection = list.guard.objectionTo(link);
+    const objection = guard.objectionTo(link);
     if (objection) {
-      this.#blame(attempt, objection);
+      this.#end(attempt, objection, { excused: false });
     } else if (isCallersOwn(error)) {
       this.#giveUp(error);
     } else if (error.reason === "STREAM_EXPIRED" && stale) {
-      this.#excuse(attempt, error);
+      this.#end(attempt, error, { excused: true });
     } else {
       if (error.reason === "DRAINING") link.fail(error.message);
-      else this.#picker.shun(link, error.message, nowMs);
-      this.#blame(attempt, error);
+      else this.#picker.shun(link, error, nowMs);
+      this.#end(attempt, error, { excused: false });
     }
+  }
+
+  /** The attempt has come to nothing. */
+  #end(attempt: Attempt, error: TicketdError, { excused }: { excused: boolean }): void {
+    const atMs = this.#failover.platform.nowMs();
+    const { all } = this.#attempts;
+    const sent = all.length;
+    attempt.failure = { error, atMs, excused };
+    // A server that is at work on it, or has only just been asked, is left to answer.
+    const isAwaited = (other: Attempt) => atMs - other.silentSinceMs < this.#picker.hedgeAfterMs;
+    if (this.#attempts.pending().some(isAwaited)) return;
+    this.#moveOn(atMs);
+    if (all.length > sent && !excused) countEvent("failovers", this.#picker.sequence);
   }
 
   #moveOn(nowMs: number): void {
     const { list } = this.#failover;
-    const first = this.#attempts.length === 0;
+    const first = this.#attempts.all.length === 0;
     if (list.guard.awaitsRollCall()) {
-      this.#moveOnAtListChange();
+      this.#moveOnAtListChange(nowMs);
       return;
     }
     if (list.guard.mix || (!first && this.#isHopeless())) {
       this.#giveUp(list.guard.mix);
       return;
     }
-    const next = this.#picker.pick(nowMs, first ? undefined : (one) => this.#hasHadItsTurn(one));
-    if (next && (first || this.#mayMoveTo(next, nowMs))) {
+    const next = first ? this.#picker.pick(nowMs) : this.#next.afterFailure(nowMs);
+    if (next) {
       this.#send(next, nowMs);
-    } else if (this.#attempts.some((attempt) => !attempt.failure)) {
+    } else if (this.#attempts.pending().length > 0) {
       // One of those asked may answer yet.
     } else if (list.resolving) {
-      this.#moveOnAtListChange();
+      this.#moveOnAtListChange(nowMs);
     } else {
       this.#giveUp();
     }
   }
 
-  /**
-   * Going to a server in good standing only moves load, as the one that failed is now avoided. Going
-   * to one that has been failing too adds load, and comes out of the budget. A firm refusal is no
-   * sign of overload, and must not stand for lack of budget while another server could serve.
-   */
-  #mayMoveTo(link: Link, nowMs: number): boolean {
-    return (
-      this.#picker.isPromising(link, nowMs) ||
-      (link.healthy && hasFirmRefusal(this.#attempts)) ||
-      this.#failover.budget.trySpend(nowMs)
-    );
-  }
-
-  /** The callers have left, or one server has refused firmly and only silent ones have not failed. */
   #isHopeless(): boolean {
-    if (!this.#request.isWanted()) return true;
-    const isOut = (link: Link) => link.silent || this.#attemptOn(link)?.failure?.excused === false;
-    return hasFirmRefusal(this.#attempts) && this.#failover.list.links.every(isOut);
+    return !this.#request.isWanted() || this.#next.isHopeless();
   }
 
-  #hasHadItsTurn(link: Link): boolean {
-    const attempt = this.#attemptOn(link);
-    return attempt !== undefined && !attempt.failure?.excused;
-  }
-
-  #moveOnAtListChange(): void {
+  #moveOnAtListChange(nowMs: number): void {
     const { platform, list } = this.#failover;
     const listener = (this.#onListChange ??= () => {
       list.listeners.delete(listener);
-      if (this.#over) return;
-      // The wait was no server's silence.
-      this.#hedgeTimer?.cancel();
-      this.#setHedgeTimer();
-      this.#moveOn(platform.nowMs());
+      if (!this.#over) this.#moveOn(platform.nowMs());
     });
     list.listeners.add(listener);
+    this.#hedgeTimer.set(nowMs, this.#picker.hedgeAfterMs);
   }
 
-  #setHedgeTimer(): void {
-    this.#hedgeTimer = this.#failover.platform.after(this.#picker.hedgeAfterMs, () =>
-      this.#hedge(),
-    );
-  }
-
+  /** No server that was asked has said anything for a while. */
   #hedge(): void {
-    const { platform, list, budget } = this.#failover;
-    const picker = this.#picker;
+    const { platform, list } = this.#failover;
     const nowMs = platform.nowMs();
-    const pending = this.#attempts.filter((attempt) => !attempt.failure);
-    for (const { link, channel, startedMs } of pending) {
-      const hadTime = nowMs - startedMs > picker.hedgeAfterMs / 2;
-      const unheard = link.heardAtMs <= startedMs;
-      if (hadTime && unheard && link.isOn(channel)) link.fail("silent");
+    for (const { link, channel, repeat, silentSinceMs } of this.#attempts.pending()) {
+      // Not again for a repeat: behind a balancer that takes turns, the probes would get the live
+      // server each time, and the repeats the frozen one.
+      if (!repeat && link.heardAtMs <= silentSinceMs && link.isOn(channel)) link.fail("silent");
     }
     if (this.#isHopeless()) {
       this.#giveUp();
       return;
     }
-    this.#setHedgeTimer();
+    this.#hedgeTimer.set(nowMs, this.#picker.hedgeStepMs);
     list.startDueChecks(nowMs);
     if (list.guard.awaitsRollCall() || list.guard.mix) return;
-    const allSilent = pending.every(({ link }) => link.silent);
-    if (this.#request.costly && !allSilent) return;
-    const next = picker.pick(nowMs, (other) => !this.#isWorthAsking(other, nowMs));
+    const next = this.#next.afterSilence(nowMs, this.#request.costly ?? false);
     if (!next) return;
-    // A silent server does no work, so asking another in its place adds no load.
-    const movesLoad = allSilent && picker.isPromising(next, nowMs);
-    if (movesLoad || budget.trySpend(nowMs)) this.#send(next, nowMs);
+    countEvent("hedges", this.#picker.sequence);
+    this.#send(next, nowMs);
   }
 
-  /** One that was asked before must be healthy, and its attempt long failed or on a lost channel. */
-  #isWorthAsking(link: Link, nowMs: number): boolean {
-    const attempt = this.#attemptOn(link);
-    if (!attempt) return !link.stranger;
-    if (!link.healthy) return false;
-    const { failure, channel } = attempt;
-    return failure ? nowMs - failure.atMs >= FORGIVE_AFTER_MS : !link.isOn(channel);
-  }
-
-  #giveUp(error = errorOfAttempts(this.#attempts, this.#picker)): void {
+  #giveUp(error = this.#attempts.error()): void {
     this.cancel();
     this.#request.fail(error);
   }

@@ -2,12 +2,15 @@ import { Backoff } from "../common/backoff.js";
 import { type Address, formatAddress } from "./address.js";
 import type { Cancel, Channel, Dial, ProbeOutcome } from "./channel.js";
 import type { Platform, Timer } from "./platform.js";
+import { Spare } from "./spare.js";
 
 /** A probe is overdue after twice as long as the server's last answer took, within these bounds. */
 const MIN_PROBE_MS = 1000;
 const MAX_PROBE_MS = 5000;
 /** How long a channel gets to connect and answer a probe: five round trips of 2 s. */
 const CONNECT_BUDGET_MS = 10_000;
+/** The longest that a spare channel is put off, on account of an address that is far away. */
+const MAX_SPARE_DELAY_MS = 2500;
 const STRANGER_PROBE_MS = 1000;
 
 export interface LinkContext {
@@ -26,7 +29,7 @@ interface Probe {
   timer: Timer;
 }
 
-/** One server's address: the channel to it, and whether it is in the rotation. */
+/** One address of a server, or of a balancer: the channel to it, and whether it is in the rotation. */
 export class Link {
   /** `IP:PORT`, which is the same whatever name a client knows the server by. */
   readonly address: string;
@@ -36,6 +39,10 @@ export class Link {
   heardAtMs = -Infinity;
   /** It let a probe fall overdue, so it is frozen, cut off or far away, and not merely busy. */
   silent = false;
+  /** A probe, or every retry of a request, has failed. One late answer is not enough for this. */
+  down = false;
+  /** It is used only while no other serves. */
+  fallback = false;
   lastFailure = "";
   /** The cluster that it last answered for. */
   clusterId: string | undefined;
@@ -44,6 +51,7 @@ export class Link {
   readonly #context: LinkContext;
   readonly #dial: () => Channel;
   readonly #backoff: Backoff;
+  readonly #spare = new Spare(() => this.#dial());
   #channel: Channel | undefined;
   #probe: Probe | undefined;
   /**
@@ -80,11 +88,32 @@ export class Link {
     return (this.#channel ??= this.#dial());
   }
 
+  /** Makes the next request connect anew, unless that channel has been replaced already. */
+  hangUp(channel: Channel): void {
+    if (this.isOn(channel)) this.#disconnect();
+  }
+
+  /** Whether something at this address has answered or let a spare connect, well after `sinceMs`. */
+  showsLife(sinceMs: number, nowMs: number, stepMs: number): boolean {
+    if (this.heardAtMs > sinceMs + stepMs / 2) return true;
+    const isUsual = nowMs - sinceMs < Math.min(MAX_SPARE_DELAY_MS, 2 * this.#lastTookMs);
+    return !isUsual && this.#spare.connect(nowMs, 1.5 * stepMs);
+  }
+
+  /** Goes over to the spare channel, if one has connected while the first stayed silent. */
+  useSpare(): void {
+    const spare = this.#spare.take();
+    if (!spare) return;
+    this.close();
+    this.#channel = spare;
+  }
+
   /** The server has answered on this channel, if only with a refusal. */
   heard(channel: Channel, startedMs: number, nowMs: number): void {
     this.heardAtMs = nowMs;
     this.#lastTookMs = nowMs - startedMs;
     this.silent = false;
+    this.#spare.drop();
     const slow = this.#slowProbe;
     if (slow?.channel === channel) this.#returnTo(slow);
     else if (slow) this.#dropSlowProbe();
@@ -92,6 +121,7 @@ export class Link {
 
   /** Puts it back into the rotation. */
   succeed(): void {
+    this.down = false;
     this.#backoff.succeed();
   }
 
@@ -121,6 +151,7 @@ export class Link {
 
   /** Calls that have started go on to their end. */
   close(): void {
+    this.#spare.drop();
     this.#dropSlowProbe();
     this.#disconnect();
   }
@@ -133,6 +164,7 @@ export class Link {
     if (outcome.serving) {
       this.succeed();
     } else {
+      this.down = true;
       this.lastFailure = outcome.unreachable ?? "it is not ready";
       this.#backOff();
     }
@@ -147,7 +179,7 @@ export class Link {
       this.#context.onProbed(this, { serving: false });
       return;
     }
-    this.silent = true;
+    this.silent = this.down = true;
     this.lastFailure = "silent";
     this.#backOff();
     if (this.#slowProbe) {

@@ -21,14 +21,24 @@ export function isFirm(error: TicketdError): boolean {
   return FIRM_REASONS.has(error.reason);
 }
 
-/** Whether another server would answer the same. A status without a reason came from no server. */
+/**
+ * Whether no other server is to be asked: it would answer the same, or would add its quota to this
+ * one's. A status without a reason came from no server.
+ */
 export function isCallersOwn(error: TicketdError): boolean {
+  if (error.reason === "QUOTA_EXCEEDED") return true;
   return CALLERS_CODES.has(error.code) && !isFirm(error) && error.reason !== "NO_SERVER";
 }
 
 /** A server that lacks a method gives no reason either, but it was reached. */
 export function isUnreachable(error: TicketdError): boolean {
   return error.reason === "NO_SERVER" && error.code !== Code.UNIMPLEMENTED;
+}
+
+/** Whether the server is going or has gone, as against a proxy that turns the caller away. */
+export function isGone(error: TicketdError): boolean {
+  if (isUnreachable(error)) return !CALLERS_CODES.has(error.code);
+  return error.reason === "DRAINING" || error.reason === "STREAM_EXPIRED";
 }
 
 /** How much an error tells the caller. Of several, the highest gives the call its reason. */

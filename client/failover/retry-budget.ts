@@ -14,6 +14,10 @@ export class RetryBudget {
     this.#tokens = Math.min(MAX_TOKENS, this.#tokens + TOKENS_A_REQUEST);
   }
 
+  refund(tokens: number): void {
+    this.#tokens = Math.min(MAX_TOKENS, this.#tokens + tokens);
+  }
+
   trySpend(nowMs: number): boolean {
     this.#tokens = Math.min(MAX_TOKENS, this.#tokens + (nowMs - this.#atMs) * TOKENS_A_MS);
     this.#atMs = nowMs;

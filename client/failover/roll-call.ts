@@ -3,14 +3,18 @@ import type { Platform, Timer } from "./platform.js";
 
 export interface RollCallOptions {
   readonly platform: Platform;
-  readonly list: { readonly links: readonly Link[]; readonly resolving: boolean };
+  readonly list: {
+    readonly links: readonly Link[];
+    readonly preferred: readonly Link[];
+    readonly resolving: boolean;
+  };
   /** How long the others are waited for once one server has answered. */
   readonly graceMs: number;
   readonly onEnd: () => void;
 }
 
 /**
- * Probes every listed server, so that each says its cluster before any is asked for IDs. The wait
+ * Probes every server but the fallbacks, so that each says its cluster before any is asked for IDs. The wait
  * counts from the first answer, since a process that has just started is slow to connect to anyone.
  */
 export class RollCall {
@@ -34,7 +38,7 @@ export class RollCall {
   /** Call it to begin, and after each change of the list. */
   advance(): void {
     const { platform, list } = this.#options;
-    const { links, resolving } = list;
+    const { preferred: links, resolving } = list;
     const nobodyToDisagree = links.length < 2;
     if (!resolving && (nobodyToDisagree || links.every((one) => this.#done.has(one)))) {
       this.#end();
@@ -49,7 +53,7 @@ export class RollCall {
 
   /** Those that are missing stay out of the rotation until they answer, so no call waits twice. */
   #endWithoutTheRest(): void {
-    for (const link of this.#options.list.links) {
+    for (const link of this.#options.list.preferred) {
       if (!this.#done.has(link)) link.fail("silent");
     }
     this.#end();

@@ -24,11 +24,16 @@ interface Name extends Address {
   failure: string;
   resolving: boolean;
   resolvedAtMs: number;
+  fallback: boolean;
 }
+
+const isFirstLookup = (name: Name) => name.resolvedAtMs === -Infinity && name.ips.length === 0;
 
 /** The servers behind a list of names. Names are looked up again only while calls are being made. */
 export class ServerList {
   links: readonly Link[] = [];
+  /** Those that are not fallbacks. */
+  preferred: readonly Link[] = [];
   /** Called after each lookup, each change of the list and each roll call. */
   readonly listeners = new Set<() => void>();
   readonly guard: ClusterGuard;
@@ -38,6 +43,7 @@ export class ServerList {
   readonly #context: LinkContext;
   #names = new Map<string, Name>();
   #byAddress = new Map<string, Link>();
+  #fallbacks: Address[] = [];
 
   constructor({ dial, ...options }: ServerListOptions) {
     const { platform } = options;
@@ -62,16 +68,26 @@ export class ServerList {
       .map(([label, { failure }]) => ({ label, failure }));
   }
 
+  /** Whether a name that is not a fallback has yet to be looked up for the first time. */
+  get resolvingPreferred(): boolean {
+    return [...this.#names.values()].some((name) => !name.fallback && isFirstLookup(name));
+  }
+
   /** Servers that stay keep their channels. A bad list changes nothing. */
-  set(servers: readonly string[]): void {
-    const entries = parseServers(servers).map((address): [string, Name] => {
+  set(servers: readonly string[], fallbackServers?: readonly string[]): void {
+    const preferred = parseServers(servers);
+    if (fallbackServers) this.#fallbacks = parseServers(fallbackServers, "fallbackServers", 0);
+    const names = new Map<string, Name>();
+    for (const address of [...preferred, ...this.#fallbacks]) {
       const label = formatAddress(address);
+      if (names.has(label)) continue;
       const ips = isIP(address.host) ? [address.host] : [];
       const failure = "its name is being looked up";
       const fresh = { ...address, ips, failure, resolving: false, resolvedAtMs: -Infinity };
-      return [label, this.#names.get(label) ?? fresh];
-    });
-    this.#names = new Map(entries);
+      const fallback = !preferred.includes(address);
+      names.set(label, Object.assign(this.#names.get(label) ?? fresh, { fallback }));
+    }
+    this.#names = names;
     this.startDueChecks(this.#context.platform.nowMs());
     this.#update();
   }
@@ -117,10 +133,13 @@ export class ServerList {
     for (const [label, name] of this.#names) {
       for (const ip of name.ips) {
         const key = `${label} ${ip}`;
-        this.#byAddress.set(key, before.get(key) ?? new Link(name, ip, this.#context));
+        const link = before.get(key) ?? new Link(name, ip, this.#context);
+        link.fallback = name.fallback;
+        this.#byAddress.set(key, link);
       }
     }
     this.links = [...this.#byAddress.values()];
+    this.preferred = this.links.filter(({ fallback }) => !fallback);
     for (const [key, link] of before) if (!this.#byAddress.has(key)) link.close();
     this.guard.listChanged([...this.#byAddress.keys()].some((key) => !before.has(key)));
     this.#notify();

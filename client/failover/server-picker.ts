@@ -1,11 +1,15 @@
+import type { TicketdError } from "../common/errors.js";
+import { Code } from "../common/reasons.js";
 import type { Link } from "./link.js";
 import { rendezvousOrder } from "./rendezvous.js";
 import type { RetryBudget } from "./retry-budget.js";
 import type { Platform } from "./platform.js";
 import type { ServerList } from "./server-list.js";
+import type { StopCount } from "./stop-count.js";
 
 /** How long a server that turned a request down is passed over for others of its kind. */
 const SHUN_MS = 1000;
+const MIN_HEDGE_STEP_MS = 100;
 const MAX_ADAPTED_HEDGE_MS = 1000;
 /** The weight of the latest answer in the moving average of how long answers take. */
 const LATEST_WEIGHT = 1 / 8;
@@ -18,6 +22,7 @@ export interface Failover {
   readonly platform: Platform;
   readonly list: ServerList;
   readonly budget: RetryBudget;
+  readonly stops: StopCount;
 }
 
 /**
@@ -26,14 +31,18 @@ export interface Failover {
  */
 export class ServerPicker {
   readonly failover: Failover;
+  readonly sequence: string | undefined;
+  /** Set once an answer has said that the sequence is ordered. */
+  ordered = false;
   readonly #minHedgeMs: number;
-  readonly #refusals = new WeakMap<Link, { untilMs: number; why: string }>();
+  readonly #refusals = new WeakMap<Link, { untilMs: number; error: TicketdError }>();
   #turn: number;
   #usualMs = 0;
   /** Set once it no longer goes round the servers. `order` is that of the list in `of`. */
-  #route: { sequence: string; of: readonly Link[]; order: Link[] } | undefined;
+  #route: { of: readonly Link[]; order: Link[] } | undefined;
 
-  constructor(failover: Failover, minHedgeMs: number) {
+  constructor(failover: Failover, minHedgeMs: number, sequence?: string) {
+    this.sequence = sequence;
     this.failover = failover;
     this.#minHedgeMs = minHedgeMs;
     this.#turn = Math.floor(failover.platform.random() * 2 ** 20);
@@ -44,9 +53,20 @@ export class ServerPicker {
     return Math.max(this.#minHedgeMs, Math.min(MAX_ADAPTED_HEDGE_MS, Math.ceil(2 * this.#usualMs)));
   }
 
+  /** How often a request that could not be hedged looks again. */
+  get hedgeStepMs(): number {
+    return Math.max(this.hedgeAfterMs / 2, Math.min(this.hedgeAfterMs, MIN_HEDGE_STEP_MS));
+  }
+
   /** From now on it prefers the servers in the order that every client has for this sequence. */
-  routeBy(sequence: string): void {
-    this.#route ??= { sequence, of: [], order: [] };
+  routeBySequence(): void {
+    this.#route ??= { of: [], order: [] };
+  }
+
+  /** Servers that draw an ordered sequence at once race each other, so it goes to one. */
+  learnOrdered(): void {
+    this.ordered = true;
+    this.routeBySequence();
   }
 
   answered(link: Link, tookMs: number): void {
@@ -54,8 +74,8 @@ export class ServerPicker {
     this.#refusals.delete(link);
   }
 
-  shun(link: Link, why: string, nowMs: number): void {
-    this.#refusals.set(link, { untilMs: nowMs + SHUN_MS, why });
+  shun(link: Link, error: TicketdError, nowMs: number): void {
+    this.#refusals.set(link, { untilMs: nowMs + SHUN_MS, error });
   }
 
   /** Whether it is healthy, and has not just turned such a request down. */
@@ -66,7 +86,7 @@ export class ServerPicker {
   lastFailureOf(link: Link): string | undefined {
     const objection = this.failover.list.guard.objectionTo(link);
     if (objection) return objection.message;
-    return link.healthy ? this.#refusals.get(link)?.why : link.lastFailure;
+    return link.healthy ? this.#refusals.get(link)?.error.message : link.lastFailure;
   }
 
   /** Of the servers that are not ruled out, the next in turn among those of the highest rank. */
@@ -79,6 +99,7 @@ export class ServerPicker {
       const at = (firstTurn + step) % links.length;
       const link = links[at];
       if (!link || isRuledOut?.(link)) continue;
+      if (link.fallback && !this.#needsFallback(nowMs)) continue;
       const rank = this.#rankOf(link, nowMs);
       if (rank <= bestRank) continue;
       best = link;
@@ -88,13 +109,24 @@ export class ServerPicker {
     return best;
   }
 
+  /** A server that is overloaded or a little late still counts as serving. */
+  #needsFallback(nowMs: number): boolean {
+    const { list } = this.failover;
+    const cannotServe = (link: Link) => {
+      const refusal = this.#refusals.get(link);
+      const refuses = refusal?.error.code === Code.UNAVAILABLE && nowMs < refusal.untilMs;
+      return link.down || link.stranger || refuses;
+    };
+    return list.preferred.every(cannotServe) && !list.resolvingPreferred;
+  }
+
   #inOrder(): readonly Link[] {
     const { links } = this.failover.list;
     const route = this.#route;
     if (!route) return links;
     if (route.of !== links) {
       route.of = links;
-      route.order = rendezvousOrder(route.sequence, links);
+      route.order = rendezvousOrder(this.sequence ?? "", links);
     }
     return route.order;
   }

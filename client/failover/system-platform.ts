@@ -1,5 +1,12 @@
 import dns from "node:dns/promises";
-import { clearTimeout, performance, setTimeout } from "../common/real-time.js";
+import {
+  clearInterval,
+  clearTimeout,
+  performance,
+  setInterval,
+  setTimeout,
+  wallMs,
+} from "../common/real-time.js";
 import type { Platform } from "./platform.js";
 
 export const systemPlatform: Platform = {
@@ -8,6 +15,11 @@ export const systemPlatform: Platform = {
     const timeout = setTimeout(action, delayMs);
     return { cancel: () => clearTimeout(timeout) };
   },
+  every(intervalMs, action) {
+    const interval = setInterval(action, intervalMs).unref();
+    return { cancel: () => clearInterval(interval) };
+  },
+  wallMs,
   random: Math.random,
   lookUp: async (host) => (await dns.lookup(host, { all: true })).map(({ address }) => address),
 };

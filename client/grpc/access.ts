@@ -1,7 +1,7 @@
 import { checkServerIdentity, createSecureContext, type SecureContext } from "node:tls";
 import { type ChannelCredentials, credentials, Metadata } from "@grpc/grpc-js";
 import { messageOf, TicketdError } from "../common/errors.js";
-import { CLUSTER_HEADER } from "../common/reasons.js";
+import { CLUSTER_HEADER, WORKING_HEADER } from "../common/reasons.js";
 
 /** PEM text, not file names. */
 export interface TlsOptions {
@@ -25,10 +25,19 @@ export interface Access {
   metadataFor(clusterId: string | undefined): Metadata;
 }
 
-export function accessOf({ token, tls }: { token?: string; tls?: boolean | TlsOptions }): Access {
+interface AccessOptions {
+  readonly token?: string;
+  readonly tls: boolean | TlsOptions;
+  readonly hedgeAfterMs: number;
+}
+
+export function accessOf({ token, tls, hedgeAfterMs }: AccessOptions): Access {
+  // Often enough that one such message may be late, and the server is still not taken for silent.
+  const workingMs = String(Math.ceil(hedgeAfterMs / 3));
   // A new one for each call, since OpenTelemetry's instrumentation writes the call's trace into it.
   const metadataFor = (clusterId: string | undefined) => {
     const metadata = new Metadata();
+    metadata.set(WORKING_HEADER, workingMs);
     if (token !== undefined) metadata.set("authorization", `Bearer ${token}`);
     if (clusterId !== undefined) metadata.set(CLUSTER_HEADER, clusterId);
     return metadata;

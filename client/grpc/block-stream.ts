@@ -3,7 +3,7 @@ import { IdServiceService, type StreamBlocksResponse } from "../../proto/index.j
 import { countOf, type DrawnBlocks } from "../common/blocks/block.js";
 import { TicketdError } from "../common/errors.js";
 import { clearTimeout, setTimeout } from "../common/real-time.js";
-import type { BlockStream, Cancel, Doubt, Reply } from "../failover/channel.js";
+import type { Ask, BlockStream, Cancel, Doubt, Reply, StreamSubject } from "../failover/channel.js";
 import type { GrpcChannel } from "./grpc-channel.js";
 import { clusterIdIn, errorOf } from "./status.js";
 
@@ -16,10 +16,12 @@ const { path, requestSerialize, responseDeserialize } = IdServiceService.streamB
 const ignore = () => undefined;
 
 /** It keeps the last request: they are often alike, and the generated encoder allocates for each. */
-function encoderFor(sequence: string): (request: { count: number }) => Buffer {
-  let last: { count: number; bytes: Buffer } | undefined;
-  return ({ count }) => {
-    if (last?.count !== count) last = { count, bytes: requestSerialize({ sequence, count }) };
+function encoderFor(subject: StreamSubject): (ask: Ask) => Buffer {
+  let last: (Ask & { bytes: Buffer }) | undefined;
+  return (ask) => {
+    if (last?.count !== ask.count || last.timeoutMs !== ask.timeoutMs) {
+      last = { ...ask, bytes: requestSerialize({ ...subject, ...ask }) };
+    }
     return last.bytes;
   };
 }
@@ -35,7 +37,7 @@ function holdsExactly({ blocks }: DrawnBlocks, asked: number): boolean {
 export class GrpcBlockStream implements BlockStream {
   readonly channel: GrpcChannel;
   usable = true;
-  readonly #call: ClientDuplexStream<{ count: number }, StreamBlocksResponse>;
+  readonly #call: ClientDuplexStream<Ask, StreamBlocksResponse>;
   /** The requests that await an answer, oldest first. */
   #pending: { count: number; reply: Reply<DrawnBlocks> }[] = [];
   #clusterId: string | undefined;
@@ -43,12 +45,12 @@ export class GrpcBlockStream implements BlockStream {
   #answered = false;
   #endTimer: NodeJS.Timeout | undefined;
 
-  constructor(channel: GrpcChannel, sequence: string, expectedCluster: string | undefined) {
+  constructor(channel: GrpcChannel, subject: StreamSubject, expectedCluster: string | undefined) {
     this.channel = channel;
     channel.openStreams++;
     this.#call = channel.client.makeBidiStreamRequest(
       path,
-      encoderFor(sequence),
+      encoderFor(subject),
       responseDeserialize,
       channel.access.metadataFor(expectedCluster),
     );
@@ -61,9 +63,9 @@ export class GrpcBlockStream implements BlockStream {
     return this.#pending.length > 0;
   }
 
-  request(count: number, reply: Reply<DrawnBlocks>): Cancel {
-    this.#pending.push({ count, reply });
-    this.#call.write({ count });
+  request(ask: Ask, reply: Reply<DrawnBlocks>): Cancel {
+    this.#pending.push({ count: ask.count, reply });
+    this.#call.write(ask);
     return () => {
       this.#pending = this.#pending.filter((other) => other.reply !== reply);
       this.cancel();
@@ -75,7 +77,7 @@ export class GrpcBlockStream implements BlockStream {
     if (!this.usable) return;
     this.usable = false;
     this.#call.end();
-    this.#endTimer = setTimeout(() => this.cancel(), END_TIMEOUT_MS).unref();
+    this.#cancelUnlessEnded();
   }
 
   cancel(): void {
@@ -84,13 +86,23 @@ export class GrpcBlockStream implements BlockStream {
     this.#call.cancel();
   }
 
+  #cancelUnlessEnded(): void {
+    if (this.usable || this.busy) return;
+    this.#endTimer ??= setTimeout(() => this.cancel(), END_TIMEOUT_MS).unref();
+  }
+
   #receive(response: StreamBlocksResponse): void {
     // Answers are matched to requests by their order, which a withdrawn request has upset.
     if (this.#cancelled) return;
+    if (response.working) {
+      for (const { reply } of this.#pending) reply.working();
+      return;
+    }
     const request = this.#pending.shift();
     if (request && holdsExactly(response, request.count)) {
       this.#answered = true;
       if (this.channel.openStreams > MAX_KEPT_STREAMS) this.end();
+      this.#cancelUnlessEnded();
       request.reply.succeed(response, this.#clusterId);
     } else {
       this.cancel();

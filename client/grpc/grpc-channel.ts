@@ -1,5 +1,7 @@
 import { isIP } from "node:net";
 import { Client, connectivityState, type Metadata, status as Status } from "@grpc/grpc-js";
+import { TicketdError } from "../common/errors.js";
+import { Code, SINCE_MARK } from "../common/reasons.js";
 import { type Address, formatAddress } from "../failover/address.js";
 import type {
   BlockStream,
@@ -7,6 +9,7 @@ import type {
   Channel,
   ProbeOutcome,
   Reply,
+  StreamSubject,
   UnaryRequest,
 } from "../failover/channel.js";
 import type { Access } from "./access.js";
@@ -18,6 +21,13 @@ const HEALTH_CHECK = "/grpc.health.v1.Health/Check";
 const SERVING = Buffer.from([0x08, 0x01]);
 
 const asIs = (bytes: Buffer) => bytes;
+
+const tooOld = () =>
+  new TicketdError(
+    "NO_SERVER",
+    "it is of a release that does not know all of this request, and did nothing. Upgrade the server",
+    { code: Code.UNIMPLEMENTED },
+  );
 
 /**
  * A grpc-js channel to one address. Its retries stay on. With no policy they only resend a call that
@@ -51,6 +61,10 @@ export class GrpcChannel implements Channel {
     return state === connectivityState.TRANSIENT_FAILURE;
   }
 
+  connect(): boolean {
+    return this.client.getChannel().getConnectivityState(true) === connectivityState.READY;
+  }
+
   probe(report: (outcome: ProbeOutcome) => void): Cancel {
     let over = false;
     let headers: Metadata | undefined;
@@ -73,26 +87,32 @@ export class GrpcChannel implements Channel {
   }
 
   call<Response>(
-    { path, bytes, decode }: UnaryRequest<Response>,
+    { path, bytes, decode, hasNewFields }: UnaryRequest<Response>,
     clusterId: string | undefined,
     reply: Reply<Response>,
   ): Cancel {
     let headers: Metadata | undefined;
-    const sent = this.access.metadataFor(clusterId);
-    const call = this.client.makeUnaryRequest(path, asIs, decode, bytes, sent, (error, answer) => {
-      if (error)
-        reply.fail(
-          errorOf(error, this.access.tls),
-          clusterIdIn(headers) ?? clusterIdIn(error.metadata),
-        );
-      else reply.succeed(answer as Response, clusterIdIn(headers));
+    const sent = this.access.metadataFor(hasNewFields ? (clusterId ?? "") + SINCE_MARK : clusterId);
+    const call = this.client.makeUnaryRequest(path, asIs, decode, bytes, sent, (status, answer) => {
+      if (!status) {
+        reply.succeed(answer as Response, clusterIdIn(headers));
+        return;
+      }
+      const error = errorOf(status, this.access.tls);
+      const named = clusterIdIn(headers) ?? clusterIdIn(status.metadata);
+      const mindsMark = error.reason === "WRONG_CLUSTER" && named === (clusterId ?? named);
+      reply.fail(hasNewFields && mindsMark ? tooOld() : error, named);
     });
-    call.on("metadata", (metadata: Metadata) => (headers = metadata));
+    // Headers come with the answer, or before it from a server that waits for its nodes.
+    call.on("metadata", (metadata: Metadata) => {
+      headers = metadata;
+      if (clusterIdIn(headers)) reply.working();
+    });
     return () => call.cancel();
   }
 
-  openStream(sequence: string, clusterId: string | undefined): BlockStream {
-    return new GrpcBlockStream(this, sequence, clusterId);
+  openStream(subject: StreamSubject, clusterId: string | undefined): BlockStream {
+    return new GrpcBlockStream(this, subject, clusterId);
   }
 
   close(): void {

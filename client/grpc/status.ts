@@ -6,6 +6,7 @@ import {
   MAX_COUNT_TRAILER,
   type Reason,
   REASON_TRAILER,
+  RETRY_AFTER_TRAILER,
 } from "../common/reasons.js";
 
 /** What grpc-js puts around the cause. Without it, servers that fail alike have one message. */
@@ -24,10 +25,16 @@ export function clusterIdIn(metadata: Metadata | undefined): string | undefined 
 export function errorOf(status: StatusObject, tls: boolean): TicketdError {
   const [reason] = status.metadata.get(REASON_TRAILER);
   const [maxCount] = status.metadata.get(MAX_COUNT_TRAILER);
+  const [retryAfterMs] = status.metadata.get(RETRY_AFTER_TRAILER);
   return new TicketdError(
     reason ? (String(reason) as Reason) : "NO_SERVER",
     reason ? status.details : explain(status.code, status.details, tls),
-    { code: status.code, cause: status, maxCount: Number(maxCount) || undefined },
+    {
+      code: status.code,
+      cause: status,
+      maxCount: Number(maxCount) || undefined,
+      retryAfterMs: Number(retryAfterMs) || undefined,
+    },
   );
 }
 

@@ -1,23 +1,27 @@
 import {
-  PendingCall,
+  type CallKind,
   type CallOptions,
   closed,
   MAX_WAITING_CALLS,
+  PendingCall,
   tooManyCalls,
 } from "../batching/pending-call.js";
 import { Deadlines } from "../batching/deadlines.js";
 import type { DrawnBlocks } from "../common/blocks/block.js";
-import { TicketdError } from "../common/errors.js";
+import type { TicketdError } from "../common/errors.js";
 import { checkCount } from "../common/limits.js";
 import { performance, setImmediate } from "../common/real-time.js";
+import { countEvent } from "../common/telemetry.js";
+import type { StopCount } from "../failover/stop-count.js";
 import { Lots } from "./lots.js";
 import { type PrefetchOptions, prefetchSettingsOf } from "./prefetch-options.js";
 import { type Demand, RefillPlan } from "./refill-plan.js";
 
 /** What a prefetch needs of its client. */
 export interface Supplier {
-  readonly sequence: string;
-  readonly timeoutMs: number;
+  readonly kind: CallKind;
+  readonly stops: StopCount;
+  /** Up to `count` IDs. */
   draw(count: number, signal: AbortSignal): Promise<DrawnBlocks>;
   /** What a draw is waiting for. */
   describe(): string;
@@ -45,6 +49,9 @@ export class Prefetch {
   #taken = 0;
   /** What `#used` will be once the callers of `ensure` have taken what they were promised. */
   #promisedUpTo = 0;
+  /** The client's count of stops when its IDs were asked for. */
+  #stops: number;
+  #checkedThisTurn = false;
   #refill: AbortController | undefined;
   #waiting: WaitingCall[] = [];
   #closed: TicketdError | undefined;
@@ -62,6 +69,8 @@ export class Prefetch {
     this.#plan = new RefillPlan(prefetchSettingsOf(options), performance.now());
     this.#supplier = supplier;
     this.#onError = options.onError;
+    supplier.stops.hold();
+    this.#stops = supplier.stops.read();
     void this.#fill();
   }
 
@@ -72,17 +81,15 @@ export class Prefetch {
 
   /** An ID, or undefined if the cache is empty. It never waits. */
   tryNext(): bigint | undefined {
-    if (this.#left === 0 && !this.#startRun()) return undefined;
-    this.#left--;
-    const run = this.#run;
-    run[0] += run[1];
-    return run[0];
+    if (this.#hasNext()) return this.#takeNext();
+    if (!this.#closed) countEvent("empty_caches", this.#supplier.kind.sequence);
+    return undefined;
   }
 
   /** An ID, at once unless the cache is empty. */
   next(options?: CallOptions): Promise<bigint> {
-    const id = options === undefined ? this.tryNext() : undefined;
-    return id === undefined ? this.#waitForNext(options) : Promise.resolve(id);
+    if (options === undefined && this.#hasNext()) return Promise.resolve(this.#takeNext());
+    return this.#waitForNext(options);
   }
 
   /**
@@ -93,7 +100,7 @@ export class Prefetch {
     return new Promise<undefined>((resolve, reject) => {
       this.#checkOpen();
       if (count !== 0) checkCount(count, this.#plan.maxSize);
-      const call = new EnsureCall(resolve, reject, this.#supplier.timeoutMs, options);
+      const call = new EnsureCall(resolve, reject, this.#supplier.kind, options);
       call.count = count;
       this.#serveOrWait(call);
     });
@@ -101,13 +108,50 @@ export class Prefetch {
 
   /** Drops what it holds, which leaves a gap, and fails the calls that wait. */
   close(): void {
-    this.#closed ??= closed("prefetch");
+    this.#closeWith(closed("prefetch"));
+  }
+
+  #hasNext(): boolean {
+    if (!this.#checkedThisTurn) this.#checkForStop();
+    return this.#left > 0 || this.#startRun();
+  }
+
+  #takeNext(): bigint {
+    this.#left--;
+    const run = this.#run;
+    run[0] += run[1];
+    return run[0];
+  }
+
+  #closeWith(error: TicketdError): void {
+    if (this.#closed) return;
+    this.#closed = error;
+    this.#dropIds();
+    this.#refill?.abort();
+    for (const call of this.#waiting.splice(0)) call.fail(error);
+    this.#deadlines.stop();
+    this.#supplier.stops.release();
+    this.#supplier.onClose();
+  }
+
+  #dropIds(): void {
+    this.#taken -= this.#left;
     this.#left = 0;
     this.#lots.clear();
-    this.#refill?.abort();
-    for (const call of this.#waiting.splice(0)) call.fail(this.#closed);
-    this.#deadlines.stop();
-    this.#supplier.onClose();
+  }
+
+  /** Once a turn, and not for each ID, which would cost far more than the ID does. */
+  #checkForStop(): void {
+    this.#checkedThisTurn = true;
+    setImmediate(() => (this.#checkedThisTurn = false));
+    this.#dropIfStopped();
+  }
+
+  /** A copy of this process may hold the same IDs. Returns the count of stops. */
+  #dropIfStopped(): number {
+    const stops = this.#supplier.stops.read();
+    if (stops !== this.#stops) this.#dropIds();
+    return (this.#stops = stops);
   }
 
   get #used(): number {
@@ -132,12 +176,13 @@ export class Prefetch {
   #waitForNext(options: CallOptions | undefined): Promise<bigint> {
     return new Promise((resolve, reject) => {
       this.#checkOpen();
-      this.#serveOrWait(new PendingCall(resolve, reject, this.#supplier.timeoutMs, options));
+      this.#serveOrWait(new PendingCall(resolve, reject, this.#supplier.kind, options));
     });
   }
 
   #serveOrWait(call: WaitingCall): void {
     if (this.#serve(call, performance.now())) return;
+    countEvent("empty_caches", this.#supplier.kind.sequence);
     this.#waiting.push(call);
     this.#deadlines.watch(call.deadlineMs);
     void this.#fill();
@@ -145,6 +190,7 @@ export class Prefetch {
 
   /** Answers the call if that breaks no promise. */
   #serve(call: WaitingCall, nowMs: number): boolean {
+    if (!this.#checkedThisTurn) this.#checkForStop();
     const promised = this.#promised;
     const count = countOf(call);
     if (promised > 0 || call instanceof EnsureCall) {
@@ -154,7 +200,7 @@ export class Prefetch {
       if (count > 0) this.#promisedUpTo = this.#used + promised + count;
     }
     if (call instanceof EnsureCall) call.succeed(undefined);
-    else if (this.#left > 0 || this.#startRun(nowMs)) call.succeed(this.tryNext() as bigint);
+    else if (this.#left > 0 || this.#startRun(nowMs)) call.succeed(this.#takeNext());
     return call.settled;
   }
 
@@ -195,12 +241,14 @@ export class Prefetch {
     const count = this.#plan.begin(demand, startedMs);
     if (count === 0) return;
     const { signal } = (this.#refill = new AbortController());
+    const stops = this.#supplier.stops.read();
     let again: boolean;
     try {
       const drawn = await this.#supplier.draw(count, signal);
       if (signal.aborted) return;
-      this.#store(drawn);
-      again = this.#plan.startedShort;
+      const wasStopped = this.#dropIfStopped() !== stops;
+      if (!wasStopped) this.#store(drawn);
+      again = wasStopped || this.#plan.startedShort;
     } catch (caught) {
       if (signal.aborted) return;
       const error = caught as TicketdError;
@@ -217,12 +265,6 @@ export class Prefetch {
   }
 
   #store(drawn: DrawnBlocks): void {
-    if (drawn.ordered) {
-      this.#closed = orderedRefusal(this.#supplier.sequence);
-      this.#failed(this.#closed, this.#waiting);
-      this.close();
-      return;
-    }
     const nowMs = performance.now();
     this.#plan.succeeded(drawn, nowMs);
     this.#lots.add(drawn.blocks, this.#plan.maxAgeMs, nowMs);
@@ -235,15 +277,9 @@ export class Prefetch {
     this.#plan.failed(performance.now());
     // Those that wait have timeouts of their own.
     if (error.reason !== "TIMEOUT") for (const call of calls) call.fail(error);
+    // A sequence never changes its strategy.
+    if (error.reason === "WRONG_STRATEGY") this.#closeWith(error);
     const onError = this.#onError;
     if (onError) void Promise.resolve(error).then(onError);
   }
-}
-
-function orderedRefusal(sequence: string): TicketdError {
-  return new TicketdError(
-    "WRONG_STRATEGY",
-    `sequence "${sequence}" is ordered, so it cannot be prefetched: cached IDs would be given out ` +
-      "after higher ones, and unused ones would leave gaps. Use next or nextBatch",
-  );
 }

@@ -3,6 +3,7 @@ import { TicketdError } from "../../client/common/errors.js";
 import { HedgedRequest } from "../../client/failover/hedged-request.js";
 import { RetryBudget } from "../../client/failover/retry-budget.js";
 import { ServerList } from "../../client/failover/server-list.js";
+import { StopCount } from "../../client/failover/stop-count.js";
 import { ServerPicker } from "../../client/failover/server-picker.js";
 
 class VirtualClock {
@@ -37,6 +38,10 @@ function channelTo(server, clock) {
   let lostBytes = false;
   const channel = {
     broken: false,
+    connect() {
+      lostBytes ||= server.cutOff;
+      return !lostBytes && !server.dead && clock.nowMs() >= readyAtMs;
+    },
     exchange(answer, fail) {
       lostBytes ||= server.cutOff;
       const exchange = { fail };
@@ -105,13 +110,13 @@ export function virtualServers(specs, { clusterId, listed = Object.keys(specs) }
   });
   const setServers = (names) => list.set(names.map((name) => servers[name].ip));
   setServers(listed);
-  const failover = { platform, list, budget: new RetryBudget() };
+  const failover = { platform, list, budget: new RetryBudget(), stops: new StopCount(platform) };
   const shared = new ServerPicker(failover, 100);
 
   /** Runs one request to its end. With `sequence`, it is routed by that name. */
   function ask({ timeoutMs = 5000, sequence, costly } = {}) {
-    const picker = sequence ? new ServerPicker(failover, 100) : shared;
-    if (sequence) picker.routeBy(sequence);
+    const picker = sequence ? new ServerPicker(failover, 100, sequence) : shared;
+    if (sequence) picker.routeBySequence();
     const startedMs = clock.nowMs();
     let outcome;
     const request = new HedgedRequest(picker, {

@@ -1,0 +1,68 @@
+// Writing and reading IDs in their sequence's template, on a server.
+import { IdServiceService, type ScopedId } from "../../proto/index.js";
+import { type CallOptions, callOptionsIn } from "../batching/pending-call.js";
+import { inRequests } from "../batching/request-size.js";
+import type { UnaryCalls } from "../batching/unary-calls.js";
+import { TicketdError } from "../common/errors.js";
+import { checkId, checkName, checkScope, MAX_ID } from "../common/limits.js";
+import { checkKeys } from "../common/option-checks.js";
+import { bytesOfTexts, errorOfItem } from "./items.js";
+
+/** Far above the longest text of any template. */
+const MAX_TEXT_LENGTH = 4096;
+
+export interface ParseOptions extends CallOptions {
+  /** The text's scope, where its template does not show it. */
+  scope?: string;
+}
+
+export interface ParsedText {
+  id: bigint;
+  /** Empty unless the sequence is gapless. */
+  scope: string;
+  /** The period's first day, such as "2026-04-01", if the sequence is dated. */
+  period: string | undefined;
+}
+
+function scopedIdOf(given: bigint | ScopedId): ScopedId {
+  const scoped = typeof given === "object" ? given : { id: given };
+  checkKeys(scoped, ["id", "scope", "period"]);
+  checkId(scoped.id, MAX_ID);
+  if (scoped.scope !== undefined) checkScope(scoped.scope);
+  return scoped;
+}
+
+export async function toTexts(
+  calls: Pick<UnaryCalls, "call">,
+  sequence: string,
+  given: readonly (bigint | ScopedId)[],
+  options: CallOptions | undefined,
+): Promise<string[]> {
+  checkName(sequence);
+  const texts: string[] = [];
+  const bytesOf = ({ scope, period }: ScopedId) => bytesOfTexts(scope, period);
+  for (const ids of inRequests(given.map(scopedIdOf), bytesOf)) {
+    if (ids.length === 0) break;
+    texts.push(...(await calls.call(IdServiceService.toText, { sequence, ids }, options)).texts);
+  }
+  return texts;
+}
+
+export async function parseText(
+  calls: Pick<UnaryCalls, "call">,
+  sequence: string,
+  text: string,
+  options: ParseOptions | undefined,
+): Promise<ParsedText> {
+  checkName(sequence);
+  if (typeof text !== "string" || text.length > MAX_TEXT_LENGTH) {
+    throw new TicketdError("INVALID_ID", `give text of at most ${MAX_TEXT_LENGTH} characters`);
+  }
+  if (options?.scope !== undefined) checkScope(options.scope);
+  const request = { sequence, texts: [text], scope: options?.scope };
+  const within = callOptionsIn(options, "scope");
+  const [result] = (await calls.call(IdServiceService.parseText, request, within)).results;
+  if (!result?.parsed) throw errorOfItem(result?.error);
+  const { id, scope = "", period } = result.parsed;
+  return { id, scope, period };
+}
