@@ -13,10 +13,11 @@ const DEPENDENCIES = [
   "@opentelemetry/api",
   "@types/node",
   "fastest-levenshtein",
+  "temporal-polyfill",
   "valibot",
 ];
-/** It is ESM only, which Jest cannot `require`, so the CommonJS build has its own copy of it. */
-const INLINED = "@noble/ciphers";
+/** These are ESM only, which Jest cannot `require`, so the CommonJS build has its own copy of each. */
+const INLINED = ["@noble/ciphers", "temporal-polyfill"];
 
 const run = (command, args) => execFileSync(command, args, { cwd: ROOT, stdio: "inherit" });
 const writeJson = (path, value) => writeFileSync(path, `${JSON.stringify(value, null, 2)}\n`);
@@ -44,7 +45,9 @@ async function buildCommonJs(stage) {
   const files = readdirSync(esm, { recursive: true }).filter((file) => file.endsWith(".js"));
   const keepImports = ({ kind, path, importer }) => ({
     external:
-      kind !== "entry-point" && !path.startsWith(INLINED) && !importer.includes("node_modules"),
+      kind !== "entry-point" &&
+      !INLINED.some((name) => path.startsWith(name)) &&
+      !importer.includes("node_modules"),
   });
   await build({
     absWorkingDir: ROOT,
@@ -55,7 +58,11 @@ async function buildCommonJs(stage) {
     bundle: true,
     plugins: [{ name: "keep", setup: (b) => b.onResolve({ filter: /./ }, keepImports) }],
   });
-  cpSync(join(ROOT, "node_modules", INLINED, "LICENSE"), join(cjs, "LICENSE.noble-ciphers"));
+  // With the package that one of them brings along.
+  for (const name of [...INLINED, "temporal-utils"]) {
+    const license = `LICENSE.${name.replace("@", "").replace("/", "-")}`;
+    cpSync(join(ROOT, "node_modules", name, "LICENSE"), join(cjs, license));
+  }
 }
 
 function manifest() {

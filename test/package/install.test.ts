@@ -50,6 +50,13 @@ const SOURCES = {
   "a git URL": () => `git+${pathToFileURL(ROOT)}`,
 };
 
+/** Throws unless every line is JSON. */
+const entriesOf = ({ stderr }) =>
+  stderr
+    .trimEnd()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+
 async function nodeOf(major, context) {
   const node = join(installed(`nodejs=${major}`, context), "bin/node");
   expect(await mustRun(node, ["--version"])).toMatch(`v${major}.`);
@@ -71,8 +78,7 @@ describe.each(Object.keys(SOURCES))("installed from %s", (source) => {
     const node = await nodeOf(major, context);
     const address = `127.0.0.1:${await freePort()}`;
     const dev = launch(node, ["node_modules/.bin/ticketd", "dev", "--listen", address], { cwd });
-    await until(() => dev.stderr.includes("is serving") || !dev.alive, 90_000);
-    expect(dev.stderr).toContain(`ticketd is serving on ${address}`);
+    await until(() => dev.stderr.includes('"msg":"listening"') || !dev.alive, 90_000);
     expect(JSON.parse(await mustRun(node, ["main.js", address], { cwd }))).toEqual({
       fresh: true,
       reason: "UNKNOWN_SEQUENCE",
@@ -83,6 +89,7 @@ describe.each(Object.keys(SOURCES))("installed from %s", (source) => {
     });
     dev.child.kill("SIGINT");
     expect(await dev.exited).toBe(0);
+    expect(entriesOf(dev)).toContainEqual(expect.objectContaining({ msg: "listening", address }));
   });
 
   test.skipIf(!programs.postgres).for([20, 26])(
@@ -108,8 +115,7 @@ describe.each(Object.keys(SOURCES))("installed from %s", (source) => {
         running.child.kill("SIGTERM");
         expect(await running.exited).toBe(0);
         expect(running.stdout).toBe("");
-        for (const line of running.stderr.trimEnd().split("\n"))
-          expect(JSON.parse(line)).toHaveProperty("msg");
+        for (const entry of entriesOf(running)) expect(entry).toHaveProperty("msg");
       }
     },
   );
