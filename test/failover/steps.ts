@@ -1,5 +1,7 @@
 // The steps that the tests of failovers share.
 import { Load } from "../support/load.js";
+import { launch, until } from "../support/resources.js";
+import { ENV } from "../support/ticketd.js";
 import { ManagedNode } from "./managed-node.js";
 
 /** Its worker numbers reopen 13 s after a recovery, where those of `default` take five minutes. */
@@ -12,6 +14,13 @@ export async function startLoad({ client }, sequences = ["events", "orders"]) {
   const load = new Load(client, { sequences, pauseMs: 20 });
   await load.runsOn();
   return load;
+}
+
+export async function startWatcher({ bin, dbFile }) {
+  const args = [bin, "node", "watch", "--db-file", dbFile];
+  const watcher = launch(process.execPath, args, { env: ENV });
+  await until(() => watcher.stderr.includes('"msg":"watching"'), 90_000);
+  return watcher;
 }
 
 export const addReplicas = ({ nodes }, options) =>

@@ -4,19 +4,19 @@ import { connect, Fleet, times } from "../support/fleet.js";
 import { serve } from "../support/in-process.js";
 import { FLAWLESS } from "../support/load.js";
 import { nodeRow } from "../support/nodes.js";
-import { launch, until } from "../support/resources.js";
-import { BIN, ENV, mustTicketd } from "../support/ticketd.js";
-import { addReplicas, allSee, failOverAll, loseCommits, MANAGED, startLoad } from "./steps.js";
+import { until } from "../support/resources.js";
+import { mustTicketd } from "../support/ticketd.js";
+import {
+  addReplicas,
+  allSee,
+  failOverAll,
+  loseCommits,
+  MANAGED,
+  startLoad,
+  startWatcher,
+} from "./steps.js";
 
 const WITHIN_MS = 15_000;
-
-async function startWatcher({ dbFile }) {
-  const watcher = launch(process.execPath, [BIN, "node", "watch", "--db-file", dbFile], {
-    env: ENV,
-  });
-  await until(() => watcher.stderr.includes('"msg":"watching"'), 90_000);
-  return watcher;
-}
 
 const logOf = (watchers) =>
   watchers.flatMap(({ stderr }) =>
