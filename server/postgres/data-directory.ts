@@ -4,12 +4,18 @@ import { join } from "node:path";
 import { PGlite } from "@electric-sql/pglite";
 import { NodeFS } from "@electric-sql/pglite/nodefs";
 import { messageOf } from "../../client/common/errors.js";
+import { performance } from "../../client/common/real-time.js";
+import { anchor, isCopy } from "./origin.js";
+import { syncPath } from "./sync-path.js";
 
 /** PGlite starts Postgres with -F, which turns fsync off, and its fdatasync does nothing. */
 export const START_PARAMS = [
   ...PGlite.defaultStartParams.filter((param) => param !== "-F"),
   ...["-c", "wal_sync_method=fsync", "-c", "shared_buffers=4MB"],
 ];
+
+/** While the node commits, its anchor is replaced this often. */
+const ANCHOR_EVERY_MS = 1000;
 
 interface EmscriptenNodeFs {
   realPath(node: unknown): string;
@@ -18,20 +24,10 @@ interface EmscriptenNodeFs {
   stream_ops: { fsync?: (stream: { nfd?: number; node: unknown }) => number };
 }
 
-/** Windows syncs only a handle that may write. It gives none for a directory. */
-function syncPath(path: string): void {
-  const isDirectory = fs.statSync(path).isDirectory();
-  if (isDirectory && process.platform === "win32") return;
-  const fd = fs.openSync(path, isDirectory ? "r" : "r+");
-  try {
-    fs.fsyncSync(fd);
-  } finally {
-    fs.closeSync(fd);
-  }
-}
-
 /** PGlite's file system has no fsync operation, and reports success without one. */
 class SyncingFs extends NodeFS {
+  onSync: (() => void) | undefined;
+
   override async init(...args: Parameters<NodeFS["init"]>): ReturnType<NodeFS["init"]> {
     const { emscriptenOpts } = await super.init(...args);
     const addFsync = (module: unknown) => {
@@ -41,6 +37,7 @@ class SyncingFs extends NodeFS {
           if (nfd === undefined) syncPath(NODEFS.realPath(node));
           else fs.fsyncSync(nfd);
         });
+        this.onSync?.();
         return 0;
       };
     };
@@ -67,7 +64,7 @@ async function setUp(dataDir: string, path: string): Promise<void> {
  * A Postgres that cannot write its log gives up. PGlite ignores that, and runs the dead program
  * again for ever without returning to the event loop. So the process has to end from inside the call.
  */
-async function start(path: string): Promise<PGlite> {
+async function start(path: string, files: SyncingFs): Promise<PGlite> {
   let started = false;
   let fatal: string | undefined;
   const failure = (cause: string) =>
@@ -84,7 +81,7 @@ async function start(path: string): Promise<PGlite> {
   };
   try {
     const db = await PGlite.create({
-      fs: new SyncingFs(path),
+      fs: files,
       startParams: START_PARAMS,
       onStderr,
     });
@@ -117,14 +114,24 @@ function loadLockAddon(): LockAddon {
   }
 }
 
+export interface DataDirectory {
+  readonly db: PGlite;
+  /** Whether this opening has set it up. */
+  readonly isNew: boolean;
+  /** Makes it the original from now on. Until then a copy stays a copy. */
+  adopt(): void;
+  /** Call it once `db` is closed. */
+  unlock(): void;
+}
+
 /**
  * Opens the embedded database in `dataDir`, setting it up on first use. PGlite has no lock of its
  * own. This one is the kernel's, so it outlasts any pause and ends with the process.
  */
 export async function openDataDirectory(
   dataDir: string,
-  onSetUp: () => void,
-): Promise<{ db: PGlite; unlock: () => void }> {
+  { mayBeCopy, onSetUp }: { mayBeCopy: boolean; onSetUp: () => void },
+): Promise<DataDirectory> {
   const addon = loadLockAddon();
   fs.mkdirSync(dataDir, { recursive: true });
   // Windows cannot lock a file that is open only to append.
@@ -141,11 +148,42 @@ export async function openDataDirectory(
       );
     }
     const path = join(dataDir, "ticketd-node");
-    if (!fs.existsSync(path)) {
+    const isNew = !fs.existsSync(path);
+    if (isNew) {
       onSetUp();
       await setUp(dataDir, path);
+    } else if (!mayBeCopy && isCopy(path)) {
+      throw new Error(
+        `the data directory ${dataDir} has been copied or put back, so it may give out IDs again. ` +
+          "If it is the newest copy, and no other will run again, start it once with " +
+          "`--copied resume`. If it may be old, start it once with `--copied recover`, which " +
+          "skips ahead. startServer has the option `copied`",
+      );
     }
-    return { db: await start(path), unlock };
+    const files = new SyncingFs(path);
+    let anchoredAtMs = -Infinity;
+    const anchorAgain = () => {
+      anchoredAtMs = performance.now();
+      try {
+        anchor(path);
+      } catch {
+        // The last anchor still holds. Postgres finds out for itself if the disk has failed.
+      }
+    };
+    return {
+      db: await start(path, files),
+      isNew,
+      adopt() {
+        anchor(path);
+        files.onSync = () => {
+          if (performance.now() - anchoredAtMs >= ANCHOR_EVERY_MS) anchorAgain();
+        };
+      },
+      unlock() {
+        if (files.onSync) anchorAgain();
+        unlock();
+      },
+    };
   } catch (error) {
     unlock();
     throw error;

@@ -2,6 +2,7 @@ import { PGlite } from "@electric-sql/pglite";
 import { createPgConfig } from "@electric-sql/pglite/node-postgres";
 import pg from "pg";
 import { initCluster } from "../core/commands/init.js";
+import { recoverNodes } from "../core/commands/recover.js";
 import { type Log, readClocks } from "../core/runtime.js";
 import { systemRuntime } from "../system/runtime.js";
 import { openDataDirectory, START_PARAMS } from "./data-directory.js";
@@ -9,14 +10,30 @@ import type { OpenEndpoint } from "./remote.js";
 import { type Query, sqlNode } from "./sql-node.js";
 import { sqlSession } from "./sql-session.js";
 
+/** What a directory that was copied is: moved whole, or perhaps old. */
+export type Copied = "resume" | "recover";
+
+const RECOVERED =
+  "recovered the directory as a new cluster; leave out --copied from now on. Auto-increment " +
+  "sequences skip ahead, and Snowflake ones wait for their max-window. Ordered and gapless ones are " +
+  "closed, and `ticketd sequence show NAME` says how to open each. New names are held until " +
+  "`ticketd sequence allow-new`";
+
 /** A one-node cluster inside this process: in `dataDir`, or else in memory. */
-export async function openEmbedded(dataDir: string | undefined, log: Log): Promise<OpenEndpoint> {
-  const { db, unlock } =
+export async function openEmbedded(
+  dataDir: string | undefined,
+  copied: Copied | undefined,
+  log: Log,
+): Promise<OpenEndpoint> {
+  const directory =
     dataDir === undefined
-      ? { db: await PGlite.create({ startParams: START_PARAMS }), unlock: undefined }
-      : await openDataDirectory(dataDir, () =>
-          log.info({}, `setting up ${dataDir}; this takes some seconds, the first time only`),
-        );
+      ? undefined
+      : await openDataDirectory(dataDir, {
+          mayBeCopy: copied !== undefined,
+          onSetUp: () =>
+            log.info({}, `setting up ${dataDir}; this takes some seconds, the first time only`),
+        });
+  const db = directory?.db ?? (await PGlite.create({ startParams: START_PARAMS }));
   const config = createPgConfig(db) as unknown as pg.PoolConfig;
   const pool = new pg.Pool(Object.assign(config, { idleTimeoutMillis: 0 }));
   const address = `embedded:${dataDir ?? "memory"}`;
@@ -24,17 +41,22 @@ export async function openEmbedded(dataDir: string | undefined, log: Log): Promi
   const close = async () => {
     await pool.end();
     await db.close();
-    unlock?.();
+    directory?.unlock();
   };
   const connect = async () => {
     const client = await pool.connect();
     return sqlSession(client, () => client.release());
   };
+  const database = { address, connect };
+  const context = { runtime: systemRuntime, say: () => undefined };
   try {
-    await initCluster([{ address, connect }], undefined, {
-      runtime: systemRuntime,
-      say: () => undefined,
-    });
+    // Also where no copy was noticed: a snapshot of the whole disk keeps every inode.
+    if (copied === "recover" && directory?.isNew === false) {
+      await recoverNodes({ targets: new Map([[1, database]]), past: new Map() }, [], context);
+      log.warn({}, RECOVERED);
+    }
+    await initCluster([database], undefined, context);
+    directory?.adopt();
   } catch (error) {
     await close();
     throw error;

@@ -1,6 +1,7 @@
 import type { Cluster } from "../core/cluster/cluster.js";
 import { standingOf } from "../core/protocol/standing.js";
 import type { Log } from "../core/runtime.js";
+import type { Copied } from "./embedded.js";
 import { type OpenEndpoint, openEndpoint } from "./remote.js";
 import { isAccessRefused } from "./sqlstate.js";
 import { addressOf, warningOf } from "./url.js";
@@ -35,7 +36,7 @@ export class NodeList {
     for (const [, endpoint] of dropped) await endpoint.close();
   }
 
-  async setEmbedded(dataDir: string | undefined): Promise<void> {
+  async setEmbedded(dataDir: string | undefined, copied?: Copied): Promise<void> {
     const { openEmbedded } = await import("./embedded.js").catch((cause: unknown) => {
       throw new Error(
         "the embedded node needs ticketd's optional dependencies. Install them with " +
@@ -43,7 +44,7 @@ export class NodeList {
         { cause },
       );
     });
-    const endpoint = await openEmbedded(dataDir, this.#log);
+    const endpoint = await openEmbedded(dataDir, copied, this.#log);
     this.#endpoints.set(endpoint.address, endpoint);
     await this.#cluster.setEndpoints([endpoint]);
   }
