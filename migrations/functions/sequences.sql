@@ -59,16 +59,30 @@ CREATE OR REPLACE FUNCTION ticketd.rank_of(settings jsonb) RETURNS bigint[] LANG
   SELECT ARRAY[coalesce((settings->>'madeUnder')::bigint, 0), ticketd.revision_of(settings)]
 $$;
 
--- Keeps the settings of the higher rank. Returns false if the node holds others at the same one,
--- which is how the first node decides between two updates that race.
+-- As keptText in server/core/protocol/text.ts.
+CREATE OR REPLACE FUNCTION ticketd.kept_text(preferred jsonb, other jsonb) RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$
+  SELECT CASE WHEN preferred IS NULL OR (preferred ? 'pending' AND NOT other ? 'pending') THEN other ELSE preferred END
+$$;
+
+-- Keeps the settings of the higher rank, and a template whatever its rank. Returns false if the node
+-- holds other settings at the same rank, or keeps another template or key. That is how the first node
+-- decides between two updates that race.
 CREATE OR REPLACE FUNCTION ticketd.store_changes(me ticketd.node, name text, item jsonb) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
   held jsonb := (SELECT settings FROM ticketd.changes WHERE sequence = name);
-  tied boolean := ticketd.rank_of(held) = ticketd.rank_of(item->'settings');
-  kept jsonb := CASE WHEN ticketd.rank_of(held) > ticketd.rank_of(item->'settings') THEN held ELSE item->'settings' END;
+  incoming jsonb := item->'settings';
+  joining boolean := me.phase = 'joining';
+  later boolean := ticketd.rank_of(incoming) > ticketd.rank_of(held);
+  tied boolean := ticketd.rank_of(incoming) = ticketd.rank_of(held);
+  kept jsonb := CASE WHEN later OR tied THEN incoming ELSE held END;
+  its_text jsonb := CASE WHEN joining OR (later AND held->'text' ? 'pending')
+    THEN ticketd.kept_text(incoming->'text', held->'text') ELSE ticketd.kept_text(held->'text', incoming->'text') END;
 BEGIN
   IF NOT item ?| '{settings,openedVersion}' THEN RETURN true; END IF;
-  IF tied AND held IS DISTINCT FROM item->'settings' AND me.phase <> 'joining' THEN RETURN false; END IF;
+  IF NOT joining AND (
+    (tied AND held - 'text' IS DISTINCT FROM incoming - 'text') OR its_text - 'pending' <> (incoming->'text') - 'pending'
+  ) THEN RETURN false; END IF;
+  IF its_text IS NOT NULL THEN kept := kept || jsonb_build_object('text', its_text); END IF;
   INSERT INTO ticketd.changes AS c VALUES (name, kept, coalesce((item->>'openedVersion')::bigint, 0))
   ON CONFLICT ON CONSTRAINT changes_pk DO UPDATE
   SET settings = excluded.settings, opened_version = greatest(c.opened_version, excluded.opened_version);

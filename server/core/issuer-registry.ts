@@ -52,9 +52,9 @@ export class IssuerRegistry {
       void this.#loadClosed();
     });
     const reader = new SequenceReader(cluster);
-    const writer = new SequenceWriter(cluster, reader);
-    const lostUpdates = new LostUpdates(cluster, reader);
     const conditions = () => conditionsOf(cluster, options.runtime);
+    const writer = new SequenceWriter(cluster, reader, conditions);
+    const lostUpdates = new LostUpdates(cluster, reader);
     this.cluster = cluster;
     this.waitLimit = new WaitLimit(options.maxWaiting);
     this.catalog = new Catalog(reader, writer, this.waitLimit, follow);

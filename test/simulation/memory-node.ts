@@ -13,6 +13,7 @@ import {
   revisionOf,
   smaller,
 } from "../../server/core/protocol/records.js";
+import { isSameText, keptText } from "../../server/core/protocol/text.js";
 
 const refuse = (refused) => ({ refused });
 const mod = (value, by) => ((value % by) + by) % by;
@@ -374,11 +375,19 @@ export class MemoryNode {
       if (!joining && (held.serving || !incoming.serving)) return false;
       held = { ...incoming, marks: held.marks };
     }
-    const tied =
-      compareSettings(held, incoming) === 0 && !isDeepStrictEqual(held.settings, incoming.settings);
-    if (joining) this.sequences.set(name, combine(incoming, held));
-    else
-      this.sequences.set(name, combine(held, tied ? { ...incoming, openedVersion: 0 } : incoming));
-    return joining || !tied;
+    const rank = compareSettings(incoming, held);
+    const [theirs, ours] = [incoming.settings?.text, held.settings?.text];
+    const text =
+      joining || (rank > 0 && ours?.pending) ? keptText(theirs, ours) : keptText(ours, theirs);
+    const besideText = ({ settings }) => ({ ...settings, text: undefined });
+    const refused =
+      !joining &&
+      ((rank === 0 && !isDeepStrictEqual(besideText(held), besideText(incoming))) ||
+        (theirs && !isSameText(text, theirs)));
+    const taken = refused ? { ...incoming, settings: undefined, openedVersion: 0 } : incoming;
+    const record = joining ? combine(taken, held) : combine(held, taken);
+    const withText = text && !refused;
+    this.sequences.set(name, withText ? { ...record, settings: { ...record.settings, text } } : record);
+    return !refused;
   }
 }

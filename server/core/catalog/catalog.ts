@@ -4,6 +4,8 @@ import type { Definition } from "../protocol/definition.js";
 import { revisionOf, type SequenceRecord } from "../protocol/records.js";
 import type { WaitLimit } from "../serving/wait-limit.js";
 import { strategyOf } from "../strategies/table.js";
+import type { AdvanceOptions } from "./advance.js";
+import type { CreateOptions } from "./creation.js";
 import type { Change } from "./revise.js";
 import type { SequenceReader } from "./sequence-reader.js";
 import type { SequenceWriter } from "./sequence-writer.js";
@@ -41,25 +43,37 @@ export class Catalog {
     return this.#inTurn(() => this.#reader.list(after, limit));
   }
 
-  create(definition: Definition): ReturnType<SequenceWriter["create"]> {
-    return this.#inTurn(() => this.#writer.create(definition));
+  /** `changedSince` names the settings that have changed, if it exists and was created as asked. */
+  async create(definition: Definition, options: CreateOptions = {}): ReturnType<SequenceWriter["create"]> {
+    const result = await this.#inTurn(() => this.#writer.create(definition, options));
+    if (!options.dryRun) this.#onChange(result.record);
+    return result;
   }
 
-  async advance(name: string, past: bigint): Promise<SequenceRecord> {
-    const before = await this.get(name);
-    const record = await this.#inTurn(() => this.#writer.advance(before, past));
-    this.#onChange(record);
+  /** A closed sequence stays closed, unless `reopen` is given. */
+  async advance(name: string, past: bigint, options: AdvanceOptions = {}): Promise<SequenceRecord> {
+    await this.get(name);
+    const record = await this.#inTurn(() => this.#writer.advance(name, past, options));
+    if (!options.dryRun) this.#onChange(record);
+    return record;
+  }
+
+  /** Opens a closed gapless sequence. It is the operator's word that every scope has been advanced. */
+  async reopen(name: string, options: { dryRun?: boolean } = {}): Promise<SequenceRecord> {
+    await this.get(name);
+    const record = await this.#inTurn(() => this.#writer.reopen(name, options));
+    if (!options.dryRun) this.#onChange(record);
     return record;
   }
 
   /** `notes` say what the change does not do at once. */
   async update(
     name: string,
-    change: Change,
+    change: Change & { dryRun?: boolean },
   ): Promise<{ record: SequenceRecord; changed: boolean; notes: string[] }> {
     await this.get(name);
     const { before, record } = await this.#inTurn(() => this.#writer.update(name, change));
-    this.#onChange(record);
+    if (!change.dryRun) this.#onChange(record);
     const changed = revisionOf(record) > revisionOf(before);
     const notes = changed ? strategyOf(record.definition).notesOnUpdate?.(before, record) : [];
     return { record, changed, notes: notes ?? [] };

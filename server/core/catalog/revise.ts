@@ -1,18 +1,20 @@
 import { isDeepStrictEqual } from "node:util";
+import { checkTemplate } from "../../../client/codec/template/template.js";
 import { TicketdError } from "../../../client/common/errors.js";
 import type { Revised } from "../protocol/definition.js";
 import { currentOf, highestOf, revisionOf, type SequenceRecord } from "../protocol/records.js";
 import type { SettingsChange } from "../strategies/strategy.js";
 import { strategyOf } from "../strategies/table.js";
+import { checkSameText, proposeText, templateSpec, type TextRequest } from "./templates.js";
 
-export interface Change extends SettingsChange {
+export interface Change extends SettingsChange, TextRequest {
   readonly retired?: boolean;
 }
 
 /** The record with this change at the next revision, or the record itself if it has it already. */
 export function revise(
   record: SequenceRecord,
-  { retired, ...asked }: Change,
+  { retired, template, secret, ...asked }: Change,
   membershipVersion: number,
 ): SequenceRecord {
   const current = currentOf(record);
@@ -28,14 +30,22 @@ export function revise(
       `sequence "${current.name}" is ${strategy.title} sequence, and has no setting ${foreign}`,
     );
   }
+  const revised = { ...current, ...settings };
+  const held = record.settings?.text;
+  const proposed = proposeText(revised, { template, secret });
+  if (held) checkSameText(current.name, held, { template, secret });
+  // A higher maximum may not fit the template.
+  if (held && settings.max) checkTemplate(templateSpec(revised, held.template));
+  const text = held ? undefined : proposed;
   const wasRetired = record.settings?.retired ?? false;
   const toggled = retired !== undefined && retired !== wasRetired;
-  if (!toggled && isDeepStrictEqual({ ...current, ...settings }, current)) return record;
+  if (!toggled && !text && isDeepStrictEqual(revised, current)) return record;
   // Servers may still hold reserves from before it was retired.
   const floor = toggled && wasRetired ? highestOf(record) : record.floor;
   return withNextRevision({ ...record, floor }, membershipVersion, {
     ...settings,
     ...(toggled && { retired }),
+    ...(text && { text }),
   });
 }
 

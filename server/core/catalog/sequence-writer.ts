@@ -2,15 +2,18 @@ import { isDeepStrictEqual } from "node:util";
 import { TicketdError } from "../../../client/common/errors.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { proposeThenGrant } from "../protocol/ceiling.js";
-import { type Definition, isSameDefinition, isSameIdentity } from "../protocol/definition.js";
+import type { Definition } from "../protocol/definition.js";
 import {
   blankRecord,
   combine,
   combineAll,
-  currentOf,
   type SequenceRecord,
 } from "../protocol/records.js";
-import { formatDefinition, nextRaise, strategyOf } from "../strategies/table.js";
+import type { Conditions } from "../protocol/verdict.js";
+import { withinClocks } from "../strategies/clock-marks.js";
+import { nextRaise, strategyOf } from "../strategies/table.js";
+import { advanced, type AdvanceOptions } from "./advance.js";
+import { checkAsAsked, type CreateOptions, isAsAsked, newRecord } from "./creation.js";
 import { type Change, revise, withNextRevision } from "./revise.js";
 import type { SequenceReader } from "./sequence-reader.js";
 
@@ -23,8 +26,10 @@ const MAX_UPDATE_WRITES = 3;
 export class SequenceWriter {
   readonly #cluster: Cluster;
   readonly #reader: SequenceReader;
+  readonly #conditions: () => Conditions;
 
-  constructor(cluster: Cluster, reader: SequenceReader) {
+  constructor(cluster: Cluster, reader: SequenceReader, conditions: () => Conditions) {
+    this.#conditions = conditions;
     this.#cluster = cluster;
     this.#reader = reader;
   }
@@ -33,46 +38,46 @@ export class SequenceWriter {
    * Takes no lock. Racing creators store their definitions in offset order and stop at the first
    * node that holds another, so the first node decides, and the loser finishes the winner's work.
    */
-  async create(definition: Definition): Promise<{ record: SequenceRecord; created: boolean }> {
+  async create(
+    definition: Definition,
+    options: CreateOptions,
+  ): Promise<{ record: SequenceRecord; created: boolean; changedSince?: string }> {
     const { name } = definition;
-    const result = await this.#retry(`creating sequence "${name}"`, async () => {
-      // Taken before the read, so that a sequence which exists by then is never opened by this.
-      const blank = { ...blankRecord(definition), ...this.#opening(definition) };
+    const { past = 0n, dryRun } = options;
+    const { record, created } = await this.#retry(`creating sequence "${name}"`, async () => {
+      const before = this.#cluster.membership;
       const { answers, complete } = await this.#reader.read({ names: [name] });
       const stored = combineAll(answers.flat()).get(name);
-      if (!stored) strategyOf(definition).checkNew?.(definition, this.#cluster.time.nowMs());
-      const finished = answers.every(([record]) => record?.serving);
-      if (stored?.serving && (finished || !complete)) return { record: stored, created: false };
-      const record = complete && (await this.#raise(stored ?? blank, !stored));
-      return record ? { record, created: !stored?.serving } : undefined;
+      const pending = options.template !== undefined && stored?.settings?.text?.pending;
+      const finished = answers.every(([held]) => held?.serving);
+      if (stored?.serving && !pending && (finished || !complete))
+        return { record: stored, created: false };
+      const conditions = this.#conditions();
+      const joins = past > 0n && stored && !stored.serving && isAsAsked(stored, definition);
+      const known = joins ? advanced(stored, past, options, conditions) : stored;
+      const wanted = known ?? newRecord(definition, options, conditions);
+      // A new sequence is open, so the read must be no older than the last closing.
+      if (!complete || before !== conditions.membership) return undefined;
+      const granted = await this.#raise(wanted, { isNew: !stored, dryRun });
+      return granted && { record: granted, created: !stored?.serving };
     });
-    // Programs create their sequences at every start, with the settings that they always had.
-    const forms = [result.record.definition, currentOf(result.record)];
-    if (forms.some((form) => isSameDefinition(form, definition))) return result;
-    throw new TicketdError(
-      "DEFINITION_DIFFERS",
-      `sequence "${name}" exists as ${formatDefinition(currentOf(result.record))}. ` +
-        (isSameIdentity(result.record.definition, definition)
-          ? "Change its settings with `ticketd sequence update`"
-          : "A sequence is never redefined: choose another name"),
+    const changedSince = checkAsAsked(record, definition, options);
+    const isPast = record.floor >= past && past >= 0n;
+    return { record: isPast ? record : await this.advance(name, past, options), created, changedSince };
+  }
+
+  advance(name: string, past: bigint, options: AdvanceOptions): Promise<SequenceRecord> {
+    return this.#change(`advancing sequence "${name}"`, name, options, (record, conditions) =>
+      advanced(record, past, options, conditions),
     );
   }
 
-  async advance(record: SequenceRecord, past: bigint): Promise<SequenceRecord> {
-    const { definition } = record;
-    const { name } = definition;
-    const strategy = strategyOf(definition);
-    if (!strategy.checkAdvance) {
-      throw new TicketdError(
-        "WRONG_STRATEGY",
-        `sequence "${name}" is ${strategy.title} sequence, whose IDs cannot be advanced`,
-      );
-    }
-    strategy.checkAdvance(currentOf(record), past, this.#cluster.time.nowMs());
-    const opening = this.#opening(definition);
-    return this.#retry(`advancing sequence "${name}"`, () =>
-      this.#readAndRaise({ ...blankRecord(definition), floor: past, ...opening }),
-    );
+  /** Opens a closed sequence whose scopes have each been advanced. */
+  reopen(name: string, options: { dryRun?: boolean }): Promise<SequenceRecord> {
+    return this.#change(`reopening sequence "${name}"`, name, options, (record, { membership }) => {
+      const openedVersion = membership.orderedClosedVersion;
+      return strategyOf(record.definition).perScope && openedVersion ? { ...record, openedVersion } : record;
+    });
   }
 
   /**
@@ -81,7 +86,7 @@ export class SequenceWriter {
    */
   async update(
     name: string,
-    change: Change,
+    { dryRun, ...change }: Change & { dryRun?: boolean },
   ): Promise<{ before: SequenceRecord; record: SequenceRecord }> {
     let before: SequenceRecord | undefined;
     return this.#retry(`updating sequence "${name}"`, async () => {
@@ -95,8 +100,11 @@ export class SequenceWriter {
         const agreed = answers.every(([held]) =>
           isDeepStrictEqual(held?.settings, record.settings),
         );
-        if (agreed && revised === record) return { before, record };
-        await this.#raise(revised === record ? withNextRevision(record, version) : revised, false);
+        const isDone = agreed && revised === record;
+        if (isDone && !record.settings?.text?.pending) return { before, record };
+        const next = revised === record && !agreed ? withNextRevision(record, version) : revised;
+        const granted = await this.#raise(next, { dryRun });
+        if (dryRun) return granted && { before, record: granted };
       }
       return undefined;
     });
@@ -104,26 +112,41 @@ export class SequenceWriter {
 
   /** Raises the ceiling above `highest` and every mark. Returns it, or nothing if a node is away. */
   async tryRaise(definition: Definition, highest: bigint): Promise<bigint | undefined> {
-    const known = { ...blankRecord(definition), marks: [{ slot: 0, mark: highest }] };
-    const raise = () => this.#readAndRaise(known);
     if (!this.#cluster.isWhole()) return undefined;
-    return (await this.#retry("raising the ceiling", raise).catch(() => undefined))?.granted;
+    const known = { ...blankRecord(definition), serving: true, marks: [{ slot: 0, mark: highest }] };
+    const raising = this.#change("raising the ceiling", definition.name, {}, (record) =>
+      combine(known, record),
+    );
+    return (await raising.catch(() => undefined))?.granted;
   }
 
-  async #readAndRaise(known: SequenceRecord): Promise<SequenceRecord | undefined> {
-    const { answers, complete } = await this.#reader.read({ names: [known.definition.name] });
-    const record = answers.flat().reduce(combine, { ...known, serving: true });
-    return complete ? this.#raise(record, false) : undefined;
+  /** Reads the sequence from every node, and writes what `change` makes of it to every node. */
+  #change(
+    what: string,
+    name: string,
+    { dryRun }: { dryRun?: boolean },
+    change: (record: SequenceRecord, conditions: Conditions) => SequenceRecord,
+  ): Promise<SequenceRecord> {
+    return this.#retry(what, async () => {
+      // Taken before the read, so that a sequence which is closed after it stays closed.
+      const conditions = this.#conditions();
+      const { answers, complete } = await this.#reader.read({ names: [name] });
+      const held = answers.flat().map((record) => withinClocks(record, conditions.nowMs));
+      const record = combineAll(held).get(name);
+      const changed = record && change({ ...record, serving: true }, conditions);
+      return changed && complete ? this.#raise(changed, { dryRun }) : undefined;
+    });
   }
 
   /** Returns the record as granted, or nothing if any node did not take part. */
-  async #raise(record: SequenceRecord, isNew: boolean): Promise<SequenceRecord | undefined> {
+  async #raise(record: SequenceRecord, { isNew, dryRun }: { isNew?: boolean; dryRun?: boolean }): Promise<SequenceRecord | undefined> {
     const members = this.#cluster.inService();
     const { membership } = this.#cluster;
     if (!membership || !this.#cluster.isWhole()) return undefined;
     let maxSequences = isNew ? MAX_SEQUENCES : undefined;
     const raise = nextRaise(record, membership.step);
     const grants = await proposeThenGrant([raise], members, async ({ monitor }, sequences) => {
+      if (dryRun) return monitor.writes.failure === undefined;
       const request = { membership, sequences, maxSequences };
       // Only the first write counts the sequences: once it is made, the creation may be finished.
       maxSequences = undefined;
@@ -136,12 +159,6 @@ export class SequenceWriter {
       );
     });
     return grants?.reduce(combine, record);
-  }
-
-  /** What opens a sequence that the loss of a majority has closed. */
-  #opening(definition: Definition): { openedVersion?: number } {
-    const openedVersion = this.#cluster.membership?.orderedClosedVersion;
-    return openedVersion && strategyOf(definition).needsMajority ? { openedVersion } : {};
   }
 
   async #retry<T>(what: string, attempt: () => Promise<T | undefined>): Promise<T> {

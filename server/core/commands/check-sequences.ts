@@ -1,14 +1,22 @@
 import { isDeepStrictEqual } from "node:util";
 import { isInLine } from "../protocol/clock.js";
 import { isSameIdentity } from "../protocol/definition.js";
-import { type Membership, memberWithId } from "../protocol/membership.js";
+import { majorityOf, type Membership, memberWithId } from "../protocol/membership.js";
 import { readTogether } from "../protocol/pages.js";
 import { describeProblem, problem, type SequenceProblem } from "../protocol/problem.js";
-import { combineAll, type SequenceRecord } from "../protocol/records.js";
+import { combine, combineAll, highestOf, type SequenceRecord } from "../protocol/records.js";
 import type { Conditions } from "../protocol/verdict.js";
+import { isBeyondClocks, withinClocks } from "../strategies/clock-marks.js";
 import { judge } from "../strategies/judge.js";
 import { formatDefinition, hasStrategy } from "../strategies/table.js";
 import type { NodeSession } from "./sessions.js";
+
+/** What one node holds of a sequence. */
+interface Copy {
+  readonly address: string;
+  readonly offset: number;
+  readonly own: SequenceRecord | undefined;
+}
 
 export async function checkSequences(
   nodes: readonly NodeSession[],
@@ -30,15 +38,42 @@ export async function judgeSequences(
     const held = lists.map(combineAll);
     for (const [name, record] of combineAll(lists.flat())) {
       if (held.every((records) => records.get(name)?.settings?.retired)) continue;
-      for (const [at, node] of nodes.entries()) {
-        const offset = memberWithId(membership, node.nodeId)?.offset ?? 0;
-        const found = differenceOf(held[at]?.get(name), record, { address: node.address, offset });
-        if (found) problems.push(found);
-      }
-      if (record.serving) problems.push(...judge(record, conditions).problems);
+      const copies = nodes.map(({ address, nodeId }, at) => ({
+        address,
+        offset: memberWithId(membership, nodeId)?.offset ?? 0,
+        own: held[at]?.get(name),
+      }));
+      problems.push(...copies.flatMap((copy) => differenceOf(copy, record) ?? []));
+      if (record.serving) problems.push(...judgeCopies(name, copies, conditions));
     }
   }
   return problems;
+}
+
+/** A node with a mark beyond the clocks grants nothing, and the sequence goes on without it. */
+function judgeCopies(
+  sequence: string,
+  copies: readonly Copy[],
+  conditions: Conditions,
+): SequenceProblem[] {
+  const { nowMs, granting, membership } = conditions;
+  const held = copies.flatMap(({ own }) => (own ? withinClocks(own, nowMs) : []));
+  const record = held.reduce(combine);
+  const ahead = copies.flatMap(({ own, offset }) =>
+    own && isBeyondClocks(own, nowMs) ? { sequence, offset, mark: highestOf(own) } : [],
+  );
+  const offsets = ahead.map(({ offset }) => offset);
+  const able = granting.filter(({ offset }) => !offsets.includes(offset));
+  const met =
+    ahead.length > 0 && able.length < majorityOf(membership)
+      ? problem("majority-beyond-clocks", { sequence, offsets })
+      : undefined;
+  const text = record.settings?.text;
+  return [
+    ...judge(record, conditions, met).problems,
+    ...(met ? [] : ahead.map((figures) => problem("mark-beyond-clocks", figures))),
+    ...(text?.pending ? [problem("template-unfinished", { sequence, template: text.template })] : []),
+  ];
 }
 
 function conditionsOf(
@@ -64,9 +99,8 @@ function conditionsOf(
 }
 
 function differenceOf(
-  own: SequenceRecord | undefined,
+  { own, ...node }: Copy,
   { definition, settings }: SequenceRecord,
-  node: { address: string; offset: number },
 ): SequenceProblem | undefined {
   const about = { ...node, sequence: definition.name };
   if (!own?.serving) {

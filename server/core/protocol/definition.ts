@@ -1,5 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
+import type { Calendar } from "../../../client/common/calendar.js";
 import { TicketdError } from "../../../client/common/errors.js";
+import type { Text } from "./text.js";
 
 /** The worker numbers from the first to the last, both included. */
 export type WorkerRange = readonly [first: number, last: number];
@@ -14,11 +16,13 @@ export interface Settings {
 
 /** The settings that stand in for a definition's own, since an update. */
 export interface Revised extends Settings {
-  /** From 1. */
+  /** From 1. It is 0 only while a sequence is being created with a template. */
   readonly revision: number;
   /** The version of the membership that the update was made under. */
   readonly madeUnder: number;
   readonly retired?: boolean;
+  /** Given once, and never changed. */
+  readonly text?: Text;
 }
 
 /**
@@ -30,6 +34,7 @@ export interface Definition extends Settings {
   readonly strategy: string;
   /** The lowest ID, where the strategy counts and its marks are therefore IDs. */
   readonly start?: bigint;
+  readonly dated?: Calendar;
 }
 
 export function isSameIdentity(a: Definition, b: Definition): boolean {

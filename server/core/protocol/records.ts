@@ -1,4 +1,5 @@
 import { type Definition, isSameDefinition, isSameIdentity, type Revised } from "./definition.js";
+import { keptText, type Text } from "./text.js";
 
 export interface Mark {
   readonly slot: number;
@@ -34,6 +35,11 @@ export function currentOf<D extends Definition>({ definition, settings }: Sequen
   };
 }
 
+/** The template that texts are made with, and its key. */
+export function textOf({ settings }: SequenceRecord): Text | undefined {
+  return settings?.text?.pending ? undefined : settings?.text;
+}
+
 export function revisionOf({ settings }: SequenceRecord): number {
   return settings?.revision ?? 0;
 }
@@ -67,7 +73,8 @@ export function combine(a: SequenceRecord, b: SequenceRecord): SequenceRecord {
     b.definition,
   );
   if (!alike) return b.serving && !a.serving ? b : a;
-  const { settings } = compareSettings(b, a) > 0 ? b : a;
+  const [{ settings }, earlier] = compareSettings(b, a) > 0 ? [b, a] : [a, b];
+  const text = keptText(settings?.text, earlier.settings?.text);
   const openedVersion = Math.max(a.openedVersion ?? 0, b.openedVersion ?? 0);
   const marks = new Map<number, bigint>();
   for (const { slot, mark } of [...a.marks, ...b.marks]) {
@@ -80,7 +87,7 @@ export function combine(a: SequenceRecord, b: SequenceRecord): SequenceRecord {
     granted: larger(a.granted, b.granted),
     floor: larger(a.floor, b.floor),
     marks: Array.from(marks, ([slot, mark]) => ({ slot, mark })).sort((x, y) => x.slot - y.slot),
-    ...(settings && { settings }),
+    ...(settings && { settings: text ? { ...settings, text } : settings }),
     ...(openedVersion > 0 && { openedVersion }),
   };
 }

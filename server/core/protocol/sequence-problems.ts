@@ -15,6 +15,8 @@ function warning<Figures = object>(words: Words<Figures>) {
 
 const timeOf = (ms: number) => new Date(ms).toISOString();
 const raiseMax = (sequence: string) => `\`ticketd sequence update ${sequence} --max N\``;
+/** Someone's text as one argument of a command. */
+export const shellWord = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
 const MORE_DIGITS = "For more, create a sequence with more --digits";
 
 export const SEQUENCE_PROBLEMS = {
@@ -28,7 +30,14 @@ export const SEQUENCE_PROBLEMS = {
     "SEQUENCE_CLOSED",
     ({ sequence }) =>
       `sequence "${sequence}" is closed: it lost a majority of its nodes, so none knows its highest ID. ` +
-      `Stop those nodes, find the highest ID in use, and run \`ticketd sequence advance ${sequence} --past ID\``,
+      `Stop those nodes, find the highest ID in use, and run \`ticketd sequence advance ${sequence} --past ID --reopen\``,
+  ),
+  "scopes-closed": blocking(
+    "SEQUENCE_CLOSED",
+    ({ sequence }) =>
+      `sequence "${sequence}" is closed: it lost a majority of its nodes, so none knows its highest numbers. ` +
+      "Stop those nodes, export each scope's highest number from the application, and run " +
+      `\`ticketd number advance ${sequence} --file CSV --reopen\``,
   ),
   "clocks-disagree": blocking(
     "CLOCK_OUT_OF_LINE",
@@ -83,6 +92,13 @@ export const SEQUENCE_PROBLEMS = {
       `no worker number of sequence "${p.sequence}" is free: it has none in this server's ` +
       `--datacenter ${p.datacenter} (its layout holds datacenters 0 to ${p.datacenters - 1})`,
   ),
+  "majority-beyond-clocks": blocking<{ offsets: readonly number[] }>(
+    "CLOCK_OUT_OF_LINE",
+    (p) =>
+      `sequence "${p.sequence}" gives no IDs: too many nodes (offsets ${p.offsets.join(", ")}) hold a date ` +
+      "that the clocks have not reached. Bring back any node that is away. If most hold it, IDs of " +
+      "that date may be in use: wait for it, or move callers to a new sequence",
+  ),
   "server-failed": blocking<{ cause: string }>(
     "INTERNAL",
     (p) => `sequence "${p.sequence}" cannot be served: ${p.cause}`,
@@ -121,6 +137,17 @@ export const SEQUENCE_PROBLEMS = {
     ({ sequence, offset }) =>
       `all worker numbers of sequence "${sequence}" belong to offset ${offset}, so it stops when ` +
       `that node does. Span more offsets, with \`ticketd sequence update ${sequence} --workers LIST\``,
+  ),
+  "mark-beyond-clocks": warning<{ offset: number; mark: bigint }>(
+    ({ sequence, offset, mark }) =>
+      `the node at offset ${offset} holds ${mark} of sequence "${sequence}", a date that the clocks ` +
+      "have not reached, so it grants none of its IDs. Correct any clock that is wrong, and with " +
+      `every node up, run \`ticketd node recover ${offset}=URL\` with an empty database`,
+  ),
+  "template-unfinished": warning<{ template: string }>(
+    ({ sequence, template }) =>
+      `the template of sequence "${sequence}" is not in use yet, as adding it was cut short. ` +
+      `Run \`ticketd sequence update ${sequence} --template ${shellWord(template)}\``,
   ),
   "creation-unfinished": warning<{ address: string; flags: string }>(
     ({ sequence, address, flags }) =>

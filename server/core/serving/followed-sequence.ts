@@ -2,7 +2,8 @@ import { TicketdError } from "../../../client/common/errors.js";
 import type { Definition } from "../protocol/definition.js";
 import type { Membership } from "../protocol/membership.js";
 import type { Reservation } from "../protocol/node.js";
-import { blankRecord, currentOf, revisionOf, type SequenceRecord } from "../protocol/records.js";
+import { blankRecord, currentOf, revisionOf, type SequenceRecord, textOf } from "../protocol/records.js";
+import type { Text } from "../protocol/text.js";
 
 /** What a server knows of one sequence's definition and settings. */
 export class FollowedSequence<D extends Definition = Definition> {
@@ -13,6 +14,8 @@ export class FollowedSequence<D extends Definition = Definition> {
   current: D;
   revision = -1;
   retired = false;
+  /** Its template and key, once it has them. */
+  text: Text | undefined;
 
   constructor(record: SequenceRecord<D>) {
     this.name = record.definition.name;
@@ -22,6 +25,7 @@ export class FollowedSequence<D extends Definition = Definition> {
 
   /** A node that an update has not reached yet does not undo it. */
   follow(record: SequenceRecord): void {
+    this.text ??= textOf(record);
     if (revisionOf(record) < this.revision) return;
     this.revision = revisionOf(record);
     this.current = currentOf({ ...record, definition: this.created });

@@ -13,6 +13,12 @@ import type { WaitLimit } from "./wait-limit.js";
 export interface Waiter {
   /** Turns true when nobody is left to answer. */
   readonly cancelled: boolean;
+  /** Whose share of --max-waiting it takes. */
+  readonly caller?: string;
+  /** The IDs are for a cache. */
+  readonly forCache?: boolean;
+  /** When it gives up, on the monotonic clock. */
+  readonly deadlineMs?: number;
 }
 
 export interface Draw {
@@ -43,6 +49,7 @@ export interface IssuerStatus {
     closedUntil?: Date;
   };
   readonly ordered?: { highest: bigint };
+  readonly gapless?: { highest: bigint };
   readonly autoIncrement?: { reserved: bigint; ceilingLeft: bigint; headroomLeft: number };
 }
 

@@ -29,7 +29,7 @@ function examine(record: SequenceRecord, conditions: Conditions): Omit<Verdict, 
     const strategy = strategyOf(record.definition);
     const progress = { nowMs: conditions.nowMs, highest: highestOf(record) };
     const { share, warning } = strategy.rangeLeft(currentOf(record), progress);
-    const problems = strategy.needsMajority ? majorityProblems(record, conditions) : [];
+    const problems = strategy.needsMajority ? majorityProblems(record, conditions, strategy.perScope) : [];
     if (!strategy.needsMajority && conditions.granting.length === 0) {
       problems.push(problem("no-node", { sequence, causes: conditions.causes() }));
     }

@@ -4,7 +4,7 @@ import { problem, type SequenceProblem } from "../protocol/problem.js";
 import type { SequenceRecord } from "../protocol/records.js";
 import type { Conditions } from "../protocol/verdict.js";
 
-/** Whether it awaits `advance`, because a forced change left nobody knowing its highest ID. */
+/** Whether it awaits `advance --reopen`, because a forced change left nobody knowing its highest ID. */
 export function isClosed(
   { openedVersion = 0 }: { openedVersion?: number },
   { orderedClosedVersion = 0 }: Membership,
@@ -17,17 +17,28 @@ export function noMajority(sequence: string, { membership, causes }: Conditions)
   return problem("no-majority", { sequence, majority, seats, causes: causes() });
 }
 
+/** Now's date may be used only while a majority of the nodes' clocks agree with it. */
+export function clockProblem(
+  sequence: string,
+  { membership, clocksInLine, timeConfirmed, causes }: Conditions,
+): SequenceProblem | undefined {
+  if (timeConfirmed && clocksInLine >= majorityOf(membership)) return undefined;
+  return problem("clocks-disagree", { sequence, causes: causes() });
+}
+
 export function majorityProblems(
   record: SequenceRecord,
   conditions: Conditions,
+  perScope = false,
 ): SequenceProblem[] {
   const { membership, granting } = conditions;
   const sequence = record.definition.name;
   const [majority, seats] = [majorityOf(membership), seatsOf(membership)];
   const empty = seats - membership.members.length;
   return [
-    isClosed(record, membership) && problem("closed", { sequence }),
+    isClosed(record, membership) && problem(perScope ? "scopes-closed" : "closed", { sequence }),
     granting.length < majority && noMajority(sequence, conditions),
+    granting.length >= majority && record.definition.dated && clockProblem(sequence, conditions),
     empty > 0 && problem("seats-empty", { sequence, majority, seats, empty }),
-  ].filter((found) => found !== false);
+  ].filter((found) => typeof found === "object");
 }

@@ -54,11 +54,17 @@ export interface Strategy<D extends Definition = Definition> {
   /** Each ID is granted by a majority of the seats, so the loss of one closes the sequence. */
   readonly needsMajority?: boolean;
 
+  /** It counts in each scope apart, so it is advanced and reopened by `ticketd number advance`. */
+  readonly perScope?: boolean;
+
   /** Throws if no new sequence may have this definition, although an existing one may. */
   checkNew?(definition: D, nowMs: number): void;
 
   /** Throws unless the sequence may be advanced past this value. */
   checkAdvance?(definition: D, past: bigint, nowMs: number): void;
+
+  /** The highest mark that a node whose clock shows this time can have, if it is dated. */
+  highestMarkAt?(definition: D, timeMs: number): bigint | undefined;
 
   /** What an update does not do at once, a sentence each. */
   notesOnUpdate?(before: SequenceRecord<D>, after: SequenceRecord<D>): string[];

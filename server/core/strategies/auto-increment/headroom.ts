@@ -1,16 +1,27 @@
+import { invalidDefinition } from "../../protocol/definition.js";
 import { larger, smaller } from "../../protocol/records.js";
 import type { AutoIncrementDefinition } from "./definition.js";
 
 /**
  * How far above the highest mark the ceiling is put. It is what a cluster can use while a node is
- * away, and what it skips when a node is lost.
+ * away, and what it skips when a node is lost. So it is never above a quarter of what is left.
  */
 export function headroomAt(
   definition: AutoIncrementDefinition,
   highest: bigint,
   step: number,
 ): bigint {
-  return larger(8n * BigInt(step), definition.headroom ?? defaultHeadroom(definition, highest));
+  const { max, headroom = defaultHeadroom(definition, highest) } = definition;
+  return larger(8n * BigInt(step), smaller(headroom, (max - highest) / 4n));
+}
+
+export function checkHeadroom({ start, max, headroom = 0n }: AutoIncrementDefinition): void {
+  const most = (max - start + 1n) / 4n;
+  if (headroom <= most) return;
+  throw invalidDefinition(
+    `headroom must be at most ${most}, a quarter of the range up to ${max}, since the loss of a ` +
+      `node skips that many values; got ${headroom}. Leave it out, or raise the maximum`,
+  );
 }
 
 function defaultHeadroom({ max }: AutoIncrementDefinition, highest: bigint): bigint {

@@ -6,7 +6,7 @@ import { checkPast, maxSetting, valuesLeft } from "../counting.js";
 import type { Strategy } from "../strategy.js";
 import { BlockReserve } from "./block-reserve.js";
 import { type AutoIncrementDefinition, headroomSetting } from "./definition.js";
-import { headroomAbove, headroomLeft } from "./headroom.js";
+import { checkHeadroom, headroomAbove, headroomLeft } from "./headroom.js";
 
 /** Multi-master auto-increment: each node steps by k from an offset of its own. */
 export const autoIncrement: Strategy<AutoIncrementDefinition> = {
@@ -14,10 +14,13 @@ export const autoIncrement: Strategy<AutoIncrementDefinition> = {
   createIssuer: (record, context) => new ReserveIssuer(new BlockReserve(record, context), context),
   flagsOf: ({ start, max, headroom }) =>
     `--start ${start} --max ${max}${headroom ? ` --headroom ${headroom}` : ""}`,
-  settingsFor: (definition, change) => ({
-    ...maxSetting(definition, change),
-    ...headroomSetting(change),
-  }),
+  settingsFor(definition, change) {
+    const settings = { ...maxSetting(definition, change), ...headroomSetting(change) };
+    const { headroom = definition.headroom } = settings;
+    if (headroom !== definition.headroom) checkHeadroom({ ...definition, ...settings });
+    return settings;
+  },
+  checkNew: checkHeadroom,
   isOwnMark: (_, { slot }, { offset }) => slot === offset,
   rangeLeft: valuesLeft,
   checkAdvance: checkPast,

@@ -16,8 +16,12 @@ export interface DatedRange extends Period {
 /** A day's eight digits and eleven more still fit in 63 bits. */
 const MAX_DIGITS = 11;
 
-export function defineDating({ period, zone, digits = 6 }: Partial<Dating>): Dating {
-  const calendar = defineCalendar({ period, zone });
+export function defineDating({ digits = 6, ...given }: Partial<Dating>): Dating {
+  const calendar = defineCalendar(given);
+  // A server of schema 2 would pass over either, and give the wrong date.
+  if (calendar.yearStarts ?? calendar.dayStarts) {
+    throw invalidDefinition("year-starts and day-starts are for gapless sequences, not for ordered ones");
+  }
   if (Number.isInteger(digits) && digits >= 1 && digits <= MAX_DIGITS)
     return { ...calendar, digits };
   throw invalidDefinition(`digits must be from 1 to ${MAX_DIGITS}; got ${digits}`);

@@ -4,7 +4,7 @@ import { currentOf, highestOf } from "../../protocol/records.js";
 import { checkPast, maxSetting, valuesLeft } from "../counting.js";
 import { isClosed } from "../majority.js";
 import { LOW_SHARE, type Strategy } from "../strategy.js";
-import { rangeAt } from "./dating.js";
+import { type Dating, rangeAt } from "./dating.js";
 import type { OrderedDefinition } from "./definition.js";
 import { OrderedIssuer } from "./ordered-issuer.js";
 import { exhaustionOf } from "./position.js";
@@ -35,21 +35,27 @@ export const ordered: Strategy<OrderedDefinition> = {
 
   checkAdvance(definition, past, nowMs) {
     checkPast(definition, past);
-    const period = definition.dated && rangeAt(definition.dated, nowMs);
-    if (!period || past <= period.limit) return;
-    throw new TicketdError(
-      "INVALID_ARGUMENT",
-      `past must be at most ${period.limit}: a later date would stop the sequence until it came; got ${past}`,
-    );
+    if (definition.dated && past > 0n) checkDatedPast(definition.dated, past, nowMs);
   },
 
-  problemsOf(record, { nowMs, timeConfirmed, causes }) {
+  highestMarkAt: ({ dated }, timeMs) => dated && rangeAt(dated, timeMs).limit,
+
+  problemsOf(record, { nowMs }) {
     const [definition, highest] = [currentOf(record), highestOf(record)];
-    const { name: sequence, dated } = definition;
-    if (dated && !timeConfirmed)
-      return [problem("clocks-disagree", { sequence, causes: causes() })];
-    const range = dated && rangeAt(dated, nowMs);
+    const range = definition.dated && rangeAt(definition.dated, nowMs);
     const spent = range ? highest === range.limit : highest >= definition.max;
     return spent ? [exhaustionOf(definition, range, 0n)] : [];
   },
 };
+
+/** An ID of an earlier period is no mistake: a script gives the same one at every deploy. */
+function checkDatedPast(dating: Dating, past: bigint, nowMs: number): void {
+  const { floor, limit } = rangeAt(dating, nowMs);
+  const invalid = (why: string) => new TicketdError("INVALID_ARGUMENT", `past must be ${why}`);
+  if (past > limit) {
+    throw invalid(`at most ${limit}: a later date would stop the sequence until it came; got ${past}`);
+  }
+  if (past >= rangeAt(dating, 0).floor) return;
+  const counter = past <= limit - floor ? past : 1n;
+  throw invalid(`a whole ID with its date, such as ${floor + counter}; got ${past}`);
+}

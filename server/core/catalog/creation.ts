@@ -1,0 +1,79 @@
+// What a request to create a sequence makes, and whether one that exists is what it asks for.
+import { quote, TicketdError } from "../../../client/common/errors.js";
+import { type Definition, isSameDefinition, isSameIdentity } from "../protocol/definition.js";
+import { blankRecord, currentOf, type SequenceRecord, textOf } from "../protocol/records.js";
+import type { Conditions } from "../protocol/verdict.js";
+import { checkNewZone, spellingOf } from "../strategies/calendars.js";
+import { formatDefinition, strategyOf } from "../strategies/table.js";
+import { advanced, type AdvanceOptions } from "./advance.js";
+import { checkSameText, proposeText, type TextRequest } from "./templates.js";
+
+export interface CreateOptions extends TextRequest, Omit<AdvanceOptions, "reopen"> {
+  /** No ID is at or below it, from the first. A sequence that cannot be advanced takes only 0. */
+  readonly past?: bigint;
+}
+
+/** The record of a new sequence. It throws if there may be none such. */
+export function newRecord(
+  definition: Definition,
+  options: CreateOptions,
+  conditions: Conditions,
+): SequenceRecord {
+  const { past } = options;
+  const { version, orderedClosedVersion: openedVersion } = conditions.membership;
+  const strategy = strategyOf(definition);
+  strategy.checkNew?.(definition, conditions.nowMs);
+  if (definition.dated) checkNewZone(definition.dated);
+  const text = proposeText(definition, options);
+  // With `past`, it stands in for a lost one, whose scopes must each be advanced before it opens.
+  const opens = strategy.needsMajority && !(strategy.perScope && past !== undefined);
+  const record = {
+    ...blankRecord(definition),
+    ...(opens && openedVersion && { openedVersion }),
+    ...(text && { settings: { revision: 0, madeUnder: version, text } }),
+  };
+  return past ? advanced(record, past, options, conditions) : record;
+}
+
+/** Programs create their sequences at every start, with the settings that they always had. */
+export function isAsAsked(record: SequenceRecord, asked: Definition): boolean {
+  const forms = [record.definition, currentOf(record)];
+  return forms.some((form) => isSameDefinition(form, withZoneOf(form, asked)));
+}
+
+/** Throws unless the sequence is as asked. Returns what has changed since, in words. */
+export function checkAsAsked(
+  record: SequenceRecord,
+  asked: Definition,
+  options: TextRequest,
+): string | undefined {
+  const { name } = asked;
+  const current = currentOf(record);
+  if (!isAsAsked(record, asked)) {
+    throw new TicketdError(
+      "DEFINITION_DIFFERS",
+      `sequence "${name}" exists as ${formatDefinition(current)}. ` +
+        (isSameIdentity(current, withZoneOf(current, asked))
+          ? `Change its settings with \`ticketd sequence update ${name}\``
+          : "A sequence is never redefined: choose another name"),
+    );
+  }
+  checkSameText(name, record.settings?.text, options);
+  const flagsOf = (definition: Definition) => formatDefinition(definition).split(/ (?=--)/);
+  const before = flagsOf(withZoneOf(current, asked));
+  const template = options.template === undefined ? textOf(record)?.template : undefined;
+  const changes = [
+    ...flagsOf(current).filter((flag) => !before.includes(flag)),
+    ...(template === undefined ? [] : [`--template ${quote(template)}`]),
+    ...(record.settings?.retired ? ["retired"] : []),
+  ];
+  return changes.join(", ") || undefined;
+}
+
+/** `asked`, with its zone spelt as `stored` has it if the two are one zone. */
+function withZoneOf({ dated: stored }: Definition, asked: Definition): Definition {
+  const { dated } = asked;
+  if (!stored || !dated || stored.zone === dated.zone) return asked;
+  const isSame = spellingOf(stored.zone) === spellingOf(dated.zone);
+  return isSame ? { ...asked, dated: { ...dated, zone: stored.zone } } : asked;
+}

@@ -1,0 +1,49 @@
+// A node whose clock was fast may hold a dated mark of a period that has not begun. Copied to a
+// majority, that would stop the sequence until the period came.
+import { CLOCK_TOLERANCE_MS } from "../protocol/clock.js";
+import { majorityOf, type Membership, seatsOf } from "../protocol/membership.js";
+import { combineAll, type SequenceRecord } from "../protocol/records.js";
+import { hasStrategy, strategyOf } from "./table.js";
+
+/** The record without a mark that is beyond the clocks; the very same one if it has none. */
+export function withinClocks(record: SequenceRecord, nowMs: number): SequenceRecord {
+  const limit = limitOf(record, nowMs + CLOCK_TOLERANCE_MS);
+  if (limit === undefined || record.marks.every(({ mark }) => mark <= limit)) return record;
+  return { ...record, marks: record.marks.filter(({ mark }) => mark <= limit) };
+}
+
+export function isBeyondClocks(record: SequenceRecord, nowMs: number): boolean {
+  return withinClocks(record, nowMs) !== record;
+}
+
+/**
+ * As `combineAll`, for a command that copies records: it leaves out a mark beyond the clocks that
+ * cannot have been given out, because every majority has a member without one. `sound` has a list
+ * for each active, unfenced member that answered. Every other seat counts as a holder of the mark.
+ * A wrong `nowMs` does no harm, since those members' marks then cover all that was given out.
+ */
+export function combineForCopying(
+  { sound, others }: Record<"sound" | "others", readonly (readonly SequenceRecord[])[]>,
+  membership: Membership,
+  nowMs: number,
+): Map<string, SequenceRecord> {
+  const without = new Map<string, number>();
+  for (const record of sound.flat()) {
+    const { name } = record.definition;
+    if (!isBeyondClocks(record, nowMs)) without.set(name, (without.get(name) ?? 0) + 1);
+  }
+  const mayBeGiven = ({ definition }: SequenceRecord) =>
+    seatsOf(membership) - (without.get(definition.name) ?? 0) >= majorityOf(membership);
+  const records = [...sound, ...others].flat();
+  return combineAll(records.map((one) => (mayBeGiven(one) ? one : withinClocks(one, nowMs))));
+}
+
+/** A sequence whose strategy or zone this release cannot read keeps its marks. */
+function limitOf({ definition }: SequenceRecord, timeMs: number): bigint | undefined {
+  if (!definition.dated || !hasStrategy(definition)) return undefined;
+  try {
+    return strategyOf(definition).highestMarkAt?.(definition, timeMs);
+  } catch {
+    return undefined;
+  }
+}
