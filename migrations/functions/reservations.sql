@@ -130,7 +130,8 @@ BEGIN
   RETURN ticketd.grant_window((r.seq).name, worker, (request->>'endMs')::bigint);
 END $$;
 
--- An ordered sequence has one mark, in slot 0, on every node.
+-- An ordered sequence has one mark, in slot 0, on every node. A count of 0 is a probe: it needs all that
+-- a round does, and raises the mark only to what its server knows to be spent.
 CREATE OR REPLACE FUNCTION ticketd.grant_round(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
 DECLARE
   r record;
@@ -153,7 +154,11 @@ BEGIN
   highest := greatest((r.seq).floor, (request->>'above')::bigint, ticketd.mark_of((r.seq).name, 0));
   last_id := highest + (request->>'count')::integer;
   IF last_id > (request->>'limit')::bigint THEN RETURN ticketd.refuse_exhausted(highest); END IF;
-  PERFORM ticketd.raise_mark((r.seq).name, 0, last_id::bigint);
+  IF last_id = ticketd.mark_of((r.seq).name, 0) THEN
+    UPDATE ticketd.marks SET mark = mark WHERE sequence = (r.seq).name AND slot = 0;
+  ELSE
+    PERFORM ticketd.raise_mark((r.seq).name, 0, last_id::bigint);
+  END IF;
   RETURN jsonb_build_object('first', (highest + 1)::text,
     'receipt', ticketd.receipt(r.member->>'nodeId', (r.seq).name, 0, last_id::bigint));
 END $$;

@@ -15,6 +15,7 @@ import type { SequenceRecord } from "./protocol/records.js";
 import type { Log, Runtime } from "./runtime.js";
 import { conditionsOf } from "./serving/conditions.js";
 import type { Waiter, Draw, SequenceIssuer, ServingContext } from "./serving/sequence-issuer.js";
+import { Turns } from "./serving/turns.js";
 import { WaitLimit } from "./serving/wait-limit.js";
 import { judge } from "./strategies/judge.js";
 import { strategyOf } from "./strategies/table.js";
@@ -63,6 +64,7 @@ export class IssuerRegistry {
       cluster,
       waitLimit: this.waitLimit,
       refills: new JobLimiter(REFILLS_AT_ONCE),
+      turns: new Turns(options.runtime),
       conditions,
       judge: (record, met) => judge(record, conditions(), met),
       tryRaise: (definition, highest) => writer.tryRaise(definition, highest),
@@ -80,7 +82,7 @@ export class IssuerRegistry {
   draw(name: string, count: number, caller: Waiter): Draw | Promise<Draw> {
     if (this.#closed) throw this.#closed;
     const issuer = this.#sequences.get(name);
-    if (!issuer) return this.#load(name).then(() => this.draw(name, count, caller));
+    if (!issuer) return this.#load(name, caller).then(() => this.draw(name, count, caller));
     if (issuer.sequence.retired) throw issuer.sequence.retiredError();
     return issuer.draw(count, caller);
   }
@@ -120,8 +122,8 @@ export class IssuerRegistry {
     for (const sequence of this.#sequences.values()) sequence.close(error);
   }
 
-  async #load(name: string): Promise<SequenceIssuer> {
-    return this.#issuerOf(await this.catalog.get(name, "sequence"));
+  async #load(name: string, waiter?: Waiter): Promise<SequenceIssuer> {
+    return this.#issuerOf(await this.catalog.get(name, "sequence", waiter?.caller));
   }
 
   #issuerOf(record: SequenceRecord): SequenceIssuer {

@@ -5,15 +5,23 @@
 export class JobLimiter {
   readonly #urgent = new Set<() => Promise<void>>();
   readonly #routine = new Set<() => Promise<void>>();
+  readonly #deferred = new Set<() => Promise<void>>();
   #free: number;
 
   constructor(width: number) {
     this.#free = width;
   }
 
-  /** The job must not reject. */
+  /** The job must not reject. One that is queued already keeps its place, unless it was deferred. */
   enqueue(job: () => Promise<void>): void {
+    this.#deferred.delete(job);
     this.#routine.add(job);
+    this.#admit();
+  }
+
+  /** Runs the job when no other waits. */
+  defer(job: () => Promise<void>): void {
+    this.#deferred.add(job);
     this.#admit();
   }
 
@@ -27,7 +35,7 @@ export class JobLimiter {
   }
 
   #admit(): void {
-    const queue = this.#urgent.size > 0 ? this.#urgent : this.#routine;
+    const queue = [this.#urgent, this.#routine].find(({ size }) => size > 0) ?? this.#deferred;
     const [job] = queue;
     if (!job || this.#free === 0) return;
     queue.delete(job);

@@ -11,6 +11,8 @@ import type { SequenceReader } from "./sequence-reader.js";
 import type { SequenceWriter } from "./sequence-writer.js";
 
 const ADMIN_CALLS_AT_ONCE = 2;
+/** Each has a share of --max-waiting, as if it were one sequence. */
+const [LOOKUPS, ADMIN] = ["(lookups)", "(admin)"];
 
 /** The admin calls on sequences. They take turns, so that they cannot crowd out reservations. */
 export class Catalog {
@@ -34,9 +36,9 @@ export class Catalog {
   }
 
   /** `field` is what the request calls the name. */
-  async get(name: string, field = "name"): Promise<SequenceRecord> {
+  async get(name: string, field = "name", caller?: string): Promise<SequenceRecord> {
     checkName(name, field);
-    return this.#waitLimit.admit(() => this.#reader.find(name));
+    return this.#waitLimit.admit(() => this.#reader.find(name), { sequence: LOOKUPS, caller });
   }
 
   list(after: string, limit: number): ReturnType<SequenceReader["list"]> {
@@ -44,7 +46,10 @@ export class Catalog {
   }
 
   /** `changedSince` names the settings that have changed, if it exists and was created as asked. */
-  async create(definition: Definition, options: CreateOptions = {}): ReturnType<SequenceWriter["create"]> {
+  async create(
+    definition: Definition,
+    options: CreateOptions = {},
+  ): ReturnType<SequenceWriter["create"]> {
     const result = await this.#inTurn(() => this.#writer.create(definition, options));
     if (!options.dryRun) this.#onChange(result.record);
     return result;
@@ -80,6 +85,6 @@ export class Catalog {
   }
 
   #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    return this.#waitLimit.admit(() => this.#turns.run(work));
+    return this.#waitLimit.admit(() => this.#turns.run(work), { sequence: ADMIN });
   }
 }

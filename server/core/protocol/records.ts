@@ -105,7 +105,9 @@ export function combineAll(records: readonly SequenceRecord[]): Map<string, Sequ
 /** The value that the next reservation starts above; 0 where the marks are not IDs. */
 export function highestOf({ definition, floor, marks }: SequenceRecord): bigint {
   if (definition.start === undefined) return 0n;
-  return marks.map(({ mark }) => mark).reduce(larger, larger(floor, definition.start - 1n));
+  // A gapless sequence's marks only count its writes.
+  const ids = definition.strategy === "gapless" ? [] : marks;
+  return ids.map(({ mark }) => mark).reduce(larger, larger(floor, definition.start - 1n));
 }
 
 export function markIn({ marks }: SequenceRecord, slot: number): bigint {

@@ -10,6 +10,7 @@ import type { Reserve } from "./reserve.js";
 import {
   asTicketdError,
   problemIn,
+  RECHECK_MS,
   withWords,
   type Waiter,
   type Draw,
@@ -20,6 +21,10 @@ import {
 
 /** A reserve lasts at least this long, unless --reserve-ahead is shorter. */
 const MIN_HORIZON_MS = 10_000;
+/** A sequence that is still asked for after this long is in steady use, and not in a crash loop. */
+const STEADY_AFTER_MS = 2500;
+/** Its reserve then lasts this long, so that over a minute is left whenever a refill is due. */
+const STEADY_HORIZON_MS = 150_000;
 /** After a failed refill, waiting requests get a new attempt this soon, not the old error. */
 const URGENT_RETRY_MS = 50;
 
@@ -31,7 +36,11 @@ export class ReserveIssuer implements SequenceIssuer {
   readonly #queue: RequestQueue;
   readonly #backoff: Backoff;
   #warmSinceMs = 0;
+  #steady = false;
+  /** A refill is due although the reserve is not half gone, since the horizon has grown. */
+  #outgrown = false;
   #refilling = false;
+  #cancelPreparing: (() => void) | undefined;
   #failedAtMs = -Infinity;
   #retryAtMs = -Infinity;
   #cancelWake: (() => void) | undefined;
@@ -66,19 +75,22 @@ export class ReserveIssuer implements SequenceIssuer {
       );
     }
     const nowMs = this.#context.runtime.monotonicMs();
-    if (nowMs - this.lastUsedMs > this.#context.reserveAheadMs) this.#warmSinceMs = nowMs;
-    this.lastUsedMs = nowMs;
+    this.#noteUse(nowMs);
     const blocks = this.#queue.takeNow(count);
     if (blocks) {
-      const due = !this.#refilling && nowMs >= this.#retryAtMs && this.#reserve.refillInMs() <= 0;
+      const due = !this.#refilling && nowMs >= this.#retryAtMs && this.#refillInMs() <= 0;
       if (due) this.#pump();
       this.#starved = false;
       return this.#drawOf(blocks);
     }
-    return this.#context.waitLimit.admit(async () => {
+    const wait = async () => {
       const waiting = this.#queue.wait(count, caller, nowMs);
       this.#pump();
       return this.#drawOf(await waiting);
+    };
+    return this.#context.waitLimit.admit(wait, {
+      sequence: this.sequence.name,
+      caller: caller.caller,
     });
   }
 
@@ -109,12 +121,50 @@ export class ReserveIssuer implements SequenceIssuer {
   close(error: TicketdError): void {
     this.#closed = true;
     this.#cancelWake?.();
+    this.#cancelPreparing?.();
     this.#queue.failAll(error);
   }
 
   #drawOf(blocks: Block[]): Draw {
     const { maxAgeMs, maxCached } = this.#reserve;
     return { blocks, maxAgeMs, maxCached };
+  }
+
+  #noteUse(nowMs: number): void {
+    if (nowMs - this.lastUsedMs > this.#context.reserveAheadMs) {
+      this.#warmSinceMs = nowMs;
+      this.#steady = false;
+    }
+    this.lastUsedMs = nowMs;
+    if (this.#steady || nowMs - this.#warmSinceMs < STEADY_AFTER_MS) return;
+    const beforeMs = this.#horizonMs();
+    this.#steady = true;
+    const horizonMs = this.#horizonMs();
+    this.#outgrown =
+      horizonMs > beforeMs && this.#reserve.status().reserveSeconds * 1000 < horizonMs;
+  }
+
+  /** As long as it has been in use: a settled server holds minutes, and a crash loop wastes little. */
+  #horizonMs(): number {
+    const { runtime, reserveAheadMs } = this.#context;
+    const leastMs = this.#steady ? STEADY_HORIZON_MS : MIN_HORIZON_MS;
+    return Math.min(reserveAheadMs, Math.max(leastMs, runtime.monotonicMs() - this.#warmSinceMs));
+  }
+
+  /** After a failure it tries until it succeeds, so that the verdict clears without a call. */
+  #refillInMs(): number {
+    return this.#outgrown || this.#met ? 0 : this.#reserve.refillInMs();
+  }
+
+  async #prepareAhead(): Promise<void> {
+    this.#cancelPreparing?.();
+    const done = (await this.#reserve.prepareAhead?.()) ?? true;
+    if (done || this.#closed || this.sequence.retired) return;
+    this.#cancelPreparing?.();
+    this.#cancelPreparing = this.#context.runtime.after(
+      RECHECK_MS,
+      () => void this.#prepareAhead(),
+    );
   }
 
   #isInUse(): boolean {
@@ -134,7 +184,7 @@ export class ReserveIssuer implements SequenceIssuer {
     if (starved) {
       refillInMs = this.#failedAtMs + URGENT_RETRY_MS - nowMs;
     } else if (this.#isInUse()) {
-      refillInMs = Math.max(this.#retryAtMs - nowMs, this.#reserve.refillInMs());
+      refillInMs = Math.max(this.#retryAtMs - nowMs, this.#refillInMs());
     }
     if (refillInMs <= 0 && !this.#refilling) {
       this.#refilling = true;
@@ -150,20 +200,18 @@ export class ReserveIssuer implements SequenceIssuer {
 
   readonly #refill = async (): Promise<void> => {
     if (this.#closed) return;
-    const { runtime, log, cluster, reserveAheadMs } = this.#context;
+    const { runtime, log, cluster } = this.#context;
     const sequence = this.sequence.name;
-    // As long as it has been in use: a settled server holds minutes, and a crash loop wastes little.
+    const wasSteady = this.#steady;
     const demand = () => ({
-      horizonMs: Math.min(
-        reserveAheadMs,
-        Math.max(MIN_HORIZON_MS, runtime.monotonicMs() - this.#warmSinceMs),
-      ),
+      horizonMs: this.#horizonMs(),
       waiting: this.#queue.wanted,
       first: this.#queue.first?.count ?? 0,
     });
     try {
       const outcome = await refill(this.#reserve, demand, this.#context);
       if (outcome === "reserved") this.#reservations++;
+      if (outcome === "reserved" && wasSteady) this.#outgrown = false;
       this.#met = undefined;
       this.#starved = false;
       if (this.#backoff.failing) log.info({ sequence }, "reserving again");
@@ -171,7 +219,6 @@ export class ReserveIssuer implements SequenceIssuer {
       this.#retryAtMs = -Infinity;
       this.#pump();
       this.#context.onProgress(sequence);
-      await this.#reserve.prepareAhead?.();
     } catch (cause) {
       const error = asTicketdError(cause);
       // What is wrong with the nodes is logged once, and not again for each sequence that it stops.
@@ -187,6 +234,7 @@ export class ReserveIssuer implements SequenceIssuer {
       this.#starved ||= this.#queue.serve(this.#failedAtMs)?.needs === "reservation";
       this.#queue.serve(this.#failedAtMs, error);
     }
+    await this.#prepareAhead();
     this.#refilling = false;
     this.#pump();
   };

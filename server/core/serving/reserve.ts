@@ -49,8 +49,8 @@ export interface Reserve {
   /** The attempts to make, best first. */
   attempts(nodes: readonly ActiveNode[], demand: Demand): (() => Promise<Outcome>)[];
 
-  /** Does what need not keep a request waiting, after a reservation was made. */
-  prepareAhead?(): Promise<void>;
+  /** Does what need not keep a request waiting, after a reservation. False if that must wait for a node. */
+  prepareAhead?(): Promise<boolean>;
 
   /** Removes the cause of these refusals, if it can. Returns whether to try again. */
   unblock?(outcomes: ReadonlySet<Outcome>): Promise<boolean>;

@@ -124,8 +124,8 @@ export class BlockReserve implements Reserve {
     return "reserved";
   }
 
-  async prepareAhead(): Promise<void> {
-    if (this.#headroomLeft() < 0.5) await this.#raiseCeiling();
+  async prepareAhead(): Promise<boolean> {
+    return this.#headroomLeft() >= 0.5 || this.#raiseCeiling();
   }
 
   async unblock(outcomes: ReadonlySet<Outcome>): Promise<boolean> {

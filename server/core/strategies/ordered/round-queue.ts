@@ -1,5 +1,5 @@
 import { type Block, countOf, skip } from "../../../../client/common/blocks/block.js";
-import type { TicketdError } from "../../../../client/common/errors.js";
+import { TicketdError } from "../../../../client/common/errors.js";
 import { MAX_BLOCKS_COUNT } from "../../../../client/common/limits.js";
 import type { Waiter } from "../../serving/sequence-issuer.js";
 import { callerLeft, MAX_WAIT_MS, waitedTooLong } from "../../serving/wait-limit.js";
@@ -35,14 +35,38 @@ export class RoundQueue {
     });
   }
 
-  /** Merges those that fit in `room` values, and fails those that never can. */
-  nextBatch(nowMs: number, room: bigint, exhaustedError: () => TicketdError): Batch {
-    const requests = [];
-    let count = 0;
+  /** Fails the requests that are no longer waited for. Returns how many are left. */
+  prune(nowMs: number): number {
     for (const request of this.#requests) {
       if (request.caller.cancelled) this.#fail(request, callerLeft());
       else if (nowMs - request.sinceMs >= MAX_WAIT_MS) this.#fail(request, waitedTooLong());
-      else if (request.lacking > room) this.#fail(request, exhaustedError());
+    }
+    return this.size;
+  }
+
+  firstDeadlineMs(): number {
+    let firstMs = Infinity;
+    for (const { caller } of this.#requests)
+      firstMs = Math.min(firstMs, caller.deadlineMs ?? Infinity);
+    return firstMs;
+  }
+
+  /** Merges those that fit in `room` values and can wait `roundMs`, and fails those that never can. */
+  nextBatch(
+    nowMs: number,
+    {
+      room,
+      roundMs,
+      exhaustedError,
+    }: { room: bigint; roundMs: number; exhaustedError: () => TicketdError },
+  ): Batch {
+    const requests = [];
+    let count = 0;
+    this.prune(nowMs);
+    for (const request of this.#requests) {
+      const leftMs = (request.caller.deadlineMs ?? Infinity) - nowMs;
+      if (request.lacking > room) this.#fail(request, exhaustedError());
+      else if (leftMs < roundMs) this.#fail(request, tooSlow(roundMs, leftMs));
       else if (count > 0 && count + request.lacking > Math.min(MAX_BLOCKS_COUNT, Number(room)))
         break;
       else {
@@ -77,4 +101,12 @@ export class RoundQueue {
     this.#requests.delete(request);
     request.reject(error);
   }
+}
+
+function tooSlow(roundMs: number, leftMs: number): TicketdError {
+  return new TicketdError(
+    "TOO_MANY_WAITING",
+    `the nodes need up to ${Math.ceil(roundMs)} ms, and the call has ${Math.max(0, Math.floor(leftMs))} ms ` +
+      "left, so no number was spent on it. Allow it more time, and look at the nodes' disks",
+  );
 }

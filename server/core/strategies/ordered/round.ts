@@ -1,6 +1,5 @@
 import type { Block } from "../../../../client/common/blocks/block.js";
 import type { NoAnswer } from "../../cluster/node-monitor.js";
-import type { JobLimiter } from "../../job-limiter.js";
 import type { RefusalReason } from "../../protocol/node.js";
 import type { Runtime } from "../../runtime.js";
 
@@ -8,8 +7,11 @@ import type { Runtime } from "../../runtime.js";
 const MIN_GRACE_MS = 5;
 const MAX_GRACE_MS = 40;
 
-/** A node's answer: the first of the values that it granted, or why it granted none. */
-export type Vote = bigint | RefusalReason | NoAnswer["refused"] | "exhausted";
+/**
+ * A node's answer: the first of the values that it granted, or why it granted none.
+ * "ahead": its mark is of a date that has not come.
+ */
+export type Vote = bigint | RefusalReason | NoAnswer["refused"] | "exhausted" | "ahead";
 
 /** A node that refuses for one of these may well grant the next round. */
 const PASSING = new Set<Vote>(["membership", "settings", "restarted", "exhausted"]);
@@ -19,7 +21,7 @@ export interface Tally {
   readonly won: Block;
   readonly votes: readonly Vote[];
   /** A majority granted, so if nothing was won, another server's round came in between. */
-  readonly raced: boolean;
+  readonly granted: boolean;
 }
 
 /** The longest run of values that `majority` of the grants share. Each has `count` from its first. */
@@ -54,7 +56,7 @@ export function tally(
       resolve({
         won: sharedValues(firsts, count, majority),
         votes,
-        raced: firsts.length >= majority,
+        granted: firsts.length >= majority,
       });
     };
     const take = (vote: Vote) => {
@@ -64,7 +66,9 @@ export function tally(
       const outstanding = pending.length - votes.length;
       const willing = firsts.length + votes.filter((other) => PASSING.has(other)).length;
       const hopeless = willing + outstanding < majority;
-      if (outstanding === 0 || hopeless || sharedValues(firsts, count, majority).count === count) {
+      const whole =
+        firsts.length >= majority && sharedValues(firsts, count, majority).count === count;
+      if (outstanding === 0 || hopeless || whole) {
         decide();
       } else if (willing >= majority) {
         const tookMs = runtime.monotonicMs() - startedMs;
@@ -73,35 +77,4 @@ export function tally(
     };
     for (const vote of pending) void vote.then(take);
   });
-}
-
-/** Keeps one statement of a sequence in flight on a node, and sends only the newest that waits. */
-export class NewestOnly {
-  readonly #limiter: JobLimiter;
-  #waiting: (() => Promise<void>) | undefined;
-  #busy = false;
-
-  constructor(limiter: JobLimiter) {
-    this.#limiter = limiter;
-  }
-
-  /** Never settles if a newer one takes its place. */
-  send(statement: () => Promise<Vote>): Promise<Vote> {
-    return new Promise((resolve) => {
-      this.#waiting = () => statement().then(resolve);
-      this.#sendWaiting();
-    });
-  }
-
-  #sendWaiting(): void {
-    if (this.#busy || !this.#waiting) return;
-    this.#busy = true;
-    this.#limiter.enqueue(async () => {
-      const newest = this.#waiting;
-      this.#waiting = undefined;
-      await newest?.();
-      this.#busy = false;
-      this.#sendWaiting();
-    });
-  }
 }
