@@ -2,6 +2,7 @@
 import { once } from "node:events";
 import { beforeAll, describe, expect, test, vi } from "vitest";
 import { DatingPeriod } from "../../proto/index.js";
+import { systemRuntime } from "../../server/system/runtime.js";
 import { connect, Fleet, times } from "../support/fleet.js";
 import { serve, stubsOf } from "../support/in-process.js";
 import { Postgres, sql } from "../support/postgres.js";
@@ -54,7 +55,7 @@ describe.skipIf(!programs.postgres)("a dated sequence", () => {
     vi.restoreAllMocks();
     const realNow = Date.now;
     const aheadMs = SEOUL_MIDNIGHT_MS + 1000 * seconds - realNow();
-    vi.spyOn(Date, "now").mockImplementation(() => realNow() + aheadMs);
+    vi.spyOn(systemRuntime, "wallMs").mockImplementation(() => realNow() + aheadMs);
     defer(() => vi.restoreAllMocks());
     await sql(
       db[0],

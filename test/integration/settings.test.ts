@@ -66,7 +66,7 @@ describe.skipIf(!programs.postgres)("on two running servers", () => {
   test("a retired sequence refuses calls, leaves check and the metrics, and comes back above its marks", async () => {
     const name = "abandoned";
     await admin.createSequence({ name, autoIncrement: { max: 1_000_000n } });
-    await admin.advanceSequence(name, 950_000n);
+    await admin.advanceSequence(name, 950_000n, { confirmJump: true });
     await Promise.all(clients.map((client) => client.next(name)));
     const gauges = async () => {
       const pages = servers.map(async (s) =>
