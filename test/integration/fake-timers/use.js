@@ -4,7 +4,7 @@ import { createServer } from "node:net";
 
 /** `timers` is `vi` or `jest`. Resolves to what came of each step: mostly how many IDs it has by then. */
 export async function useThroughFakeTimers({ createClient, startServer }, timers, fakeOptions) {
-  const silent = createServer((socket) => socket.on("error", () => {}).resume());
+  const silent = createServer((socket) => socket.on("error", () => {}).unref());
   await once(silent.listen(0, "127.0.0.1"), "listening");
   const silentAddress = `127.0.0.1:${silent.address().port}`;
   const [clients, ids] = [[], new Set()];
