@@ -75,13 +75,13 @@ BEGIN
   RETURN jsonb_build_object('highestPromise', coalesce(ledger.highest_promise, ''), 'reports', ARRAY(
     SELECT jsonb_build_array(s.scope, greatest(s.promised, ledger.copied_promise, ''), s.accepted, s.proposal,
       coalesce(s.own, false), coalesce(s.held[cardinality(s.held)] - 1, 0), ARRAY(
-        SELECT found FROM jsonb_array_elements_text(s.question->'keys') asked, LATERAL (
-          SELECT ticketd.entry_to_wire(e) AS found FROM ticketd.entries e
+        SELECT entry FROM jsonb_array_elements_text(s.question->'keys') asked, LATERAL (
+          SELECT ticketd.entry_to_wire(e) AS entry FROM ticketd.entries e
           WHERE e.sequence || E'\n' || e.scope || E'\n' || e.key = name || E'\n' || s.scope || E'\n' || asked LIMIT 1
         ) by_key WHERE s.held <> '{}'
         UNION ALL
-        SELECT found FROM jsonb_array_elements_text(s.question->'periods') asked, LATERAL (
-          SELECT ticketd.entry_to_wire(e) AS found FROM ticketd.entries e
+        SELECT entry FROM jsonb_array_elements_text(s.question->'periods') asked, LATERAL (
+          SELECT ticketd.entry_to_wire(e) AS entry FROM ticketd.entries e
           WHERE e.sequence = name AND e.scope = s.scope AND e.period = asked ORDER BY e.number DESC LIMIT 1
         ) last_of_period WHERE s.held <> '{}'))
     FROM (

@@ -7,6 +7,7 @@ import {
   SCHEMA_VERSION,
 } from "../core/protocol/node.js";
 import type { SequenceRecord } from "../core/protocol/records.js";
+import { sqlAcceptor } from "./sql-acceptor.js";
 import { isMissingObject } from "./sqlstate.js";
 import {
   blockFromWire,
@@ -86,6 +87,7 @@ export function sqlNode(query: Query, receipts: () => Receipts = () => ({})): No
         : fromWire(answer as Wire<Grant>);
     };
   return {
+    ...sqlAcceptor(call),
     describe: () => describe(query, receipts()),
     readSequences: async (request) =>
       (await callFunction<Wire<SequenceRecord>[]>(query, "read_sequences", request)).map(

@@ -1,3 +1,4 @@
+import type { Acceptor } from "./acceptor.js";
 import type { Definition, WorkerRange } from "./definition.js";
 import type { Membership } from "./membership.js";
 import type { Mark, SequenceRecord } from "./records.js";
@@ -145,7 +146,7 @@ export interface MergeRequest {
  * never settles may still have taken effect. Reservations and merges are accepted only at exactly
  * the caller's membership. A node checks the caller's receipt in `describe` and before each write.
  */
-export interface Node {
+export interface Node extends Acceptor {
   describe(): Promise<NodeState>;
 
   /** In name order. */

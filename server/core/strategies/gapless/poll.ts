@@ -1,0 +1,101 @@
+// Putting one question to all the acceptors, and telling which of their answers count.
+import type { NodeMonitor } from "../../cluster/node-monitor.js";
+import { majorityOf, type Membership } from "../../protocol/membership.js";
+import type { Refusal } from "../../protocol/node.js";
+import type { Runtime } from "../../runtime.js";
+
+/** How long the rest get, once a majority has answered and that has not settled every scope. */
+const MIN_GRACE_MS = 5;
+const MAX_GRACE_MS = 40;
+
+/** An active member, as it was when a round began. It refuses if it has restarted since. */
+export interface Voter {
+  readonly monitor: NodeMonitor;
+  readonly nodeId: string;
+  readonly instance: string;
+  readonly confirmed: boolean;
+}
+
+export interface Panel {
+  readonly membership: Membership;
+  readonly voters: readonly Voter[];
+}
+
+export type Reply<T> = Promise<T | Refusal<string>>;
+
+/** The answers of a majority or more. A motion carries if `needed` of them agree. */
+export interface Poll<T> {
+  readonly answers: readonly T[];
+  readonly needed: number;
+}
+
+/** Too few nodes answered. */
+export class Setback extends Error {
+  readonly refusals: readonly string[];
+
+  constructor(refusals: readonly string[]) {
+    super(`too few nodes answered (${refusals.join(", ")})`);
+    this.refusals = refusals;
+  }
+}
+
+export interface Polling<T> {
+  readonly runtime: Runtime;
+  readonly ask: (voter: Voter) => Reply<T>;
+  /** Whether further answers could add nothing. */
+  readonly isEnough?: (poll: Poll<T>) => boolean;
+  /** What the members hold that have not voted, and can still be read. */
+  readonly readOthers?: (voted: readonly Voter[]) => Promise<T[]>;
+}
+
+/**
+ * An unconfirmed node may have been rewound, so it counts only if the others are too few without
+ * it. Then every member that answers is heard, and each has a veto.
+ */
+export async function poll<T extends object>(panel: Panel, polling: Polling<T>): Promise<Poll<T>> {
+  const majority = majorityOf(panel.membership);
+  const { votes, refusals } = await collect(panel, polling);
+  const confirmed = confirmedAmong(votes);
+  if (confirmed.length >= majority) return { answers: confirmed, needed: majority };
+  if (votes.size < majority) throw new Setback(refusals);
+  const answers = [...votes.values(), ...((await polling.readOthers?.([...votes.keys()])) ?? [])];
+  return { answers, needed: answers.length };
+}
+
+function confirmedAmong<T>(votes: ReadonlyMap<Voter, T>): T[] {
+  return [...votes].filter(([voter]) => voter.confirmed).map(([, answer]) => answer);
+}
+
+/** It never waits long for one node while the confirmed ones that have answered are a majority. */
+function collect<T extends object>(
+  { membership, voters }: Panel,
+  { runtime, ask, isEnough = () => true }: Polling<T>,
+): Promise<{ votes: Map<Voter, T>; refusals: string[] }> {
+  const majority = majorityOf(membership);
+  const startedMs = runtime.monotonicMs();
+  const [votes, refusals] = [new Map<Voter, T>(), [] as string[]];
+  let cancelGrace: (() => void) | undefined;
+  let over = false;
+  return new Promise((resolve) => {
+    const end = () => {
+      over = true;
+      cancelGrace?.();
+      resolve({ votes, refusals });
+    };
+    const take = (voter: Voter, answer: T | Refusal<string>) => {
+      if (over) return;
+      if ("refused" in answer) refusals.push(answer.refused);
+      else votes.set(voter, answer);
+      const answers = confirmedAmong(votes);
+      const possible = voters.length - refusals.length;
+      if (possible === votes.size || possible < majority) end();
+      else if (answers.length < majority) return;
+      else if (isEnough({ answers, needed: majority })) end();
+      else {
+        const tookMs = runtime.monotonicMs() - startedMs;
+        cancelGrace ??= runtime.after(Math.min(MAX_GRACE_MS, MIN_GRACE_MS + tookMs), end);
+      }
+    };
+    for (const voter of voters) void ask(voter).then((answer) => take(voter, answer));
+  });
+}

@@ -1,0 +1,40 @@
+import { TicketdError } from "../../../../client/common/errors.js";
+import type { SequenceIssuer } from "../../serving/sequence-issuer.js";
+import { maxSetting, valuesLeft } from "../counting.js";
+import { isClosed } from "../majority.js";
+import type { Strategy } from "../strategy.js";
+import type { GaplessDefinition } from "./definition.js";
+import { GaplessIssuer } from "./gapless-issuer.js";
+import type { Numbers } from "./numbers.js";
+
+/** Gapless: 1, 2, 3 in each scope, and the same number for a key each time that it is asked. */
+export const gapless: Strategy<GaplessDefinition> = {
+  title: "a gapless",
+  needsMajority: true,
+  perScope: true,
+  createIssuer: (record, context) => new GaplessIssuer(record, context),
+  isClosed,
+  settingsFor: maxSetting,
+  rangeLeft: valuesLeft,
+  problemsOf: () => [],
+
+  flagsOf: ({ start, max, dated }) =>
+    [
+      `--start ${start} --max ${max}`,
+      dated && `--dated ${dated.period} --zone ${dated.zone}`,
+      dated?.yearStarts && `--year-starts ${dated.yearStarts}`,
+      dated?.dayStarts && `--day-starts ${dated.dayStarts}`,
+    ]
+      .filter(Boolean)
+      .join(" "),
+};
+
+export function asNumbers(issuer: SequenceIssuer): Numbers {
+  if (issuer instanceof GaplessIssuer) return issuer;
+  const { name, created } = issuer.sequence;
+  throw new TicketdError(
+    "WRONG_STRATEGY",
+    `sequence "${name}" has the strategy ${created.strategy}, and keeps no keys. Draw its IDs with ` +
+      "`next`, or create a sequence with `--strategy gapless`",
+  );
+}
