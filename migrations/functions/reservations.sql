@@ -156,9 +156,8 @@ BEGIN
   IF last_id > (request->>'limit')::bigint THEN RETURN ticketd.refuse_exhausted(highest); END IF;
   IF last_id = ticketd.mark_of((r.seq).name, 0) THEN
     UPDATE ticketd.marks SET mark = mark WHERE sequence = (r.seq).name AND slot = 0;
-  ELSE
-    PERFORM ticketd.raise_mark((r.seq).name, 0, last_id::bigint);
   END IF;
+  IF last_id > 0 THEN PERFORM ticketd.raise_mark((r.seq).name, 0, last_id::bigint); END IF;
   RETURN jsonb_build_object('first', (highest + 1)::text,
     'receipt', ticketd.receipt(r.member->>'nodeId', (r.seq).name, 0, last_id::bigint));
 END $$;
