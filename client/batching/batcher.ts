@@ -3,6 +3,7 @@ import { TicketdError } from "../common/errors.js";
 import {
   clearInterval,
   clearTimeout,
+  nextTick,
   performance,
   setInterval,
   setTimeout,
@@ -165,7 +166,7 @@ export class Batcher {
     void RESOLVED.then(this.#alone ? this.#send : this.#sendAfterJobs);
   }
 
-  readonly #sendAfterJobs = () => process.nextTick(this.#send);
+  readonly #sendAfterJobs = () => nextTick(this.#send);
 
   readonly #send = (): void => {
     this.#sendDue = false;

@@ -3,6 +3,8 @@
 export { performance } from "node:perf_hooks";
 export { clearInterval, clearTimeout, setImmediate, setInterval, setTimeout } from "node:timers";
 
+export const nextTick = process.nextTick.bind(process);
+
 const RealDate = Date;
 
 export const wallMs = () => RealDate.now();
