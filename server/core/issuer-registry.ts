@@ -17,6 +17,8 @@ import { conditionsOf } from "./serving/conditions.js";
 import type { Waiter, Draw, SequenceIssuer, ServingContext } from "./serving/sequence-issuer.js";
 import { Turns } from "./serving/turns.js";
 import { WaitLimit } from "./serving/wait-limit.js";
+import type { Numbers } from "./strategies/gapless/numbers.js";
+import { asNumbers } from "./strategies/gapless/strategy.js";
 import { judge } from "./strategies/judge.js";
 import { strategyOf } from "./strategies/table.js";
 
@@ -85,6 +87,12 @@ export class IssuerRegistry {
     if (!issuer) return this.#load(name, caller).then(() => this.draw(name, count, caller));
     if (issuer.sequence.retired) throw issuer.sequence.retiredError();
     return issuer.draw(count, caller);
+  }
+
+  /** The calls of a gapless sequence. */
+  async numbers(name: string): Promise<Numbers> {
+    if (this.#closed) throw this.#closed;
+    return asNumbers(this.#sequences.get(name) ?? (await this.#load(name)));
   }
 
   async definitionOf(name: string): Promise<Definition> {

@@ -95,7 +95,7 @@ function unknown(name: string): TicketdError {
   return new TicketdError(
     "UNKNOWN_SEQUENCE",
     `there is no sequence "${name}". Create it with ` +
-      `\`ticketd sequence create ${name} --strategy snowflake\` (or auto-increment, or ordered)`,
+      `\`ticketd sequence create ${name} --strategy snowflake\` (or auto-increment, ordered or gapless)`,
   );
 }
 

@@ -3,6 +3,7 @@ import type { Raise } from "../protocol/ceiling.js";
 import type { Definition } from "../protocol/definition.js";
 import type { SequenceRecord } from "../protocol/records.js";
 import { autoIncrement } from "./auto-increment/strategy.js";
+import { gapless } from "./gapless/strategy.js";
 import { ordered } from "./ordered/strategy.js";
 import { snowflake } from "./snowflake/strategy.js";
 import type { Strategy } from "./strategy.js";
@@ -10,6 +11,7 @@ import type { Strategy } from "./strategy.js";
 /** By the name in a definition. A new strategy is a folder beside this file, and a row here. */
 const STRATEGIES: Record<string, Strategy> = {
   "auto-increment": autoIncrement,
+  gapless,
   ordered,
   snowflake,
 };

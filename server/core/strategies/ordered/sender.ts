@@ -1,7 +1,7 @@
 import type { JobLimiter } from "../../job-limiter.js";
 
 /** One node's part in a round. */
-export interface Ballot {
+export interface Statement {
   /** Whether the round still waits for it. */
   isAwaited(): boolean;
   /** It must not reject. */
@@ -14,7 +14,7 @@ export interface Ballot {
  */
 export class Sender {
   readonly #limiter: JobLimiter;
-  #waiting: Ballot | undefined;
+  #waiting: Statement | undefined;
   #inFlight = false;
   #deferred = false;
 
@@ -22,28 +22,28 @@ export class Sender {
     this.#limiter = limiter;
   }
 
-  send(ballot: Ballot): void {
-    this.#waiting = ballot;
+  send(statement: Statement): void {
+    this.#waiting = statement;
     this.#deferred = false;
-    if (!this.#inFlight) this.#limiter.enqueue(this.#sendNewest);
+    this.#queueWaiting();
   }
 
   readonly #sendNewest = async (): Promise<void> => {
-    const ballot = this.#waiting;
-    if (!ballot) return;
-    if (!ballot.isAwaited() && !this.#deferred) {
+    const statement = this.#waiting;
+    if (!statement) return;
+    if (!statement.isAwaited() && !this.#deferred) {
       this.#deferred = true;
       this.#limiter.defer(this.#sendNewest);
       return;
     }
     this.#waiting = undefined;
-    await this.#whileInFlight(ballot);
+    this.#inFlight = true;
+    await statement.send();
+    this.#inFlight = false;
+    this.#queueWaiting();
   };
 
-  async #whileInFlight(ballot: Ballot): Promise<void> {
-    this.#inFlight = true;
-    await ballot.send();
-    this.#inFlight = false;
-    if (this.#waiting) this.#limiter.enqueue(this.#sendNewest);
+  #queueWaiting(): void {
+    if (this.#waiting && !this.#inFlight) this.#limiter.enqueue(this.#sendNewest);
   }
 }
