@@ -5,7 +5,12 @@ import { join } from "node:path";
 import { build } from "esbuild";
 
 const ROOT = join(import.meta.dirname, "..");
-const ENTRIES = { ".": "client/index", "./codec": "client/codec/index", "./stubs": "proto/index" };
+const ENTRIES = {
+  ".": "client/index",
+  "./codec": "client/codec/index",
+  "./stubs": "proto/index",
+  "./testing": "client/testing/index",
+};
 const DEPENDENCIES = [
   "@bufbuild/protobuf",
   "@grpc/grpc-js",
@@ -71,6 +76,9 @@ function manifest() {
     path,
     { import: `./esm/${entry}.js`, require: `./cjs/${entry}.js` },
   ]);
+  const subpaths = Object.entries(ENTRIES)
+    .filter(([path]) => path !== ".")
+    .map(([path, entry]) => [path.slice(2), [`cjs/${entry}.d.ts`]]);
   return {
     name: "ticketd-client",
     version,
@@ -80,9 +88,7 @@ function manifest() {
     exports: { ...Object.fromEntries(exports), "./package.json": "./package.json" },
     // These two are for TypeScript's node10 resolution, which ignores `exports`.
     main: `./cjs/${ENTRIES["."]}.js`,
-    typesVersions: {
-      "*": { codec: [`cjs/${ENTRIES["./codec"]}.d.ts`], stubs: [`cjs/${ENTRIES["./stubs"]}.d.ts`] },
-    },
+    typesVersions: { "*": Object.fromEntries(subpaths) },
     files: ["esm", "cjs"],
     dependencies: Object.fromEntries(DEPENDENCIES.map((name) => [name, dependencies[name]])),
   };

@@ -15,7 +15,8 @@ const TOOLS = ["jest@30", "drizzle-orm@0.45", "typeorm@1", "pg@8", "@types/pg@8"
 const IMPORTS = `
 import { createClient, TicketdError } from "ticketd-client";
 import { createObfuscator, fromBase62 } from "ticketd-client/codec";
-import { IdServiceService } from "ticketd-client/stubs";`;
+import { IdServiceService } from "ticketd-client/stubs";
+import { createFakeClient } from "ticketd-client/testing";`;
 const REQUIRES = IMPORTS.replace(/import (.*) from (.*);/g, "const $1 = require($2);");
 /** It is both JavaScript and TypeScript. */
 const USE = `
@@ -30,7 +31,8 @@ async function use() {
   await client.close();
   const key = Buffer.from("2B7E151628AED2A6ABF7158809CF4F3C", "hex");
   const code = createObfuscator({ key, length: 7 }).encode(BigInt(1));
-  return [typeof id, ...reasons, code, IdServiceService.next.path];
+  const fake = typeof (await createFakeClient().next());
+  return [typeof id, ...reasons, code, IdServiceService.next.path, fake];
 }`;
 const PRINT = `${USE}\nuse().then((result) => console.log(JSON.stringify(result)));`;
 const RESULT = [
@@ -39,6 +41,7 @@ const RESULT = [
   "INVALID_ID",
   "te7RFxP",
   "/ticketd.v1.IdService/Next",
+  "bigint",
 ];
 
 describe.skipIf(!programs.postgres)("ticketd-client", () => {

@@ -15,6 +15,7 @@ import { createClient, TicketdError } from "ticketd/client";
 import { decodeSnowflake, toBase62 } from "ticketd/codec";
 import { startServer } from "ticketd/server";
 import { IdServiceService } from "ticketd/stubs";
+import { createFakeClient } from "ticketd/testing";
 
 const client = createClient({ servers: [process.argv[2] ?? ""] });
 const id: bigint = await client.next("default");
@@ -33,6 +34,7 @@ console.log(JSON.stringify({
   fresh: Math.abs(decodeSnowflake(wrong as unknown as bigint).time.getTime() - Date.now()) < 120_000,
   reason,
   batch: batch.length,
+  fake: typeof (await createFakeClient().next()),
   code: toBase62(11157n),
   path: IdServiceService.next.path,
   proto: existsSync(new URL(import.meta.resolve("ticketd/proto/ticketd/v1/id_service.proto"))),
@@ -83,6 +85,7 @@ describe.each(Object.keys(SOURCES))("installed from %s", (source) => {
       fresh: true,
       reason: "UNKNOWN_SEQUENCE",
       batch: 3,
+      fake: "bigint",
       code: "2TX",
       path: "/ticketd.v1.IdService/Next",
       proto: true,
