@@ -9,12 +9,13 @@ import { percentile } from "../../test/support/statistics.js";
 import { clientOf, inTurn, median, orderCheck, report, spread, STRATEGIES } from "./measure.js";
 
 const ROUND_MS = 3000;
+const SECRETS = { name: "customers", autoIncrement: {}, template: "cus_{secret62:11}" };
 
 export async function fairness({ rounds }) {
-  const [server] = (await Fleet.start({ servers: 1 })).servers;
+  const [server] = (await Fleet.start({ servers: 1, sequences: ["orders", SECRETS] })).servers;
   const client = clientOf(server);
   const rows = [];
-  for (const [strategy, sequence] of Object.entries(STRATEGIES)) {
+  for (const [strategy, sequence] of Object.entries({ ...STRATEGIES, secrets: SECRETS.name })) {
     const singles = async () => {
       const [waitsMs, check] = [[], orderCheck()];
       const stop = steadily(1000, async () => {
@@ -26,7 +27,8 @@ export async function fairness({ rounds }) {
       return [0.5, 0.99, 1].map((share) => percentile(waitsMs, share));
     };
     const beside = async () => {
-      const hog = launchScript(join(import.meta.dirname, "hog.ts"), [server.address, sequence]);
+      const args = [server.address, sequence, sequence === SECRETS.name ? "texts" : "ids"];
+      const hog = launchScript(join(import.meta.dirname, "hog.ts"), args);
       await until(() => hog.stdout);
       await sleep(1000);
       const { length } = hog.stdout;

@@ -1,23 +1,23 @@
-// hog.ts ADDRESS SEQUENCE: asks for the largest batches of both kinds, four of each at once, and
-// prints the count of each batch that it gets.
+// hog.ts ADDRESS SEQUENCE ids|texts: asks for the largest batches, eight at once, and prints the
+// count of each batch that it gets.
 import { Client, credentials } from "@grpc/grpc-js";
 import { IdServiceService } from "ticketd/stubs";
 
-const [address, sequence] = process.argv.slice(2);
+const [address, sequence, kind] = process.argv.slice(2);
 const channel = new Client(address, credentials.createInsecure());
-const { nextBatch, streamBlocks } = IdServiceService;
+const { nextBatch, nextText, streamBlocks } = IdServiceService;
 const unread = (bytes) => bytes;
 
-function batch(count) {
+function batch(method, count) {
   channel.makeUnaryRequest(
-    nextBatch.path,
-    nextBatch.requestSerialize,
+    method.path,
+    method.requestSerialize,
     unread,
     { sequence, count },
     (error) => {
       if (error) throw error;
       console.log(count);
-      batch(count);
+      batch(method, count);
     },
   );
 }
@@ -36,6 +36,11 @@ function blocks(count) {
 }
 
 for (let caller = 0; caller < 4; caller++) {
-  batch(100_000);
-  blocks(1_000_000);
+  if (kind === "texts") {
+    batch(nextText, 1000);
+    batch(nextText, 1000);
+  } else {
+    batch(nextBatch, 100_000);
+    blocks(1_000_000);
+  }
 }
