@@ -98,10 +98,10 @@ export class ServerProcess {
     return fetch(`http://${this.httpAddress}${path}`);
   }
 
-  /** The sum of the series that start so. */
-  async metric(prefix) {
+  /** The sum of the series that start so, and have this label. */
+  async metric(prefix, label = "") {
     const lines = (await (await this.http("/metrics")).text()).split("\n");
-    const matching = lines.filter((line) => line.startsWith(prefix));
+    const matching = lines.filter((line) => line.startsWith(prefix) && line.includes(label));
     return matching.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
   }
 
