@@ -19,6 +19,8 @@ export interface CallerOptions {
   sequences: readonly string[];
   /** Whether it may create and change those sequences. */
   admin?: boolean;
+  /** The most IDs and gapless numbers that it gets from each server in a second. Default: no limit. */
+  idsPerSecond?: number;
 }
 
 /** What a running server can be given anew. */
@@ -27,7 +29,7 @@ export interface ReloadOptions {
   db?: readonly string[];
   /** Callers must send one of these. Two at once allow rotation. */
   tokens?: readonly string[];
-  /** Admin changes need one of these. Without any, they work only on a loopback address. */
+  /** Admin changes need one of these. Without any, they work only on a loopback address that asks for no token. */
   adminTokens?: readonly string[];
   /** Callers by name, each held to its sequences. With any, every call needs a token. */
   callers?: Readonly<Record<string, CallerOptions>>;
@@ -39,6 +41,8 @@ export interface ReloadOptions {
 export interface ServerOptions extends ReloadOptions, Partial<Numbers> {
   /** Keeps one embedded node in this directory. */
   dataDir?: string;
+  /** What a `dataDir` that was copied is: moved whole ("resume"), or perhaps old ("recover"). */
+  copied?: "resume" | "recover";
   /** Keeps one embedded node in memory, for tests: every start gives out the same IDs again. */
   inMemory?: boolean;
   /** `HOST:PORT`, or a port on 127.0.0.1. Port 0 takes a free one. Default 127.0.0.1:50051. */
@@ -106,6 +110,7 @@ const SERVER = optionsOf({
   ...RELOADABLE,
   ...NUMBERS,
   dataDir: v.optional(v.string("must be a path")),
+  copied: v.optional(v.picklist(["resume", "recover"], 'must be "resume" or "recover"')),
   inMemory: v.optional(v.boolean("must be true or false")),
   listen: address,
   restListen: address,
@@ -116,6 +121,7 @@ const SERVER = optionsOf({
 /** A copy of the options, with every default. */
 export function settingsOf(options: ServerOptions): ServerOptions & Numbers {
   const settings = checkOptions(SERVER, options) as ServerOptions & Numbers;
+  if (settings.copied && !settings.dataDir) throw new TypeError("copied is only for a dataDir");
   // No default: with a misspelt variable, every replica would give out the same IDs from memory.
   if ([settings.db, settings.dataDir, settings.inMemory].filter(Boolean).length === 1)
     return settings;

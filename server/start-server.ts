@@ -1,11 +1,11 @@
+import type { Admin } from "../client/admin/admin.js";
 import { setTimeout } from "../client/common/real-time.js";
 import { IssuerRegistry } from "./core/issuer-registry.js";
 import { Auth } from "./api/auth.js";
-import { adminMethods } from "./api/admin-calls.js";
 import { Calls, draining } from "./api/calls.js";
 import { warnOfGuessable } from "./api/guessable.js";
-import { idMethods } from "./api/id-calls.js";
-import { issuerIds } from "./api/issuer-ids.js";
+import { localAdmin } from "./api/local-admin.js";
+import { serverMethods } from "./api/server-methods.js";
 import type { Monitor } from "./monitor/monitor.js";
 import { isLoopback } from "./transports/listen.js";
 import { Listeners } from "./transports/listeners.js";
@@ -45,8 +45,8 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   };
 }
 
-/** For the CLI, which has warned of weak tokens already, by file and line. */
-export async function startReviewed(options: ServerOptions): Promise<RunningServer> {
+/** For the CLI, which has warned of weak tokens already, by file and line. `prepare` runs before anyone can call. */
+export async function startReviewed(options: ServerOptions, prepare?: (admin: Admin) => Promise<void>): Promise<RunningServer> {
   const settings = settingsOf(options);
   const { db, dataDir, httpListen, restListen, drainDelayMs, drainTimeoutMs } = settings;
   const log = safeLog(settings.log);
@@ -64,9 +64,10 @@ export async function startReviewed(options: ServerOptions): Promise<RunningServ
   const status = (isShown: (name: string) => boolean = () => false) =>
     statusOf(issuer, isReady(), isShown);
   const calls = new Calls(auth, log, () => issuer.cluster.membership?.clusterId);
+  const methods = serverMethods(issuer, calls, status, log);
   const listeners = new Listeners({
     calls,
-    methods: [...idMethods(issuerIds(issuer)), ...adminMethods(issuer, status, log)],
+    methods,
     log,
     isReady,
     tls,
@@ -80,9 +81,10 @@ export async function startReviewed(options: ServerOptions): Promise<RunningServ
   };
 
   try {
-    await (db ? nodes.setUrls(db) : nodes.setEmbedded(dataDir));
+    await (db ? nodes.setUrls(db) : nodes.setEmbedded(dataDir, settings.copied));
     nodes.checkUsable();
     await issuer.checkDatacenter();
+    await prepare?.(localAdmin(methods));
     if (monitorAt) {
       const { startMonitor } = await import("./monitor/monitor.js");
       monitor = await startMonitor(monitorAt, {

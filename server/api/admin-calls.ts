@@ -1,54 +1,72 @@
 // `AdminService`. A handler added here is served on every transport.
-import { TicketdError } from "../../client/common/errors.js";
-import { isName } from "../../client/common/limits.js";
+import { isName, MAX_ITEMS } from "../../client/common/limits.js";
 import * as v1 from "../../proto/index.js";
-import type { Log } from "../core/runtime.js";
-import type { SequenceRecord } from "../core/protocol/records.js";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
-import { withAdminLog } from "./admin-log.js";
+import { invalidDefinition } from "../core/protocol/definition.js";
+import { type SequenceRecord, textOf } from "../core/protocol/records.js";
+import { Asker } from "./asker.js";
 import { type Caller, mayUse } from "./caller.js";
 import { type Handlers, type Method, methodsOf } from "./method.js";
+import { badPageToken, checkItems, pageSizeOf } from "./requests.js";
 import { statusFor } from "./scoped-status.js";
 import { definitionOf, sequenceOf } from "./sequence-messages.js";
-
-const DEFAULT_PAGE_SIZE = 100;
-const MAX_PAGE_SIZE = 1000;
 
 export function adminMethods(
   issuer: IssuerRegistry,
   status: (isShown: (name: string) => boolean) => v1.GetStatusResponse,
-  log: Log,
 ): Method[] {
-  const messageOf = (record: SequenceRecord) => sequenceOf(record, issuer.cluster.membership);
+  const { catalog, cluster } = issuer;
+  const messageOf = (record: SequenceRecord) => sequenceOf(record, cluster.membership);
+  const change = { right: "admin", sequenceOf: ({ name }: { name: string }) => name } as const;
   const handlers: Handlers<v1.AdminServiceService> = {
     createSequence: {
       right: "admin",
       sequenceOf: ({ sequence }) => sequence?.name ?? "",
-      async handle({ sequence }) {
-        const definition = definitionOf(sequence, issuer.cluster.time.nowMs());
-        const { record, created } = await issuer.catalog.create(definition);
-        return { sequence: messageOf(record), created };
+      async handle({ sequence, ...options }) {
+        const definition = definitionOf(sequence, cluster.time.nowMs());
+        checkNoMark(sequence, definition.start, options.past);
+        const { template } = sequence ?? {};
+        const { record, ...outcome } = await catalog.create(definition, { ...options, template });
+        return { sequence: messageOf(record), ...outcome };
       },
     },
     advanceSequence: {
-      right: "admin",
-      sequenceOf: ({ name }) => name,
-      handle: async ({ name, past }) => ({
-        sequence: messageOf(await issuer.catalog.advance(name, past)),
+      ...change,
+      handle: async ({ name, past, ...options }) => ({
+        sequence: messageOf(await catalog.advance(name, past, options)),
       }),
     },
+    advanceNumbers: {
+      ...change,
+      async handle({ name, advances, reopen, ...options }, call, caller) {
+        checkItems(advances, "advances", reopen ? 0 : 1);
+        const numbers = await issuer.numbers(name);
+        // It needs every node, and the rows only most. So it is refused before they change anything.
+        if (reopen) await catalog.reopen(name, { dryRun: true });
+        const rows = advances.map(({ scope = "", past, date }) => ({ scope, past, date }));
+        const moves = await numbers.advance(rows, options, new Asker(call, caller));
+        return {
+          sequence: messageOf(await (reopen ? catalog.reopen(name, options) : catalog.get(name))),
+          advanced: moves.filter(({ before, highest }) => highest > before).length,
+        };
+      },
+    },
     updateSequence: {
-      right: "admin",
-      sequenceOf: ({ name }) => name,
-      async handle({ name, ...change }) {
-        const { record, ...outcome } = await issuer.catalog.update(name, change);
+      ...change,
+      async handle({ name, ...changes }) {
+        const { record, ...outcome } = await catalog.update(name, changes);
         return { sequence: messageOf(record), ...outcome };
       },
     },
     getSequence: {
       right: "caller",
+      needsAdmin: ({ includeSecret }) => includeSecret === true,
       sequenceOf: ({ name }) => name,
-      handle: async ({ name }) => ({ sequence: messageOf(await issuer.catalog.get(name)) }),
+      async handle({ name, includeSecret }) {
+        const record = await catalog.get(name);
+        const hex = includeSecret ? textOf(record)?.secret : undefined;
+        return { sequence: messageOf(record), secret: hex ? Buffer.from(hex, "hex") : undefined };
+      },
     },
     listSequences: {
       right: "caller",
@@ -65,7 +83,18 @@ export function adminMethods(
         ),
     },
   };
-  return methodsOf(v1.AdminServiceService, handlers).map((method) => withAdminLog(method, log));
+  return methodsOf(v1.AdminServiceService, handlers);
+}
+
+/** A copy of another cluster's answer would look like a move, and give that cluster's IDs again. */
+function checkNoMark(sequence: v1.Sequence | undefined, start = 1n, past = 0n): void {
+  const mark = sequence?.highestMark ?? 0n;
+  if (mark < start || mark <= past) return;
+  throw invalidDefinition(
+    `highest_mark is ${mark}, but a new sequence would start at ${start}. To go on above those IDs, ` +
+      `set past to ${mark} or more, as \`ticketd sequence create --past\` does. To start afresh, ` +
+      "leave highest_mark out",
+  );
 }
 
 async function list(
@@ -73,27 +102,16 @@ async function list(
   { pageSize, pageToken, includeRetired = false }: v1.ListSequencesRequest,
   caller: Caller,
 ): Promise<v1.ListSequencesResponse> {
-  if (pageSize < 0) {
-    throw new TicketdError(
-      "INVALID_ARGUMENT",
-      `page_size must be from 0 to ${MAX_PAGE_SIZE}; got ${pageSize}`,
-    );
-  }
+  const limit = pageSizeOf(pageSize);
   const after = Buffer.from(pageToken, "base64url").toString();
-  if (pageToken !== "" && !isName(after)) {
-    throw new TicketdError(
-      "INVALID_ARGUMENT",
-      "page_token must be empty, or the next_page_token of the page before",
-    );
-  }
-  const limit = Math.min(pageSize || DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE);
+  if (pageToken !== "" && !isName(after)) throw badPageToken();
   const isListed = ({ name, retired }: v1.Sequence) =>
     mayUse(caller, name) && (includeRetired || !retired);
   // It reads on to one more than it gives. So a page token, which is a name, is always the caller's
   // own, and no short page shows where others' sequences lie.
   const found: v1.Sequence[] = [];
   for (let from: string | undefined = after; from !== undefined && found.length <= limit;) {
-    const size = caller.scope || from !== after ? MAX_PAGE_SIZE : limit + 1;
+    const size = caller.scope || from !== after ? MAX_ITEMS : limit + 1;
     const { records, next } = await issuer.catalog.list(from, size);
     found.push(
       ...records.map((record) => sequenceOf(record, issuer.cluster.membership)).filter(isListed),

@@ -2,22 +2,26 @@
 import { messageOf, TicketdError } from "../../client/common/errors.js";
 import { Code } from "../../client/common/reasons.js";
 import type { Log } from "../core/runtime.js";
-import type { Method } from "./method.js";
+import { type Method, rightFor } from "./method.js";
 
-/** IDs as strings, since readers of JSON round large numbers. It leaves out what was not set. */
+/** IDs as strings, since readers of JSON round large numbers. It leaves out what was not set, and a secret. */
 function plain(request: unknown): unknown {
-  const text = JSON.stringify(request, (_, value: unknown) =>
-    typeof value === "bigint" ? String(value) : value,
-  );
+  const text = JSON.stringify(request, (key, value: unknown) => {
+    if (key === "secret") return value && "(given)";
+    return typeof value === "bigint" ? String(value) : value;
+  });
   return JSON.parse(text);
 }
 
-/** The same method, with a log line for each call that changes something, or may have. */
+/** The same method, with a log line for each call that changes something, may have, or reads a secret. */
 export function withAdminLog(method: Method, log: Log): Method {
-  if (method.right !== "admin") return method;
+  if (method.right !== "admin" && !method.needsAdmin) return method;
   return {
     ...method,
     async handle(request, call, caller) {
+      const { dryRun } = request as { dryRun?: boolean };
+      if (dryRun || rightFor(method, request) !== "admin") return method.handle(request, call, caller);
+      const event = method.right === "admin" ? "admin change" : "admin read";
       const sequence = method.sequenceOf?.(request) ?? "";
       const fields = { caller: caller.name, peer: call.peer(), method: method.name, sequence };
       try {
@@ -25,14 +29,14 @@ export function withAdminLog(method: Method, log: Log): Method {
         // Programs create their sequences at every start.
         const { created, changed } = response as { created?: boolean; changed?: boolean };
         if (created ?? changed ?? true)
-          log.info({ ...fields, request: plain(request) }, "admin change");
+          log.info({ ...fields, request: plain(request) }, event);
         return response;
       } catch (error) {
         // A change that fails for want of a node may have reached the others.
         if (!(error instanceof TicketdError) || error.code !== Code.INVALID_ARGUMENT) {
           log.warn(
             { ...fields, request: plain(request) },
-            `admin change failed: ${messageOf(error)}`,
+            `${event} failed: ${messageOf(error)}`,
           );
         }
         throw error;

@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { quote, TicketdError } from "../../client/common/errors.js";
 import type { ReloadOptions } from "../options.js";
 import { ADMIN_TOKEN_HOLDER, ANONYMOUS, type Caller, scopeOf, TOKEN_HOLDER } from "./caller.js";
+import { Quota } from "./quota.js";
 
 export type Right = "none" | "caller" | "admin";
 
@@ -44,7 +45,7 @@ export class Auth {
   }
 
   /** Throws unless the caller has the right. */
-  require(right: Right, caller: Caller): void {
+  require(right: Right, caller: Caller, forwarded = false): void {
     if (right !== "admin" || caller.admin) return;
     const refuse = (why: string) => new TicketdError("ADMIN_REQUIRED", why);
     if (caller.scope) {
@@ -56,11 +57,13 @@ export class Auth {
     if (this.#credentials.adminTokens.length > 0) {
       throw refuse("this change needs the admin token, not a caller's");
     }
-    if (this.loopback) return;
-    throw refuse(
-      "a server that listens beyond loopback makes admin changes only with an admin token. " +
-        "Start it with --admin-token",
-    );
+    // Whoever can reach a reverse proxy on this machine would otherwise pass for its operator.
+    const exposure =
+      (this.#tokenRequired && "a server that asks for tokens makes admin changes") ||
+      (!this.loopback && "a server that listens beyond loopback makes admin changes") ||
+      (forwarded && "a request that was forwarded makes admin changes");
+    if (exposure)
+      throw refuse(`${exposure} only with an admin token. Start the server with --admin-token-file`);
   }
 }
 
@@ -79,8 +82,11 @@ function callersByDigest({ tokens, adminTokens, callers }: Credentials): Map<str
   };
   add(TOKEN_HOLDER, tokens);
   add(ADMIN_TOKEN_HOLDER, adminTokens);
-  for (const [name, { tokens: own, sequences, admin = false }] of Object.entries(callers))
-    add({ name, scope: scopeOf(sequences), admin }, own);
+  for (const [name, options] of Object.entries(callers)) {
+    const { sequences, admin = false, idsPerSecond } = options;
+    const quota = idsPerSecond === undefined ? undefined : new Quota(name, idsPerSecond);
+    add({ name, scope: scopeOf(sequences), admin, quota }, options.tokens);
+  }
   return byDigest;
 }
 

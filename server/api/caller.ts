@@ -1,5 +1,6 @@
 import { quote, TicketdError } from "../../client/common/errors.js";
 import { checkName, isName } from "../../client/common/limits.js";
+import type { Quota } from "./quota.js";
 
 /** Who sent a request, as far as its token shows. */
 export interface Caller {
@@ -8,6 +9,7 @@ export interface Caller {
   /** The names of its sequences. Undefined for a caller that may use all. */
   readonly scope?: RegExp;
   readonly admin: boolean;
+  readonly quota?: Quota;
 }
 
 export const ANONYMOUS: Caller = { name: "(anonymous)", admin: false };
@@ -32,5 +34,15 @@ export function checkMayUse(caller: Caller, sequence: string): void {
     "SEQUENCE_FORBIDDEN",
     `the caller ${quote(caller.name)} may not use a sequence named "${sequence}". Correct the ` +
       "name, or have it added to that caller's sequences in the callers file",
+  );
+}
+
+/** For a change to the whole cluster. Only a pattern of stars alone matches the empty name. */
+export function checkMayUseAll({ name, scope }: Caller): void {
+  if (scope?.test("") ?? true) return;
+  throw new TicketdError(
+    "ADMIN_REQUIRED",
+    `this changes the whole cluster, and the caller ${quote(name)} may change only its own sequences. ` +
+      "Use the admin token",
   );
 }

@@ -1,16 +1,17 @@
 import { messageOf, quote, TicketdError } from "../../client/common/errors.js";
-import { performance } from "../../client/common/real-time.js";
+import { clearInterval, performance, setInterval } from "../../client/common/real-time.js";
+import { SINCE_MARK } from "../../client/common/reasons.js";
 import type { Log } from "../core/runtime.js";
 import type { Auth, Right } from "./auth.js";
 import { type Caller, checkMayUse } from "./caller.js";
-import type { Call, Method } from "./method.js";
-
-export const MAX_REQUEST_BYTES = 16 * 1024;
+import { type Call, type Method, rightFor } from "./method.js";
 
 export interface CallObserver {
   answered(method: string, seconds: number, caller: string, request: unknown): void;
   /** With no caller if it failed before one was known. */
   failed(reason: string, caller?: string): void;
+  /** IDs, or new gapless numbers, that a caller was given. */
+  issued?(caller: string, sequence: string, count: number): void;
 }
 
 export type Reply<Response> = (error: TicketdError | undefined, response?: Response) => void;
@@ -31,9 +32,15 @@ export function readRequest(method: Method, bytes: Buffer): unknown {
   }
 }
 
+/** This release has the fields that the mark stands for, so only what is before it counts. */
+function clusterAskedBy({ cluster }: Call): string | undefined {
+  return cluster?.endsWith(SINCE_MARK) ? cluster.slice(0, -SINCE_MARK.length) : cluster;
+}
+
 /** What every call goes through: the token, the cluster, draining, timing, and errors made fit to send. */
 export class Calls {
   observer: CallObserver | undefined;
+  /** Streams are then refused. A single request that has arrived is still answered. */
   draining = false;
   /** Undefined until a node has answered. */
   readonly clusterId: () => string | undefined;
@@ -49,6 +56,7 @@ export class Calls {
   /** Throws unless a stream may be opened. */
   admit(right: Right, call: Call): void {
     this.#allow(right, call, this.#identify(right, call));
+    if (this.draining) throw draining();
   }
 
   #identify(right: Right, call: Call): Caller {
@@ -59,9 +67,9 @@ export class Calls {
   }
 
   #allow(right: Right, call: Call, caller: Caller): void {
-    this.#auth.require(right, caller);
-    if (this.draining) throw draining();
-    if (right === "admin" && call.cluster && !this.clusterId()) {
+    if (right !== "admin") return;
+    this.#auth.require(right, caller, call.forwarded);
+    if (clusterAskedBy(call) && !this.clusterId()) {
       throw new TicketdError(
         "NO_NODE",
         "this server has reached no node yet, so it cannot tell which cluster it would change",
@@ -69,7 +77,8 @@ export class Calls {
     }
   }
 
-  wrongCluster({ cluster }: Call): TicketdError | undefined {
+  wrongCluster(call: Call): TicketdError | undefined {
+    const cluster = clusterAskedBy(call);
     const own = cluster && this.clusterId();
     if (!own || own === cluster || own === cluster.trim().toLowerCase()) return undefined;
     return new TicketdError(
@@ -109,8 +118,9 @@ export class Calls {
     };
     let result;
     try {
-      caller = this.#identify(method.right, call);
-      this.#allow(method.right, call, caller);
+      const right = request instanceof TicketdError ? method.right : rightFor(method, request);
+      caller = this.#identify(right, call);
+      this.#allow(right, call, caller);
       if (request instanceof TicketdError) throw request;
       if (method.sequenceOf) checkMayUse(caller, method.sequenceOf(request));
       result = method.handle(request, call, caller);
@@ -118,8 +128,24 @@ export class Calls {
       fail(error);
       return;
     }
-    if (result instanceof Promise) result.then(succeed, fail);
+    if (result instanceof Promise) this.#sayWorking(method, request, call, result).then(succeed, fail);
     else succeed(result);
+  }
+
+  /** Lets a caller that asked for it tell slow nodes from a silent server, until `result` settles. */
+  #sayWorking<Request, Response>(
+    method: Method<Request, Response>,
+    request: Request,
+    call: Call,
+    result: Promise<Response>,
+  ): Promise<Response> {
+    const { working } = call;
+    if (!working || !method.isWorking) return result;
+    const timer = setInterval(() => {
+      // The word travels behind headers, which must name the cluster.
+      if (!call.cancelled && this.clusterId() && method.isWorking?.(request)) working.say();
+    }, working.everyMs);
+    return result.finally(() => clearInterval(timer));
   }
 
   /** Counts a failed call, and returns what its caller may be told. */

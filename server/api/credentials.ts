@@ -8,6 +8,7 @@ const MAX_CALLERS = 1000;
 const MAX_TOKENS = 2;
 /** A team may also have one for each of its programs. */
 const MAX_TOKENS_A_CALLER = 100;
+const MAX_QUOTA = 1_000_000_000;
 
 const isPattern = (pattern: string) => isName(pattern.replaceAll("*", "x"));
 const textThat = (isValid: (text: string) => boolean, rule: string) =>
@@ -34,6 +35,12 @@ const CALLER_FIELDS = {
   tokens: tokens(MAX_TOKENS_A_CALLER),
   sequences: v.array(PATTERN, "must be an array"),
   admin: v.optional(v.boolean("must be true or false")),
+  idsPerSecond: v.optional(
+    v.message(
+      v.pipe(v.number(), v.integer(), v.minValue(1), v.maxValue(MAX_QUOTA)),
+      `must be a whole number from 1 to ${MAX_QUOTA}. Leave it out for no quota`,
+    ),
+  ),
 };
 export const CALLER_KEYS = Object.keys(CALLER_FIELDS);
 

@@ -1,6 +1,16 @@
 // The three hot responses, written straight from blocks. Each gives the same message as the generated
 // encoder, which spends most of its time taking bigints apart.
-import type { Drawn } from "./id-calls.js";
+import type { Block } from "../../client/common/blocks/block.js";
+
+/** The answer of the calls that draw. Each transport writes its own form straight from it. */
+export interface Drawn {
+  readonly blocks: readonly Block[];
+  readonly maxAgeMs: number;
+  readonly ordered?: boolean;
+  readonly maxCached?: number;
+  /** Not an answer: a stream's word that one is on its way. */
+  readonly working?: boolean;
+}
 
 /** Field number times 8, plus the wire type. */
 const Tag = {
@@ -9,6 +19,7 @@ const Tag = {
   VARINT_2: 0x10,
   VARINT_3: 0x18,
   VARINT_4: 0x20,
+  VARINT_5: 0x28,
 } as const;
 
 const MAX_INT32 = 2 ** 31 - 1;
@@ -51,8 +62,9 @@ export function encodeNextBatch({ blocks }: Drawn): Buffer {
   return buffer.subarray(0, position);
 }
 
-export function encodeStreamBlocks({ blocks, maxAgeMs, ordered, maxCached }: Drawn): Buffer {
-  const buffer = Buffer.allocUnsafe(23 * blocks.length + 14);
+/** For `NextBlocks` too, whose response has the same fields. */
+export function encodeStreamBlocks({ blocks, maxAgeMs, ordered, maxCached, working }: Drawn): Buffer {
+  const buffer = Buffer.allocUnsafe(23 * blocks.length + 16);
   let position = 0;
   for (const { first, step, count } of blocks) {
     const start = position;
@@ -76,6 +88,10 @@ export function encodeStreamBlocks({ blocks, maxAgeMs, ordered, maxCached }: Dra
   if (maxCached !== undefined) {
     buffer[position] = Tag.VARINT_4;
     position = writeVarint(buffer, position + 1, Math.min(maxCached, MAX_INT32));
+  }
+  if (working) {
+    buffer[position] = Tag.VARINT_5;
+    position = writeVarint(buffer, position + 1, 1);
   }
   return buffer.subarray(0, position);
 }

@@ -1,80 +1,118 @@
 // `IdService`, over any source of IDs.
-import type { Block } from "../../client/common/blocks/block.js";
-import { checkCount, MAX_BATCH_COUNT, MAX_BLOCKS_COUNT } from "../../client/common/limits.js";
+import { TicketdError } from "../../client/common/errors.js";
+import {
+  checkCount,
+  MAX_BATCH_COUNT,
+  MAX_BLOCKS_COUNT,
+  MAX_ITEMS,
+} from "../../client/common/limits.js";
 import * as v1 from "../../proto/index.js";
-import type { WaitLimit } from "../core/serving/wait-limit.js";
-import { encodeNext, encodeNextBatch, encodeStreamBlocks } from "./encode.js";
-import { type Call, type Handler, type Method, methodsOf } from "./method.js";
-import { ResponseBudget } from "./response-budget.js";
+import { Asker } from "./asker.js";
+import { type Drawn, encodeStreamBlocks, encodeNext, encodeNextBatch } from "./encode.js";
+import { type Handler, type Handlers, type Method, methodsOf } from "./method.js";
+import { checkItems } from "./requests.js";
+import type { ResponseBudget } from "./response-budget.js";
 
-/** The answer of the three calls that draw. Each transport writes its own form straight from it. */
-export interface Drawn {
-  readonly blocks: readonly Block[];
-  readonly maxAgeMs: number;
-  readonly ordered?: boolean;
-  readonly maxCached?: number;
-}
-
+/** A server's own issuers, or the servers behind a proxy. */
 export interface IdSource {
-  readonly waitLimit: WaitLimit;
   /** For `Next`, whose answer does not say how long the ID may be kept. */
-  drawOne(sequence: string, call: Call): Drawn | Promise<Drawn>;
-  draw(sequence: string, count: number, call: Call): Drawn | Promise<Drawn>;
-  decode(sequence: string, id: bigint): Promise<v1.DecodeResponse>;
+  drawOne(sequence: string, asker: Asker): Drawn | Promise<Drawn>;
+  draw(sequence: string, count: number, asker: Asker): Drawn | Promise<Drawn>;
+  nextText(sequence: string, count: number, asker: Asker): Promise<v1.NextTextResponse>;
+  toText(request: v1.ToTextRequest, asker: Asker): Promise<string[]>;
+  parseText(request: v1.ParseTextRequest, asker: Asker): Promise<v1.ParseResult[]>;
+  decode(sequence: string, id: bigint, asker: Asker): Promise<v1.DecodeResponse>;
+  isOrdered(sequence: string, asker: Asker): Promise<boolean>;
+  /** See `Handler.isWorking`. */
+  isWorking(sequence: string): boolean;
 }
 
-/** An answer this small weighs less than the call that carries it. */
-const SMALL_BYTES = 8000;
+/** The most that an ID with its text weighs in an answer. */
+const TEXT_BYTES = 300;
 
-const { next, nextBatch, streamBlocks, decode } = v1.IdServiceService;
+const RPCS = v1.IdServiceService;
 const SERVICE = {
-  next: { ...next, responseSerialize: encodeNext },
-  nextBatch: { ...nextBatch, responseSerialize: encodeNextBatch },
-  streamBlocks: { ...streamBlocks, responseSerialize: encodeStreamBlocks },
-  decode,
+  ...RPCS,
+  next: { ...RPCS.next, responseSerialize: encodeNext },
+  nextBatch: { ...RPCS.nextBatch, responseSerialize: encodeNextBatch },
+  streamBlocks: { ...RPCS.streamBlocks, responseSerialize: encodeStreamBlocks },
+  nextBlocks: { ...RPCS.nextBlocks, responseSerialize: encodeStreamBlocks },
 };
 
-interface IdHandlers {
-  next: Handler<v1.NextRequest, Drawn>;
-  nextBatch: Handler<v1.NextBatchRequest, Drawn>;
-  streamBlocks: Handler<v1.StreamBlocksRequest, Drawn>;
-  decode: Handler<v1.DecodeRequest, v1.DecodeResponse>;
+/** HTTP's plain route adds `keyed` to a request that came with an Idempotency-Key. */
+interface DrawRequest {
+  readonly sequence: string;
+  readonly keyed?: boolean;
 }
 
-const sequenceOf = ({ sequence }: { sequence: string }) => sequence;
-
-export function idMethods(source: IdSource): Method[] {
-  const budget = new ResponseBudget(source.waitLimit);
-  const handlers: IdHandlers = {
-    next: {
-      right: "caller",
-      sequenceOf,
-      handle: ({ sequence }, call) => source.drawOne(sequence, call),
-    },
-    nextBatch: {
-      right: "caller",
-      sequenceOf,
-      handle({ sequence, count }, call) {
-        checkCount(count, MAX_BATCH_COUNT);
-        const bytes = count * call.bytesAnId;
-        const room = bytes > SMALL_BYTES ? budget.hold(call, bytes) : undefined;
-        const draw = () => source.draw(sequence, count, call);
-        return room ? room.then(draw) : draw();
+export function idMethods(source: IdSource, budget: ResponseBudget): Method[] {
+  const ofSequence = {
+    right: "caller",
+    sequenceOf: ({ sequence }: { sequence: string }) => sequence,
+  } as const;
+  const drawing = <Request extends DrawRequest, Response>(
+    handle: Handler<Request, Response>["handle"],
+  ): Handler<Request, Response> => ({
+    ...ofSequence,
+    isWorking: ({ sequence }) => source.isWorking(sequence),
+    handle: (request, call, caller) =>
+      request.keyed
+        ? refuseOrdered(source, request.sequence, new Asker(call, caller)).then(() => handle(request, call, caller))
+        : handle(request, call, caller),
+  });
+  const blocks = drawing((request: v1.StreamBlocksRequest, call, caller) => {
+    checkCount(request.count, MAX_BLOCKS_COUNT);
+    return source.draw(request.sequence, request.count, new Asker(call, caller, request));
+  });
+  const handlers: Handlers<typeof SERVICE> = {
+    next: drawing(({ sequence }, call, caller) => source.drawOne(sequence, new Asker(call, caller))),
+    nextBatch: drawing(({ sequence, count }, call, caller) => {
+      checkCount(count, MAX_BATCH_COUNT);
+      const asker = new Asker(call, caller);
+      return budget.within(asker, count * call.bytesAnId, () => source.draw(sequence, count, asker));
+    }),
+    streamBlocks: blocks,
+    nextBlocks: blocks,
+    nextText: drawing(({ sequence, count = 1 }, call, caller) => {
+      checkCount(count, MAX_ITEMS);
+      const asker = new Asker(call, caller);
+      return budget.within(asker, count * TEXT_BYTES, () => source.nextText(sequence, count, asker));
+    }),
+    toText: {
+      ...ofSequence,
+      async handle(request, call, caller) {
+        checkItems(request.ids, "ids");
+        return { texts: await source.toText(request, new Asker(call, caller)) };
       },
     },
-    streamBlocks: {
-      right: "caller",
-      sequenceOf,
-      handle({ sequence, count }, call) {
-        checkCount(count, MAX_BLOCKS_COUNT);
-        return source.draw(sequence, count, call);
+    parseText: {
+      ...ofSequence,
+      async handle(request, call, caller) {
+        checkItems(request.texts, "texts");
+        return { results: await source.parseText(request, new Asker(call, caller)) };
       },
     },
-    decode: {
-      right: "caller",
-      sequenceOf,
-      handle: ({ sequence, id }) => source.decode(sequence, id),
-    },
+    decode: { ...ofSequence, handle: ({ sequence, id }, call, caller) => source.decode(sequence, id, new Asker(call, caller)) },
   };
   return methodsOf(SERVICE, handlers);
+}
+
+/** Other strategies promise only unique IDs, which a retry keeps. An ordered one's user counts on more. */
+async function refuseOrdered(source: IdSource, sequence: string, asker: Asker): Promise<void> {
+  if (!(await source.isOrdered(sequence, asker))) return;
+  throw new TicketdError(
+    "WRONG_STRATEGY",
+    `sequence "${sequence}" is ordered, so it cannot honour an Idempotency-Key: a retry takes another ` +
+      "number. Leave the header out, or create a gapless sequence and POST to /v1/assign/NAME",
+  );
+}
+
+export function parseSuccess({ id, scope = "", period }: v1.ScopedId): v1.ParseResult {
+  return { parsed: { id, scope: scope || undefined, period } };
+}
+
+/** Only what is wrong with the text itself is its result. Anything else fails the whole call. */
+export function parseFailure(error: unknown): v1.ParseResult {
+  if (!(error instanceof TicketdError) || error.reason !== "INVALID_ID") throw error;
+  return { error: { code: error.code, reason: error.reason, message: error.message } };
 }

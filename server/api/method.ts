@@ -2,6 +2,16 @@
 import type { Right } from "./auth.js";
 import type { Caller } from "./caller.js";
 
+/** What reverse proxies add to a request. */
+export const FORWARDING_HEADERS = [
+  "forwarded",
+  "via",
+  "x-forwarded-for",
+  "x-forwarded-host",
+  "x-forwarded-proto",
+  "x-real-ip",
+];
+
 /** One request, or one stream of them, on any transport. */
 export interface Call {
   /** Turns true when nobody is left to answer. */
@@ -9,6 +19,12 @@ export interface Call {
   readonly authorization: string | undefined;
   /** The cluster that the request is meant for, if it says. */
   readonly cluster: string | undefined;
+  /** When the caller gives up, on `performance.now()`, if it says. */
+  readonly deadlineMs?: number;
+  /** Whether it shows that it came through a reverse proxy. */
+  readonly forwarded: boolean;
+  /** If the caller asks to hear that a slow request is being worked on: how often, and how to say it. */
+  readonly working?: { readonly everyMs: number; say(): void };
   /** The most that one ID weighs in the answer. */
   readonly bytesAnId: number;
   /** Tells one connection from another. */
@@ -19,6 +35,13 @@ export interface Call {
 
 export interface Handler<Request, Response> {
   readonly right: Right;
+  /** Where a field of the request calls for admin rights, although the method does not. */
+  needsAdmin?(request: Request): boolean;
+  /**
+   * Whether a request that waits is best left to finish. It is if its IDs come from a round of the
+   * nodes, where asking a second server skips numbers and doubles the load.
+   */
+  isWorking?(request: Request): boolean;
   /**
    * The sequence that the caller must be allowed to use. A handler that has none must itself leave
    * out of its answer what is not the caller's.
@@ -61,4 +84,12 @@ export function methodsOf<Key extends string>(
     const [, service = "", name = ""] = rpc.path.split("/");
     return handler ? [{ service, name, ...rpc, ...(handler as Handler<unknown, unknown>) }] : [];
   });
+}
+
+export function methodNamed(methods: readonly Method[], name: string): Method {
+  return methods.find((method) => method.name === name) as Method;
+}
+
+export function rightFor<Request>(method: Handler<Request, unknown>, request: Request): Right {
+  return method.needsAdmin?.(request) ? "admin" : method.right;
 }

@@ -1,7 +1,8 @@
-import { TicketdError } from "../../client/common/errors.js";
-import type { WaitLimit } from "../core/serving/wait-limit.js";
-import type { Call } from "./method.js";
+import { callerLeft, type WaitLimit } from "../core/serving/wait-limit.js";
+import type { Asker } from "./asker.js";
 
+/** An answer this small weighs less than the call that carries it. */
+const SMALL_BYTES = 8000;
 const MAX_BYTES = 32 * 2 ** 20;
 const MAX_BYTES_A_CONNECTION = 4 * 2 ** 20;
 
@@ -20,8 +21,15 @@ export class ResponseBudget {
     this.#waitLimit = waitLimit;
   }
 
-  /** Holds `bytes` until the call is over. Returns a promise only if the call must wait for them. */
-  hold(call: Call, bytes: number): Promise<void> | undefined {
+  /** Runs `answer` once there is room for `bytes`, which are held until the call is over. */
+  within<T>(asker: Asker, bytes: number, answer: () => T | Promise<T>): T | Promise<T> {
+    const room = bytes > SMALL_BYTES ? this.#hold(asker, bytes) : undefined;
+    return room ? room.then(answer) : answer();
+  }
+
+  /** Returns a promise only if the call must wait. */
+  #hold(asker: Asker, bytes: number): Promise<void> | undefined {
+    const { call } = asker;
     const peer = call.peer();
     const take = () => {
       const ofPeer = this.#bytesByPeer.get(peer) ?? 0;
@@ -44,10 +52,10 @@ export class ResponseBudget {
           };
           this.#waiting.add(retry);
           call.onEnd(() => {
-            if (this.#waiting.delete(retry))
-              reject(new TicketdError("ABORTED", "the caller has left"));
+            if (this.#waiting.delete(retry)) reject(callerLeft());
           });
         }),
+      { caller: asker.caller },
     );
   }
 

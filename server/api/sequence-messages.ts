@@ -1,13 +1,15 @@
 // Sequences as the API has them, to and from what the core holds.
+import type { Calendar } from "../../client/common/calendar.js";
 import * as v1 from "../../proto/index.js";
 import { type Definition, invalidDefinition } from "../core/protocol/definition.js";
 import type { Membership } from "../core/protocol/membership.js";
-import { currentOf, highestOf, type SequenceRecord } from "../core/protocol/records.js";
+import { currentOf, highestOf, type SequenceRecord, textOf } from "../core/protocol/records.js";
 import {
   type AutoIncrementDefinition,
   defineAutoIncrement,
 } from "../core/strategies/auto-increment/definition.js";
 import { headroomAt } from "../core/strategies/auto-increment/headroom.js";
+import { defineGapless, type GaplessDefinition } from "../core/strategies/gapless/definition.js";
 import {
   defineOrdered,
   isClosed,
@@ -18,6 +20,7 @@ import {
   type SnowflakeDefinition,
 } from "../core/strategies/snowflake/definition.js";
 import { formatWorkers } from "../core/strategies/snowflake/workers.js";
+import { strategyOf } from "../core/strategies/table.js";
 
 type Duration = NonNullable<v1.SnowflakeOptions["maxWindow"]>;
 
@@ -67,25 +70,42 @@ const snowflakeForm: Form<SnowflakeDefinition> = {
 };
 
 const orderedForm: Form<OrderedDefinition> = {
-  read({ name, ordered }) {
-    const [period] = PERIODS.find(([, code]) => code === ordered?.dated?.period) ?? [];
-    return (
-      ordered &&
-      defineOrdered(name, { ...ordered, dated: ordered.dated && { ...ordered.dated, period } })
-    );
-  },
-  write(record, membership) {
+  read: ({ name, ordered }) =>
+    ordered && defineOrdered(name, { ...ordered, dated: calendarOf(ordered.dated) }),
+  write(record) {
     const { start, max, dated } = currentOf(record);
-    const [, period] = PERIODS.find(([word]) => word === dated?.period) ?? [];
-    return {
-      ordered: dated && period ? { dated: { ...dated, period } } : { start, max },
-      closed: membership && isClosed(record, membership) ? true : undefined,
-    };
+    return { ordered: dated ? { dated: datingOf(dated) } : { start, max } };
   },
 };
 
+const gaplessForm: Form<GaplessDefinition> = {
+  read({ name, gapless }) {
+    if (gapless?.dated?.digits !== undefined) {
+      throw invalidDefinition(
+        "digits is for ordered sequences. A gapless one pads its numbers with a template, such as {n:6}",
+      );
+    }
+    return gapless && defineGapless(name, { ...gapless, dated: calendarOf(gapless.dated) });
+  },
+  write(record) {
+    const { start, max, dated } = currentOf(record);
+    // Its marks count the nodes' writes, and say nothing of its numbers.
+    return { gapless: { start, max, dated: dated && datingOf(dated) }, highestMark: 0n };
+  },
+};
+
+function calendarOf(dating: v1.Dating | undefined) {
+  return dating && { ...dating, period: PERIODS.find(([, code]) => code === dating.period)?.[0] };
+}
+
+function datingOf(calendar: Calendar): v1.Dating {
+  const [, period] = PERIODS.find(([word]) => word === calendar.period) ?? PERIODS[0];
+  return { ...calendar, period };
+}
+
 const FORMS: Record<string, Form> = {
   "auto-increment": autoIncrementForm,
+  gapless: gaplessForm,
   ordered: orderedForm,
   snowflake: snowflakeForm,
 };
@@ -96,7 +116,7 @@ export function definitionOf(sequence: v1.Sequence | undefined, nowMs: number): 
   );
   if (definition && !another) return definition;
   throw invalidDefinition(
-    "sequence must have a name and exactly one strategy: snowflake, auto_increment or ordered",
+    "sequence must have a name and exactly one strategy: snowflake, auto_increment, ordered or gapless",
   );
 }
 
@@ -111,6 +131,8 @@ export function sequenceOf(
     ceiling: granted,
     revision: settings?.revision,
     retired: settings?.retired ? true : undefined,
+    template: textOf(record)?.template,
+    closed: membership && strategyOf(definition).needsMajority && isClosed(record, membership) ? true : undefined,
     ...FORMS[definition.strategy]?.write(record, membership),
   };
 }

@@ -1,13 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { type ClientOptions, createClient } from "../../client/index.js";
+import { setTimeout } from "../../client/common/real-time.js";
 import { Auth } from "../api/auth.js";
 import { Calls } from "../api/calls.js";
-import { idMethods } from "../api/id-calls.js";
 import type { Log } from "../core/runtime.js";
 import { WaitLimit } from "../core/serving/wait-limit.js";
 import { type Addresses, Listeners } from "../transports/listeners.js";
 import { LIMITS } from "../options.js";
 import { localAddress } from "./local-address.js";
+import { proxyMethods } from "./proxy-methods.js";
 import { Upstream } from "./upstream.js";
 
 export interface ProxyOptions {
@@ -27,7 +28,7 @@ export interface RunningProxy extends Addresses {
   close(): Promise<void>;
 }
 
-/** Serves `IdService` on this machine from the typed client, so that plain stubs get its failover. */
+/** Serves IDs and numbers on this machine from the typed client, so that plain stubs get its failover. */
 export async function startProxy(options: ProxyOptions): Promise<RunningProxy> {
   const { prefetch, log } = options;
   const grpcAt = await localAddress(options.listen);
@@ -36,16 +37,10 @@ export async function startProxy(options: ProxyOptions): Promise<RunningProxy> {
   let upstream = new Upstream(createClient(inUse), prefetch, log);
   const retiring = new Set<Upstream>();
   let closing: Promise<void> | undefined;
-  const waitLimit = new WaitLimit(options.maxWaiting);
+  const calls = new Calls(new Auth({}), log, () => upstream.client.clusterId);
   const listeners = new Listeners({
-    calls: new Calls(new Auth({}), log, () => upstream.client.clusterId),
-    methods: idMethods({
-      waitLimit,
-      drawOne: (sequence) =>
-        upstream.takeCached(sequence) ?? waitLimit.admit(() => upstream.drawOne(sequence)),
-      draw: (sequence, count) => waitLimit.admit(() => upstream.draw(sequence, count)),
-      decode: (sequence, id) => waitLimit.admit(() => upstream.client.decode(sequence, id)),
-    }),
+    calls,
+    methods: proxyMethods(() => upstream, new WaitLimit(options.maxWaiting), calls),
     log,
     isReady: () => !closing && upstream.canServe(),
     tls: undefined,
@@ -64,7 +59,9 @@ export async function startProxy(options: ProxyOptions): Promise<RunningProxy> {
       reload(client) {
         if (closing || isDeepStrictEqual(client, inUse)) return;
         const old = upstream;
-        upstream = new Upstream(createClient(client), prefetch, log, old.canServe());
+        // Its callers hold IDs of that cluster, whatever answers at the servers' addresses now.
+        const clusterId = old.client.clusterId ?? client.clusterId;
+        upstream = new Upstream(createClient({ ...client, clusterId }), prefetch, log, old.canServe());
         inUse = client;
         retiring.add(old);
         setTimeout(() => retiring.delete(old) && void old.close(), client.timeoutMs).unref();

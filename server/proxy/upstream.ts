@@ -1,10 +1,14 @@
 import { type Block, type DrawnBlocks, idsOf, lastOf } from "../../client/common/blocks/block.js";
 import { messageOf } from "../../client/common/errors.js";
+import { clearInterval, clearTimeout, setInterval, setTimeout } from "../../client/common/real-time.js";
 import type { Client, Prefetch } from "../../client/index.js";
-import type { Drawn } from "../api/id-calls.js";
+import type { NextTextResponse } from "../../proto/index.js";
+import type { Drawn } from "../api/encode.js";
 import type { Log } from "../core/runtime.js";
 
 const PROBE_EVERY_MS = 2000;
+/** So that a cache stops within the 10 s in which servers follow a change. */
+const CHECK_RETIRED_EVERY_MS = 4000;
 
 const single = (first: bigint): Block => ({ first, step: 1n, count: 1 });
 const alone = (id: bigint): Drawn => ({ blocks: [single(id)], maxAgeMs: 0 });
@@ -16,6 +20,11 @@ export class Upstream {
   readonly probed: Promise<void>;
   readonly #log: Log;
   readonly #prefetches = new Map<string, Prefetch>();
+  /** A strategy never changes. The cluster's limit of sequences bounds this. */
+  readonly #ordered = new Map<string, boolean>();
+  /** Their calls go to a server, which refuses them for just as long as they stay retired. */
+  readonly #retired = new Set<string>();
+  readonly #retiredTimer = setInterval(() => this.#checkRetired(), CHECK_RETIRED_EVERY_MS);
   /** The last problem logged about each thing, so that a lasting one is one line. */
   readonly #problems = new Map<string, string>();
   #reachable: boolean;
@@ -42,27 +51,56 @@ export class Upstream {
 
   /** An ID that is in a prefetch now. */
   takeCached(sequence: string): Drawn | undefined {
-    const id = this.#prefetches.get(sequence)?.tryNext();
+    const id = this.#prefetchOf(sequence)?.tryNext();
     return id === undefined ? undefined : alone(id);
   }
 
   async drawOne(sequence: string): Promise<Drawn> {
-    const prefetch = this.#prefetches.get(sequence);
+    const prefetch = this.#prefetchOf(sequence);
     const id = await (prefetch ? prefetch.next() : this.client.next(sequence));
     this.#drewSinceProbe = true;
     return alone(id);
   }
 
-  async draw(sequence: string, count: number): Promise<Drawn> {
-    const drawn = await this.client.nextBlocks(sequence, count);
+  async draw(sequence: string, count: number, forCache: boolean): Promise<Drawn> {
+    const drawn = await this.client.nextBlocks(sequence, count, { forCache });
     this.#drewSinceProbe = true;
     return increasing(drawn);
+  }
+
+  async nextText(sequence: string, count: number): Promise<NextTextResponse> {
+    const ids = await Promise.all(Array.from({ length: count }, () => this.client.nextText(sequence)));
+    // They may have come in several answers.
+    ids.sort((a, b) => (a.id < b.id ? -1 : 1));
+    return { ids, ordered: (await this.isOrdered(sequence).catch(() => false)) || undefined };
+  }
+
+  async isOrdered(sequence: string): Promise<boolean> {
+    const ordered =
+      this.#ordered.get(sequence) ?? (await this.client.admin.getSequence(sequence)).ordered !== undefined;
+    this.#ordered.set(sequence, ordered);
+    return ordered;
   }
 
   close(): Promise<void> {
     this.#closed = true;
     clearTimeout(this.#timer);
+    clearInterval(this.#retiredTimer);
     return this.client.close();
+  }
+
+  #prefetchOf(sequence: string): Prefetch | undefined {
+    return this.#retired.has(sequence) ? undefined : this.#prefetches.get(sequence);
+  }
+
+  /** A full cache asks no server for minutes. With no answer it serves on, which is what it is for. */
+  #checkRetired(): void {
+    for (const name of this.#prefetches.keys()) {
+      this.client.admin.getSequence(name).then(
+        ({ retired }) => (retired ? this.#retired.add(name) : this.#retired.delete(name)),
+        () => undefined,
+      );
+    }
   }
 
   /** While nothing is drawn, this keeps the proxy's health true and a connection open. */

@@ -57,6 +57,10 @@ export class Port {
     });
   }
 
+  get inUse(): boolean {
+    return this.#sockets.size > 0;
+  }
+
   async open(at: ListenAddress): Promise<string> {
     const address = await listen(this.#server, at);
     this.#server.on("error", (error) => this.#log.error({}, `cannot accept: ${error.message}`));

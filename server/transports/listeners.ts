@@ -53,7 +53,7 @@ export class Listeners {
     this.#grpc.updateHealth();
   }
 
-  /** Refuses new calls and waits, at most `timeoutMs`, for the others to finish. */
+  /** Sends its callers away, and waits at most `timeoutMs` for their calls to finish. */
   drain(timeoutMs: number): Promise<void> {
     this.#options.calls.draining = true;
     return new Promise((resolve) => {

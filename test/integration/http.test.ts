@@ -123,7 +123,14 @@ test.each([
   ["/v1/next/orders?count=1e3", {}, 400, "invalid_argument", "INVALID_COUNT", /digits/],
   ["/v1/next/orders?count=1&count=2", {}, 400, "invalid_argument", "INVALID_ARGUMENT", /twice/],
   ["/v1/next/orders?n=5", {}, 400, "invalid_argument", "INVALID_ARGUMENT", /count and format/],
-  ["/v1/next/orders?format=oct", {}, 400, "invalid_argument", "INVALID_ARGUMENT", /base62, base62-sortable, hex/],
+  [
+    "/v1/next/orders?format=oct",
+    {},
+    400,
+    "invalid_argument",
+    "INVALID_ARGUMENT",
+    /base62, base62-sortable, hex/,
+  ],
   ["/v1/next/orders", { body: "count=5" }, 400, "invalid_argument", "INVALID_ARGUMENT", /URL/],
   ["/v1/next/orders", { method: "GET" }, 405, "unimplemented", "POST_REQUIRED", /cache.* twice/],
   [`${NEXT}?message={}`, { method: "GET" }, 405, "unimplemented", "POST_REQUIRED", /cache/],
@@ -244,7 +251,7 @@ test("pipelined requests are answered in order", async () => {
   expect([ids.length, isIncreasing(ids)]).toEqual([50, true]);
 });
 
-test("a request that has begun when the server stops is told to try another", async () => {
+test("a request that has begun when the server stops is answered, and told to close", async () => {
   const socket = connectTcp(server.restAddress.split(":")[1], "127.0.0.1");
   socket.write(
     "POST /v1/next/orders HTTP/1.1\r\nhost: localhost\r\nexpect: 100-continue\r\n" +
@@ -255,6 +262,6 @@ test("a request that has begun when the server stops is told to try another", as
   await until(async () => (await grpc("getStatus")).code === Code.Unavailable);
   socket.write("{}");
   const text = Buffer.concat(await socket.toArray()).toString();
-  expect(text).toMatch(/^HTTP\/1.1 503.*ticketd-reason: DRAINING.*Connection: close/s);
+  expect(text).toMatch(/^HTTP\/1.1 200.*Connection: close/s);
   await closed;
 });

@@ -68,7 +68,9 @@ describe.skipIf(!programs.postgres)("a proxy", () => {
     expect((await call("advanceSequence", { name: "orders", past: 1n })).code).toBe(12);
     if (programs.grpcurl) {
       const { stdout } = await run(programs.grpcurl, ["-plaintext", proxy.address, "list"]);
-      expect(stdout).toBe("grpc.health.v1.Health\nticketd.v1.IdService\n");
+      expect(stdout).toBe(
+        "grpc.health.v1.Health\nticketd.v1.IdService\nticketd.v1.NumberService\n",
+      );
       expect(await health(proxy)).toBe("SERVING");
     }
     proxy.child.kill("SIGTERM");

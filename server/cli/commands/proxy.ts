@@ -1,16 +1,16 @@
 import type { Command } from "commander";
 import { checkName, DEFAULT_ADDRESS } from "../../../client/common/limits.js";
-import { LIMITS } from "../../options.js";
+import { openLog } from "../../system/log.js";
 import {
   clientOptionsOf,
   type ConnectFlags,
   serversOf,
   withConnectFlags,
 } from "../input/connect.js";
-import { logLevelSetting, openLog } from "../service/log.js";
+import { logLevelSetting, numberSetting } from "../input/settings.js";
 import { runUntilStopped } from "../service/signals.js";
 import { examples, listSetting, setting, UsageError } from "../input/usage.js";
-import { duration, formatDuration, wholeNumber } from "../input/values.js";
+import { duration } from "../input/values.js";
 
 interface ProxyFlags extends ConnectFlags {
   listen: string;
@@ -23,12 +23,11 @@ interface ProxyFlags extends ConnectFlags {
 }
 
 export function addProxy(program: Command): void {
-  const { maxWaiting, drainTimeoutMs } = LIMITS;
   const command = program
     .command("proxy")
     .summary("give programs on this machine the client's failover and prefetch")
     .description(
-      "Serves IdService on loopback or a Unix socket, from the servers given by --server. " +
+      "Serves IdService and NumberService on loopback or a Unix socket, from the servers given by --server. " +
         "On SIGHUP it reads its token and TLS files again.",
     )
     .addOption(
@@ -49,16 +48,8 @@ export function addProxy(program: Command): void {
         .argParser(duration({ min: 1, max: 60_000 }))
         .default(100, "100ms"),
     )
-    .addOption(
-      setting("--max-waiting <count>", "the most requests that may wait")
-        .argParser(wholeNumber(maxWaiting))
-        .default(maxWaiting.initial),
-    )
-    .addOption(
-      setting("--drain-timeout <duration>", "how long calls have to finish after SIGTERM")
-        .argParser(duration(drainTimeoutMs))
-        .default(drainTimeoutMs.initial, formatDuration(drainTimeoutMs.initial)),
-    )
+    .addOption(numberSetting("maxWaiting"))
+    .addOption(numberSetting("drainTimeoutMs"))
     .addOption(logLevelSetting())
     .addHelpText(
       "after",

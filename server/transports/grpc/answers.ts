@@ -9,6 +9,7 @@ import {
   CLUSTER_HEADER,
   MAX_COUNT_TRAILER,
   REASON_TRAILER,
+  RETRY_AFTER_TRAILER,
 } from "../../../client/common/reasons.js";
 import type { Calls } from "../../api/calls.js";
 import type { Method } from "../../api/method.js";
@@ -17,8 +18,8 @@ import { GrpcCall } from "./grpc-call.js";
 type UnaryCall = ServerUnaryCall<unknown, unknown>;
 
 /**
- * Puts the API's answers into gRPC's terms. Headers go out only with a response, and an error is
- * trailers alone: once headers have arrived, a stub's own retry policy no longer applies.
+ * Puts the API's answers into gRPC's terms. Unless the caller asks, headers go out only with a response,
+ * and an error is trailers alone: once headers have arrived, a stub's own retry policy no longer applies.
  */
 export class Answers {
   readonly calls: Calls;
@@ -47,7 +48,7 @@ export class Answers {
 
   unary(method: Method) {
     return (stream: UnaryCall, send: sendUnaryData<unknown>): void => {
-      const call = new GrpcCall(stream);
+      const call: GrpcCall = new GrpcCall(stream, () => this.begin(call));
       this.calls.answer(method, stream.request, call, (error, response) => {
         if (!error) this.begin(call);
         send(error ? this.statusOf(error) : null, response);
@@ -75,6 +76,7 @@ export class Answers {
     const metadata = this.headers().clone();
     metadata.set(REASON_TRAILER, error.reason);
     if (error.maxCount !== undefined) metadata.set(MAX_COUNT_TRAILER, String(error.maxCount));
+    if (error.retryAfterMs !== undefined) metadata.set(RETRY_AFTER_TRAILER, String(error.retryAfterMs));
     // It travels in a header, which peers limit to 8 kB, and must be whole characters to be encoded.
     const details = Buffer.from(error.message).toString("utf8", 0, 2000);
     // eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- the same numbers

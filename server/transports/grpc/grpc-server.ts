@@ -1,9 +1,10 @@
-import { createServer } from "node:net";
+import { createServer, type Socket } from "node:net";
 import { type ConnectionInjector, Server, ServerCredentials } from "@grpc/grpc-js";
 import { HealthImplementation } from "grpc-health-check";
 import { TicketdError } from "../../../client/common/errors.js";
-import { clearInterval, setInterval } from "../../../client/common/real-time.js";
-import { draining, MAX_REQUEST_BYTES, readRequest } from "../../api/calls.js";
+import { MAX_REQUEST_BYTES } from "../../../client/common/limits.js";
+import { clearInterval, clearTimeout, setInterval, setTimeout } from "../../../client/common/real-time.js";
+import { draining, readRequest } from "../../api/calls.js";
 import { Port } from "../listen.js";
 import type { TransportOptions } from "../listeners.js";
 import type { ListenAddress } from "../../options.js";
@@ -15,6 +16,16 @@ import { Streams } from "./streams.js";
 
 const MAX_CALLS_A_CONNECTION = 1000;
 const TICK_MS = 250;
+
+/** What every client sends at once: HTTP/2's preface and a frame of settings, or more with TLS. */
+const GREETING_BYTES = 33;
+const GREETING_MS = 5000;
+
+/** grpc-js would keep such a connection for over a minute, in a place that a caller needs. */
+function closeIfSilent(socket: Socket): void {
+  const timer = setTimeout(() => socket.bytesRead < GREETING_BYTES && socket.destroy(), GREETING_MS);
+  socket.once("close", () => clearTimeout(timer));
+}
 
 function credentialsOf(tls: Tls | undefined): ServerCredentials {
   if (!tls) return ServerCredentials.createInsecure();
@@ -65,9 +76,10 @@ export class GrpcServer {
 
     this.#injector = server.createConnectionInjector(credentialsOf(options.tls));
     this.#port = new Port(this.#listener, options.log);
-    this.#listener.on("connection", (socket) =>
-      this.#injector.injectConnection(socket.setNoDelay()),
-    );
+    this.#listener.on("connection", (socket) => {
+      closeIfSilent(socket);
+      this.#injector.injectConnection(socket.setNoDelay());
+    });
   }
 
   async listen(at: ListenAddress): Promise<string> {

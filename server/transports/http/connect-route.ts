@@ -1,11 +1,12 @@
 // A unary RPC in the Connect protocol: https://connectrpc.com/docs/protocol#unary-request
-import { quote } from "../../../client/common/errors.js";
+import { gunzipSync } from "node:zlib";
+import { messageOf, quote, TicketdError } from "../../../client/common/errors.js";
+import { MAX_REQUEST_BYTES } from "../../../client/common/limits.js";
 import { readRequest } from "../../api/calls.js";
 import type { Method } from "../../api/method.js";
-import { refusal } from "./failures.js";
-import type { Format } from "./http-call.js";
+import { type HttpError, httpErrorOf, refusal, TOO_LARGE } from "./failures.js";
+import type { Format, Route } from "./http-call.js";
 import { jsonCodec } from "./json-codec.js";
-import type { Route } from "./routes.js";
 
 export interface Codec extends Format {
   /** The request, or the error to answer with. */
@@ -24,21 +25,39 @@ function binaryCodec(method: Method): Codec {
 export function connectRoute(method: Method): Route {
   const codecs = new Map([jsonCodec(method), binaryCodec(method)].map((c) => [c.contentType, c]));
   return (call) => {
-    const { "content-type": type = "", "content-encoding": encoding } = call.request.headers;
+    const { headers } = call.request;
+    const { "content-type": type = "", "content-encoding": encoding = "" } = headers;
     const codec = codecs.get(type) ?? codecs.get(type.replace(/\s*;.*/, "").toLowerCase());
+    const gzipped = encoding.toLowerCase() === "gzip";
+    const timeout = headers["connect-timeout-ms"] as string | undefined;
     if (!codec) {
       call.refuse(
         refusal("UNSUPPORTED_TYPE", `send "content-type: application/json"; got ${quote(type)}`),
       );
-    } else if (encoding && encoding.toLowerCase() !== "identity") {
-      call.refuse(
-        refusal(
-          "UNSUPPORTED_ENCODING",
-          `the only content-encoding is identity; got ${quote(encoding)}. Send the body as it is`,
-        ),
-      );
+    } else if (!gzipped && encoding && encoding.toLowerCase() !== "identity") {
+      const message = `the content-encoding must be gzip or identity; got ${quote(encoding)}`;
+      call.refuse(refusal("UNSUPPORTED_ENCODING", message));
+    } else if (timeout !== undefined && !/^\d{1,10}$/.test(timeout)) {
+      const message = `connect-timeout-ms must be 1 to 10 digits; got ${quote(timeout)}`;
+      call.refuse(httpErrorOf(new TicketdError("INVALID_ARGUMENT", message)));
     } else {
-      call.readBody((body) => call.answer(method, codec.read(body), codec));
+      if (timeout !== undefined) call.giveUpAfter(Number(timeout));
+      call.readBody((sent) => {
+        // Connect leaves an empty body as it is, whatever the header says.
+        const body = gzipped && sent.length > 0 ? gunzipped(sent) : sent;
+        if (Buffer.isBuffer(body)) call.answer(method, codec.read(body), codec);
+        else call.refuse(body);
+      });
     }
   };
+}
+
+function gunzipped(body: Buffer): Buffer | HttpError {
+  try {
+    return gunzipSync(body, { maxOutputLength: MAX_REQUEST_BYTES });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "ERR_BUFFER_TOO_LARGE") return TOO_LARGE;
+    const message = `the body is not gzip, as its content-encoding says (${messageOf(error)})`;
+    return httpErrorOf(new TicketdError("MALFORMED_MESSAGE", message));
+  }
 }

@@ -1,6 +1,7 @@
 // Errors as the Connect protocol has them: https://connectrpc.com/docs/protocol#error-codes
 import type { TicketdError } from "../../../client/common/errors.js";
-import { MAX_COUNT_TRAILER } from "../../../client/common/reasons.js";
+import { MAX_REQUEST_BYTES } from "../../../client/common/limits.js";
+import { MAX_COUNT_TRAILER, RETRY_AFTER_TRAILER } from "../../../client/common/reasons.js";
 
 export interface HttpError {
   readonly status: number;
@@ -30,17 +31,15 @@ const CODES: Partial<Record<number, [code: string, status: number]>> = {
   16: ["unauthenticated", 401],
 };
 
-export function httpErrorOf({
-  code: grpcCode,
-  reason,
-  message,
-  maxCount,
-}: TicketdError): HttpError {
-  const [code, status] = CODES[grpcCode] ?? ["unknown", 500];
-  const headers = [
-    ...(maxCount === undefined ? [] : [MAX_COUNT_TRAILER, String(maxCount)]),
-    ...(status === 401 ? ["www-authenticate", "Bearer"] : []),
-  ];
+export function httpErrorOf(error: TicketdError): HttpError {
+  const { reason, message, maxCount, retryAfterMs } = error;
+  const [code, status] = CODES[error.code] ?? ["unknown", 500];
+  const headers = status === 401 ? ["www-authenticate", "Bearer"] : [];
+  if (maxCount !== undefined) headers.push(MAX_COUNT_TRAILER, String(maxCount));
+  if (retryAfterMs !== undefined) {
+    headers.push(RETRY_AFTER_TRAILER, String(retryAfterMs));
+    headers.push("retry-after", String(Math.ceil(retryAfterMs / 1000)));
+  }
   return { status, code, reason, message, headers };
 }
 
@@ -51,9 +50,11 @@ export const REFUSALS = {
   POST_REQUIRED: { status: 405, code: "unimplemented", headers: ["allow", "POST"] },
   REQUEST_TOO_LARGE: { status: 429, code: "resource_exhausted" },
   UNSUPPORTED_TYPE: { status: 415, code: "invalid_argument" },
-  UNSUPPORTED_ENCODING: { status: 501, code: "unimplemented" },
+  UNSUPPORTED_ENCODING: { status: 501, code: "unimplemented", headers: ["accept-encoding", "gzip"] },
 } as const;
 
 export function refusal(reason: keyof typeof REFUSALS, message: string): HttpError {
   return { ...REFUSALS[reason], reason, message };
 }
+
+export const TOO_LARGE = refusal("REQUEST_TOO_LARGE", `a body has at most ${MAX_REQUEST_BYTES} bytes`);

@@ -1,8 +1,11 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { TicketdError } from "../../../client/common/errors.js";
+import { MAX_REQUEST_BYTES } from "../../../client/common/limits.js";
+import { clearTimeout, performance, setTimeout } from "../../../client/common/real-time.js";
 import { CLUSTER_HEADER, REASON_TRAILER } from "../../../client/common/reasons.js";
-import { type Calls, MAX_REQUEST_BYTES } from "../../api/calls.js";
-import type { Call, Method } from "../../api/method.js";
-import { type HttpError, httpErrorOf, refusal } from "./failures.js";
+import type { Calls } from "../../api/calls.js";
+import { type Call, FORWARDING_HEADERS, type Method } from "../../api/method.js";
+import { type HttpError, httpErrorOf, TOO_LARGE } from "./failures.js";
 import type { Turns } from "./turns.js";
 
 /** How a response becomes a body. */
@@ -11,11 +14,16 @@ export interface Format<Response = unknown> {
   write(response: Response): string | Buffer;
 }
 
+export type Route = (call: HttpCall) => void;
+
 /** Longer than the 60 s of common load balancers, so that they close first and lose no request. */
 export const IDLE_MS = 65_000;
 
 /** Above this many IDs, turning them into text holds up other calls. */
 const LONG_BATCH = 1000;
+
+/** Ten digits of milliseconds would overflow a timer, and no call takes a day. */
+const MAX_TIMEOUT_MS = 86_400_000;
 
 const NO_BODY: Buffer = Buffer.alloc(0);
 
@@ -26,6 +34,7 @@ export class HttpCall implements Call {
   readonly request: IncomingMessage;
   readonly authorization: string | undefined;
   readonly cluster: string | undefined;
+  deadlineMs: number | undefined;
   readonly #calls: Calls;
   readonly #turns: Turns;
   readonly #response: ServerResponse;
@@ -40,7 +49,13 @@ export class HttpCall implements Call {
   }
 
   get cancelled(): boolean {
-    return this.request.socket.destroyed;
+    return this.request.socket.destroyed || this.#response.headersSent;
+  }
+
+  get forwarded(): boolean {
+    const { headers, httpVersion } = this.request;
+    // Unless it is told otherwise, nginx adds no header, and speaks HTTP/1.0 as no client does.
+    return httpVersion === "1.0" || FORWARDING_HEADERS.some((name) => name in headers);
   }
 
   peer(): string {
@@ -57,12 +72,26 @@ export class HttpCall implements Call {
     this.#response.shouldKeepAlive = false;
   }
 
-  /** Calls back with the whole body, unless that is over the limit or never arrives. */
+  /** Answers with TIMEOUT if nothing else has by then. The call then counts as cancelled. */
+  giveUpAfter(timeoutMs: number): void {
+    this.deadlineMs = performance.now() + timeoutMs;
+    const giveUp = () => {
+      const message = `no answer was ready within the ${timeoutMs} ms of connect-timeout-ms`;
+      if (!this.cancelled) this.refuse(httpErrorOf(new TicketdError("TIMEOUT", message)));
+    };
+    const timer = setTimeout(giveUp, Math.min(timeoutMs, MAX_TIMEOUT_MS));
+    this.onEnd(() => clearTimeout(timer));
+  }
+
+  /**
+   * Calls back with the whole body, unless that never arrives or is over the limit. The rest is then
+   * read and dropped: closing at once would reset the connection, and the caller would not see why.
+   */
   readBody(callback: (body: Buffer) => void): void {
     const { request } = this;
     const declared = Number(request.headers["content-length"] ?? 0);
     if (declared > MAX_REQUEST_BYTES) {
-      this.#refuseSize();
+      this.refuse(TOO_LARGE);
       return;
     }
     if (declared === 0 && request.headers["transfer-encoding"] === undefined) {
@@ -75,7 +104,7 @@ export class HttpCall implements Call {
     const add = (chunk: Buffer) => {
       if (length + chunk.length > MAX_REQUEST_BYTES) {
         request.off("data", add).off("end", finish);
-        this.#refuseSize();
+        this.refuse(TOO_LARGE);
       } else if (chunk.length === declared) {
         body = chunk;
       } else {
@@ -110,12 +139,6 @@ export class HttpCall implements Call {
     this.#fail(failure);
   }
 
-  #refuseSize(): void {
-    // The rest is read and dropped until the request's time is up. Closing at once would reset the
-    // connection, and the caller would not see why.
-    this.refuse(refusal("REQUEST_TOO_LARGE", `a body has at most ${MAX_REQUEST_BYTES} bytes`));
-  }
-
   #fail({ status, code, reason, message, headers = [] }: HttpError): void {
     this.#send(
       status,
@@ -125,6 +148,7 @@ export class HttpCall implements Call {
   }
 
   #send(status: number, headers: string[], body: string | Buffer): void {
+    if (this.#response.headersSent) return;
     const clusterId = this.#calls.clusterId();
     if (clusterId) headers.push(CLUSTER_HEADER, clusterId);
     headers.push("content-length", String(Buffer.byteLength(body)));

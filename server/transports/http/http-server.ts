@@ -1,7 +1,7 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { createServer as createSecureServer, Server as SecureServer } from "node:https";
 import type { Socket } from "node:net";
-import { performance } from "../../../client/common/real-time.js";
+import { performance, setTimeout } from "../../../client/common/real-time.js";
 import { isLoopback, Port } from "../listen.js";
 import type { TransportOptions } from "../listeners.js";
 import type { ListenAddress } from "../../options.js";
@@ -12,6 +12,8 @@ import { Turns } from "./turns.js";
 import { webPageRefusal } from "./web-pages.js";
 
 const MAX_PIPELINED = 100;
+/** A connection that sends nothing for this long is taken for idle. */
+const BUSY_MS = 200;
 const LIMITS = {
   maxHeaderSize: 8 * 1024,
   headersTimeout: 5000,
@@ -65,9 +67,12 @@ export class HttpServer {
     if (this.#server instanceof SecureServer) this.#server.setSecureContext(contextOf(tls));
   }
 
-  /** Closes idle connections, and resolves once the others have had their answers. */
-  drain(): Promise<void> {
-    return new Promise((resolve) => this.#server.close(() => resolve()));
+  /** Resolves once every connection has had its answer, or has been closed as idle. */
+  async drain(): Promise<void> {
+    // A busy connection is told to close with its next answer. Closed between two requests, it would
+    // lose the one on its way.
+    if (this.#port.inUse) await new Promise((resolve) => setTimeout(resolve, BUSY_MS));
+    await new Promise((resolve) => this.#server.close(resolve));
   }
 
   destroy(): void {

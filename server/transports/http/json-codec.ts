@@ -14,7 +14,7 @@ import {
 import { FileDescriptorSetSchema } from "@bufbuild/protobuf/wkt";
 import { idsOf } from "../../../client/common/blocks/block.js";
 import { messageOf, TicketdError } from "../../../client/common/errors.js";
-import type { Drawn } from "../../api/id-calls.js";
+import type { Drawn } from "../../api/encode.js";
 import type { Method } from "../../api/method.js";
 import { packageFile } from "../../system/package-files.js";
 import type { Codec } from "./connect-route.js";
@@ -23,8 +23,8 @@ export const REGISTRY = createFileRegistry(
   fromBinary(FileDescriptorSetSchema, readFileSync(packageFile("proto/gen/ticketd.binpb"))),
 );
 
-/** It drops a byte-order mark. */
-const UTF8 = new TextDecoder();
+/** It drops a byte-order mark. Mending broken text would make one key of two. */
+const UTF8 = new TextDecoder("utf-8", { fatal: true });
 
 /** Nearly every request of `Next`. Reading it the long way would take longer than all the rest. */
 const PLAIN_NEXT = /^\{"sequence": ?"([\w.-]*)"\}$/;
@@ -38,7 +38,7 @@ export function jsonCodec(method: Method): Codec {
       try {
         return method.requestDeserialize(binaryOf(input, body));
       } catch (error) {
-        return malformed(input, error);
+        return malformed(input, body, error);
       }
     },
     // Zeros are written out, so that a reader with no schema finds `created: false` or `worker: 0`.
@@ -72,10 +72,14 @@ function refuseRounded(key: string, value: unknown): unknown {
   throw new RangeError(`${key} is a number above 2^53, which loses digits. Put it in quotes`);
 }
 
-function malformed(type: DescMessage, cause: unknown): TicketdError {
+function malformed(type: DescMessage, body: Buffer, cause: unknown): TicketdError {
+  // The parsers quote what they cannot read.
+  const why = /secret"?\s*:/i.test(body.toString())
+    ? "the cause is left out, as it may quote the secret, which is in base64"
+    : messageOf(cause).slice(0, 300);
   const fields = type.fields.map(({ jsonName }) => jsonName).join(", ") || "none";
   return new TicketdError(
     "MALFORMED_MESSAGE",
-    `the body is not a ${type.name} in JSON (${messageOf(cause).slice(0, 300)}). Its fields: ${fields}`,
+    `the body is not a ${type.name} in JSON (${why}). Its fields: ${fields}`,
   );
 }

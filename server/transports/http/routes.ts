@@ -1,30 +1,28 @@
 import { quote } from "../../../client/common/errors.js";
 import type { Method } from "../../api/method.js";
+import { ASSIGN_PATH, assignRoute } from "./assign-route.js";
 import { connectRoute } from "./connect-route.js";
 import { refusal } from "./failures.js";
-import type { HttpCall } from "./http-call.js";
-import { isPlainRoute, plainRoute } from "./plain-route.js";
-
-export type Route = (call: HttpCall) => void;
+import type { HttpCall, Route } from "./http-call.js";
+import { NEXT_PATH, nextRoute } from "./next-route.js";
+import { isUnder } from "./plain-request.js";
 
 /** Finds the route of a request. */
 export class Routes {
   readonly #methods: readonly Method[];
-  readonly #plain: Route;
+  readonly #plain: { path: string; route: Route }[];
   readonly #byPath: Map<string, Route>;
 
   constructor(methods: readonly Method[]) {
     this.#methods = methods;
-    this.#plain = plainRoute(methods);
+    this.#plain = [{ path: NEXT_PATH, route: nextRoute(methods) }, { path: ASSIGN_PATH, route: assignRoute(methods) }];
     const unary = methods.filter(({ requestStream }) => !requestStream);
     this.#byPath = new Map(unary.map((method) => [method.path, connectRoute(method)]));
   }
 
   serve(call: HttpCall): void {
     const { url = "", method } = call.request;
-    const route = isPlainRoute(url)
-      ? this.#plain
-      : (this.#byPath.get(url) ?? this.#byPath.get(pathOf(url)));
+    const route = this.#plain.find(({ path }) => isUnder(path, url))?.route ?? this.#byPath.get(url) ?? this.#byPath.get(pathOf(url));
     if (!route) {
       call.refuse(refusal("UNKNOWN_ROUTE", this.#whyUnknown(pathOf(url))));
     } else if (method === "POST") {
@@ -42,9 +40,9 @@ export class Routes {
 
   #whyUnknown(path: string): string {
     const stream = this.#methods.find((method) => method.path === path);
-    if (stream) return `${stream.name} is a stream, which needs gRPC. Use NextBatch here`;
+    if (stream) return `${stream.name} is a stream, which needs gRPC. Use NextBlocks or NextBatch here`;
     return (
-      `there is no route ${quote(path)}. POST to /v1/next/SEQUENCE, or to one of ` +
+      `there is no route ${quote(path)}. POST to ${NEXT_PATH}/SEQUENCE, ${ASSIGN_PATH}/SEQUENCE, or to one of ` +
       [...this.#byPath.keys()].join(", ")
     );
   }

@@ -1,0 +1,105 @@
+// A server's source of gapless numbers: its own rounds.
+import * as v from "valibot";
+import type { Template } from "../../client/codec/template/template.js";
+import { TicketdError } from "../../client/common/errors.js";
+import { EntryKind, type NumberEntry } from "../../proto/index.js";
+import type { IssuerRegistry } from "../core/issuer-registry.js";
+import type { Entry, Place } from "../core/protocol/ledger.js";
+import { isWorking } from "./issuer-ids.js";
+import type { Meter } from "./meter.js";
+import type { NumberSource, Outcome } from "./number-calls.js";
+import { badPageToken } from "./requests.js";
+import type { Slices } from "./slices.js";
+import { templateOf } from "./templates.js";
+
+const KINDS = {
+  assigned: EntryKind.ENTRY_KIND_ASSIGNED,
+  advanced: EntryKind.ENTRY_KIND_ADVANCED,
+  lost: EntryKind.ENTRY_KIND_LOST,
+};
+
+export function issuerNumbers(
+  registry: IssuerRegistry,
+  meter: Meter,
+  slices: Slices,
+): NumberSource {
+  return {
+    async assign(sequence, requests, asker) {
+      const numbers = await registry.numbers(sequence);
+      // A batch is served as far as the quota reaches, so one of any size makes progress.
+      const admitted = [];
+      let refusal: TicketdError | undefined;
+      try {
+        for (const { scope = "", key, date } of requests) {
+          meter.take(asker, 1);
+          admitted.push({ scope, key, date });
+        }
+      } catch (error) {
+        refusal = error as TicketdError;
+        if (admitted.length === 0) throw refusal;
+      }
+      let results: Awaited<ReturnType<typeof numbers.assign>> = [];
+      try {
+        results = await numbers.assign(admitted, asker);
+      } finally {
+        const fresh = results.filter((one) => !(one instanceof TicketdError || one.repeated));
+        meter.settle(asker, sequence, admitted.length, fresh.length);
+      }
+      const template = templateOf(numbers.sequence);
+      const outcomeOf = (_: unknown, at: number): Outcome => {
+        const result = results[at] ?? (refusal as TicketdError);
+        return result instanceof TicketdError ? result : messageOf(result, template);
+      };
+      return template ? slices.map(requests, asker, outcomeOf) : requests.map(outcomeOf);
+    },
+    async find({ sequence, scope = "", key = "", number, date }, asker) {
+      const numbers = await registry.numbers(sequence);
+      const query = number === undefined ? { scope, key } : { scope, number, date };
+      return messageOf(await numbers.find(query, asker), templateOf(numbers.sequence));
+    },
+    async list({ sequence, scope, date, pageSize, pageToken }, asker) {
+      const after = pageToken === "" ? undefined : placeOf(pageToken);
+      const numbers = await registry.numbers(sequence);
+      const { entries, next } = await numbers.list({ scope, date, after, limit: pageSize }, asker);
+      const template = templateOf(numbers.sequence);
+      return {
+        entries: await slices.map(entries, asker, (entry) => messageOf(entry, template)),
+        nextPageToken: next ? tokenOf(next) : "",
+      };
+    },
+    isWorking: (sequence) => isWorking(registry, sequence),
+  };
+}
+
+function messageOf(entry: Entry, template: Template | undefined): NumberEntry {
+  const { kind, scope, number, key, caller } = entry;
+  const period = entry.period || undefined;
+  return {
+    kind: KINDS[kind],
+    scope,
+    period,
+    number,
+    firstNumber: kind === "assigned" ? undefined : entry.first,
+    key,
+    text: template?.format(number, { scope, period }) ?? String(number),
+    assignedAt: kind === "lost" ? undefined : new Date(entry.atMs),
+    caller,
+  };
+}
+
+const PLACE = v.pipe(
+  v.string(),
+  v.parseJson(),
+  v.tuple([v.pipe(v.string(), v.excludes("\0")), v.string(), v.pipe(v.string(), v.digits())]),
+);
+
+function tokenOf({ scope, period, number }: Place): string {
+  return Buffer.from(JSON.stringify([scope, period, String(number)])).toString("base64url");
+}
+
+function placeOf(token: string): Place {
+  const { success, output } = v.safeParse(PLACE, Buffer.from(token, "base64url").toString());
+  if (!success) throw badPageToken();
+  const [scope, period, number] = output;
+  return { scope, period, number: BigInt(number) };
+}

@@ -1,0 +1,30 @@
+import type { GetStatusResponse } from "../../proto/index.js";
+import type { IssuerRegistry } from "../core/issuer-registry.js";
+import type { Log } from "../core/runtime.js";
+import { adminMethods } from "./admin-calls.js";
+import { withAdminLog } from "./admin-log.js";
+import type { Calls } from "./calls.js";
+import { idMethods } from "./id-calls.js";
+import { issuerIds } from "./issuer-ids.js";
+import { issuerNumbers } from "./issuer-numbers.js";
+import { Meter } from "./meter.js";
+import type { Method } from "./method.js";
+import { numberMethods } from "./number-calls.js";
+import { ResponseBudget } from "./response-budget.js";
+import { Slices } from "./slices.js";
+
+/** All that a server serves, on every transport. */
+export function serverMethods(
+  registry: IssuerRegistry,
+  calls: Calls,
+  status: (isShown: (name: string) => boolean) => GetStatusResponse,
+  log: Log,
+): Method[] {
+  const budget = new ResponseBudget(registry.waitLimit);
+  const [meter, slices] = [new Meter(calls), new Slices()];
+  return [
+    ...idMethods(issuerIds(registry, meter, slices), budget),
+    ...numberMethods(issuerNumbers(registry, meter, slices), budget, calls),
+    ...adminMethods(registry, status).map((method) => withAdminLog(method, log)),
+  ];
+}
