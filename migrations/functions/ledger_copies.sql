@@ -2,14 +2,14 @@
 
 CREATE OR REPLACE FUNCTION ticketd.describe_ledger(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
 BEGIN
-  RETURN (
+  RETURN jsonb_build_object('state', (
     SELECT jsonb_strip_nulls(jsonb_build_object('nodeId', me.node_id, 'instance', ticketd.instance(),
       'joining', me.phase = 'joining', 'era', coalesce(l.era, 0), 'highestPromise', coalesce(l.highest_promise, ''),
       'cursors', coalesce(l.cursors, '{}'), 'end', (
         SELECT jsonb_build_object('stamp', stamp, 'instance', instance) FROM ticketd.journal
         WHERE sequence = s.name ORDER BY stamp DESC LIMIT 1)))
     FROM ticketd.node me, ticketd.sequences s LEFT JOIN ticketd.ledgers l ON l.sequence = s.name
-    WHERE s.name = request->'definition'->>'name' AND ticketd.same_identity(s.definition, request->'definition'));
+    WHERE s.name = request->'definition'->>'name' AND ticketd.same_identity(s.definition, request->'definition')));
 END $$;
 
 CREATE OR REPLACE FUNCTION ticketd.read_journal(request jsonb) RETURNS jsonb LANGUAGE plpgsql STABLE SET lock_timeout = '2s'

@@ -93,9 +93,9 @@ export function sqlAcceptor(call: Call): Acceptor {
         }),
       ),
     describeLedger: (request) =>
-      call<LedgerState | null>("describe_ledger", request).catch((error: unknown) => {
+      call<{ state: LedgerState | null }>("describe_ledger", request).catch((error: unknown) => {
         // A backup of an earlier schema.
-        if (isMissingObject(error)) return null;
+        if (isMissingObject(error)) return { state: null };
         throw error;
       }),
     copyLedger: ({ batches = [], proposals = [], ...request }) =>

@@ -116,10 +116,10 @@ export class MemoryAcceptor {
   }
 
   describeLedger(request) {
-    if (!this.row || !this.#holds(request.definition)) return null;
+    if (!this.row || !this.#holds(request.definition)) return { state: null };
     const { era, highestPromise, cursors, journal } = this.#read(request);
     const last = journal.at(-1);
-    return {
+    const state = {
       nodeId: this.row.nodeId,
       instance: this.instance,
       joining: this.row.phase === "joining",
@@ -128,6 +128,7 @@ export class MemoryAcceptor {
       cursors,
       ...(last && { end: { stamp: last.stamp, instance: last.instance } }),
     };
+    return { state };
   }
 
   copyLedger(request) {

@@ -142,7 +142,7 @@ export interface Acceptor {
   ): Answer<{ page: { scopes: readonly string[]; end: Cursor } | null }>;
 
   /** Null unless it has this sequence. */
-  describeLedger(request: LedgerRequest): Promise<LedgerState | null>;
+  describeLedger(request: LedgerRequest): Answer<{ state: LedgerState | null }>;
 
   /** Adds batches, and takes the higher of all else. A joining or fenced member takes it too. */
   copyLedger(request: LedgerCopy): Answer<object>;

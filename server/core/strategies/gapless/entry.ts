@@ -1,1 +1,0 @@
-export type { Entry, Place } from "../../protocol/ledger.js";
