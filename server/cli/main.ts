@@ -10,6 +10,8 @@ import { addInit } from "./commands/init.js";
 import { addMigrate } from "./commands/migrate.js";
 import { addNext } from "./commands/next.js";
 import { addNode } from "./commands/node.js";
+import { addNumber } from "./commands/number.js";
+import { addParse } from "./commands/parse.js";
 import { printable, say } from "./output/output.js";
 import { addProxy } from "./commands/proxy.js";
 import { addSequence } from "./commands/sequence.js";
@@ -29,7 +31,7 @@ const program = new Command("ticketd")
 
 const groups = {
   "Run a server:": [addDev, addServe, addProxy],
-  "Talk to servers:": [addNext, addSequence, addStatus],
+  "Talk to servers:": [addNext, addNumber, addParse, addSequence, addStatus],
   "Talk to Postgres:": [addInit, addMigrate, addNode, addCheck],
   "Offline:": [addDecode, addUuid, addHelp],
 };

@@ -9,20 +9,20 @@ export const MAX_FILE_BYTES = 4 * 2 ** 20;
 const DECODING = { defaultEncoding: "utf-8", maxBytes: 3 };
 
 /** Where a file of secrets is asked for, people also give the secret itself. */
-const NAMES_SECRETS = /token|key|db|callers/i;
+const NAMES_SECRETS = /token|key|secret|db|callers/i;
 
 export const NOT_TEXT =
   "holds NUL bytes, so it is not text, or is UTF-16 without a byte-order mark. Save it as UTF-8";
 
 /**
- * The text of a file of at most `MAX_FILE_BYTES`. A file with nothing in it is refused, since it is
+ * The text of a file of at most `maxBytes`. A file with nothing in it is refused, since it is
  * most often one that is still being written. `flag` is the setting that named the file.
  */
-export function readText(flag: string, path: string): string {
-  const bytes = readBytes(flag, path);
+export function readText(flag: string, path: string, maxBytes = MAX_FILE_BYTES): string {
+  const bytes = readBytes(flag, path, maxBytes);
   const refuse = (why: string) => new RangeError(`${flag}: ${path} ${why}`);
-  if (bytes.length > MAX_FILE_BYTES) {
-    throw refuse(`is larger than the limit of ${MAX_FILE_BYTES / 2 ** 20} MiB`);
+  if (bytes.length > maxBytes) {
+    throw refuse(`is larger than the limit of ${maxBytes / 2 ** 20} MiB`);
   }
   const text = decodeBuffer(bytes, DECODING);
   if (text.trim() === "") throw refuse("is empty");
@@ -36,8 +36,8 @@ export function textDecoder(): DecodeStream {
 }
 
 /** Stops one byte past the limit. A pipe or a device has no size to ask for first. */
-function readBytes(flag: string, path: string): Buffer {
-  const buffer = Buffer.allocUnsafe(MAX_FILE_BYTES + 1);
+function readBytes(flag: string, path: string, maxBytes: number): Buffer {
+  const buffer = Buffer.allocUnsafe(maxBytes + 1);
   let fd: number | undefined;
   try {
     fd = openSync(path, "r");

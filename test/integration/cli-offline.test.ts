@@ -37,6 +37,33 @@ describe("decode", () => {
     }
   });
 
+  test("warns when a spreadsheet has dropped the digits of every ID", async () => {
+    const rounded = "1541815603606030000\n1541815603606990000\n";
+    expect(await cli("decode", { input: rounded })).toMatchObject({
+      code: 0,
+      stderr: expect.stringMatching(/^warning: every ID .*spreadsheet/),
+    });
+    expect((await cli("decode", { input: `${rounded}1541815603606036480` })).stderr).toBe("");
+  });
+
+  test("gives a few of the same error and their count, and still each other one", async () => {
+    const input = `5\n${"1.30225E+17\n".repeat(3207)}12x\n`;
+    const { code, stderr } = await cli("decode", { input });
+    expect([code, ...stderr.trim().split("\n")]).toEqual([
+      1,
+      ...[2, 3, 4].map((line) => expect.stringMatching(`^error: line ${line}: .*spreadsheet`)),
+      expect.stringMatching(/^error: line 3209: "12x"/),
+      "error: 3,204 more like these, 3,208 in all",
+    ]);
+  });
+
+  test("takes a tick of a second, which no sequence may have", async () => {
+    const id = String(86_400n << 22n);
+    expect((await cli(`decode ${id} --epoch 2020-01-01 --tick 1s`)).stdout).toContain(
+      "time=2020-01-02T00:00:00.000Z",
+    );
+  });
+
   test("refuses an ID that overflows", async () => {
     const outcome = await cli("decode 18446744073709551616");
     expect(outcome).toMatchObject({

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { addAdvance } from "./sequence/advance.js";
-import { addCreate } from "./sequence/create.js";
+import { addApply, addExport } from "./sequence/apply.js";
+import { addAllowNew, addCreate } from "./sequence/create.js";
 import { addList, addShow } from "./sequence/show.js";
 import { addRetire, addUpdate } from "./sequence/update.js";
 import { examples } from "../input/usage.js";
@@ -13,5 +14,6 @@ export function addSequence(program: Command): void {
       "after",
       examples("sequence create orders --strategy auto-increment", "sequence list"),
     );
-  for (const add of [addCreate, addList, addShow, addUpdate, addRetire, addAdvance]) add(sequence);
+  const commands = [addCreate, addList, addShow, addUpdate, addRetire, addAdvance];
+  for (const add of [...commands, addApply, addExport, addAllowNew]) add(sequence);
 }

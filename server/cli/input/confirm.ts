@@ -7,6 +7,8 @@ export interface ConfirmFlags {
   yes?: boolean;
 }
 
+export const DRY_RUN_ENDED = "This was a dry run, and nothing has changed.";
+
 export function withConfirmFlags(command: Command): Command {
   return command
     .option("--dry-run", "print what would change, and change nothing")

@@ -10,6 +10,7 @@ import { duration } from "./values.js";
 
 export interface ConnectFlags {
   server?: string[];
+  fallbackServer?: string[];
   token?: string;
   tokenFile?: string;
   tls?: boolean;
@@ -21,6 +22,8 @@ export interface ConnectFlags {
   timeout: number;
 }
 
+const ADDRESS_SEPARATOR = /[\s,;"']+/;
+
 export function withConnectFlags(command: Command): Command {
   return command
     .optionsGroup("Connection:")
@@ -28,7 +31,14 @@ export function withConnectFlags(command: Command): Command {
       listSetting(
         "--server <address>",
         `HOST:PORT, repeatable; default ${DEFAULT_ADDRESS}`,
-        /[\s,;"']+/,
+        ADDRESS_SEPARATOR,
+      ),
+    )
+    .addOption(
+      listSetting(
+        "--fallback-server <address>",
+        "used only while no --server answers; repeatable",
+        ADDRESS_SEPARATOR,
       ),
     )
     .addOption(setting("--cluster-id <id>", "refuse servers of any other cluster"))
@@ -61,6 +71,7 @@ export function clientOptionsOf(flags: ConnectFlags, onWarning = warn): ClientOp
   };
   return {
     servers: serversOf(flags),
+    fallbackServers: flags.fallbackServer,
     token: tokenOf(flags, onWarning),
     tls: (flags.tls === true || Object.values(tls).some(Boolean)) && tls,
     clusterId: flags.clusterId?.trim().toLowerCase() || undefined,

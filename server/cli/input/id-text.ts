@@ -14,9 +14,10 @@ const GROUPED = /^\d{1,3}([,._'’\s])\d{3}(\1\d{3})+$/;
 /** What a spreadsheet or a data frame makes of an ID. */
 const FLOAT = /^\d([.,]\d+)?e\+?\d\d$|^\d{15,}\.0+$/i;
 
-export function formatOption(description: string): Option {
-  return new Option("--format <format>", `${description}: ${FORMATS.join(", ")}`)
-    .argParser(oneOf(...FORMATS))
+export function formatOption(description: string, ...more: string[]): Option {
+  const formats = [...FORMATS, ...more];
+  return new Option("--format <format>", `${description}: ${formats.join(", ")}`)
+    .argParser(oneOf(...formats))
     .default("decimal");
 }
 

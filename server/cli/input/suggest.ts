@@ -1,10 +1,8 @@
-import { closest, distance } from "fastest-levenshtein";
 import { TicketdError } from "../../../client/common/errors.js";
+import { Code } from "../../../client/common/reasons.js";
+import { nearest } from "../../../client/common/suggest.js";
 import type { Client } from "../../../client/index.js";
 import { type ConnectFlags, withClient } from "./connect.js";
-
-/** Two letters swapped count as two edits. */
-const MAX_EDITS = 2;
 
 /**
  * As `withClient`, for work on one sequence. A name that is nearly another's is more likely mistyped
@@ -17,20 +15,18 @@ export function withSequence<T>(
 ): Promise<T> {
   return withClient(flags, (client) =>
     work(client).catch(async (cause: unknown) => {
-      if (!(cause instanceof TicketdError) || cause.reason !== "UNKNOWN_SEQUENCE") throw cause;
+      if (!(cause instanceof TicketdError)) throw cause;
+      const isUnknown = cause.reason === "UNKNOWN_SEQUENCE";
+      // A caller is not told whether a name outside its patterns exists.
+      if (!isUnknown && cause.code !== Code.PERMISSION_DENIED) throw cause;
       const sequences = await client.admin.listSequences().catch(() => []);
-      const nearest =
-        sequences.length > 0 &&
-        closest(
-          name,
-          sequences.map((sequence) => sequence.name),
-        );
-      if (!nearest || distance(name, nearest) > Math.min(MAX_EDITS, name.length / 2)) throw cause;
-      throw new TicketdError(
-        cause.reason,
-        `there is no sequence "${name}": did you mean ${nearest}?`,
-        { cause },
+      const meant = nearest(
+        name,
+        sequences.map((sequence) => sequence.name),
       );
+      if (meant === undefined || meant === name) throw cause;
+      const why = isUnknown ? "there is no sequence" : "this token may not use a sequence";
+      throw new TicketdError(cause.reason, `${why} "${name}": did you mean ${meant}?`, { cause });
     }),
   );
 }

@@ -1,7 +1,8 @@
 // What `dev` and `serve` share: their flags, and the files that those name.
 import type { Command } from "commander";
 import { DEFAULT_ADDRESS } from "../../../client/common/limits.js";
-import type { RunningServer } from "../../index.js";
+import type { Admin } from "../../../client/index.js";
+import type { Log, RunningServer } from "../../index.js";
 import { LIMITS, type ReloadOptions, type ServerOptions } from "../../options.js";
 import { openLog } from "../../system/log.js";
 import { runUntilStopped } from "./signals.js";
@@ -60,9 +61,11 @@ function tlsOf({ tlsCert, tlsKey, tlsClientCa }: ServerFlags): ServerOptions["tl
 
 interface ServerKind {
   /** Asked again on SIGHUP. */
-  storage(): Pick<ServerOptions, "db" | "dataDir" | "inMemory">;
+  storage(): Pick<ServerOptions, "db" | "dataDir" | "inMemory" | "copied">;
   /** On a terminal, it writes for people and ends when that terminal is closed. */
   readonly interactive?: boolean;
+  /** Runs before the server listens. */
+  readonly prepare?: (admin: Admin, log: Log) => Promise<void>;
   /** Commands by which to try the server. */
   samples?(server: RunningServer): string[];
 }
@@ -91,9 +94,10 @@ export async function runServer(flags: ServerFlags, kind: ServerKind): Promise<v
     ),
     log,
   };
+  const { prepare } = kind;
   const { startReviewed } = await import("../../start-server.js");
   await runUntilStopped(log, {
-    start: () => startReviewed(options),
+    start: () => startReviewed(options, prepare && ((admin) => prepare(admin, log))),
     announce(server) {
       const { address, restAddress, httpAddress } = server;
       const samples = kind.samples?.(server);

@@ -1,16 +1,19 @@
 import type { Command } from "commander";
-import { MAX_ID } from "../../../../client/common/limits.js";
 import type { Sequence } from "../../../../client/index.js";
-import { confirm, type ConfirmFlags, withConfirmFlags } from "../../input/confirm.js";
+import {
+  confirm,
+  type ConfirmFlags,
+  DRY_RUN_ENDED,
+  withConfirmFlags,
+} from "../../input/confirm.js";
 import { withConnectFlags } from "../../input/connect.js";
 import { withSequence } from "../../input/suggest.js";
 import { grouped, printJson, printLines, say } from "../../output/output.js";
-import { UsageError } from "../../input/usage.js";
 import { wholeBigint } from "../../input/values.js";
 import { type SequenceFlags, subcommand } from "./flags.js";
 import { show } from "./show.js";
 
-type Flags = SequenceFlags & ConfirmFlags & { past: bigint };
+type Flags = SequenceFlags & ConfirmFlags & { past: bigint; reopen?: boolean };
 
 interface Plan {
   name: string;
@@ -28,46 +31,47 @@ export function addAdvance(sequence: Command): void {
     "move an auto-increment or ordered sequence past a value",
     "advance orders --past 5000000 --dry-run",
     "advance orders --past 5000000",
-  ).requiredOption("--past <id>", "later IDs are above it", wholeBigint(0n));
+  )
+    .requiredOption("--past <id>", "later IDs are above it", wholeBigint(0n))
+    .option("--reopen", "open a closed sequence: no ID that is in use is above --past");
   withConnectFlags(withConfirmFlags(command)).action((name: string, flags: Flags) =>
     withSequence(name, flags, async ({ admin }) => {
-      const plan = planOf(await admin.getSequence(name), flags.past);
-      if (flags.dryRun) {
+      const { past, reopen, dryRun, yes: confirmJump } = flags;
+      const before = await admin.getSequence(name);
+      const plan = planOf(before, flags);
+      const advance = () => admin.advanceSequence(name, past, { reopen, dryRun, confirmJump });
+      if (dryRun) {
+        // The server refuses a dry run as it would the real one.
+        await advance();
         await (flags.json ? printJson(plan) : printLines([describe(plan)]));
-        say("This was a dry run, and nothing has changed.");
+        say(DRY_RUN_ENDED);
         return;
       }
-      say(describe(plan));
+      // The others have no mark to describe, and the server says what to do with them.
+      if (before.autoIncrement ?? before.ordered) say(describe(plan));
       if (
         (plan.jump > 0n || plan.reopens) &&
         !(await confirm("This cannot be undone. Go ahead?", flags))
       ) {
         throw new Error("stopped, and nothing has changed");
       }
-      const advanced = await admin.advanceSequence(name, flags.past);
+      const advanced = await advance();
       say(
-        `Advanced "${name}" past ${flags.past}. Servers that reach a node drop lower IDs within ` +
+        `Advanced "${name}" past ${past}. Servers that reach a node drop lower IDs within ` +
           "10 s. IDs in clients' caches are not recalled: restart clients that prefetch.",
       );
+      if (advanced.closed) say("It stays closed. If no ID in use is above that, add --reopen.");
       await show(advanced, flags);
     }),
   );
 }
 
-/** Refuses what the server would, so that a dry run does not promise it. */
-function planOf(sequence: Sequence, past: bigint): Plan {
-  const { name, snowflake, autoIncrement, ordered, highestMark, closed = false } = sequence;
-  if (snowflake) {
-    throw new Error(
-      `sequence "${name}" is a Snowflake sequence; only auto-increment and ordered ones can be advanced`,
-    );
-  }
-  const { max = MAX_ID } = autoIncrement ?? ordered ?? {};
-  if (past >= max) {
-    throw new UsageError(`--past must be below the sequence's maximum, ${max}; got ${past}`);
-  }
+function planOf(
+  { name, highestMark, closed = false }: Sequence,
+  { past, reopen = false }: Flags,
+): Plan {
   const jump = past > highestMark ? past - highestMark : 0n;
-  return { name, highestMark, past, jump, reopens: closed };
+  return { name, highestMark, past, jump, reopens: closed && reopen };
 }
 
 function describe({ name, highestMark, past, jump, reopens }: Plan): string {

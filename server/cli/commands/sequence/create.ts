@@ -1,17 +1,15 @@
-import { type Command, Option } from "commander";
-import type { Admin, SequenceOptions } from "../../../../client/index.js";
+import type { Command } from "commander";
+import type { Admin } from "../../../../client/index.js";
+import { type ConfirmFlags, DRY_RUN_ENDED } from "../../input/confirm.js";
 import { withClient, withConnectFlags } from "../../input/connect.js";
-import { epochMistake, layoutOptions } from "../../input/layout-flags.js";
-import { say } from "../../output/output.js";
-import { flagOf } from "../../input/settings.js";
+import { epochMistake } from "../../input/layout-flags.js";
 import { UsageError } from "../../input/usage.js";
-import { duration, oneOf, wholeBigint, wholeNumber } from "../../input/values.js";
-import { HELP, parseMax, type SequenceFlags, subcommand } from "./flags.js";
+import { say } from "../../output/output.js";
+import { type CreationFlags, creationOptions, definitionOf, secretOf } from "./definition.js";
+import { type SequenceFlags, subcommand } from "./flags.js";
 import { showAndExplain, warnAbout } from "./show.js";
-import { STRATEGIES, STRATEGY_NAMES, type StrategyName } from "./strategies.js";
-import type { DefinitionFlags } from "./strategy.js";
 
-type Flags = SequenceFlags & DefinitionFlags & { strategy: StrategyName };
+type Flags = SequenceFlags & CreationFlags & ConfirmFlags;
 
 export function addCreate(sequence: Command): void {
   const command = subcommand(
@@ -20,58 +18,46 @@ export function addCreate(sequence: Command): void {
     "create a sequence, which is never redefined or deleted",
     "create orders --strategy auto-increment --start 1000",
     "create events --strategy snowflake --preset js-safe",
-    "create invoices --strategy ordered --dated day --zone Asia/Seoul",
+    "create tickets --strategy ordered --dated day --zone Asia/Seoul",
+    "create invoices --strategy gapless --dated year --template 'INV-{yyyy}-{n:6}'",
   )
-    .addOption(
-      new Option("--strategy <strategy>", STRATEGY_NAMES.join(", "))
-        .argParser(oneOf(...STRATEGY_NAMES))
-        .makeOptionMandatory(),
-    )
-    .optionsGroup("Snowflake:");
-  // Discord's layout has 64 bits, and a sequence has at most 63.
-  const layout = layoutOptions(["twitter", "js-safe", "sonyflake", "instagram", "mastodon"]);
-  for (const option of layout) command.addOption(option);
-  command
-    .option("--workers <list>", HELP.workers)
-    .option(
-      "--max-window <duration>",
-      "the longest a worker number is held without asking; default 5m",
-      duration({ min: 1000, max: 86_400_000 }),
-    )
-    .optionsGroup("Auto-increment and ordered:")
-    .option("--start <id>", "no ID is below it; default 1", wholeBigint(1n))
-    .option("--max <id>", HELP.max, parseMax)
-    .optionsGroup("Auto-increment:")
-    .option("--headroom <count>", HELP.headroom, wholeBigint(1n))
-    .optionsGroup("Ordered:")
-    .option(
-      "--dated <period>",
-      "IDs are a date and a counter, which restarts each day, month or year",
-      oneOf("day", "month", "year"),
-    )
-    .option("--zone <name>", "the date's time zone, such as Asia/Seoul; default UTC")
-    .option("--digits <count>", "the counter's width; default 6", wholeNumber({ min: 1, max: 11 }));
+    .option("--dry-run", "print what it would be, and create nothing")
+    .option("-y, --yes", "allow a --past that leaves under a tenth of the range");
+  for (const option of creationOptions()) command.addOption(option);
   withConnectFlags(command).action(create);
+}
+
+export function addAllowNew(sequence: Command): void {
+  const command = sequence
+    .command("allow-new")
+    .summary("allow new names again, after a recovery with no survivor")
+    .description(
+      "Allows new names again, after a recovery with no survivor. First create each sequence " +
+        "that the backup lacked with `sequence create --past`, or it would start again.",
+    );
+  withConnectFlags(command).action((flags: SequenceFlags) =>
+    withClient(flags, async ({ admin }) => {
+      say(
+        (await admin.allowNewSequences()) ? "New names are allowed." : "New names were not held.",
+      );
+    }),
+  );
 }
 
 function create(name: string, flags: Flags): Promise<void> {
   const definition = definitionOf(name, flags);
+  const { past, dryRun, yes: confirmJump } = flags;
+  const options = { past, dryRun, confirmJump, secret: secretOf(flags) };
   return withClient(flags, async ({ admin }) => {
     await checkEpoch(name, flags, admin);
-    const { sequence, created } = await admin.createSequence(definition);
-    say(created ? `Created sequence "${name}".` : `Sequence "${name}" exists already, as asked.`);
+    const { sequence, created, changedSince } = await admin.createSequence(definition, options);
+    if (created) say(`${dryRun ? "This would create" : "Created"} sequence "${name}".`);
+    else if (!changedSince) say(`Sequence "${name}" exists already, as asked.`);
+    else say(`Sequence "${name}" was created as asked, and has changed since: ${changedSince}.`);
     await showAndExplain(sequence, flags);
     await warnAbout(sequence, admin);
+    if (dryRun) say(DRY_RUN_ENDED);
   });
-}
-
-function definitionOf(name: string, flags: Flags): SequenceOptions {
-  const strategy = STRATEGIES[flags.strategy];
-  const foreign = Object.values(STRATEGIES)
-    .flatMap((other) => other.flags)
-    .find((flag) => flags[flag] !== undefined && !strategy.flags.includes(flag));
-  if (!foreign) return strategy.define(name, flags);
-  throw new UsageError(`${flagOf(foreign)} does not apply to --strategy ${flags.strategy}`);
 }
 
 /** A sequence that was once created with such an epoch stays good, and so does its script. */

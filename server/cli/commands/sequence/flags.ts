@@ -1,4 +1,4 @@
-// What the `sequence` commands share.
+// What the `sequence` and `number` commands share.
 import type { Command } from "commander";
 import type { ConnectFlags } from "../../input/connect.js";
 import { examples } from "../../input/usage.js";
@@ -13,6 +13,8 @@ const NAMED_MAXIMA = new Map([
 
 export const HELP = {
   max: "no ID is above it: a number, int32 or js-safe",
+  template: "how its IDs are written, such as INV-{yyyy}-{n:6}; it never changes",
+  secretFile: "the key of the template's secret, in hex; default: a random one",
   workers: "the worker numbers it may use, such as 0-31,44-1023",
   headroom: "the most values used with a node down, and the most that a recovery skips",
 };
@@ -22,14 +24,14 @@ export function parseMax(text: string): bigint {
 }
 
 export function subcommand(
-  sequence: Command,
+  parent: Command,
   usage: string,
   description: string,
   ...samples: string[]
 ): Command {
-  return sequence
+  return parent
     .command(usage)
     .description(description)
     .option("--json", "print JSON")
-    .addHelpText("after", examples(...samples.map((sample) => `sequence ${sample}`)));
+    .addHelpText("after", examples(...samples.map((sample) => `${parent.name()} ${sample}`)));
 }

@@ -1,5 +1,6 @@
 // `sequence list` and `sequence show`, and how the other commands print a sequence.
 import type { Command } from "commander";
+import { previewTemplate } from "../../../../client/codec/template/preview.js";
 import type { Admin, Sequence } from "../../../../client/index.js";
 import { withClient, withConnectFlags } from "../../input/connect.js";
 import { withSequence } from "../../input/suggest.js";
@@ -21,11 +22,22 @@ export function addList(sequence: Command): void {
 }
 
 export function addShow(sequence: Command): void {
-  const command = subcommand(sequence, "show <name>", "show one sequence", "show orders");
-  withConnectFlags(command).action((name: string, flags: SequenceFlags) =>
-    withSequence(name, flags, async ({ admin }) =>
-      showAndExplain(await admin.getSequence(name), flags),
-    ),
+  const command = subcommand(
+    sequence,
+    "show <name>",
+    "show one sequence",
+    "show orders",
+    "show customers --secret > customers.key",
+  ).option("--secret", "print the key of its template's secret, which needs an admin");
+  withConnectFlags(command).action((name: string, flags: SequenceFlags & { secret?: boolean }) =>
+    withSequence(name, flags, async ({ admin }) => {
+      const sequence = await admin.getSequence(name);
+      if (!flags.secret) return showAndExplain(sequence, flags);
+      const key = await admin.getSecret(name);
+      if (!key) throw new Error(`sequence "${name}" has no template with a secret`);
+      const secret = Buffer.from(key).toString("hex");
+      await (flags.json ? printJson({ ...fieldsOf(sequence), secret }) : printLines([secret]));
+    }),
   );
 }
 
@@ -52,12 +64,22 @@ function fieldsOf(sequence: Sequence): Fields {
   const { name, retired, revision } = sequence;
   const [strategyName, strategy] = strategyOf(sequence);
   const own = { ...strategy?.fields(sequence), ...strategy?.moreFields(sequence) };
-  return { name, strategy: strategyName, ...own, retired, revision };
+  return { name, strategy: strategyName, ...own, ...templateFields(sequence), retired, revision };
+}
+
+/** Tax rules limit the length of an invoice's number, so it is shown before any is printed. */
+function templateFields(sequence: Sequence): Fields {
+  const { template } = sequence;
+  if (template === undefined) return {};
+  const { sample, longest, hasScope } = previewTemplate(sequence);
+  const length = `${[...new Intl.Segmenter().segment(longest)].length} characters`;
+  return { template, sample, longest, longestHas: hasScope ? `${length} and the scope` : length };
 }
 
 function rowOf(sequence: Sequence): string[] {
   const [strategyName, strategy] = strategyOf(sequence);
-  const pairs = pairsOf({ ...strategy?.fields(sequence), retired: sequence.retired });
+  const { template, retired } = sequence;
+  const pairs = pairsOf({ ...strategy?.fields(sequence), template, retired });
   return [sequence.name, strategyName, pairs.map((pair) => pair.join("=")).join(" ")];
 }
 

@@ -1,10 +1,11 @@
 import type { Sequence } from "../../../../client/index.js";
 import { autoIncrement } from "./auto-increment.js";
+import { gapless } from "./gapless.js";
 import { ordered } from "./ordered.js";
 import { snowflake } from "./snowflake.js";
 import type { StrategyFlags } from "./strategy.js";
 
-export const STRATEGIES = { snowflake, "auto-increment": autoIncrement, ordered };
+export const STRATEGIES = { snowflake, "auto-increment": autoIncrement, ordered, gapless };
 
 export type StrategyName = keyof typeof STRATEGIES;
 

@@ -11,6 +11,8 @@ export interface DefinitionFlags extends LayoutFlags {
   dated?: "day" | "month" | "year";
   zone?: string;
   digits?: number;
+  yearStarts?: string;
+  dayStarts?: string;
 }
 
 export type Fields = Record<string, string | number | bigint | boolean | undefined>;
@@ -18,7 +20,7 @@ export type Fields = Record<string, string | number | bigint | boolean | undefin
 /** All that the `sequence` commands know of one strategy. */
 export interface StrategyFlags {
   /** Its field in the API's `Sequence`. */
-  field: "snowflake" | "autoIncrement" | "ordered";
+  field: "snowflake" | "autoIncrement" | "ordered" | "gapless";
   flags: (keyof DefinitionFlags)[];
   define(name: string, flags: DefinitionFlags): SequenceOptions;
   /** The definition and settings, as `list` shows them. An undefined field is left out. */

@@ -6,8 +6,11 @@ import { withSequence } from "../../input/suggest.js";
 import { say } from "../../output/output.js";
 import { UsageError } from "../../input/usage.js";
 import { wholeBigint } from "../../input/values.js";
+import { secretOf } from "./definition.js";
 import { HELP, parseMax, type SequenceFlags, subcommand } from "./flags.js";
 import { show, warnAbout } from "./show.js";
+
+type UpdateFlags = SequenceFlags & SequenceChanges & { secretFile?: string };
 
 export function addUpdate(sequence: Command): void {
   const command = subcommand(
@@ -16,19 +19,23 @@ export function addUpdate(sequence: Command): void {
     "change a sequence's settings; it needs every node",
     "update orders --max js-safe --headroom 1,000,000",
     "update events --workers 0-1023",
+    "update customers --template 'cus_{secret62:11}'",
   )
     .option("--max <id>", `${HELP.max}; it only rises`, parseMax)
     .option("--workers <list>", HELP.workers)
-    .option("--headroom <count>", HELP.headroom, wholeBigint(1n));
-  withConnectFlags(command).action((name: string, flags: SequenceFlags & SequenceChanges) => {
-    const { max, workers, headroom } = flags;
-    if ((max ?? workers ?? headroom) === undefined) {
-      throw new UsageError("say what to change, with --max, --workers or --headroom");
+    .option("--headroom <count>", HELP.headroom, wholeBigint(1n))
+    .option("--template <template>", HELP.template)
+    .option("--secret-file <file>", HELP.secretFile);
+  withConnectFlags(command).action((name: string, flags: UpdateFlags) => {
+    const { max, workers, headroom, template } = flags;
+    const secret = secretOf(flags);
+    if ((max ?? workers ?? headroom ?? template) === undefined) {
+      throw new UsageError("say what to change, with --max, --workers, --headroom or --template");
     }
     // To a server, an empty list means every number: also those of a fleet that was to be avoided.
     if (workers?.trim() === "")
       throw new UsageError("--workers is empty. Give a list, such as 0-1023");
-    return update(name, { max, workers, headroom }, flags, {
+    return update(name, { max, workers, headroom, template, secret }, flags, {
       changed: `Updated "${name}". Servers follow within 10 s.`,
       same: `Sequence "${name}" has these settings already.`,
     });

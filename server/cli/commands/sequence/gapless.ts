@@ -1,0 +1,41 @@
+import { UsageError } from "../../input/usage.js";
+import { datingFields, datingOf, eachPeriod, majorityWarnings } from "./rounds.js";
+import type { StrategyFlags } from "./strategy.js";
+
+export const gapless: StrategyFlags = {
+  field: "gapless",
+  flags: ["start", "max", "dated", "zone", "yearStarts", "dayStarts"],
+
+  define(name, flags) {
+    const { start, max, dated, zone, yearStarts, dayStarts } = flags;
+    if (dated === undefined && (zone ?? yearStarts ?? dayStarts) !== undefined) {
+      throw new UsageError(
+        "--zone, --year-starts and --day-starts need --dated day, month or year",
+      );
+    }
+    return { name, gapless: { start, max, dated: datingOf(flags) } };
+  },
+
+  fields: ({ gapless: { start, max, dated } = {}, closed }) => ({
+    start,
+    max,
+    ...datingFields(dated),
+    closed,
+  }),
+
+  moreFields: () => ({}),
+
+  explain({ name, closed, gapless: { start = 1n, dated } = {} }) {
+    const counts = `Each scope counts from ${start} with no gaps`;
+    const next = closed
+      ? [
+          "It is CLOSED: numbers may be in use that its ledger lacks.",
+          "Export each scope's last number from your own data, and run:",
+          `  ticketd number advance ${name} --file CSV --reopen`,
+        ]
+      : [`The same key always gets the same number: ticketd number assign ${name} --key KEY`];
+    return [dated ? `${counts}, ${eachPeriod(dated)}.` : `${counts}.`, ...next];
+  },
+
+  warnings: (_, admin) => majorityWarnings("a gapless", admin),
+};
