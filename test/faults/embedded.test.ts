@@ -1,10 +1,12 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, renameSync, rmSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { connect } from "../support/fleet.js";
+import { serve } from "../support/in-process.js";
 import { programs, ROOT } from "../support/programs.js";
-import { run, tempDirectory, until } from "../support/resources.js";
+import { mustRun, run, tempDirectory, until } from "../support/resources.js";
 import { ServerProcess, ticketd } from "../support/ticketd.js";
 
 let dataDir;
@@ -70,6 +72,55 @@ test("keeps a second process out, even while the first is paused", async () => {
   first.signal("SIGSTOP");
   const { code, stderr } = await ticketd(["dev", "--data-dir", dataDir, "--listen", "127.0.0.1:0"]);
   expect([code, stderr]).toEqual([1, expect.stringContaining("in use by another ticketd")]);
+});
+
+describe("a directory", () => {
+  const refusal = /copied or put back.*--copied resume.*--copied recover/;
+  const copyOf = (from, to = join(tempDirectory(), "copy")) => {
+    cpSync(from, to, { recursive: true, preserveTimestamps: true });
+    return to;
+  };
+  const oneId = async (options) => {
+    const server = await serve(options);
+    return connect(server)
+      .next("orders")
+      .finally(() => server.close());
+  };
+
+  test("that was copied asks what it is, and goes on with no jump if it was moved", async () => {
+    const before = await oneId({ dataDir });
+    const copy = copyOf(dataDir);
+    expect(await ticketd(["dev", "--data-dir", copy, "--listen", "0"])).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(refusal),
+    });
+    const resumed = await oneId({ dataDir: copy, copied: "resume" });
+    expect([resumed > before, resumed < before + 10n ** 6n]).toEqual([true, true]);
+    // It asks once, and a new name is no copy.
+    renameSync(copy, `${copy}2`);
+    expect(await oneId({ dataDir: `${copy}2` })).toBeGreaterThan(resumed);
+  });
+
+  test("knows a backup that was taken as it ran and written over it, and recovers", async () => {
+    const own = copyOf(dataDir);
+    const server = await ServerProcess.start(["dev", "--data-dir", own, "--copied", "resume"]);
+    server.signal("SIGSTOP");
+    const backup = copyOf(own);
+    await sleep(1100);
+    server.signal("SIGCONT");
+    const highest = await connect(server).next("orders");
+    await server.kill();
+    await mustRun("cp", ["-a", `${backup}/.`, own]);
+    await expect(serve({ dataDir: own })).rejects.toThrow(refusal);
+    expect(await oneId({ dataDir: own, copied: "recover" })).toBeGreaterThan(highest);
+  });
+
+  test("of an earlier release, which has no record of its origin, opens as it is", async () => {
+    const old = copyOf(dataDir);
+    rmSync(join(old, "ticketd-node/ticketd-origin"));
+    expect(await oneId({ dataDir: old })).toBeTypeOf("bigint");
+    await expect(serve({ dataDir: copyOf(old) })).rejects.toThrow(refusal);
+  });
 });
 
 test("syncs a reservation to disk before it gives out an ID", async () => {
