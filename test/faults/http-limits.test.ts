@@ -49,7 +49,7 @@ describe.skipIf(!programs.postgres || process.platform !== "linux")("the HTTP po
       open(head(NEXT, AS_JSON, "content-length: 10000000000")),
       open(head(NEXT, AS_JSON, "transfer-encoding: chunked") + megabyte.repeat(50)),
       ...(await times(20, () =>
-        open(head("/v1/next/orders", "transfer-encoding: chunked") + "1\r\n \r\n".repeat(16_385)),
+        open(head("/v1/next/orders", "transfer-encoding: chunked") + "1\r\n \r\n".repeat(65_537)),
       )),
     ];
     for (const [answer] of await Promise.all(sockets.map((socket) => once(socket, "data")))) {

@@ -1,6 +1,7 @@
 // Callers that misbehave, on raw HTTP/2. Each is bounded, and a good caller is served beside it.
 import { once } from "node:events";
 import http2 from "node:http2";
+import { connect as connectTcp } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { NextBatchRequest } from "../../proto/index.js";
@@ -52,7 +53,7 @@ describe.skipIf(!programs.postgres || process.platform !== "linux")("a server", 
       const open = session();
       const answerTo = (bytes) => open(method).end(bytes).resume().status;
       expect(await answerTo(framed(Buffer.from([0x0a, 0xff, 0xff])))).toBe("3 MALFORMED_MESSAGE");
-      expect(await answerTo(asking("x".repeat(17_000)))).toBe("8");
+      expect(await answerTo(asking("x".repeat(66_000)))).toBe("8");
       expect(await answerTo(Buffer.from([0, 0x7f, 0xff, 0xff, 0xff, 1]))).toBe("8");
       expect(await answerTo(asking("é".repeat(5000)))).toBe("3 INVALID_NAME");
     },
@@ -104,6 +105,21 @@ describe.skipIf(!programs.postgres || process.platform !== "linux")("a server", 
     });
     expect([...answers]).toEqual(["5 UNKNOWN_SEQUENCE"]);
     expect(await (await server.http("/metrics")).text()).not.toContain("no-");
+  });
+
+  test("closes connections that never speak after 5 s, and keeps one that is only idle", async () => {
+    const open = session();
+    const ask = () => open("Next").end(asking("orders")).resume().status;
+    await ask();
+    const startedMs = performance.now();
+    await times(200, (at) => {
+      const socket = connectTcp(server.address.split(":")[1], "127.0.0.1").on("error", () => {});
+      defer(() => socket.destroy());
+      if (at % 2 === 1) socket.write("PRI * HTTP/2.0");
+      return once(socket.resume(), "close", { signal: AbortSignal.timeout(15_000) });
+    });
+    expect(performance.now() - startedMs).toBeGreaterThan(4900);
+    expect(await ask()).toBe("0");
   });
 
   test("refuses the stream after the ten thousandth", async () => {

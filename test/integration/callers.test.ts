@@ -12,7 +12,7 @@ const callers = {
 };
 const OWN = ["billing.a", "billing.b", "invoices"];
 const OTHERS = ["billing", "billingx", "hidden", "hidden-2", "invoices2"];
-const ID_SERVICE = ["next", "nextBatch", "decode"];
+const ID_SERVICE = ["next", "nextBatch", "nextBlocks", "nextText", "toText", "parseText", "decode"];
 const lines = [];
 let server;
 
@@ -49,7 +49,7 @@ beforeAll(async () => {
   for (const name of [...OWN, ...OTHERS]) {
     // Nearly used up, so that each has a warning in the status.
     await call("createSequence", creating(name, { max: 100_000n }));
-    await call("advanceSequence", { name, past: 95_000n });
+    await call("advanceSequence", { name, past: 95_000n, confirmJump: true });
     await call("next", { sequence: name });
   }
 });
@@ -60,7 +60,8 @@ describe.each(Object.keys(TRANSPORTS))("over %s", (transport) => {
   test("a caller draws from and changes its own sequences, with either token", async () => {
     for (const sequence of OWN)
       expect(await as("s3cret-A")("next", { sequence })).toHaveProperty("id");
-    const changed = await as("s3cret-B")("advanceSequence", { name: "billing.a", past: 95_001n });
+    const jump = { name: "billing.a", past: 95_001n, confirmJump: true };
+    const changed = await as("s3cret-B")("advanceSequence", jump);
     expect(changed.sequence.name).toBe("billing.a");
   });
 
@@ -68,6 +69,10 @@ describe.each(Object.keys(TRANSPORTS))("over %s", (transport) => {
     const requests = (name) => ({
       next: { sequence: name },
       nextBatch: { sequence: name, count: 2 },
+      nextBlocks: { sequence: name, count: 2 },
+      nextText: { sequence: name },
+      toText: { sequence: name, ids: [{ id: 1n }] },
+      parseText: { sequence: name, texts: ["1"] },
       decode: { sequence: name, id: 1n },
       getSequence: { name },
       advanceSequence: { name, past: 99_000n },

@@ -2,6 +2,7 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { connect as connectTcp } from "node:net";
+import { gzipSync } from "node:zlib";
 import { Code, createClient } from "@connectrpc/connect";
 import { createConnectTransport } from "@connectrpc/connect-node";
 import { beforeAll, describe, expect, test } from "vitest";
@@ -111,6 +112,7 @@ describe("Connect", () => {
 });
 
 const orders = { json: { sequence: "orders" } };
+const gzipped = (body) => ({ body, headers: { "content-encoding": "gzip" } });
 const having = (headers) => ({ ...orders, headers });
 
 test.each([
@@ -156,7 +158,16 @@ test.each([
     "MALFORMED_MESSAGE",
     /past .* in quotes/,
   ],
-  [NEXT, { body: " ".repeat(16_385) }, 429, "resource_exhausted", "REQUEST_TOO_LARGE", /16384/],
+  [NEXT, { body: " ".repeat(65_537) }, 429, "resource_exhausted", "REQUEST_TOO_LARGE", /65536/],
+  [
+    NEXT,
+    gzipped(gzipSync(" ".repeat(10_000_000))),
+    429,
+    "resource_exhausted",
+    "REQUEST_TOO_LARGE",
+    /65536/,
+  ],
+  [NEXT, gzipped("{}"), 400, "invalid_argument", "MALFORMED_MESSAGE", /not gzip/],
   [
     NEXT,
     having({ "content-type": "text/plain" }),
@@ -167,7 +178,7 @@ test.each([
   ],
   [
     NEXT,
-    having({ "content-encoding": "gzip" }),
+    having({ "content-encoding": "br" }),
     501,
     "unimplemented",
     "UNSUPPORTED_ENCODING",
@@ -187,6 +198,11 @@ test.each([
     expect(await issued()).toBe(before);
   },
 );
+
+test("a request may be gzipped, as Connect's Python client does by default", async () => {
+  const answer = await send(NEXT, gzipped(gzipSync('{"sequence":"orders"}')));
+  expect(answer.json).toEqual({ id: expect.stringMatching(/^\d+$/) });
+});
 
 describe("a web page", () => {
   test.each([
@@ -236,7 +252,9 @@ describe("the manual", () => {
       "-ec",
       script.replaceAll("127.0.0.1:8051", server.restAddress),
     ]);
-    expect(output).toMatch(/^\d+\n(\w+\n){3}\{"id":"\d+"\}\{.*"start":"1000".*"created":true\}$/);
+    expect(output).toMatch(
+      /^\d+\n(\w+\n){3}\{.*"created":true\}INV-000001\n\{"id":"\d+"\}\{.*"start":"1000".*"created":true\}$/,
+    );
   });
 });
 

@@ -1,6 +1,7 @@
 // `ticketd proxy` as a process, with plain stubs and HTTP in front of it.
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, describe, expect, test } from "vitest";
 import { idsOf } from "../../client/common/blocks/block.js";
 import { decodeSnowflake } from "../../client/codec/index.js";
@@ -97,6 +98,61 @@ describe.skipIf(!programs.postgres)("a proxy", () => {
     expect(await next("default")).toMatchObject({ code: 14, reason: "NO_SERVER" });
     await until(() => proxy.stderr.includes("no server answers"));
     expect(proxy.stderr).not.toContain("s3cret");
+  });
+
+  test("serves numbers and texts, and keeps an ordered sequence from caches and keys", async () => {
+    const { admin } = fleet.client;
+    await admin.createSequence({ name: "invoices", gapless: {}, template: "INV-{n:3}" });
+    await admin.createSequence({ name: "tickets", ordered: {}, template: "T{n}" });
+    const proxy = await startProxy(fleet.servers);
+    const keyed = (path) => post(proxy.restAddress, path, { headers: { "idempotency-key": "a" } });
+    expect((await keyed("/v1/assign/invoices?scope=s")).text).toBe("INV-001\n");
+    const client = connect(proxy);
+    const keys = ["b", "a", "c"].map((key) => client.assign("invoices", { scope: "s", key }));
+    const entries = await Promise.all(keys);
+    expect(entries.map(({ text }) => text)).toEqual(["INV-002", "INV-001", "INV-003"]);
+    expect(await client.findNumber("invoices", { scope: "s", number: 2n })).toEqual(entries[0]);
+    expect((await client.listNumbersPage("invoices")).entries).toHaveLength(3);
+
+    const { call } = stubsOf(proxy);
+    const sequence = "tickets";
+    expect((await keyed("/v1/next/tickets")).reason).toBe("WRONG_STRATEGY");
+    const cached = await call("nextBlocks", { sequence, count: 5, forCache: true });
+    expect(cached.reason).toBe("WRONG_STRATEGY");
+    const ids = [1n, 2n].map((id) => ({ id, text: `T${id}` }));
+    expect(await call("nextText", { sequence, count: 2 })).toEqual({ ids, ordered: true });
+    expect(await call("toText", { sequence, ids })).toEqual({ texts: ["T1", "T2"] });
+    expect((await call("parseText", { sequence, texts: ["T2", "?"] })).results).toMatchObject([
+      { parsed: { id: 2n } },
+      { error: { reason: "INVALID_ID" } },
+    ]);
+  });
+
+  test("refuses a sequence within 10 s of its retirement, whatever its prefetch holds", async () => {
+    const { admin } = fleet.client;
+    await admin.createSequence({ name: "brief", autoIncrement: {} });
+    const { call } = stubsOf(await startProxy(fleet.servers.slice(0, 1), "--prefetch", "brief"));
+    const next = () => call("next", { sequence: "brief" });
+    expect(await next()).toHaveProperty("id");
+    const { admin: same } = connect(fleet.servers[0]);
+    await same.updateSequence("brief", { retired: true });
+    // With no call meanwhile, which would use up the cache.
+    await sleep(6000);
+    expect((await next()).reason).toBe("SEQUENCE_RETIRED");
+    await same.updateSequence("brief", { retired: false });
+    expect(await next()).toHaveProperty("id");
+  });
+
+  test("uses a fallback server only while its own is away", async () => {
+    const [near, far] = await times(2, () => fleet.serve());
+    const { call } = stubsOf(await startProxy([near], "--fallback-server", far.address));
+    const servedByFar = async () => (await far.client.admin.getStatus()).sequences.length > 0;
+    for (let n = 0; n < 20; n++)
+      expect(await call("next", { sequence: "orders" })).toHaveProperty("id");
+    expect(await servedByFar()).toBe(false);
+    await near.close();
+    expect(await call("next", { sequence: "orders" })).toHaveProperty("id");
+    expect(await servedByFar()).toBe(true);
   });
 
   test("listens on Unix sockets, and takes over only those of a dead process", async () => {

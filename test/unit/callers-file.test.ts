@@ -21,7 +21,7 @@ test("the manual's sample is read", () => {
   );
   expect(read(sample)).toEqual({
     billing: { ...BILLING, tokens: ["s3cret-A", "s3cret-B"] },
-    search: { tokens: ["s3cret-C"], sequences: ["default"], admin: false },
+    search: { tokens: ["s3cret-C"], sequences: ["default"], admin: false, idsPerSecond: 5000 },
   });
 });
 
@@ -44,6 +44,12 @@ test("a token that looks like a number stays itself, with a warning", () => {
   expect(a.tokens).toEqual(["0123", "1e5"]);
   expect(warnings[0]).toMatch(/^--callers-file, line 2 has a guessable token/);
 });
+
+test.each(["idsPerSecond: 5000", "ids-per-second: 5_000", 'IDs_per_second: "5000"'])(
+  "a quota may be written as %s",
+  (line) =>
+    expect(read(`${CLEAN}  ${line}`)).toEqual({ billing: { ...BILLING, idsPerSecond: 5000 } }),
+);
 
 test("callers may share a list by an anchor", () => {
   const file = "a: {tokens: s3cret-A, sequences: &own [x]}\nb: {tokens: s3cret-B, sequences: *own}";
@@ -70,6 +76,10 @@ test.each([
   [CLEAN.replace('"billing.*"', "*"), /line 3: .* in quotes/],
   [CLEAN.replace("invoices", "Invoices"), /line 3: .* lower case/],
   [CLEAN.replace("invoices", "s3cret?"), /line 3: each of its sequences must be a/],
+  ...["0", "5,000", "5.000", "5k", "s3cret-A", ""].map((quota) => [
+    `${CLEAN}  idsPerSecond: ${quota}`,
+    /line 5: its idsPerSecond must be a whole number/,
+  ]),
   [CLEAN.replace("true", "s3cret-A"), /line 4: its admin must be true or false/],
 ])("%j is refused with its line, and no token", (content, message) => {
   expect(() => read(content)).toThrow(message);
