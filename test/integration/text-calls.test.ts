@@ -8,7 +8,7 @@ import { stubsOf } from "../support/in-process.js";
 import { isIncreasing } from "../support/ledger.js";
 import { sql } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
-import { freePort } from "../support/resources.js";
+import { freePort, until } from "../support/resources.js";
 import { ticketd } from "../support/ticketd.js";
 
 const ADMIN_TOKEN = "s3cret-of-the-admin";
@@ -25,14 +25,18 @@ describe.skipIf(!programs.postgres)("a sequence with a template", () => {
     const flags = ["--rest-listen", rest, "--admin-token", ADMIN_TOKEN, "--log-level", "debug"];
     server = await fleet.addServer(flags);
     ({ call } = stubsOf(server));
-    await connect(server, { token: ADMIN_TOKEN }).admin.createSequence(CUSTOMERS, { secret: SECRET });
+    await connect(server, { token: ADMIN_TOKEN }).admin.createSequence(CUSTOMERS, {
+      secret: SECRET,
+    });
   });
 
   test("gives the same texts on every call and route, and parses them back", async () => {
     const { ids } = await call("nextText", { sequence: "customers", count: 1000 });
     const texts = ids.map(({ text }) => text);
     expect([ids.length, isIncreasing(ids.map(({ id }) => id))]).toEqual([1000, true]);
-    expect(texts[0].slice(4, -1)).toBe(createObfuscator(SECRET).encode(ids[0].id));
+    expect(texts[0].slice(4, -1)).toBe(
+      createObfuscator({ key: SECRET, length: 11 }).encode(ids[0].id),
+    );
     expect(await call("toText", { sequence: "customers", ids })).toEqual({ texts });
     const plain = (await post(rest, "/v1/next/customers?format=text&count=2")).text;
     expect(plain).toMatch(/^(cus_\w{12}\n){2}$/);
@@ -78,7 +82,7 @@ describe.skipIf(!programs.postgres)("a sequence with a template", () => {
     expect((await call("getSequence", asking)).reason).toBe("TOKEN_MISSING");
     const base64 = SECRET.toString("base64");
     expect((await asAdmin("GetSequence", { json: asking })).json.secret).toBe(base64);
-    expect(server.log).toContain('"admin read"');
+    await until(() => server.log.includes('"admin read"'));
 
     const create = { sequence: CUSTOMERS, secret: base64 };
     const other = { ...create, sequence: { ...CUSTOMERS, name: "other" } };
@@ -119,9 +123,12 @@ describe.skipIf(!programs.postgres)("a sequence with a template", () => {
       seen.push(await (await server.http(path)).text());
     const connected = ["--server", server.address, "--token", ADMIN_TOKEN];
     const outputs = await Promise.all([
-      ...["status --json", "sequence show customers --json", "sequence list", "sequence export"].map(
-        (command) => ticketd([...command.split(" "), ...connected]),
-      ),
+      ...[
+        "status --json",
+        "sequence show customers --json",
+        "sequence list",
+        "sequence export",
+      ].map((command) => ticketd([...command.split(" "), ...connected])),
       fleet.tryCommand("check"),
     ]);
     for (const { code, stdout, stderr } of outputs) {
@@ -132,7 +139,10 @@ describe.skipIf(!programs.postgres)("a sequence with a template", () => {
     expect(everything).toContain("cus_{secret62:11}");
     // The start of each way to spell it, as a message may cut it short.
     const spellings = [SECRET.toString("hex"), base64, SECRET.toString("base64url")];
-    for (const start of [...spellings.map((text) => text.slice(0, 9)), SECRET.subarray(0, 5).join()])
+    for (const start of [
+      ...spellings.map((text) => text.slice(0, 9)),
+      SECRET.subarray(0, 5).join(),
+    ])
       expect(everything.replace(/\s/g, "")).not.toContain(start);
   });
 });

@@ -1,5 +1,6 @@
 // What the plain routes read from a request: PATH/NAME?a=1&b=2, with no body.
 import type { IncomingMessage } from "node:http";
+import { unescape } from "node:querystring";
 import { quote, TicketdError } from "../../../client/common/errors.js";
 
 export interface PlainRequest {
@@ -26,12 +27,12 @@ export function readPlainRequest(
     );
   }
   const queryAt = url.indexOf("?");
-  const name = url.slice(path.length + 1, queryAt < 0 ? undefined : queryAt);
-  const sequence = decoded(name.endsWith("/") ? name.slice(0, -1) : name);
+  let sequence = url.slice(path.length + 1, queryAt < 0 ? undefined : queryAt);
+  if (sequence.endsWith("/")) sequence = sequence.slice(0, -1);
+  if (sequence.includes("%")) sequence = unescape(sequence);
   const parameters: Record<string, string> = {};
   if (queryAt < 0) return { sequence, parameters };
-  // `URLSearchParams` would turn two scopes that differ in a broken character into one.
-  decoded(url.slice(queryAt));
+  checkEncoded(url.slice(queryAt));
   for (const [typed, value] of new URLSearchParams(url.slice(queryAt))) {
     const key = typed.trim().toLowerCase();
     if (!known.includes(key))
@@ -42,10 +43,11 @@ export function readPlainRequest(
   return { sequence, parameters };
 }
 
-function decoded(text: string): string {
-  if (!/[^ -$&-~]/.test(text)) return text;
+/** `URLSearchParams` would turn two scopes that differ in a broken character into one. */
+function checkEncoded(query: string): void {
   try {
-    if (/^[ -~]*$/.test(text)) return decodeURIComponent(text);
+    decodeURIComponent(query);
+    if (/^[ -~]*$/.test(query)) return;
   } catch {
     // Refused below.
   }
