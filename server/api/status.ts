@@ -2,17 +2,27 @@ import {
   type GetStatusResponse,
   NodeState,
   type NodeStatus,
+  type Problem,
   type SequenceStatus,
 } from "../../proto/index.js";
 import type { Cluster } from "../core/cluster/cluster.js";
 import type { NodeMonitor } from "../core/cluster/node-monitor.js";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
+import {
+  describeNodeProblem,
+  explain,
+  isBlocking,
+  type NodeProblem,
+} from "../core/protocol/node-problem.js";
+import { describeProblem } from "../core/protocol/problem.js";
 import type { Standing } from "../core/protocol/standing.js";
-import type { SequenceIssuer } from "../core/serving/sequence-issuer.js";
 import { VERSION } from "../system/package-files.js";
-
-/** Bounds the status message. */
-const MAX_SEQUENCES = 1000;
+import {
+  describeWithoutCauses,
+  mostTelling,
+  type SequenceView,
+  viewsOf,
+} from "./sequence-views.js";
 
 const STATES: Partial<Record<string, NodeState>> = {
   active: NodeState.NODE_STATE_UP,
@@ -27,57 +37,69 @@ export function statusOf(
   isShown: (name: string) => boolean,
 ): GetStatusResponse {
   const { cluster } = issuer;
-  // Those with a problem come first, so that the limit hides none.
-  const used = [...issuer.sequences.values()]
-    .filter(({ sequence }) => !sequence.retired && isShown(sequence.name))
-    .map((served) => ({
-      served,
-      blocked: served.status().problem !== undefined,
-      usedMs: Math.max(0, served.lastUsedMs),
-    }))
-    .filter(({ served, blocked }) => blocked || served.lastUsedMs > -Infinity)
-    .sort((a, b) => Number(b.blocked) - Number(a.blocked) || b.usedMs - a.usedMs)
-    .slice(0, MAX_SEQUENCES)
-    .map(({ served }) => served);
-  const items = [
-    ...cluster.problems.ofNodes().map((text) => ({ code: "node", text })),
-    ...cluster.problems.ofClocks().map((text) => ({ code: "clock", text })),
-    ...used.flatMap((served) => {
-      const text = issuer.rangeLeft(served).warning;
-      return text ? { code: "range-low", sequence: served.sequence.name, text } : [];
-    }),
-  ];
+  const views = mostTelling(viewsOf(issuer, isShown));
+  const ofCluster = cluster.problems.list();
+  const items = [...ofCluster.map(itemOf), ...views.flatMap(itemsOf)];
   return {
     version: VERSION,
     ready,
     clusterId: cluster.membership?.clusterId ?? "",
     membershipVersion: BigInt(cluster.membership?.version ?? 0),
     step: cluster.membership?.step ?? 0,
-    nodes: nodesOf(cluster),
-    sequences: used.map((sequence) => sequenceStatusOf(sequence, issuer.rangeLeft(sequence).share)),
-    warnings: items.map(({ text }) => text),
+    nodes: nodesOf(cluster, ofCluster),
+    sequences: views.map(sequenceStatusOf),
+    warnings: warningsOf(items),
     problems: { items },
   };
 }
 
-function nodesOf(cluster: Cluster): NodeStatus[] {
+/** What blocks a sequence is in its own `problem`. */
+export function warningsOf(items: readonly Problem[]): string[] {
+  return items.filter(({ blocking, sequence }) => !(blocking && sequence)).map(({ text }) => text);
+}
+
+/** It names no `sequence`, even where its text does: only a sequence's own problems are its callers'. */
+function itemOf(problem: NodeProblem): Problem {
+  const { code, offset } = problem;
+  return { code, offset, text: describeNodeProblem(problem), blocking: isBlocking(problem) };
+}
+
+function itemsOf({ verdict }: SequenceView): Problem[] {
+  return verdict.problems.map((problem) => ({
+    code: problem.code,
+    sequence: problem.sequence,
+    text: describeWithoutCauses(problem),
+    blocking: problem.severity === "blocking",
+  }));
+}
+
+function nodesOf(cluster: Cluster, problems: readonly NodeProblem[]): NodeStatus[] {
+  const allFenced = problems.flatMap((found) => (found.code === "fenced" ? found.nodes : []));
+  const wordsOf = (problem: NodeProblem | undefined) => {
+    if (problem?.code !== "fenced") return problem ? explain(problem) : "";
+    // Fenced nodes take one command together. A node's own would be refused.
+    const others = allFenced.filter(({ address }) => address !== problem.address);
+    return explain({ ...problem, nodes: [...problem.nodes, ...others] });
+  };
   return [
     ...cluster.monitors.map((monitor) => ({
       address: monitor.endpoint.address,
       offset: cluster.offsetOf(monitor) ?? 0,
       state: stateOf(cluster.standing(monitor), monitor),
-      problem: cluster.problems.of(monitor) ?? "",
+      problem: wordsOf(cluster.problems.at(monitor)),
       clockSkewMs: monitor.skewMs,
       slow: monitor.liveState && monitor.writes.slow ? true : undefined,
       trusted: monitor.state?.enrollment?.trusted ? true : undefined,
     })),
-    ...cluster.problems.offsetsWithoutUrl().map((offset) => ({
-      address: "",
-      offset,
-      state: NodeState.NODE_STATE_DOWN,
-      problem: "this server has no URL for it",
-      clockSkewMs: 0,
-    })),
+    ...problems
+      .filter(({ code }) => code === "no-url")
+      .map((problem) => ({
+        address: "",
+        offset: problem.offset ?? 0,
+        state: NodeState.NODE_STATE_DOWN,
+        problem: describeNodeProblem(problem),
+        clockSkewMs: 0,
+      })),
   ];
 }
 
@@ -87,15 +109,16 @@ function stateOf(standing: Standing | "down", { writes }: NodeMonitor): NodeStat
   return (unwritable ? undefined : STATES[standing]) ?? NodeState.NODE_STATE_UNUSABLE;
 }
 
-function sequenceStatusOf(served: SequenceIssuer, rangeLeft: number): SequenceStatus {
-  const { issued, reserveSeconds, problem, snowflake, autoIncrement, ordered } = served.status();
-  const { name } = served.sequence;
+function sequenceStatusOf(view: SequenceView): SequenceStatus {
+  const { name, issued, reserveSeconds, verdict, snowflake, autoIncrement, ordered } = view;
+  const blocking = verdict.problems.find(({ severity }) => severity === "blocking");
   return {
     name,
     issued: BigInt(issued),
-    rangeLeft,
+    rangeLeft: verdict.rangeLeft,
     reserveSeconds,
-    problem,
+    problem: blocking && describeProblem(blocking),
+    reason: blocking?.reason,
     snowflake,
     autoIncrement,
     ordered,

@@ -1,8 +1,10 @@
 import { createServer } from "node:http";
 import { listen } from "../transports/listen.js";
 import type { ListenAddress } from "../options.js";
+import { systemRuntime } from "../system/runtime.js";
 import { createMetrics, type MetricSources } from "./metrics.js";
 import { createStatusPage, PAGE_HEADERS } from "./page/status-page.js";
+import { Usage } from "./usage.js";
 
 const MAX_CONNECTIONS = 100;
 
@@ -16,8 +18,9 @@ export async function startMonitor(
   at: ListenAddress,
   sources: MetricSources & { isReady: () => boolean },
 ): Promise<Monitor> {
-  const metrics = createMetrics(sources);
-  const page = createStatusPage(sources.issuer, sources.status);
+  const usage = new Usage(systemRuntime.monotonicMs);
+  const metrics = createMetrics(sources, usage);
+  const page = createStatusPage(sources, usage);
   const server = createServer(
     { headersTimeout: 5000, requestTimeout: 5000 },
     (request, response) => {

@@ -6,28 +6,41 @@ import { createRequire } from "node:module";
 const IDIOMORPH = createRequire(import.meta.url).resolve("idiomorph/dist/idiomorph.min.js");
 
 export const STYLE = `
-:root { color-scheme: light dark; --good: #1a7f37; --warn: #9a6700; --bad: #cf222e; --dim: #59636e; --line: #8884; }
+:root { color-scheme: light dark; --good: #116329; --warn: #7d4e00; --bad: #b01620; --dim: #59636e; --line: #8884; }
 @media (prefers-color-scheme: dark) { :root { --good: #3fb950; --warn: #d29922; --bad: #ff7b72; --dim: #9198a1; } }
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 64rem; margin: 1.5rem auto; padding: 0 1rem; }
-h1 { font-size: 1.6rem; margin: 0; }
+h1 { font-size: 1.6rem; line-height: 1.25; margin: 0; }
 h2 { font-size: 1.1rem; margin: 0; }
 header, #lost { border-left: 6px solid; padding: .5rem 1rem; background: #8881; margin: 0 0 1.5rem; }
 header p { margin: .2rem 0 0; }
-section { overflow-x: auto; margin-bottom: 1.5rem; }
-form { display: flex; flex-wrap: wrap; justify-content: space-between; align-items: center; }
-input { font: inherit; padding: .2rem .5rem; }
+#lost { position: sticky; top: 0; z-index: 1; color: #fff; background: #b01620; border: 0; font-weight: bold; }
+section { margin-bottom: 1.5rem; }
+form { display: flex; flex-wrap: wrap; gap: .3rem 1rem; justify-content: space-between; align-items: center; }
+input { font: inherit; padding: .2rem .5rem; scroll-margin-top: 6rem; }
 table { border-collapse: collapse; width: 100%; }
 th, td { text-align: left; vertical-align: top; padding: .35rem .6rem; }
 th { color: var(--dim); font-weight: normal; white-space: nowrap; }
-tbody tr:not(.advice) { border-top: 1px solid var(--line); }
+tbody { border-top: 1px solid var(--line); }
 .advice td { padding: 0 .6rem .5rem 1.6rem; }
-.advice td, li, .name { overflow-wrap: anywhere; }
+p, .advice td, .name { overflow-wrap: anywhere; }
 .name { min-width: 9rem; }
 .number { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap; }
 code { background: #8882; padding: 0 .25em; border-radius: 3px; }
 meter { width: 4rem; margin-left: .4rem; }
 .good { color: var(--good); } .warn { color: var(--warn); } .bad { color: var(--bad); } .dim { color: var(--dim); }
-.stale section, .stale header { opacity: .35; }
+.stale [data-live] { filter: grayscale(1); }
+.stale h1::before { content: "Last seen: "; }
+@media (max-width: 52rem) {
+  h1 { font-size: 1.3rem; }
+  thead { display: none; }
+  table, tbody { display: block; }
+  table { margin-top: .4rem; }
+  tbody { padding: .4rem 0; }
+  tr { display: flex; flex-wrap: wrap; gap: 0 1rem; }
+  td, .advice td { padding: 0; }
+  .name, .advice td { flex-basis: 100%; }
+  [data-label]::before { content: attr(data-label) ": "; color: var(--dim); }
+}
 `;
 
 /** Changes only what differs in the parts marked `data-live`, so focus and selection stay. */
@@ -50,7 +63,7 @@ async function refresh() {
     answeredAt = new Date();
     document.title = page.title;
     for (const part of document.querySelectorAll("[data-live]")) Idiomorph.morph(part, page.getElementById(part.id));
-  } else {
+  } else if (lost.hidden) {
     document.title = "No answer · ticketd";
     lost.textContent = "The server does not answer. What follows is from " + answeredAt.toLocaleString() + ".";
   }

@@ -15,3 +15,9 @@ function htmlOf(part: Part): string {
   if (typeof part === "object") return "html" in part ? part.html : part.map(htmlOf).join("");
   return String(part).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }
+
+/** Messages put commands between backticks. */
+export function withCode(message: string): Markup {
+  const parts = message.split(/`([^`]*)`/);
+  return markup`${parts.map((part, at) => (at % 2 ? markup`<code>${part}</code>` : part))}`;
+}

@@ -1,3 +1,5 @@
+import type { Use } from "../usage.js";
+
 /** A rate is taken over at most this long. */
 const MAX_SPAN_MS = 10_000;
 /** Over less it would be noise. This also bounds the samples that are kept. */
@@ -6,6 +8,11 @@ const MIN_SPAN_MS = 900;
 interface Sample {
   readonly atMs: number;
   readonly issued: ReadonlyMap<string, number>;
+}
+
+/** No sequence's name has a space, so these stand beside the names. */
+export function keyOf({ caller, sequence }: Use): string {
+  return `${sequence} ${caller}`;
 }
 
 /** IDs a second, from one look at the page to the next. It costs nothing while nobody looks. */
@@ -21,7 +28,7 @@ export class Rates {
     const seconds = (now.atMs - oldest.atMs) / 1000;
     const rates = new Map<string, number>();
     for (const [name, count] of now.issued) {
-      rates.set(name, (count - (oldest.issued.get(name) ?? 0)) / seconds);
+      rates.set(name, Math.max(0, count - (oldest.issued.get(name) ?? 0)) / seconds);
     }
     return rates;
   }

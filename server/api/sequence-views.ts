@@ -1,0 +1,47 @@
+// The sequences that a server reports on, in its status, its metrics and its page.
+import type { IssuerRegistry } from "../core/issuer-registry.js";
+import type { Definition } from "../core/protocol/definition.js";
+import { describeProblem, type SequenceProblem } from "../core/protocol/problem.js";
+import type { IssuerStatus } from "../core/serving/sequence-issuer.js";
+
+/** Bounds the status message, and the number of series in the metrics. */
+const MAX_SEQUENCES = 1000;
+
+export interface SequenceView extends IssuerStatus {
+  readonly name: string;
+  readonly definition: Definition;
+  readonly retired: boolean;
+  readonly lastUsedMs: number;
+}
+
+/** Those that the server has been asked for, or has found to be in trouble. It asks no node. */
+export function* viewsOf(
+  issuer: IssuerRegistry,
+  isShown: (name: string) => boolean = () => true,
+): Generator<SequenceView> {
+  for (const served of [...issuer.sequences.values()]) {
+    const { name, current: definition, retired } = served.sequence;
+    if (!isShown(name)) continue;
+    const view = { ...served.status(), name, definition, retired, lastUsedMs: served.lastUsedMs };
+    if (view.lastUsedMs > -Infinity || urgencyOf(view) > 0 || retired) yield view;
+  }
+}
+
+/** Nothing is asked of a retired sequence, so nothing is wrong with it. */
+export function urgencyOf({ verdict, retired }: SequenceView): number {
+  return retired ? 0 : { ok: 0, warning: 1, blocked: 2 }[verdict.state];
+}
+
+/** Those in trouble come before the most recently used, so that the limit hides no problem. */
+export function mostTelling(views: Iterable<SequenceView>): SequenceView[] {
+  const usedMs = ({ lastUsedMs }: SequenceView) => Math.max(0, lastUsedMs);
+  return [...views]
+    .filter(({ retired }) => !retired)
+    .sort((a, b) => urgencyOf(b) - urgencyOf(a) || usedMs(b) - usedMs(a))
+    .slice(0, MAX_SEQUENCES);
+}
+
+/** For a report that lists the problems of the nodes by themselves. */
+export function describeWithoutCauses(problem: SequenceProblem): string {
+  return describeProblem({ ...problem, causes: undefined });
+}

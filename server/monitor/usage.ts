@@ -1,0 +1,63 @@
+/** Beyond this many pairs of caller and sequence, a caller's further sequences are counted as one. */
+const MAX_PAIRS = 1000;
+const OTHER_SEQUENCES = "(other)";
+/** A full table makes room at most this often, by dropping the pairs unused since the last time. */
+const SWEEP_MS = 600_000;
+
+export interface Use {
+  readonly caller: string;
+  readonly sequence: string;
+  readonly issued: number;
+}
+
+interface Tally {
+  issued: number;
+  issuedAtSweep: number;
+}
+
+/** Who has drawn how many IDs of what, and how many calls have failed, in bounded memory. */
+export class Usage {
+  failedCalls = 0;
+  readonly #byCaller = new Map<string, Map<string, Tally>>();
+  #pairs = 0;
+  #sweptAtMs = -Infinity;
+  readonly #monotonicMs: () => number;
+
+  constructor(monotonicMs: () => number) {
+    this.#monotonicMs = monotonicMs;
+  }
+
+  add(caller: string, sequence: string, count: number): void {
+    const tally = this.#byCaller.get(caller)?.get(sequence) ?? this.#tallyFor(caller, sequence);
+    tally.issued += count;
+  }
+
+  list(): Use[] {
+    return [...this.#byCaller].flatMap(([caller, tallies]) =>
+      [...tallies].map(([sequence, { issued }]) => ({ caller, sequence, issued })),
+    );
+  }
+
+  #tallyFor(caller: string, sequence: string): Tally {
+    if (this.#pairs >= MAX_PAIRS) this.#sweep();
+    const name = this.#pairs < MAX_PAIRS ? sequence : OTHER_SEQUENCES;
+    const tallies = this.#byCaller.get(caller) ?? new Map<string, Tally>();
+    const tally = tallies.get(name) ?? { issued: 0, issuedAtSweep: 0 };
+    if (!tallies.has(name)) this.#pairs++;
+    this.#byCaller.set(caller, tallies.set(name, tally));
+    return tally;
+  }
+
+  #sweep(): void {
+    const nowMs = this.#monotonicMs();
+    if (nowMs - this.#sweptAtMs < SWEEP_MS) return;
+    this.#sweptAtMs = nowMs;
+    for (const [caller, tallies] of this.#byCaller) {
+      for (const [sequence, tally] of tallies) {
+        if (tally.issued === tally.issuedAtSweep && tallies.delete(sequence)) this.#pairs--;
+        tally.issuedAtSweep = tally.issued;
+      }
+      if (tallies.size === 0) this.#byCaller.delete(caller);
+    }
+  }
+}
