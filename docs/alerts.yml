@@ -1,4 +1,4 @@
-# Prometheus alert rules for the servers of one ticketd cluster. operations.md explains them.
+# Prometheus alert rules for the servers of one ticketd cluster. monitoring.md explains them.
 groups:
   - name: ticketd
     rules:
@@ -34,6 +34,23 @@ groups:
         labels: { severity: page }
         annotations:
           summary: "{{ $labels.node }} was restored or promoted. `ticketd check` gives the command to run."
+      - alert: TicketdNodeUnconfirmed
+        expr: max by (node) (ticketd_node_unconfirmed) == 1
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $labels.node }} has restarted, and no peer has confirmed it. `ticketd check` gives the command to run."
+      - alert: TicketdNodesInConflict
+        expr: ticketd_nodes_in_conflict == 1
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.instance }} has met two copies of a node or of the cluster. `ticketd status` names them."
+      - alert: TicketdNewNamesHeld
+        expr: max(ticketd_new_names_held) == 1
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: New sequences are refused since a recovery. Create the lost ones with --past, and run `ticketd sequence allow-new`.
       - alert: TicketdCallsFailing
         expr: sum by (reason) (rate(ticketd_errors_total{reason=~"NO_NODE|NO_MAJORITY|CEILING_REACHED|NO_FREE_WORKER|CLOCK_OUT_OF_LINE|SEQUENCE_EXHAUSTED|SEQUENCE_CLOSED|WRONG_CLUSTER|TOO_MANY_.*|INTERNAL"}[5m])) > 0
         for: 1m
@@ -69,6 +86,29 @@ groups:
         labels: { severity: ticket }
         annotations:
           summary: "{{ $labels.sequence }} has under a tenth of its range left."
+      - alert: TicketdRangeEnding
+        # The seconds that are left, if they end before a dated sequence's period does. `for` is longer
+        # than the window, so the one jump of an advance or a recovery is not taken for a rate.
+        expr: >-
+          min by (sequence) (
+            (ticketd_range_left_ratio > 0) / -(deriv(ticketd_range_left_ratio[3h]) < 0)
+            < (clamp_max(ticketd_period_end_timestamp_seconds - time(), 30 * 86400) or 0 * ticketd_range_left_ratio + 30 * 86400)
+          )
+        for: 4h
+        labels: { severity: ticket }
+        annotations:
+          summary: "At its present rate, {{ $labels.sequence }} runs out in {{ $value | humanizeDuration }}. ticketd_caller_ids_total says who draws from it."
+      - alert: TicketdRangeEndingToday
+        # The same, for a runaway.
+        expr: >-
+          min by (sequence) (
+            (ticketd_range_left_ratio > 0) / -(deriv(ticketd_range_left_ratio[10m]) < 0)
+            < (clamp_max(ticketd_period_end_timestamp_seconds - time(), 86400) or 0 * ticketd_range_left_ratio + 86400)
+          )
+        for: 12m
+        labels: { severity: page }
+        annotations:
+          summary: "At its present rate, {{ $labels.sequence }} runs out in {{ $value | humanizeDuration }}. ticketd_caller_ids_total says who draws from it."
       - alert: TicketdFewWorkerNumbers
         expr: ticketd_free_worker_numbers < 2 and rate(ticketd_ids_issued_total[10m]) > 0
         for: 10m
@@ -83,7 +123,7 @@ groups:
           summary: "The clocks of {{ $labels.instance }} and {{ $labels.node }} differ. At 5 s, windows are refused."
       - alert: TicketdSlow
         # Bulk requests may wait by design.
-        expr: histogram_quantile(0.99, sum by (instance, le) (rate(ticketd_request_duration_seconds_bucket{method=~"Next|NextBatch|StreamBlocks", size="small"}[5m]))) > 0.1
+        expr: histogram_quantile(0.99, sum by (instance, le) (rate(ticketd_request_duration_seconds_bucket{method=~"Next|NextBatch|StreamBlocks|NextBlocks|Assign", size="small"}[5m]))) > 0.1
         for: 10m
         labels: { severity: ticket }
         annotations:

@@ -1,5 +1,5 @@
 // What is read at each scrape. A reading of undefined gives no sample.
-import { periodAt } from "../../client/common/calendar.js";
+import { type Calendar, periodAt } from "../../client/common/calendar.js";
 import { type GetStatusResponse, NodeState, type NodeStatus } from "../../proto/index.js";
 import type { SequenceView } from "../api/sequence-views.js";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
@@ -12,6 +12,13 @@ export type Readings<T> = Record<
 
 const secondsOf = (time: Date | undefined) => time && time.getTime() / 1000;
 
+function periodEndOf({ definition, verdict, nowMs }: SequenceView & { nowMs: number }) {
+  const { dated } = definition as { dated?: Calendar };
+  // Such as for a zone that this Node does not know, which must not cost the whole scrape.
+  const unreadable = verdict.problems.some(({ code }) => code === "server-failed");
+  return dated && !unreadable ? periodAt(dated, nowMs).endMs / 1000 : undefined;
+}
+
 export const SERVER_GAUGES: Readings<{
   status: GetStatusResponse;
   issuer: IssuerRegistry;
@@ -19,8 +26,8 @@ export const SERVER_GAUGES: Readings<{
 }> = {
   ready: ["1 while /readyz answers 200", (s) => s.status.ready],
   waiting_requests: ["Requests that wait, against --max-waiting", (s) => s.issuer.waitLimit.size],
-  cluster_split: [
-    "1 while it meets twins, or two lineages",
+  nodes_in_conflict: [
+    "1 while it meets twins, two lineages, or a node that it disputes",
     (s) => s.status.problems?.items.some(({ blocking, sequence }) => blocking && !sequence),
   ],
   tls_certificate_expiry_timestamp_seconds: [
@@ -49,13 +56,7 @@ export const SEQUENCE_GAUGES: Readings<SequenceView & { nowMs: number }> = {
     (s) => (hasReserve(s) ? s.reserveSeconds : undefined),
   ],
   range_left_ratio: ["The share of its values or lifetime left", (s) => s.verdict.rangeLeft],
-  period_end_timestamp_seconds: [
-    "When a dated sequence's numbers start again",
-    ({ definition, nowMs }) =>
-      "dated" in definition && definition.dated
-        ? periodAt(definition.dated, nowMs).endMs / 1000
-        : undefined,
-  ],
+  period_end_timestamp_seconds: ["When a dated sequence's numbers start again", periodEndOf],
   free_worker_numbers: ["Free at the last reservation", (s) => s.snowflake?.freeWorkers],
   ceiling_left: ["Values left under the ceiling", (s) => s.autoIncrement?.ceilingLeft],
   ceiling_left_ratio: [

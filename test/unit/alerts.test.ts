@@ -10,10 +10,17 @@ const DAY = 86_400;
 
 const node = (metric, name = "x") => `ticketd_${metric}{instance="a", node="${name}"}`;
 const sequence = (metric) => `ticketd_${metric}{instance="a", sequence="s"}`;
+const server = (metric) => `ticketd_${metric}{instance="a"}`;
 const errors = (reason) => `ticketd_errors_total{instance="a", reason="${reason}"}`;
 const CERTIFICATE = 'ticketd_tls_certificate_expiry_timestamp_seconds{instance="a"}';
 const CLOSED = sequence("workers_closed_until_timestamp_seconds");
 const BLOCKED = sequence("sequence_blocked");
+const RANGE = sequence("range_left_ratio");
+const PERIOD_END = sequence("period_end_timestamp_seconds");
+/** For the cases that last five hours. */
+const READY = { [server("ready")]: "1+0x300", 'ticketd_ready{instance="b"}': "1+0x300" };
+/** A range that is whole at first, and lasts so many days. */
+const lasting = (days) => ({ ...READY, [RANGE]: `1-${(1 / (days * 1440)).toFixed(12)}x300` });
 const IDLE = { [sequence("ids_issued_total")]: always(5) };
 
 /** Requests a minute: those within 100 ms, and those that take up to a second. */
@@ -32,6 +39,9 @@ const WELL = {
   [node("node_up", "y")]: always(1),
   [node("node_fenced")]: always(0),
   [node("node_slow")]: always(0),
+  [node("node_unconfirmed")]: "1 0+0x30",
+  [server("nodes_in_conflict")]: always(0),
+  [server("new_names_held")]: always(0),
   [node("clock_skew_seconds")]: always(-2.4),
   [BLOCKED]: always(0),
   [sequence("ids_issued_total")]: perMinute(100),
@@ -51,6 +61,7 @@ const isRoutine = (reason) =>
   ) ||
   [
     ...["UNKNOWN_SEQUENCE", "DEFINITION_DIFFERS", "WRONG_STRATEGY", "SEQUENCE_RETIRED"],
+    ...["KEY_REUSED", "UNKNOWN_NUMBER", "QUOTA_EXCEEDED", "CREATION_HELD"],
     ...["NODE_REQUIRED", "DRAINING", "STREAM_EXPIRED", "NO_SERVER", "TIMEOUT", "ABORTED", "CLOSED"],
   ].includes(reason);
 
@@ -95,6 +106,27 @@ const CASES = [
     { 20: [] },
   ],
   ["a range is low", { [sequence("range_left_ratio")]: always(0.09) }, { 0: ["RangeLow/s"] }],
+  ["a range lasts two months", lasting(60), { 290: [] }],
+  ["a range lasts three weeks", lasting(21), { 230: [], 250: ["RangeEnding/s"] }],
+  ["a range lasts half a day", lasting(0.5), { 10: [], 14: ["RangeEndingToday/s"] }],
+  [
+    "an advance takes half of a range at once",
+    { ...READY, [RANGE]: "1+0x4 0.5+0x300" },
+    { 14: [], 18: [], 250: [] },
+  ],
+  ["a day's numbers outlast it", { ...lasting(0.5), [PERIOD_END]: always(0.4 * DAY) }, { 20: [] }],
+  [
+    "a day's numbers end before it does",
+    { ...lasting(0.5), [PERIOD_END]: always(0.6 * DAY) },
+    { 20: ["RangeEndingToday/s"] },
+  ],
+  [
+    "a node stays unconfirmed",
+    { [node("node_unconfirmed")]: always(1) },
+    { 4: [], 5: ["NodeUnconfirmed"] },
+  ],
+  ["twins are met", { [server("nodes_in_conflict")]: always(1) }, { 0: ["NodesInConflict"] }],
+  ["names are held", { [server("new_names_held")]: always(1) }, { 14: [], 15: ["NewNamesHeld"] }],
   [
     "few worker numbers are free",
     { [sequence("free_worker_numbers")]: always(1) },
@@ -105,7 +137,7 @@ const CASES = [
     { ...IDLE, [sequence("free_worker_numbers")]: always(1) },
     { 20: [] },
   ],
-  ...["Next", "NextBatch", "StreamBlocks"].map((method) => [
+  ...["Next", "NextBatch", "StreamBlocks", "NextBlocks", "Assign"].map((method) => [
     `${method} is slow on one server of two`,
     {
       ...requests(`method="${method}"`, 900, 100),
@@ -151,6 +183,7 @@ test.skipIf(!programs.promtool)(
     const series = {
       [CLOSED]: always(Date.UTC(2030, 0, 2, 3, 4) / 1000),
       [node("node_up", "")]: always(0),
+      [RANGE]: "1-0.0078125x30",
     };
     const summaries = [
       [
@@ -158,6 +191,12 @@ test.skipIf(!programs.promtool)(
         0,
         { severity: "page", sequence: "s" },
         "Every worker number of s within a server's reach is closed until 2030-01-02 03:04:00 +0000 UTC.",
+      ],
+      [
+        "TicketdRangeEndingToday",
+        28,
+        { severity: "page", sequence: "s" },
+        "At its present rate, s runs out in 1h 40m 0s. ticketd_caller_ids_total says who draws from it.",
       ],
       [
         "TicketdNodeDown",

@@ -21,13 +21,19 @@ interface Report {
   error?: string;
 }
 
+interface Findings {
+  blocking: string[];
+  warnings: string[];
+}
+
 export function addStatus(program: Command): void {
   const command = program
     .command("status")
     .summary("show each server's nodes and reserves")
     .description(
-      "Shows each server's nodes and reserves. Exits 1 if a server is not ready, if a sequence " +
-        "cannot be served, or if the servers are not all of one cluster.",
+      "Shows each server's nodes and reserves. Exits 1 if a server is not ready or has no node, " +
+        "if a sequence in use is blocked, if nodes are in conflict, or if the servers are not all " +
+        "of one cluster.",
     )
     .option("--json", "print JSON")
     .addHelpText("after", examples("status", "status --server ids-a:50051,ids-b:50051 --json"));
@@ -59,16 +65,17 @@ function askEach(flags: ConnectFlags): Promise<Report[]> {
 }
 
 function isWell({ status }: Report): boolean {
-  return status !== undefined && status.ready && problemsOf(status).length === 0;
+  if (!status?.ready) return false;
+  const hasNode = status.nodes.some(({ state }) => STATES[state] === "up");
+  return hasNode && findingsOf(status).blocking.length === 0;
 }
 
-function problemsOf({ sequences }: GetStatusResponse): string[] {
-  return sequences.flatMap(({ name, problem, snowflake }) => {
-    const opens = snowflake?.closedUntil?.toISOString();
-    const closed =
-      opens && !problem?.includes(opens) && `its worker numbers are closed until ${opens}`;
-    return [problem, closed].flatMap((text) => (text ? [`${name}: ${text}`] : []));
-  });
+function findingsOf({ problems, sequences, warnings }: GetStatusResponse): Findings {
+  // Beside an upgrade, a server of 0.2.0 sends no list.
+  if (!problems) return { blocking: sequences.flatMap(({ problem }) => problem ?? []), warnings };
+  const textsOf = (blocking: boolean) =>
+    problems.items.filter((item) => Boolean(item.blocking) === blocking).map(({ text }) => text);
+  return { blocking: textsOf(true), warnings: textsOf(false) };
 }
 
 /** A server that has not reached a node yet has no cluster id, and takes no side. */
@@ -111,12 +118,12 @@ async function print(server: string, status: GetStatusResponse): Promise<void> {
     await printTable(head, sequences.slice(0, MAX_ROWS).map(sequenceRow));
     await printLines(theRest(sequences));
   }
-  const problems = problemsOf(status);
-  const remarks = [
-    ...problems.slice(0, MAX_ROWS).map((problem) => `problem: ${problem}`),
-    ...theRest(problems),
-    ...status.warnings.map((warning) => `warning: ${warning}`),
+  const { blocking, warnings } = findingsOf(status);
+  const listed = (kind: string, texts: string[]) => [
+    ...texts.slice(0, MAX_ROWS).map((text) => `${kind}: ${text}`),
+    ...theRest(texts),
   ];
+  const remarks = [...listed("problem", blocking), ...listed("warning", warnings)];
   if (remarks.length > 0) await printLines(["", ...remarks.map(printable)]);
 }
 
@@ -124,23 +131,30 @@ function theRest({ length }: unknown[]): string[] {
   return length > MAX_ROWS ? [`and ${length - MAX_ROWS} more, which --json shows`] : [];
 }
 
-function nodeRow({ address, offset, state, slow, trusted }: NodeStatus): (string | number)[] {
-  const words = [STATES[state] ?? "unknown", slow && "slow", trusted && "trusted"];
+function nodeRow(node: NodeStatus): (string | number)[] {
+  const { address, offset, state, unconfirmed, slow, trusted } = node;
+  const words = [
+    STATES[state] ?? "unknown",
+    unconfirmed && "unconfirmed",
+    slow && "slow",
+    trusted && "trusted",
+  ];
   return [address || "-", offset || "-", words.filter(Boolean).join(", ")];
 }
 
 function sequenceRow(sequence: SequenceStatus): string[] {
-  const { name, issued, reserveSeconds, rangeLeft, ordered } = sequence;
+  const { name, issued, reserveSeconds, rangeLeft, problem, ordered, gapless } = sequence;
   return [
     name,
     grouped(issued),
-    ordered ? "-" : formatDuration(reserveSeconds * 1000),
-    `${(Math.floor(rangeLeft * 1000) / 10).toFixed(1)}%`,
-    detailsOf(sequence),
+    (ordered ?? gapless) ? "-" : formatDuration(reserveSeconds * 1000),
+    `${(Math.floor(rangeLeft * 1000 + 0.01) / 10).toFixed(1)}%`,
+    `${problem ? "BLOCKED; " : ""}${detailsOf(sequence)}`,
   ];
 }
 
-function detailsOf({ snowflake, autoIncrement, ordered }: SequenceStatus): string {
+function detailsOf({ snowflake, autoIncrement, ordered, gapless }: SequenceStatus): string {
+  if (gapless) return `gapless, highest number seen ${gapless.highest}`;
   if (ordered) return `ordered, at ${ordered.highest}`;
   if (autoIncrement) return `${grouped(autoIncrement.ceilingLeft)} left under the ceiling`;
   if (!snowflake) return "";

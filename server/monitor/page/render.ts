@@ -65,7 +65,7 @@ export function renderPage(data: PageData): string {
 
 /** The worst that the server knows. */
 function headlineOf({ status, problems, sequences }: PageData): [Tone, string] {
-  if (problems.some(isBlocking)) return ["bad", "This server has met two copies of the cluster"];
+  if (problems.some(isBlocking)) return ["bad", "Nodes are in conflict, and need a person"];
   if (!status.nodes.some(({ state }) => state === NodeState.NODE_STATE_UP)) {
     const effect = status.ready ? "Living off reserves" : "Not ready";
     return ["bad", `${effect}: no node can be reserved from`];
