@@ -14,7 +14,7 @@ import {
   isBlocking,
   type NodeProblem,
 } from "../core/protocol/node-problem.js";
-import { describeProblem } from "../core/protocol/problem.js";
+import { describeProblem, type SequenceProblem } from "../core/protocol/problem.js";
 import type { Standing } from "../core/protocol/standing.js";
 import { VERSION } from "../system/package-files.js";
 import {
@@ -39,7 +39,7 @@ export function statusOf(
   const { cluster } = issuer;
   const views = mostTelling(viewsOf(issuer, isShown));
   const ofCluster = cluster.problems.list();
-  const items = [...ofCluster.map(itemOf), ...views.flatMap(itemsOf)];
+  const items = [...ofCluster, ...views.flatMap(({ verdict }) => verdict.problems)].map(itemOf);
   return {
     version: VERSION,
     ready,
@@ -58,19 +58,20 @@ export function warningsOf(items: readonly Problem[]): string[] {
   return items.filter(({ blocking, sequence }) => !(blocking && sequence)).map(({ text }) => text);
 }
 
-/** It names no `sequence`, even where its text does: only a sequence's own problems are its callers'. */
-function itemOf(problem: NodeProblem): Problem {
+/** A problem for programs and people alike, in a list that has those of the nodes too. */
+export function itemOf(problem: NodeProblem | SequenceProblem): Problem {
+  if ("severity" in problem) {
+    const { code, sequence, severity } = problem;
+    return {
+      code,
+      sequence,
+      text: describeWithoutCauses(problem),
+      blocking: severity === "blocking",
+    };
+  }
+  // It has no `sequence`, even if its text names one: that would show it to the sequence's callers.
   const { code, offset } = problem;
   return { code, offset, text: describeNodeProblem(problem), blocking: isBlocking(problem) };
-}
-
-function itemsOf({ verdict }: SequenceView): Problem[] {
-  return verdict.problems.map((problem) => ({
-    code: problem.code,
-    sequence: problem.sequence,
-    text: describeWithoutCauses(problem),
-    blocking: problem.severity === "blocking",
-  }));
 }
 
 function nodesOf(cluster: Cluster, problems: readonly NodeProblem[]): NodeStatus[] {

@@ -19,6 +19,7 @@ test("a rate is taken over up to ten seconds, and not over a moment or a long ab
   expect(at(100, { a: 1001 })).toBeUndefined();
   expect(Object.fromEntries(at(2000, { a: 1100, b: 10 }))).toEqual({ a: 50, b: 5 });
   expect(Object.fromEntries(at(12_000, { a: 1100, b: 30 }))).toEqual({ a: 0, b: 2 });
+  expect(Object.fromEntries(at(13_000, { b: 1 }))).toEqual({ b: 0 });
   expect(at(60_000, { a: 9000, b: 30 })).toBeUndefined();
 });
 
@@ -66,7 +67,7 @@ describe.skipIf(!programs.postgres || !programs.chromium)("the status page", () 
     await client.next("default");
     const stop = steadily(200, () => client.next("orders"));
     const { page, seen, rows, says } = await open(server);
-    await says("Serving, and all is well");
+    await says("Serving 3 sequences, with no warning");
     await until(async () => parseFloat((await rows("sequences"))[0][2]) > 0);
     await stop();
     const some = (pattern) => expect.stringMatching(pattern);
@@ -76,6 +77,8 @@ describe.skipIf(!programs.postgres || !programs.chromium)("the status page", () 
       ["default", some(/^Snowflake, worker number \d+$/), "0", "1", some(/^\d+ s$/), some(/%$/)],
       ["invoices", "ordered, at 25", "0", "25", "–", "75.0%"],
     ]);
+
+    expect((await rows("callers"))[0]).toEqual(["(anonymous)", "orders", some(/^\d/), some(/^\d/)]);
 
     const box = page.getByRole("searchbox");
     await box.fill(MARKUP);
@@ -101,7 +104,7 @@ describe.skipIf(!programs.postgres || !programs.chromium)("the status page", () 
     await says("The server does not answer");
     expect(await page.title()).toBe("No answer · ticketd");
     await serve({ db, httpListen: server.httpAddress });
-    await says("Nobody has asked this server");
+    await says("Ready, with no sequence in use");
     expect(await page.getByRole("alert").count()).toBe(0);
   });
 

@@ -1,9 +1,10 @@
 import type { Command } from "commander";
+import { itemOf } from "../../api/status.js";
 import { checkCluster } from "../../core/commands/check.js";
 import { describeNodeProblem } from "../../core/protocol/node-problem.js";
 import { systemRuntime } from "../../system/runtime.js";
 import { type DatabaseFlags, requireDatabases, withDatabaseFlags } from "../input/databases.js";
-import { printJson, printLines } from "../output/output.js";
+import { printable, printJson, printLines } from "../output/output.js";
 import { examples } from "../input/usage.js";
 
 export function addCheck(program: Command): void {
@@ -16,18 +17,20 @@ export function addCheck(program: Command): void {
     .addHelpText("after", examples("check --db postgres://db-a/ids --db postgres://db-b/ids"))
     .action(async (flags: DatabaseFlags & { json?: boolean }) => {
       const report = await checkCluster(await requireDatabases(flags), systemRuntime);
-      const problems = report.problems.map((p) =>
-        typeof p === "string" ? p : describeNodeProblem(p),
+      const findings = report.problems.map((found) =>
+        typeof found === "string" ? { code: "", text: found } : itemOf(found),
       );
+      const problems = findings.map(({ text }) => text);
       const notes = report.notes.map(describeNodeProblem);
       const ok = problems.length === 0;
       if (!ok) process.exitCode = 1;
+      const lines = [
+        ...problems.map((problem) => `problem: ${problem}`),
+        ...notes.map((note) => `note: ${note}`),
+        ...(ok ? ["ok: every node is in order"] : []),
+      ];
       await (flags.json
-        ? printJson({ ok, problems, notes })
-        : printLines([
-            ...problems.map((problem) => `problem: ${problem}`),
-            ...notes.map((note) => `note: ${note}`),
-            ...(ok ? ["ok: every node is in order"] : []),
-          ]));
+        ? printJson({ ok, problems, notes, findings })
+        : printLines(lines.map(printable)));
     });
 }
