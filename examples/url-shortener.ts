@@ -1,32 +1,46 @@
-// A URL shortener. A link's primary key is a prefetched ID, and its code is that ID obfuscated.
+// A URL shortener. A link's primary key is a prefetched ID, and its code is that ID's text.
 // docs/demo.md lists its routes and settings.
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import pg from "pg";
-import { createClient } from "ticketd/client";
-import { createObfuscator } from "ticketd/codec";
+import { createClient, TicketdError } from "ticketd/client";
+import { createTemplate } from "ticketd/codec";
 
-const CODE_LENGTH = 7;
+const TEMPLATE = "{secret62:7}";
+/** Keeps every ID within seven characters. */
+const MAX_ID = 62n ** 7n - 1n;
 const MAX_BODY_BYTES = 16_384;
 const MAX_URL_LENGTH = 4096;
 
+function quit(message: string): never {
+  console.error(`error: ${message}`);
+  process.exit(2);
+}
+
 function setting(name: string, form: RegExp, hint: string, fallback = ""): string {
   const value = (process.env[name] ?? fallback).trim();
-  if (form.test(value)) return value;
-  console.error(`error: set ${name} to ${hint}`);
-  process.exit(2);
+  return form.test(value) ? value : quit(`set ${name} to ${hint}`);
 }
 
 const listen = setting("LISTEN", /^[\w.-]+:\d+$/, "HOST:PORT", "127.0.0.1:8080");
 const databaseUrl = setting("DATABASE_URL", /^postgres(ql)?:\/\//, "a Postgres URL");
-const key = setting("CODE_KEY", /^[\da-f]{32}$/i, "32 hex digits, and never change it");
+const key = setting("CODE_KEY", /^([\da-f]{32})?$/i, "32 hex digits, and never change it");
 const redirectStatus = Number(setting("REDIRECT_STATUS", /^30[12]$/, "301 or 302", "302"));
 const servers = setting("TICKETD_SERVER", /\S/, "HOST:PORT,...", "127.0.0.1:50051");
 
-const codes = createObfuscator({ key: Buffer.from(key, "hex"), length: CODE_LENGTH });
 const client = createClient({ servers: servers.split(/[\s,]+/), token: process.env.TICKETD_TOKEN });
-// Every instance does this at its start. The maximum keeps every ID within seven characters.
-const max = 62n ** BigInt(CODE_LENGTH) - 1n;
-await client.admin.createSequence({ name: "links", autoIncrement: { max } });
+const givenKey = key ? Buffer.from(key, "hex") : undefined;
+
+// Every instance does this at its start. Without CODE_KEY, ticketd makes the key and keeps it.
+const sequence = await client.admin.getSequence("links").catch(async (error: unknown) => {
+  if (!(error instanceof TicketdError && error.reason === "UNKNOWN_SEQUENCE")) throw error;
+  const definition = { name: "links", autoIncrement: { max: MAX_ID }, template: TEMPLATE };
+  return (await client.admin.createSequence(definition, { secret: givenKey })).sequence;
+});
+// A sequence with no template has no key. With CODE_KEY, the template gives the codes that it had.
+const secret = (await client.admin.getSecret("links")) ?? givenKey;
+if (!secret) quit("set CODE_KEY to the key with which the stored links were made");
+if (givenKey && !givenKey.equals(secret)) quit("CODE_KEY is not the key of the sequence links");
+const codes = createTemplate({ ...sequence, template: TEMPLATE }, { secret });
 const ids = client.prefetch("links");
 
 const db = new pg.Pool({
@@ -76,12 +90,12 @@ async function shorten(longUrl: string): Promise<string> {
      ON CONFLICT (digest) DO UPDATE SET digest = links.digest RETURNING id`,
     [await ids.next(), longUrl],
   );
-  return codes.encode(BigInt((rows[0] as { id: string }).id));
+  return codes.format(BigInt((rows[0] as { id: string }).id));
 }
 
 async function expand(code: string): Promise<string> {
   const query = "SELECT long_url FROM links WHERE id = $1";
-  const [link] = (await db.query<{ long_url: string }>(query, [codes.decode(code)])).rows;
+  const [link] = (await db.query<{ long_url: string }>(query, [codes.parse(code).id])).rows;
   if (link) return link.long_url;
   throw new Refusal(404, "no link has this code");
 }
@@ -115,6 +129,8 @@ createServer((request, response) => {
     request.resume();
     if (error instanceof Refusal) {
       sendJson(response, error.status, { error: error.message });
+    } else if (error instanceof TicketdError && error.reason === "INVALID_ID") {
+      sendJson(response, 404, { error: "no link has this code" });
     } else {
       console.error(String(error));
       sendJson(response, 503, { error: "IDs or the database are unavailable. Try again" });

@@ -1,9 +1,12 @@
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { decodeSnowflake } from "../../client/codec/index.js";
+import { createObfuscator, decodeSnowflake } from "../../client/codec/index.js";
 import { Fleet, times } from "../support/fleet.js";
+import { sql } from "../support/postgres.js";
 import { programs, ROOT } from "../support/programs.js";
 import { freePort, launch, mustRun, until } from "../support/resources.js";
+
+const CODE_KEY = "2B7E151628AED2A6ABF7158809CF4F3C";
 
 describe.skipIf(!programs.postgres)("the examples", () => {
   let fleet, env, origins;
@@ -16,17 +19,18 @@ describe.skipIf(!programs.postgres)("the examples", () => {
     fleet = await Fleet.start({ nodes: 1, servers: 1 });
     env = {
       DATABASE_URL: await fleet.nodes[0].createDatabase(),
-      CODE_KEY: "2B7E151628AED2A6ABF7158809CF4F3C",
       TICKETD_SERVER: `${fleet.servers[0].address}, `,
     };
-    origins = await times(2, async (at) => {
-      const LISTEN = `127.0.0.1:${await freePort()}`;
-      const running = launchShortener({ LISTEN, ...(at === 1 && { REDIRECT_STATUS: "301" }) });
-      await until(() => running.stdout || !running.alive);
-      expect(running.stderr).toBe("");
-      return `http://${LISTEN}`;
-    });
+    origins = await times(2, (at) => startShortener(at === 1 && { REDIRECT_STATUS: "301" }));
   });
+
+  async function startShortener(more) {
+    const LISTEN = `127.0.0.1:${await freePort()}`;
+    const running = launchShortener({ LISTEN, ...more });
+    await until(() => running.stdout || !running.alive);
+    expect(running.stderr).toBe("");
+    return `http://${LISTEN}`;
+  }
 
   async function post(body, origin = origins[0]) {
     const response = await fetch(`${origin}/api/v1/data/shorten`, { method: "POST", body });
@@ -48,6 +52,28 @@ describe.skipIf(!programs.postgres)("the examples", () => {
     expect(await follow(`${origins[1]}/${code}/?utm=1`)).toEqual([301, new URL(longUrl).href]);
     const { autoIncrement } = await fleet.client.admin.getSequence("links");
     expect(autoIncrement.max).toBe(62n ** 7n - 1n);
+    // Any service can read a code, since the template is the sequence's.
+    const [{ id }] = await sql(env.DATABASE_URL, "SELECT id FROM links");
+    expect((await fleet.client.parseText("links", code)).id).toBe(BigInt(id));
+  });
+
+  test("links that were made with an obfuscator and CODE_KEY keep their codes", async () => {
+    const sequences = [{ name: "links", autoIncrement: { max: 62n ** 7n - 1n } }];
+    const earlier = await Fleet.within(fleet.nodes, { sequences });
+    const more = {
+      TICKETD_SERVER: (await earlier.serve()).address,
+      DATABASE_URL: await fleet.nodes[0].createDatabase(),
+    };
+    const keyless = launchShortener(more);
+    expect([await keyless.exited, keyless.stderr]).toEqual([
+      2,
+      expect.stringContaining("CODE_KEY"),
+    ]);
+    const origin = await startShortener({ ...more, CODE_KEY });
+    await sql(more.DATABASE_URL, "INSERT INTO links VALUES (11157, '', 'https://example.com/old')");
+    expect(await follow(`${origin}/t7Z1jYa`)).toEqual([302, "https://example.com/old"]);
+    const { encode } = createObfuscator({ key: Buffer.from(CODE_KEY, "hex"), length: 7 });
+    expect(await follow(`${origin}/${encode(0n)}`)).toEqual([404, null]);
   });
 
   test("different URLs get different codes, and a URL may be typed loosely", async () => {
@@ -79,6 +105,9 @@ describe.skipIf(!programs.postgres)("the examples", () => {
     const running = launchShortener({ CODE_KEY: "hunter2" });
     expect(await running.exited).toBe(2);
     expect(running.stderr).toBe("error: set CODE_KEY to 32 hex digits, and never change it\n");
+    const another = launchShortener({ CODE_KEY });
+    expect(await another.exited).toBe(2);
+    expect(another.stderr).toBe("error: CODE_KEY is not the key of the sequence links\n");
   });
 
   test("the stubs alone get an ID", async () => {
