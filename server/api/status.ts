@@ -111,7 +111,8 @@ function stateOf(standing: Standing | "down", { writes }: NodeMonitor): NodeStat
 }
 
 function sequenceStatusOf(view: SequenceView): SequenceStatus {
-  const { name, issued, reserveSeconds, verdict, snowflake, autoIncrement, ordered } = view;
+  const { name, issued, reserveSeconds, verdict, snowflake, autoIncrement, ordered, gapless } =
+    view;
   const blocking = verdict.problems.find(({ severity }) => severity === "blocking");
   return {
     name,
@@ -123,5 +124,6 @@ function sequenceStatusOf(view: SequenceView): SequenceStatus {
     snowflake,
     autoIncrement,
     ordered,
+    gapless,
   };
 }
