@@ -2,7 +2,7 @@ import type { GetStatusResponse } from "../../proto/index.js";
 import type { Caller } from "./caller.js";
 import { warningsOf } from "./status.js";
 
-const WITHHELD = "the cause is shown only to a caller that may use every sequence";
+const WITHHELD = "a named caller is not told the cause, which `ticketd check` gives";
 
 /**
  * What a caller may see of a status that has only its own sequences. What is said of a node quotes
@@ -10,9 +10,12 @@ const WITHHELD = "the cause is shown only to a caller that may use every sequenc
  */
 export function statusFor(caller: Caller, status: GetStatusResponse): GetStatusResponse {
   if (!caller.scope) return status;
-  const items = (status.problems?.items ?? [])
-    .filter(({ sequence, blocking }) => sequence ?? blocking)
-    .map((item) => (item.sequence ? item : { ...item, text: `${item.code}: ${WITHHELD}` }));
+  const items = (status.problems?.items ?? []).map((item) => {
+    const about = item.offset ? `the node at offset ${item.offset}` : "the cluster";
+    return item.sequence
+      ? item
+      : { ...item, text: `${about} has the problem "${item.code}"; ${WITHHELD}` };
+  });
   const blockerOf = (name: string) => items.find((item) => item.blocking && item.sequence === name);
   return {
     ...status,
@@ -21,7 +24,7 @@ export function statusFor(caller: Caller, status: GetStatusResponse): GetStatusR
       ...one,
       problem: one.problem && blockerOf(one.name)?.text,
     })),
-    warnings: warningsOf(items),
+    warnings: warningsOf(items.filter(({ sequence }) => sequence)),
     problems: { items },
   };
 }

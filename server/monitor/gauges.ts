@@ -30,6 +30,10 @@ export const SERVER_GAUGES: Readings<{
     "1 while it meets twins, two lineages, or a node that it disputes",
     (s) => s.status.problems?.items.some(({ blocking, sequence }) => blocking && !sequence),
   ],
+  new_names_held: [
+    "1 while new sequences are refused, after a recovery",
+    (s) => s.status.problems?.items.some(({ code }) => code === "names-held"),
+  ],
   tls_certificate_expiry_timestamp_seconds: [
     "When the served certificate ends",
     (s) => secondsOf(s.certificateEnd),

@@ -25,7 +25,8 @@ tbody { border-top: 1px solid var(--line); }
 p, .advice td, .name { overflow-wrap: anywhere; }
 .name { min-width: 9rem; }
 .number { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap; }
-code { background: #8882; padding: 0 .25em; border-radius: 3px; }
+code { display: inline-block; background: #8882; padding: 0 .25em; border-radius: 3px; }
+td > .dim { white-space: nowrap; }
 meter { width: 4rem; margin-left: .4rem; }
 .good { color: var(--good); } .warn { color: var(--warn); } .bad { color: var(--bad); } .dim { color: var(--dim); }
 .stale [data-live] { filter: grayscale(1); }
