@@ -79,6 +79,9 @@ describe.skipIf(!programs.postgres || !programs.promtool)("monitoring", () => {
       await expectAlerts(server, ["WorkersClosed/few"]);
 
       const before = await scrape(server);
+      const dated = { period: DatingPeriod.DATING_PERIOD_YEAR };
+      await client.admin.createSequence({ name: "invoices", gapless: { dated } });
+      await client.assign("invoices", { key: "k" });
       await Promise.all([client.next("orders"), client.next("default")]);
       await client.next("nope").catch(ignore);
       const series = prolonged(before, await scrape(server), "a");

@@ -92,7 +92,7 @@ describe.skipIf(!programs.postgres || !programs.chromium)("the status page", () 
     await says(/database "<img>" does not exist/);
     expect((await rows("sequences")).map(([first]) => first)).toEqual([
       "invoices",
-      some(/has reached its maximum, 100. Raise that with ticketd sequence update/),
+      some(/has reached its maximum, 100. Raise that with ticketd sequence update invoices/),
     ]);
     expect((await rows("nodes"))[1][1]).toBe("down");
     expect(await page.evaluate("document.activeElement.name")).toBe("find");
