@@ -4,7 +4,7 @@ import type { Link } from "./link.js";
 import { isGone } from "./refusals.js";
 import type { Failover } from "./server-picker.js";
 
-const MAX_RETRIES_AFTER_LOSS = 6;
+const MAX_RETRIES_AFTER_LOSS = 12;
 const MAX_RETRIES_AFTER_REFUSAL = 3;
 const MAX_HEDGES = 10;
 /** An address that has answered this lately has a live server. A refusal after this long is final. */
@@ -76,7 +76,8 @@ export class SameAddress {
       return mayLive && this.#retries < MAX_RETRIES_AFTER_LOSS;
     }
     // A balancer that mixes two clusters is a mistake to be seen, not to be got around.
-    if (error.code !== Code.UNAVAILABLE || error.reason === "WRONG_CLUSTER") return false;
+    if (error.reason === "WRONG_CLUSTER") return false;
+    if (error.code !== Code.UNAVAILABLE && error.code !== Code.UNIMPLEMENTED) return false;
     const isYoung = nowMs - this.#attempts.startedMs < LATELY_MS;
     return isLone && isYoung && this.#retries < MAX_RETRIES_AFTER_REFUSAL;
   }

@@ -48,14 +48,17 @@ describe.skipIf(!programs.postgres)("on real servers", () => {
     },
   );
 
-  test("a lone server that restarts as another cluster still works", async () => {
+  test("a lone server that restarts as another cluster serves only a client that follows", async () => {
     const first = await serve({ db: prod.db });
-    const client = connect(first, PATIENT);
-    await client.next();
+    const [client, follower] = [{}, { followCluster: true }].map((options) =>
+      connect(first, { ...PATIENT, ...options }),
+    );
+    await Promise.all([client.next("orders"), follower.next()]);
     await first.close();
     await serve({ db: staging.db, listen: first.address });
-    expect(await client.next()).toBeTypeOf("bigint");
-    expect(client.clusterId).toBe(staging.id);
+    await expect(client.next("orders")).rejects.toMatchObject({ reason: "WRONG_CLUSTER" });
+    expect(await follower.next()).toBeTypeOf("bigint");
+    expect([client.clusterId, follower.clusterId]).toEqual([prod.id, staging.id]);
   });
 
   test("a change goes past a server that lacks a node's URL", async () => {

@@ -22,8 +22,51 @@ test.each([
   [{ servers: ["127.0.0.1"], tls: { servername: "ids:443" } }, /no scheme or port/],
   [{ servers: ["127.0.0.1"], clusterId: " " }, /clusterId must be the id/],
   [{ servers: ["127.0.0.1"], routing: "sticky" }, /"round-robin" or "by-sequence"/],
+  [
+    { servers: ["127.0.0.1"], clusterID: "x" },
+    /clusterID is not an option. Did you mean clusterId/,
+  ],
+  [{ server: ["127.0.0.1"] }, /server is not an option. Did you mean servers/],
+  [{ servers: ["127.0.0.1"], tls: { serverName: "a" } }, /tls.serverName .* mean servername/],
+  [
+    { servers: ["127.0.0.1"], password: "hunter2" },
+    /^password is not an option. There are: [^2]*$/,
+  ],
+  [{ servers: ["127.0.0.1"], tls: { key: 5 } }, /tls.key must be PEM/],
+  [{ servers: "127.0.0.1" }, /servers must be an array/],
+  [{ servers: ["127.0.0.1"], fallbackServers: ["http://far"] }, /no scheme/],
+  [undefined, /the options must be an object/],
 ])("refuses the options %j", (options, message) => {
   expect(() => createClient(options)).toThrow(message);
+});
+
+test.each([
+  [(client) => client.prefetch("a", { maxAge: 5 }), /Did you mean maxAgeMs/],
+  [(client) => client.next("a", { timeout: 5 }), /Did you mean timeoutMs/],
+  [(client) => client.assign("a", { key: "k", scop: "s" }), /Did you mean scope/],
+  [(client) => client.assign("a", "k"), /give { key, scope, date }/],
+  [(client) => client.assign("a", { key: 7 }), /key must be text .* got a number/],
+  [(client) => client.assign("a", { key: "é".repeat(128) }), /got 256 bytes/],
+  [(client) => client.assign("a", { key: "\ud800" }), /key must be text/],
+  [(client) => client.assign("a", { key: "k", date: new Date() }), /date must be text/],
+  [(client) => client.findNumber("a", { key: "k", number: 1n }), /either a key or a number/],
+  [({ admin }) => admin.advanceSequence("a", 1n, { dryrun: true }), /Did you mean dryRun/],
+  [({ admin }) => admin.advanceNumbers("a", [{ past: 1n }, { past: 2 }]), /^row 2: past must/],
+  [({ admin }) => admin.updateSequence("a", { retire: true }), /Did you mean retired/],
+  [
+    ({ admin }) =>
+      admin.createSequence({ name: "a", ordered: { dated: { period: 1, zon: "UTC" } } }),
+    /ordered.dated.zon is not an option. Did you mean zone/,
+  ],
+])("refuses %s before anything is sent", async (call, message) => {
+  const client = connect(`127.0.0.1:${await freePort()}`);
+  await expect((async () => call(client))()).rejects.toThrow(message);
+});
+
+test("a timeout beyond what a timer holds is cut to that, and does not end at once", async () => {
+  const client = connect(await mockServer(() => sleep(20)), { timeoutMs: Infinity });
+  const ids = [await client.next("a"), await client.next("a", { timeoutMs: 2 ** 32 })];
+  expect(ids[1]).toBeGreaterThan(ids[0]);
 });
 
 describe("leaving nothing behind", () => {

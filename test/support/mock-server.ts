@@ -5,6 +5,8 @@ import {
   AdminServiceService,
   GetStatusResponse,
   IdServiceService,
+  NumberEntry,
+  NumberServiceService,
   Sequence,
 } from "../../proto/index.js";
 import { defer } from "./resources.js";
@@ -12,7 +14,7 @@ import { defer } from "./resources.js";
 let nextId = 1n;
 
 /**
- * A gRPC server that records `StreamBlocks` requests. `behave(request)` may return, or resolve to,
+ * A gRPC server that records `StreamBlocks` and `AssignBatch` requests. `behave(request)` may return, or resolve to,
  * `{ code, reason }` for an error, `{ blocks }` for that answer, or nothing for a sound one. Its
  * answers carry the mock's `maxAgeMs`, `ordered`, `maxCached` and `clusterId`.
  * It records the sequences that it creates, or refuses to, in `created`.
@@ -33,11 +35,11 @@ export async function mockServer(behave = () => {}, listen = "127.0.0.1:0") {
     if (mock.clusterId) metadata.set("ticketd-cluster", mock.clusterId);
     return metadata;
   };
-  const statusOf = ({ code, reason }) => ({
-    code,
-    details: `said ${reason}`,
-    metadata: metadataOf(reason),
-  });
+  const statusOf = ({ code, reason, trailers = {} }) => {
+    const metadata = metadataOf(reason);
+    for (const [name, value] of Object.entries(trailers)) metadata.set(name, String(value));
+    return { code, details: `said ${reason}`, metadata };
+  };
   const wrongCluster = (call) => {
     const [expected] = call.metadata.get("ticketd-cluster");
     const wrong = expected && mock.clusterId && expected !== mock.clusterId;
@@ -62,6 +64,17 @@ export async function mockServer(behave = () => {}, listen = "127.0.0.1:0") {
       return (await mock.behave(sequence)) ?? { sequence, created: true };
     }),
   });
+  server.addService(NumberServiceService, {
+    assignBatch: unary(async (batch) => {
+      mock.requests.push(batch);
+      const results = batch.requests.map(async (request) => {
+        const error = await mock.behave(request);
+        if (error) return { error: { message: `said ${error.reason}`, ...error } };
+        return { entry: NumberEntry.create({ ...request, caller: mock.address }) };
+      });
+      return { results: await Promise.all(results) };
+    }),
+  });
   server.addService(IdServiceService, {
     streamBlocks(call) {
       mock.streams++;
@@ -70,8 +83,8 @@ export async function mockServer(behave = () => {}, listen = "127.0.0.1:0") {
       call.on("data", async (request) => {
         if (wrongCluster(call)) return call.emit("error", statusOf(wrongCluster(call)));
         mock.requests.push(request);
-        const { code, reason, blocks } = (await mock.behave(request)) ?? {};
-        if (code) return call.emit("error", statusOf({ code, reason }));
+        const { code, reason, trailers, blocks } = (await mock.behave(request)) ?? {};
+        if (code) return call.emit("error", statusOf({ code, reason, trailers }));
         const sound = [{ first: nextId, step: 1n, count: request.count }];
         nextId += BigInt(request.count);
         const { maxAgeMs, ordered, maxCached } = mock;

@@ -177,19 +177,43 @@ describe("one client, one cluster", () => {
     expect(askFor(100)).toEqual(["a"]);
   });
 
-  test.each([[["a"]], [["a", "b"]]])(
-    "servers %j that all restart as a new cluster work",
-    (listed) => {
-      const { servers, list, askFor } = virtualServers({ a: prod, b: prod }, { listed });
+  test.each([
+    [["a"], {}, ["WRONG_CLUSTER"], "prod"],
+    [["a", "b"], {}, ["WRONG_CLUSTER"], "prod"],
+    [["a"], { followCluster: true }, ["a"], "new"],
+    [["a", "b"], { followCluster: true }, ["a", "b"], "new"],
+    [["a"], { givesIds: false }, ["a"], "new"],
+  ])(
+    "servers %j that all restart as a new cluster, with %j, give %j",
+    (listed, options, ...want) => {
+      const { servers, list, askFor } = virtualServers(
+        { a: prod, b: prod },
+        { listed, ...options },
+      );
       askFor(100);
       servers.a.clusterId = servers.b.clusterId = "new";
-      expect([askFor(100), list.guard.clusterId]).toEqual([listed, "new"]);
+      expect([askFor(100), list.guard.clusterId]).toEqual(want);
     },
   );
 
+  test("a new list of another cluster gives no ID, and the old one serves when it is back", () => {
+    const { askFor, setServers } = virtualServers({ a: prod, b: staging }, { listed: ["a"] });
+    askFor(100);
+    setServers(["b"]);
+    expect(askFor(3000)).toEqual(["WRONG_CLUSTER"]);
+    setServers(["a"]);
+    expect(askFor(100)).toEqual(["a"]);
+  });
+
+  test("a balancer that mixes two clusters gives the IDs of one, even to the first calls", () => {
+    const specs = { lb: { balances: "calls", behind: ["a", "b"] }, a: prod, b: staging };
+    const { askFor } = virtualServers(specs, { listed: ["lb"] });
+    expect(askFor(3000, 4)).toEqual(["WRONG_CLUSTER", "a"]);
+  });
+
   test("an all-new list is asked before it is used, so a quick stranger does not take over", () => {
     const specs = { a: prod, b: staging, c: { ...prod, roundTripMs: 20 } };
-    const { askFor, setServers } = virtualServers(specs, { listed: ["a"] });
+    const { askFor, setServers } = virtualServers(specs, { listed: ["a"], followCluster: true });
     askFor(100);
     setServers(["b", "c"]);
     expect(askFor(1000)).toEqual(["c"]);
