@@ -31,7 +31,7 @@ export function addStatus(program: Command): void {
     .command("status")
     .summary("show each server's nodes and reserves")
     .description(
-      "Shows each server's nodes and reserves. Exits 1 if a server is not ready or has no node, " +
+      "Shows each server's nodes and reserves. Exits 1 if a server is not ready, " +
         "if a sequence in use is blocked, if nodes are in conflict, or if the servers are not all " +
         "of one cluster.",
     )
@@ -65,9 +65,7 @@ function askEach(flags: ConnectFlags): Promise<Report[]> {
 }
 
 function isWell({ status }: Report): boolean {
-  if (!status?.ready) return false;
-  const hasNode = status.nodes.some(({ state }) => STATES[state] === "up");
-  return hasNode && findingsOf(status).blocking.length === 0;
+  return status !== undefined && status.ready && findingsOf(status).blocking.length === 0;
 }
 
 function findingsOf({ problems, sequences, warnings }: GetStatusResponse): Findings {
