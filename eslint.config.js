@@ -18,7 +18,15 @@ const LAYERS = {
     "testing",
   ],
   server: ["core", "system", "postgres", "api", "transports", "monitor", "proxy", "cli"],
-  "server/core": ["protocol", "cluster", "serving", "strategies", "catalog", "commands"],
+  "server/core": [
+    "protocol",
+    "cluster",
+    "serving",
+    "strategies",
+    "levelling",
+    "catalog",
+    "commands",
+  ],
 };
 
 /** What a folder may not import besides, as [folder, pattern, why]. */

@@ -7,6 +7,36 @@
 INSERT INTO ticketd.schema_versions VALUES (2, true)
 ON CONFLICT ON CONSTRAINT schema_versions_pk DO UPDATE SET breaking = true;
 
+-- Part of the node's instance. Postgres empties an unlogged table when it recovers from a crash.
+CREATE UNLOGGED TABLE ticketd.run (
+  singleton boolean DEFAULT true CONSTRAINT run_pk PRIMARY KEY CONSTRAINT run_one_row CHECK (singleton),
+  began_at timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+INSERT INTO ticketd.run DEFAULT VALUES;
+
+-- What the node knows of its own instances. It is apart from `node`, whose row every write locks.
+CREATE TABLE ticketd.life (
+  singleton boolean DEFAULT true CONSTRAINT life_pk PRIMARY KEY CONSTRAINT life_one_row CHECK (singleton),
+  -- The last instance that was confirmed, when, and whether it has been compared with every member.
+  confirmed_instance text,
+  since_ms bigint,
+  compared boolean NOT NULL DEFAULT false,
+  -- The latest pulse, and the last one of the instance before that pulse's.
+  pulse jsonb,
+  inherited_pulse jsonb,
+  -- The last lineage in which new names were allowed.
+  names_allowed_in bigint NOT NULL DEFAULT 0
+);
+
+-- The latest confirmed instance of each peer, when it was last seen running, and when that was told.
+CREATE TABLE ticketd.sightings (
+  node_id text CONSTRAINT sightings_pk PRIMARY KEY,
+  instance text NOT NULL,
+  since_ms bigint NOT NULL,
+  seen_ms bigint NOT NULL,
+  heard_ms bigint NOT NULL
+);
+
 -- Gapless sequences. The lock on a sequence's row in `sequences` covers its rows in these tables.
 -- In a scope, key or caller, each UTF-16 unit from "~" up is stored as "~" and four hex digits.
 CREATE TABLE ticketd.ledgers (

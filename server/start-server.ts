@@ -83,6 +83,7 @@ export async function startReviewed(options: ServerOptions, prepare?: (admin: Ad
   try {
     await (db ? nodes.setUrls(db) : nodes.setEmbedded(dataDir, settings.copied));
     nodes.checkUsable();
+    await issuer.cluster.waitForLoneNode();
     await issuer.checkDatacenter();
     await prepare?.(localAdmin(methods));
     if (monitorAt) {

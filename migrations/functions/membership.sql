@@ -13,6 +13,26 @@ BEGIN
   RETURN '{}';
 END $$;
 
+-- The only way into another lineage, which only a person's command takes: for a joiner that the
+-- membership lists, and for a node of an earlier lineage of this cluster, which it does not.
+CREATE OR REPLACE FUNCTION ticketd.change_lineage(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
+DECLARE
+  next jsonb := request->'membership';
+  me ticketd.node := ticketd.enter(request || jsonb_build_object('membership', (SELECT membership FROM ticketd.node)), true);
+  same_cluster boolean := me.membership->'clusterId' = next->'clusterId';
+BEGIN
+  IF me.node_id IS NULL THEN RETURN ticketd.refuse('unfit'); END IF;
+  IF me.membership = next THEN RETURN '{}'; END IF;
+  IF me.membership->'version' >= next->'version' THEN RETURN ticketd.refuse('membership'); END IF;
+  me.membership := next;
+  IF NOT (CASE WHEN ticketd.member(me) IS NULL THEN same_cluster ELSE me.phase = 'joining' END) THEN
+    RETURN ticketd.refuse('unfit');
+  END IF;
+  UPDATE ticketd.node SET membership = next;
+  RETURN '{}';
+END $$;
+
+-- A joiner has just copied every member, so activating it confirms it.
 CREATE OR REPLACE FUNCTION ticketd.set_phase(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
 DECLARE
   me ticketd.node := ticketd.enter(request, true);
@@ -20,6 +40,7 @@ BEGIN
   IF me.node_id IS NULL THEN RETURN ticketd.refuse('unfit'); END IF;
   IF me.membership <> request->'membership' THEN RETURN ticketd.refuse('membership'); END IF;
   UPDATE ticketd.node SET phase = request->>'phase';
+  IF me.phase = 'joining' THEN PERFORM ticketd.record_confirmation(0, true); END IF;
   RETURN '{}';
 END $$;
 
@@ -34,6 +55,18 @@ BEGIN
   ON CONFLICT ON CONSTRAINT node_pk DO UPDATE SET node_id = excluded.node_id, phase = excluded.phase,
     identity = excluded.identity, membership = excluded.membership, trusted = excluded.trusted,
     joined_empty = held.joined_empty AND held.phase = 'joining';
+  DELETE FROM ticketd.life;
+  DELETE FROM ticketd.sightings;
+  RETURN '{}';
+END $$;
+
+-- The only way down for a mark. A joiner has granted nothing, and is about to copy its peers' marks.
+CREATE OR REPLACE FUNCTION ticketd.drop_marks(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
+DECLARE
+  me ticketd.node := ticketd.enter(request, false);
+BEGIN
+  IF me.phase IS DISTINCT FROM 'joining' THEN RETURN ticketd.refuse('unfit'); END IF;
+  DELETE FROM ticketd.marks WHERE sequence IN (SELECT jsonb_array_elements_text(request->'names'));
   RETURN '{}';
 END $$;
 

@@ -40,7 +40,7 @@ BEGIN
 END $$;
 
 -- Whether the node holds less than a mark that it acknowledged to this caller. Marks never go down,
--- so it has then been rewound. A node that cannot record that is shown the receipt again.
+-- so it has then been rewound, or is a twin. A node that cannot record that is shown the receipt again.
 CREATE OR REPLACE FUNCTION ticketd.fails_receipt(request jsonb) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
   receipt jsonb := request->'receipts'->(SELECT node_id FROM ticketd.node);
@@ -49,6 +49,7 @@ BEGIN
   IF ticketd.mark_of(receipt->>'sequence', (receipt->>'slot')::integer) >= (receipt->>'mark')::bigint THEN
     RETURN false;
   END IF;
+  IF NOT ticketd.is_fenced_by(receipt) THEN RETURN true; END IF;
   BEGIN
     PERFORM ticketd.commit_durably();
     INSERT INTO ticketd.rewinds VALUES (receipt->>'nodeId', receipt) ON CONFLICT DO NOTHING;
@@ -62,12 +63,6 @@ RETURNS jsonb LANGUAGE sql STABLE AS $$
   SELECT jsonb_build_object('nodeId', node_id, 'sequence', name, 'slot', slot, 'mark', mark::text)
 $$;
 
--- As ENVIRONMENT in server/postgres/sql-node.ts has it.
-CREATE OR REPLACE FUNCTION ticketd.instance() RETURNS text LANGUAGE sql AS $$
-  SELECT concat_ws('/', (pg_control_system()).system_identifier,
-    extract(epoch FROM pg_postmaster_start_time()), current_database())
-$$;
-
 -- The embedded node shares its server's wall clock. It sets ticketd.clock_lag_ms so that a step
 -- back of that clock does not make the node refuse the server's windows.
 CREATE OR REPLACE FUNCTION ticketd.clock_ms() RETURNS bigint LANGUAGE sql AS $$
@@ -77,26 +72,35 @@ $$;
 
 CREATE OR REPLACE FUNCTION ticketd.clock_tolerance_ms() RETURNS bigint LANGUAGE sql IMMUTABLE AS 'SELECT 5000';
 
--- Makes this transaction's commit wait for the disk. A function's SET clause would revert before
--- the commit, and setting it unconditionally would weaken remote_apply.
+-- Makes this transaction's commit wait for the disk, and on a trusted node for the standby that a
+-- failover promotes. A function's SET clause would revert before the commit, and setting it
+-- unconditionally would weaken remote_apply.
 CREATE OR REPLACE FUNCTION ticketd.commit_durably() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-  IF current_setting('synchronous_commit') = 'off' THEN
-    PERFORM set_config('synchronous_commit', 'on', true);
-  END IF;
+  CASE current_setting('synchronous_commit')
+    WHEN 'off' THEN NULL;
+    WHEN 'local' THEN IF NOT EXISTS (SELECT FROM ticketd.node WHERE trusted) THEN RETURN; END IF;
+    ELSE RETURN;
+  END CASE;
+  PERFORM set_config('synchronous_commit', 'on', true);
 END $$;
 
 CREATE OR REPLACE FUNCTION ticketd.refuse(reason text) RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$
   SELECT jsonb_build_object('refused', reason)
 $$;
 
+CREATE OR REPLACE FUNCTION ticketd.same_lineage(a jsonb, b jsonb) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+  SELECT a->'clusterId' = b->'clusterId' AND a->'lineage' IS NOT DISTINCT FROM b->'lineage'
+$$;
+
 -- Locks the node's row until the commit, and returns it. So a change of membership or phase waits
 -- for the reservations in flight, and whatever is read after that change includes them. Returns null
--- for a caller of another cluster or of too old a release, and where nothing can be written.
+-- for a caller of another cluster or lineage, or of too old a release, and where nothing can be written.
 CREATE OR REPLACE FUNCTION ticketd.lock_node(request jsonb, exclusive boolean) RETURNS ticketd.node LANGUAGE plpgsql AS $$
 DECLARE
   me ticketd.node;
 BEGIN
+  IF exclusive AND ticketd.would_harm_ledgers(request) THEN RETURN NULL; END IF;
   IF pg_is_in_recovery() OR EXISTS (
     SELECT FROM ticketd.schema_versions WHERE breaking AND version > (request->>'schemaVersion')::integer
   ) THEN RETURN NULL; END IF;
@@ -104,7 +108,7 @@ BEGIN
   -- The table, since a wait for the row alone can be overtaken by shared locks for ever.
   IF exclusive THEN LOCK TABLE ticketd.node IN EXCLUSIVE MODE; END IF;
   SELECT * INTO me FROM ticketd.node FOR SHARE;
-  IF NOT FOUND OR me.membership->'clusterId' <> request->'membership'->'clusterId' THEN RETURN NULL; END IF;
+  IF NOT FOUND OR NOT ticketd.same_lineage(me.membership, request->'membership') THEN RETURN NULL; END IF;
   RETURN me;
 END $$;
 
@@ -141,13 +145,24 @@ CREATE OR REPLACE FUNCTION ticketd.describe() RETURNS jsonb LANGUAGE sql AS $$
       FROM ticketd.node me))
 $$;
 
+-- Receipts that are meant for another instance are not looked at: the server has yet to judge this one.
 CREATE OR REPLACE FUNCTION ticketd.heartbeat(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
 DECLARE
-  forgot boolean := ticketd.fails_receipt(request);
-  state jsonb := ticketd.describe();
+  current text;
+  fails boolean := false;
+  state jsonb;
+  news jsonb;
 BEGIN
-  IF NOT forgot THEN RETURN state; END IF;
-  RETURN jsonb_set(state, '{enrollment}', state->'enrollment' || '{"fenced": true, "forgot": true}');
+  PERFORM ticketd.begin_run();
+  current := ticketd.instance();
+  IF coalesce(request->>'instance', current) = current THEN fails := ticketd.fails_receipt(request); END IF;
+  state := ticketd.describe() || jsonb_build_object('instance', current, 'life', ticketd.describe_life(current));
+  IF state->'enrollment' = 'null' THEN RETURN state; END IF;
+  news := jsonb_build_object('confirmed', state->'life' ? 'sinceMs', 'lacksReceipt', fails);
+  IF fails AND ticketd.is_fenced_by(request->'receipts'->(state->'enrollment'->>'nodeId')) THEN
+    news := news || '{"fenced": true, "forgot": true}';
+  END IF;
+  RETURN jsonb_set(state, '{enrollment}', (state->'enrollment') || news);
 END $$;
 
 -- Needs all that a reservation does (locks, room, the disk and any synchronous standby), and leaves

@@ -101,7 +101,10 @@ BEGIN
     worker := span->>0;
     worker := worker + mod(mod((r.member->>'offset')::integer - worker, r.step) + r.step, r.step);
     WHILE worker <= (span->>1)::integer LOOP
-      IF ticketd.mark_of((r.seq).name, worker) < start_ms THEN
+      -- As halfOf in server/core/strategies/snowflake/workers.ts. With no half given, either will do.
+      IF coalesce(mod(worker / r.step, 2) = (request->>'half')::integer, true)
+        AND ticketd.mark_of((r.seq).name, worker) < start_ms
+      THEN
         RETURN ticketd.grant_window((r.seq).name, worker, (request->>'endMs')::bigint);
       END IF;
       worker := worker + r.step;

@@ -41,7 +41,7 @@ DECLARE
   me ticketd.node;
   seq ticketd.sequences;
 BEGIN
-  SELECT * INTO me FROM ticketd.node WHERE membership->'clusterId' = request->'membership'->'clusterId';
+  SELECT * INTO me FROM ticketd.node WHERE ticketd.same_lineage(membership, request->'membership');
   IF NOT FOUND THEN RETURN ticketd.refuse('unfit'); END IF;
   IF ticketd.knows_better(me, request) AND NOT ticketd.is_fenced(me) THEN RETURN ticketd.refuse('membership'); END IF;
   IF NOT ticketd.may_witness(me, request) THEN RETURN ticketd.refuse('unfit'); END IF;

@@ -7,6 +7,7 @@ import { SequenceReader } from "./catalog/sequence-reader.js";
 import { SequenceWriter } from "./catalog/sequence-writer.js";
 import { Cluster } from "./cluster/cluster.js";
 import { JobLimiter } from "./job-limiter.js";
+import { Leveller } from "./levelling/leveller.js";
 import type { Definition } from "./protocol/definition.js";
 import type { Membership } from "./protocol/membership.js";
 import { PAGE_SIZE } from "./protocol/pages.js";
@@ -49,11 +50,16 @@ export class IssuerRegistry {
     const follow = (record: SequenceRecord) =>
       this.#sequences.get(record.definition.name)?.follow(record);
     const changes = new ChangeFollower(follow);
-    const cluster = new Cluster(options.runtime, options.log, (monitor) => {
-      void changes.afterHeartbeat(monitor);
-      void lostUpdates.undoIn(this.#sequences.values());
-      void this.#loadClosed();
+    const cluster = new Cluster(options.runtime, options.log, {
+      onStop: () => this.#sequences.forEach((issuer) => issuer.dropReserve?.()),
+      onInService: (monitor) => {
+        void leveller.afterHeartbeat();
+        void changes.afterHeartbeat(monitor);
+        void lostUpdates.undoIn(this.#sequences.values());
+        void this.#loadClosed();
+      },
     });
+    const leveller = new Leveller({ ...options, cluster });
     const reader = new SequenceReader(cluster);
     const conditions = () => conditionsOf(cluster, options.runtime);
     const writer = new SequenceWriter(cluster, reader, conditions);
@@ -86,7 +92,14 @@ export class IssuerRegistry {
     const issuer = this.#sequences.get(name);
     if (!issuer) return this.#load(name, caller).then(() => this.draw(name, count, caller));
     if (issuer.sequence.retired) throw issuer.sequence.retiredError();
-    return issuer.draw(count, caller);
+    const { stops } = this.cluster;
+    const before = stops.count();
+    const draw = issuer.draw(count, caller);
+    if (!(draw instanceof Promise)) return draw;
+    // Another image of the process may be answering this very request with the same IDs.
+    return draw.then((drawn) =>
+      stops.count() === before ? drawn : this.draw(name, count, caller),
+    );
   }
 
   /** The calls of a gapless sequence. */

@@ -3,6 +3,7 @@ import { createPgConfig } from "@electric-sql/pglite/node-postgres";
 import pg from "pg";
 import { initCluster } from "../core/commands/init.js";
 import { recoverNodes } from "../core/commands/recover.js";
+import { resumeNodes } from "../core/commands/resume.js";
 import { type Log, readClocks } from "../core/runtime.js";
 import { systemRuntime } from "../system/runtime.js";
 import { openDataDirectory, START_PARAMS } from "./data-directory.js";
@@ -56,6 +57,8 @@ export async function openEmbedded(
       log.warn({}, RECOVERED);
     }
     await initCluster([database], undefined, context);
+    // No other server can hold a receipt of this node, so there is none to wait for.
+    await resumeNodes([1], [database], context);
     directory?.adopt();
   } catch (error) {
     await close();
@@ -67,8 +70,8 @@ export async function openEmbedded(
   return {
     address,
     close,
-    connect: (receipts) =>
-      Promise.resolve({ node: sqlNode(query, receipts), release: nothing, giveUp: nothing }),
+    connect: (expectation) =>
+      Promise.resolve({ node: sqlNode(query, expectation), release: nothing, giveUp: nothing }),
   };
 }
 

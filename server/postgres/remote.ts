@@ -42,7 +42,7 @@ export function openEndpoint(url: string): OpenEndpoint {
   return {
     address: addressOf(url),
     close: () => pool.close(),
-    async connect(receipts) {
+    async connect(expectation) {
       const connection = await pool.acquire();
       let givenUp = false;
       const replaceAll = () => {
@@ -57,7 +57,7 @@ export function openEndpoint(url: string): OpenEndpoint {
           if (broken || (isReadOnly(error) && isOld())) replaceAll();
           throw error;
         });
-      const node = sqlNode(query, receipts);
+      const node = sqlNode(query, expectation);
       const describe = async () => {
         const state = await node.describe();
         if (state.readOnly && isOld()) replaceAll();

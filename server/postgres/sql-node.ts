@@ -1,8 +1,9 @@
 import pg from "pg";
 import {
+  type Expectation,
   type Node,
   type NodeState,
-  type Receipts,
+  OtherInstance,
   type Refusal,
   SCHEMA_VERSION,
 } from "../core/protocol/node.js";
@@ -28,6 +29,7 @@ const ENVIRONMENT = `jsonb_build_object(
   'instance', concat_ws('/', (pg_control_system()).system_identifier,
     extract(epoch FROM pg_postmaster_start_time()), current_database()),
   'clockMs', floor(extract(epoch FROM clock_timestamp()) * 1000),
+  'postgresVersion', current_setting('server_version_num')::integer / 10000,
   'standby', pg_is_in_recovery(),
   'readOnly', current_setting('transaction_read_only')::boolean,
   'fsync', current_setting('fsync')::boolean,
@@ -55,16 +57,16 @@ export function callFunction<T>(query: Query, name: string, request: object): Pr
 }
 
 /** Tries this schema, then schema 1, then none. */
-export async function describe(query: Query, receipts: Receipts): Promise<NodeState> {
-  const { floorSum, ...state } = await describeAnySchema(query, receipts);
+async function describe(query: Query, expectation: Expectation): Promise<NodeState> {
+  const { floorSum, ...state } = await describeAnySchema(query, expectation);
   return { ...state, changeCount: floorSum };
 }
 
 async function describeAnySchema(
   query: Query,
-  receipts: Receipts,
+  expectation: Expectation,
 ): Promise<Omit<NodeState, "changeCount"> & { floorSum: string }> {
-  for (const call of [callOf("heartbeat", { receipts }), "ticketd.describe()"]) {
+  for (const call of [callOf("heartbeat", expectation), "ticketd.describe()"]) {
     try {
       return await select(query, `${ENVIRONMENT} || ${call}`);
     } catch (error) {
@@ -75,9 +77,19 @@ async function describeAnySchema(
 }
 
 /** A node in Postgres or PGlite. */
-export function sqlNode(query: Query, receipts: () => Receipts = () => ({})): Node {
-  const call = <T>(name: string, request: object) =>
-    callFunction<T>(query, name, { ...request, receipts: receipts() });
+export function sqlNode(query: Query, expectation: () => Expectation = () => ({})): Node {
+  const call = async <T>(name: string, request: object): Promise<T> => {
+    const { instance, receipts } = expectation();
+    const statement = callOf(name, { ...request, receipts });
+    if (instance === undefined) return select(query, statement);
+    const answer = await select<T & { met?: string }>(
+      query,
+      `CASE ticketd.instance() WHEN ${pg.escapeLiteral(instance)} THEN ${statement} ` +
+        "ELSE jsonb_build_object('met', ticketd.instance()) END",
+    );
+    if (answer.met !== undefined) throw new OtherInstance(answer.met);
+    return answer;
+  };
   const granting =
     <Grant extends object>(name: string, fromWire: (wire: Wire<Grant>) => Grant) =>
     async (request: object) => {
@@ -88,11 +100,15 @@ export function sqlNode(query: Query, receipts: () => Receipts = () => ({})): No
     };
   return {
     ...sqlAcceptor(call),
-    describe: () => describe(query, receipts()),
+    describe: () => describe(query, expectation()),
+    showReceipt: (receipt) =>
+      describe(query, { ...expectation(), receipts: { [receipt.nodeId]: receipt } }),
     readSequences: async (request) =>
-      (await callFunction<Wire<SequenceRecord>[]>(query, "read_sequences", request)).map(
-        recordFromWire,
-      ),
+      (await call<Wire<SequenceRecord>[]>("read_sequences", request)).map(recordFromWire),
+    readForLevelling: granting<{ records: SequenceRecord[] }>(
+      "read_for_levelling",
+      ({ records }) => ({ records: records.map(recordFromWire) }),
+    ),
     reserveBlock: granting("reserve_block", blockFromWire),
     takeWindow: granting("take_window", windowFromWire),
     extendWindow: granting("extend_window", windowFromWire),
@@ -100,6 +116,8 @@ export function sqlNode(query: Query, receipts: () => Receipts = () => ({})): No
     witness: granting("witness", witnessedFromWire),
     readWitness: granting("read_witness", witnessedFromWire),
     tryWrite: (request) => call("try_write", request),
+    pulse: (request) => call("pulse", request),
+    confirm: (request) => call("confirm", request),
     merge: (request) => call("merge", request),
     adopt: (request) => call("adopt", request),
   };

@@ -2,7 +2,17 @@ import pg from "pg";
 import type { Session } from "../core/protocol/session.js";
 import { lockHolder, sessionLock } from "./command-lock.js";
 import { migrate } from "./migrate.js";
-import { callFunction, describe, type Query, sqlNode } from "./sql-node.js";
+import { callFunction, type Query, select, sqlNode } from "./sql-node.js";
+
+/**
+ * Any transaction with an id, and any snapshot in this database, keeps old rows. Postgres shows when
+ * it began only to its own role, and to all how many transactions have begun since.
+ */
+const OLD_TRANSACTION = `(
+  SELECT jsonb_build_object('pid', pid, 'who', concat_ws(', ', 'pid ' || pid, 'user ' || usename, nullif(application_name, '')))
+  FROM pg_stat_activity, greatest(age(backend_xid), CASE WHEN datname = current_database() THEN age(backend_xmin) END) behind
+  WHERE usename IS NOT NULL AND (behind > 20000 AND xact_start IS NULL OR behind > 200 AND xact_start < now() - interval '10 s')
+  ORDER BY behind DESC LIMIT 1)`;
 
 export function sqlSession(
   client: pg.ClientBase,
@@ -20,7 +30,9 @@ export function sqlSession(
     setTrust: (request) => callFunction(query, "set_trust", request),
     catchUp: (request) => callFunction(query, "catch_up", request),
     resume: (request) => callFunction(query, "resume", request),
-    showReceipt: (receipt) => describe(query, { [receipt.nodeId]: receipt }),
+    changeLineage: (request) => callFunction(query, "change_lineage", request),
+    dropMarks: (request) => callFunction(query, "drop_marks", request),
+    oldTransaction: () => select(query, OLD_TRANSACTION),
     tryLock: () => lock.tryTake(),
     lockHolder: () => lockHolder(query),
     canReadTimeline: () =>

@@ -103,7 +103,7 @@ export class Callers {
     const members = operator.memberHosts();
     for (const host of this.#world.living()) if (!members.includes(host)) this.#world.destroy(host);
     this.noteMarks();
-    await this.#advance(random.pick(servers), "invoices", this.#highest.get("invoices"));
+    await this.#advance(random.pick(servers), "invoices", this.#highest.get("invoices"), true);
   }
 
   /** Each server has its own idea of the definition. */
@@ -174,9 +174,9 @@ export class Callers {
     });
   }
 
-  #advance(server, name, past) {
+  #advance(server, name, past, reopen = false) {
     return this.#call(server, async (catalog) => {
-      const record = await catalog.advance(name, past);
+      const record = await catalog.advance(name, past, { reopen, confirmJump: true });
       this.#world.judge.advanced(record, past, server.issuer.cluster.membership.version);
     });
   }

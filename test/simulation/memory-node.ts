@@ -1,7 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { CLOCK_TOLERANCE_MS } from "../../server/core/protocol/clock.js";
 import { isSameDefinition, isSameIdentity } from "../../server/core/protocol/definition.js";
-import { isSameMembership, memberWithId } from "../../server/core/protocol/membership.js";
+import {
+  isSameLineage,
+  isSameMembership,
+  memberWithId,
+} from "../../server/core/protocol/membership.js";
 import { SCHEMA_VERSION } from "../../server/core/protocol/node.js";
 import {
   combine,
@@ -14,6 +18,15 @@ import {
   smaller,
 } from "../../server/core/protocol/records.js";
 import { isSameText, keptText } from "../../server/core/protocol/text.js";
+import { halfOf } from "../../server/core/strategies/snowflake/workers.js";
+import { MemoryAcceptor } from "./memory-acceptor.js";
+import {
+  BLANK_LIFE,
+  describeLife,
+  isFencedBy,
+  withConfirmation,
+  withPulse,
+} from "./memory-life.js";
 
 const refuse = (refused) => ({ refused });
 const mod = (value, by) => ((value % by) + by) % by;
@@ -22,7 +35,7 @@ const mod = (value, by) => ((value % by) + by) % by;
  * The functions of migrations/, in memory. `node-contract.test.ts` holds the two to the same
  * answers. Each defence is a method, so that a double can take it out.
  */
-export class MemoryNode {
+export class MemoryNode extends MemoryAcceptor {
   schemaVersion = 0;
   row = undefined;
   /** Records are replaced, never changed, so a copy of the map is a backup. */
@@ -32,21 +45,34 @@ export class MemoryNode {
   /** A promotion raises it. */
   timeline = 1;
   readOnly = false;
+  life = BLANK_LIFE;
 
   /** `identity` stands for Postgres's own, less the timeline, and `clockMs` reads the node's clock. */
   constructor(identity, clockMs) {
+    super();
     this.identity = identity;
     this.instance = identity;
     this.clockMs = clockMs;
+    this.startedMs = clockMs();
   }
 
   backup() {
-    const { schemaVersion, row, rewinds } = this;
-    return { schemaVersion, row, rewinds, sequences: new Map(this.sequences) };
+    const { schemaVersion, row, rewinds, life } = this;
+    return {
+      schemaVersion,
+      row,
+      rewinds,
+      life,
+      sequences: new Map(this.sequences),
+      ledgers: structuredClone(this.ledgers),
+    };
   }
 
   restore(backup) {
-    Object.assign(this, backup, { sequences: new Map(backup.sequences) });
+    Object.assign(this, backup, {
+      sequences: new Map(backup.sequences),
+      ledgers: structuredClone(backup.ledgers),
+    });
   }
 
   identityAs(trusted) {
@@ -64,8 +90,22 @@ export class MemoryNode {
   failsReceipt({ receipts } = {}) {
     const receipt = receipts?.[this.row?.nodeId];
     if (!receipt || this.markOf(receipt.sequence, receipt.slot) >= receipt.mark) return false;
-    if (!this.readOnly && !this.hasForgotten()) this.rewinds = [...this.rewinds, receipt.nodeId];
+    if (this.isFencedBy(receipt) && !this.readOnly && !this.hasForgotten())
+      this.rewinds = [...this.rewinds, receipt.nodeId];
     return true;
+  }
+
+  isFencedBy(receipt) {
+    return isFencedBy(this.life, this.instance, receipt);
+  }
+
+  describeLife() {
+    const { instance, startedMs } = this;
+    return describeLife(this.life, { instance, startedMs, nowMs: this.clockMs() });
+  }
+
+  isOfHalf(worker, half) {
+    return half === undefined || halfOf(worker, this.row.membership.step) === half;
   }
 
   isInStep(membership) {
@@ -107,9 +147,16 @@ export class MemoryNode {
 
   lockHolder() {}
 
+  oldTransaction() {
+    return null;
+  }
+
   describe(request) {
     const { row, schemaVersion } = this;
-    const failed = this.failsReceipt(request);
+    const isMeant = (request?.instance ?? this.instance) === this.instance;
+    const lacksReceipt = isMeant && this.failsReceipt(request);
+    const failed = lacksReceipt && this.isFencedBy(request.receipts[row.nodeId]);
+    const life = this.describeLife();
     let changeCount = 0n;
     for (const record of this.sequences.values()) {
       changeCount += record.floor + BigInt(revisionOf(record) + (record.openedVersion ?? 0));
@@ -124,6 +171,7 @@ export class MemoryNode {
       schemaVersion,
       lastBreakingVersion: Math.min(2, schemaVersion),
       changeCount: String(changeCount),
+      life,
       enrollment: row
         ? {
             nodeId: row.nodeId,
@@ -131,6 +179,8 @@ export class MemoryNode {
             membership: row.membership,
             fenced: failed || this.isFenced(),
             forgot: failed || this.hasForgotten(),
+            confirmed: life.sinceMs !== undefined,
+            lacksReceipt,
             trusted: row.trusted,
             timelineHidden: false,
             incomplete: row.joinedEmpty && row.phase === "joining",
@@ -152,8 +202,15 @@ export class MemoryNode {
     return found.slice(0, limit).map(([, record]) => record);
   }
 
+  readForLevelling(request) {
+    if (!this.isOfCluster(request.membership)) return refuse("unfit");
+    return this.#knowsBetter(request.membership)
+      ? refuse("membership")
+      : { records: this.readSequences(request) };
+  }
+
   reserveBlock(request) {
-    const { refused, record } = this.#enterReservation(request);
+    const { refused, record } = this.enterReservation(request);
     if (refused) return refuse(refused);
     const { name, max, headroom = max } = currentOf(record);
     const { offset } = this.#member();
@@ -168,12 +225,12 @@ export class MemoryNode {
     const count = [BigInt(request.count), span / (8n * step), (ceiling - first) / step + 1n].reduce(
       smaller,
     );
-    const receipt = this.#raiseMark(name, offset, first + (count - 1n) * step);
+    const receipt = this.raiseMark(name, offset, first + (count - 1n) * step);
     return { first, count: Number(count), ceiling: record.granted, receipt };
   }
 
   takeWindow(request) {
-    const { refused } = this.#enterReservation(request);
+    const { refused } = this.enterReservation(request);
     if (refused) return refuse(refused);
     const { definition, startMs, endMs } = request;
     if (Math.abs(startMs - this.clockMs()) > CLOCK_TOLERANCE_MS || this.#endsTooLate(request)) {
@@ -183,7 +240,7 @@ export class MemoryNode {
     const { step } = this.row.membership;
     for (const [low, high] of request.workers) {
       for (let n = low + mod(this.#member().offset - low, step); n <= high; n += step) {
-        if (this.markOf(definition.name, n) < startMs)
+        if (this.isOfHalf(n, request.half) && this.markOf(definition.name, n) < startMs)
           return this.#grant(definition.name, n, endMs);
       }
     }
@@ -191,7 +248,7 @@ export class MemoryNode {
   }
 
   extendWindow(request) {
-    const { refused } = this.#enterReservation(request);
+    const { refused } = this.enterReservation(request);
     if (refused) return refuse(refused);
     if (this.#endsTooLate(request)) return refuse("clock");
     const { definition, worker, heldEndMs, endMs } = request;
@@ -205,7 +262,7 @@ export class MemoryNode {
   }
 
   grantRound(request) {
-    const { refused, record } = this.#enterReservation(request);
+    const { refused, record } = this.enterReservation(request);
     if (refused) return refuse(refused);
     if (this.isClosed(record)) return refuse("closed");
     if (request.instance !== this.instance) return refuse("restarted");
@@ -213,12 +270,12 @@ export class MemoryNode {
     const highest = [record.floor, request.above, markIn(record, 0)].reduce(larger);
     const last = highest + BigInt(request.count);
     if (last > request.limit) return { refused: "exhausted", highest };
-    return { first: highest + 1n, receipt: this.#raiseMark(request.definition.name, 0, last) };
+    return { first: highest + 1n, receipt: this.raiseMark(request.definition.name, 0, last) };
   }
 
   witness(request) {
     const { membership, definition, slot, mark, ceiling, floor } = request;
-    if (!this.#enter(request)) return refuse("unfit");
+    if (!this.enter(request)) return refuse("unfit");
     if (this.#knowsBetter(membership)) return refuse("membership");
     if (!this.#mayWitness(request)) return refuse("unfit");
     const granted = this.isInStep(membership) ? ceiling : 0n;
@@ -226,12 +283,12 @@ export class MemoryNode {
     if (!this.#store(incoming)) return refuse("definition");
     const seen = this.#seen(request);
     if (seen.previous >= mark) return seen;
-    return { ...seen, receipt: this.#raiseMark(definition.name, slot, mark) };
+    return { ...seen, receipt: this.raiseMark(definition.name, slot, mark) };
   }
 
   readWitness(request) {
     const { membership, definition } = request;
-    if (!this.#isOfCluster(membership)) return refuse("unfit");
+    if (!this.isOfCluster(membership)) return refuse("unfit");
     if (this.#knowsBetter(membership) && !this.isFenced()) return refuse("membership");
     if (!this.#mayWitness(request)) return refuse("unfit");
     const held = this.sequences.get(definition.name);
@@ -240,45 +297,81 @@ export class MemoryNode {
   }
 
   tryWrite(request) {
-    return this.#enter(request) ? {} : refuse("unfit");
+    return this.enter(request) ? {} : refuse("unfit");
+  }
+
+  pulse(request) {
+    if (!this.enter(request)) return refuse("unfit");
+    this.life = withPulse(this.life, request, { instance: this.instance, nowMs: this.clockMs() });
+    return {};
+  }
+
+  confirm(request) {
+    if (!this.enter(request) || this.row.phase === "joining") return refuse("unfit");
+    if (!this.isInStep(request.membership)) return refuse("membership");
+    if (request.instance !== this.instance) return refuse("restarted");
+    this.life = withConfirmation(this.life, request, this.clockMs());
+    return {};
   }
 
   merge(request) {
     const { membership, maxSequences = Infinity } = request;
-    if (!this.#enter(request)) return refuse("unfit");
+    if (!this.enter(request)) return refuse("unfit");
     if (!this.isInStep(membership)) return refuse("membership");
     if (!this.#member()) return refuse("unfit");
     return this.sequences.size >= maxSequences ? refuse("full") : this.#storeAll(request);
   }
 
   catchUp(request) {
-    return this.#isOfCluster(request.membership) && !this.hasForgotten()
+    return this.isOfCluster(request.membership) && !this.hasForgotten()
       ? this.#storeAll(request)
       : refuse("unfit");
   }
 
   adopt(request) {
     const { membership } = request;
-    if (!this.#enter(request)) return refuse("unfit");
+    if (!this.enter(request)) return refuse("unfit");
     if (this.row.membership.version < membership.version) this.row = { ...this.row, membership };
     return this.isInStep(membership) ? {} : refuse("membership");
   }
 
+  changeLineage({ membership }) {
+    const { row } = this;
+    if (!this.enter({ membership: row.membership })) return refuse("unfit");
+    if (isSameMembership(row.membership, membership)) return {};
+    if (row.membership.version >= membership.version) return refuse("membership");
+    const isListed = memberWithId(membership, row.nodeId);
+    if (isListed ? row.phase !== "joining" : row.membership.clusterId !== membership.clusterId)
+      return refuse("unfit");
+    this.row = { ...row, membership };
+    return {};
+  }
+
+  dropMarks(request) {
+    if (!this.enter(request) || this.row.phase !== "joining") return refuse("unfit");
+    for (const name of request.names)
+      this.sequences.set(name, { ...this.sequences.get(name), marks: [] });
+    return {};
+  }
+
   setPhase(request) {
-    if (!this.#enter(request)) return refuse("unfit");
+    if (!this.enter(request)) return refuse("unfit");
     if (!this.isInStep(request.membership)) return refuse("membership");
+    const confirmation = { instance: this.instance, afterMs: 0, compared: true };
+    if (this.row.phase === "joining")
+      this.life = withConfirmation(this.life, confirmation, this.clockMs());
     this.row = { ...this.row, phase: request.phase };
     return {};
   }
 
   setTrust({ membership, trusted }) {
-    if (!this.#isOfCluster(membership) || this.isFenced()) return refuse("unfit");
+    if (!this.isOfCluster(membership) || this.isFenced()) return refuse("unfit");
     this.row = { ...this.row, trusted, identity: this.identityAs(trusted) };
     return {};
   }
 
   resume({ nodeId, membership }) {
-    if (!this.#isOfCluster(membership) || this.row.nodeId !== nodeId || this.hasForgotten())
+    if (!this.isOfCluster(membership) || this.row.nodeId !== nodeId || this.hasForgotten())
       return refuse("unfit");
     this.row = { ...this.row, membership, identity: this.identityAs(this.row.trusted) };
     return {};
@@ -295,6 +388,7 @@ export class MemoryNode {
       trusted,
       joinedEmpty,
     };
+    this.life = BLANK_LIFE;
     return {};
   }
 
@@ -302,13 +396,13 @@ export class MemoryNode {
     if (this.schemaVersion === 0) throw new Error('schema "ticketd" does not exist');
   }
 
-  #isOfCluster({ clusterId }) {
+  isOfCluster(membership) {
     this.#requireSchema();
-    return this.row?.membership.clusterId === clusterId;
+    return this.row !== undefined && isSameLineage(this.row.membership, membership);
   }
 
-  #enter(request) {
-    return !this.failsReceipt(request) && this.#isOfCluster(request.membership) && !this.isFenced();
+  enter(request) {
+    return !this.failsReceipt(request) && this.isOfCluster(request.membership) && !this.isFenced();
   }
 
   #member() {
@@ -328,9 +422,9 @@ export class MemoryNode {
     return { previous: this.markOf(name, slot), floor: held?.serving ? held.floor : 0n };
   }
 
-  #enterReservation(request) {
+  enterReservation(request) {
     const { membership, definition, revision } = request;
-    if (!this.#enter(request)) return refuse("unfit");
+    if (!this.enter(request)) return refuse("unfit");
     if (!this.isInStep(membership)) return refuse("membership");
     if (!this.#member() || !this.isActive()) return refuse("unfit");
     const record = this.sequences.get(definition.name);
@@ -344,7 +438,7 @@ export class MemoryNode {
   }
 
   /** Returns the receipt. */
-  #raiseMark(sequence, slot, mark) {
+  raiseMark(sequence, slot, mark) {
     const record = this.sequences.get(sequence);
     if (markIn(record, slot) < mark) {
       const marks = record.marks.filter((held) => held.slot !== slot);
@@ -355,7 +449,7 @@ export class MemoryNode {
   }
 
   #grant(name, worker, endMs) {
-    const receipt = this.#raiseMark(name, worker, BigInt(endMs));
+    const receipt = this.raiseMark(name, worker, BigInt(endMs));
     const nowMs = this.clockMs();
     const busy = this.sequences.get(name).marks.filter(({ mark }) => mark >= nowMs);
     return { worker, busy: busy.map(({ slot }) => slot), receipt };
@@ -387,7 +481,10 @@ export class MemoryNode {
     const taken = refused ? { ...incoming, settings: undefined, openedVersion: 0 } : incoming;
     const record = joining ? combine(taken, held) : combine(held, taken);
     const withText = text && !refused;
-    this.sequences.set(name, withText ? { ...record, settings: { ...record.settings, text } } : record);
+    this.sequences.set(
+      name,
+      withText ? { ...record, settings: { ...record.settings, text } } : record,
+    );
     return !refused;
   }
 }

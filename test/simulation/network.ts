@@ -1,11 +1,15 @@
+import { OtherInstance } from "../../server/core/protocol/node.js";
 import { Process } from "./scheduler.js";
 
-const READS = "describe readSequences readWitness".split(" ");
-const WRITES = "reserveBlock takeWindow extendWindow grantRound witness tryWrite merge adopt".split(
-  " ",
+const words = (text) => text.split(/\s+/);
+const READS = words(`describe showReceipt readSequences readForLevelling readWitness
+  readScopes readHeads readEntries readBatches readJournal describeLedger`);
+const WRITES = words(`reserveBlock takeWindow extendWindow grantRound witness tryWrite pulse confirm
+  merge adopt promise accept copyLedger dropLedger`);
+const COMMAND_READS = words("canReadTimeline lockHolder oldTransaction");
+const COMMAND_WRITES = words(
+  "migrate enroll setPhase setTrust catchUp resume changeLineage dropMarks",
 );
-const COMMAND_READS = "canReadTimeline lockHolder showReceipt".split(" ");
-const COMMAND_WRITES = "migrate enroll setPhase setTrust catchUp resume".split(" ");
 const WRITING = new Set([...WRITES, ...COMMAND_WRITES]);
 const COMMAND_TIMEOUT_MS = 4000;
 /** A server gives up on a statement after a second, and its pool closes the connection ten later. */
@@ -40,6 +44,7 @@ export class Host {
   crash() {
     this.up = false;
     this.node.instance = `${this.address}#${++this.boots}`;
+    this.node.startedMs = this.process.wallMs();
     this.lockedBy = undefined;
   }
 
@@ -77,26 +82,26 @@ export class Network {
 
   /** A host as a server sees it. */
   endpoint(process, host) {
-    // One connection stands for all, since a simulated node keeps no state for each.
-    let receipts;
     let acknowledged;
-    const node = this.#stub([...READS, ...WRITES], async (method, request) => {
-      const [sent, held] = [{ ...request, receipts: receipts() }, acknowledged];
+    const connect = async (expectation) => ({
+      release() {},
+      giveUp() {},
+      node: new Proxy({}, { get: (_, method) => (request) => run(method, request, expectation()) }),
+    });
+    const run = async (method, request, expected) => {
+      const held = acknowledged;
       const answer = await this.#call(process, host, method, (node) => {
-        if (host.quarantined) this.#admitOnlyProof(host, held);
-        return node[method](sent);
+        if (host.quarantined) this.#admitOnlyProof(host, held, expected);
+        if (method === "describe") return node.describe(expected);
+        if (method === "showReceipt")
+          return node.describe({ ...expected, receipts: { [request.nodeId]: request } });
+        if (expected.instance !== node.instance) throw new OtherInstance(node.instance);
+        return node[method]({ ...request, receipts: expected.receipts });
       });
       acknowledged = answer.receipt ?? acknowledged;
       return answer;
-    });
-    const connection = Promise.resolve({ node, release() {}, giveUp() {} });
-    return {
-      address: host.address,
-      connect(given) {
-        receipts = given;
-        return connection;
-      },
     };
+    return { address: host.address, connect };
   }
 
   /** A host as a command sees it. `beforeStatement` may end or pause the command's process. */
@@ -136,14 +141,14 @@ export class Network {
   }
 
   /** Goes by what the network saw acknowledged, so that a server which sends no receipt is found out. */
-  #admitOnlyProof(host, receipt) {
+  #admitOnlyProof(host, receipt, expected) {
     const { node } = host;
     const proves =
       receipt?.nodeId === node.row?.nodeId &&
       receipt &&
       node.markOf(receipt.sequence, receipt.slot) < receipt.mark;
     if (!proves) throw new Error("connection refused");
-    host.shownReceipt ||= !node.readOnly;
+    host.shownReceipt ||= !node.readOnly && expected.instance === node.instance;
   }
 
   #stub(methods, call) {

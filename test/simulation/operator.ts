@@ -178,7 +178,7 @@ export class Operator {
         const others = this.#inside([...listed(), ...hosts]).filter(
           (host) => !hosts.includes(host),
         );
-        return recoverNodes({ targets, past: new Map() }, others.map(reach), {
+        return recoverNodes({ targets, past: new Map(), keepClusterId: true }, others.map(reach), {
           ...context,
           approve: unlessFromBackups,
         });
@@ -238,7 +238,7 @@ export class Operator {
     this.keeper = hosts[0];
     const recover = (reach, context) => {
       const targets = new Map(offsets.map((offset, at) => [offset, reach(hosts[at])]));
-      return recoverNodes({ targets, past }, [], context);
+      return recoverNodes({ targets, past, keepClusterId: true }, [], context);
     };
     await this.insist(() => this.#run(`recover ${offsets} from backups`, recover));
   }

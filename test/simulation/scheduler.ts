@@ -102,6 +102,9 @@ export class Process {
     return this.#scheduler.nowMs - this.#bootMs;
   }
 
+  /** No two simulated processes draw the same numbers. */
+  renewRandomness() {}
+
   uuid() {
     return this.random().toString(36).slice(2);
   }

@@ -43,7 +43,7 @@ export function addNode(program: Command): void {
     .addHelpText("after", examples("node list --db-file nodes.txt"))
     .action(listNodes);
 
-  withTrustFlag(withDatabaseFlags(node.command("add")))
+  withTrustFlag(withConfirmFlags(withDatabaseFlags(node.command("add"))))
     .description("make an empty database a node, doubling the step if no offset is vacant")
     .argument("<new-url>", "the empty database")
     .addHelpText("after", examples("node add postgres://db-c/ids --db-file nodes.txt"))
@@ -76,6 +76,10 @@ export function addNode(program: Command): void {
       "the database for each offset; a bare OFFSET is the listed one that held it",
     )
     .option("--past <sequence=id>", "no ID of it so far is above this; repeatable", parsePast)
+    .option(
+      "--keep-cluster-id",
+      "with no --db: keep the backups' cluster id, so that running clients go on",
+    )
     .addHelpText(
       "after",
       examples(
@@ -84,11 +88,17 @@ export function addNode(program: Command): void {
         "node recover 1=postgres://db-a/ids 2=postgres://db-b/ids --past orders=9000000",
       ),
     )
-    .action(async (pairs: string[], flags: ChangeFlags & { past?: Past }) => {
-      const recovery = { targets: await targetsOf(pairs), past: flags.past ?? new Map() };
-      const survivors = await Promise.all(urlsOf(flags).map(databaseOf));
-      await recoverNodes(recovery, survivors, contextOf(flags));
-    });
+    .action(
+      async (pairs: string[], flags: ChangeFlags & { past?: Past; keepClusterId?: boolean }) => {
+        const recovery = {
+          targets: await targetsOf(pairs),
+          past: flags.past ?? new Map(),
+          keepClusterId: flags.keepClusterId,
+        };
+        const survivors = await Promise.all(urlsOf(flags).map(databaseOf));
+        await recoverNodes(recovery, survivors, contextOf(flags));
+      },
+    );
 
   withDatabaseFlags(node.command("trust"))
     .description(
@@ -106,7 +116,9 @@ export function addNode(program: Command): void {
     });
 
   withDatabaseFlags(node.command("resume"))
-    .description("bring back a fenced node with no jump, when it is certain that it lost no commit")
+    .description(
+      "bring back a fenced or unconfirmed node with no jump, when it is certain that it lost no commit",
+    )
     .addArgument(offsetsArgument())
     .addHelpText("after", examples("node resume 2 --db-file nodes.txt"))
     .action(async (offsets: number[], flags: DatabaseFlags) => {

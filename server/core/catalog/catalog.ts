@@ -71,6 +71,11 @@ export class Catalog {
     return record;
   }
 
+  /** Ends the hold on new names that a recovery with no survivor began. Says whether there was one. */
+  allowNew(): Promise<boolean> {
+    return this.#inTurn(() => this.#writer.allowNew());
+  }
+
   /** `notes` say what the change does not do at once. */
   async update(
     name: string,

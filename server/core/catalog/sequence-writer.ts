@@ -3,12 +3,7 @@ import { TicketdError } from "../../../client/common/errors.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { proposeThenGrant } from "../protocol/ceiling.js";
 import type { Definition } from "../protocol/definition.js";
-import {
-  blankRecord,
-  combine,
-  combineAll,
-  type SequenceRecord,
-} from "../protocol/records.js";
+import { blankRecord, combine, combineAll, type SequenceRecord } from "../protocol/records.js";
 import type { Conditions } from "../protocol/verdict.js";
 import { withinClocks } from "../strategies/clock-marks.js";
 import { nextRaise, strategyOf } from "../strategies/table.js";
@@ -55,6 +50,7 @@ export class SequenceWriter {
       const conditions = this.#conditions();
       const joins = past > 0n && stored && !stored.serving && isAsAsked(stored, definition);
       const known = joins ? advanced(stored, past, options, conditions) : stored;
+      if (!stored && options.past === undefined) await this.#checkNotHeld(name);
       const wanted = known ?? newRecord(definition, options, conditions);
       // A new sequence is open, so the read must be no older than the last closing.
       if (!complete || before !== conditions.membership) return undefined;
@@ -63,7 +59,33 @@ export class SequenceWriter {
     });
     const changedSince = checkAsAsked(record, definition, options);
     const isPast = record.floor >= past && past >= 0n;
-    return { record: isPast ? record : await this.advance(name, past, options), created, changedSince };
+    return {
+      record: isPast ? record : await this.advance(name, past, options),
+      created,
+      changedSince,
+    };
+  }
+
+  async allowNew(): Promise<boolean> {
+    await this.#cluster.refresh();
+    const wasHeld = this.#cluster.namesHeld;
+    return this.#retry("allowing new names", async () =>
+      (await this.#cluster.allowNames()) ? wasHeld : undefined,
+    );
+  }
+
+  /** A program that creates its sequence at every start would begin a lost one at 1. */
+  async #checkNotHeld(name: string): Promise<void> {
+    if (!this.#cluster.namesHeld) return;
+    // Another server may have just allowed them.
+    await this.#cluster.refresh();
+    if (!(this.#cluster.namesHeld as boolean)) return;
+    throw new TicketdError(
+      "CREATION_HELD",
+      `the cluster was recovered with no survivor, and sequence "${name}" may have been lost with it. ` +
+        "Create it with --past, above its highest ID in use (0 for a Snowflake or gapless one). " +
+        "Once every lost sequence is back, run `ticketd sequence allow-new`",
+    );
   }
 
   advance(name: string, past: bigint, options: AdvanceOptions): Promise<SequenceRecord> {
@@ -76,7 +98,9 @@ export class SequenceWriter {
   reopen(name: string, options: { dryRun?: boolean }): Promise<SequenceRecord> {
     return this.#change(`reopening sequence "${name}"`, name, options, (record, { membership }) => {
       const openedVersion = membership.orderedClosedVersion;
-      return strategyOf(record.definition).perScope && openedVersion ? { ...record, openedVersion } : record;
+      return strategyOf(record.definition).perScope && openedVersion
+        ? { ...record, openedVersion }
+        : record;
     });
   }
 
@@ -113,7 +137,11 @@ export class SequenceWriter {
   /** Raises the ceiling above `highest` and every mark. Returns it, or nothing if a node is away. */
   async tryRaise(definition: Definition, highest: bigint): Promise<bigint | undefined> {
     if (!this.#cluster.isWhole()) return undefined;
-    const known = { ...blankRecord(definition), serving: true, marks: [{ slot: 0, mark: highest }] };
+    const known = {
+      ...blankRecord(definition),
+      serving: true,
+      marks: [{ slot: 0, mark: highest }],
+    };
     const raising = this.#change("raising the ceiling", definition.name, {}, (record) =>
       combine(known, record),
     );
@@ -139,7 +167,10 @@ export class SequenceWriter {
   }
 
   /** Returns the record as granted, or nothing if any node did not take part. */
-  async #raise(record: SequenceRecord, { isNew, dryRun }: { isNew?: boolean; dryRun?: boolean }): Promise<SequenceRecord | undefined> {
+  async #raise(
+    record: SequenceRecord,
+    { isNew, dryRun }: { isNew?: boolean; dryRun?: boolean },
+  ): Promise<SequenceRecord | undefined> {
     const members = this.#cluster.inService();
     const { membership } = this.#cluster;
     if (!membership || !this.#cluster.isWhole()) return undefined;

@@ -1,46 +1,77 @@
-import { type Member, type Membership, offsetFor } from "../protocol/membership.js";
-import type { NodeState, WitnessRequest } from "../protocol/node.js";
+import { CONFIRM_AFTER_MS, hasTwin, isConfirmed, sightingsOf } from "../protocol/instance.js";
 import {
+  isSameLineage,
+  isSameMembership,
+  lineageOf,
+  type Member,
+  type Membership,
+  offsetFor,
+} from "../protocol/membership.js";
+import type { NodeState, Sighting } from "../protocol/node.js";
+import {
+  areRivals,
+  hasLiveCopy,
   isInService,
   membershipToFollow,
   type Standing,
   standingOf,
-  vouchedMembership,
 } from "../protocol/standing.js";
-import type { Log, Runtime } from "../runtime.js";
+import { type Log, type Runtime, sleep } from "../runtime.js";
 import type { Endpoint } from "./endpoint.js";
 import { NodeMonitor } from "./node-monitor.js";
 import { ClusterProblems } from "./problems.js";
 import { ReceiptBook } from "./receipts.js";
 import { ServerTime } from "./server-time.js";
+import { SightingBook } from "./sightings.js";
+import { Stops } from "./stops.js";
+import { catchUp, isPulseDue, sightingAt } from "./upkeep.js";
 
 /** A member that is in service, and the way to it. */
 export interface ActiveNode {
   readonly monitor: NodeMonitor;
   readonly member: Member;
   readonly membership: Membership;
+  /** The node's instance and the server's count of stops, when this was said. */
+  readonly instance: string;
+  readonly stops: number;
+}
+
+export interface ClusterEvents {
+  /** Called after each heartbeat of a node that is in service. */
+  onInService(monitor: NodeMonitor): void;
+  /** Called when the server finds that it was stopped. */
+  onStop(): void;
 }
 
 /** A server's view of its nodes: which are usable, under what membership, and what time it is. */
 export class Cluster {
   readonly time: ServerTime;
   readonly problems: ClusterProblems;
+  readonly stops: Stops;
   /** The newest seen; undefined until a node has answered. The first one fixes the cluster id. */
   membership: Membership | undefined;
   #monitors: readonly NodeMonitor[] = [];
   #membershipChangedAtMs = -Infinity;
+  #namesAllowedIn = 0;
   readonly #receipts = new ReceiptBook();
+  readonly #sightings = new SightingBook();
   readonly #runtime: Runtime;
   readonly #log: Log;
-  readonly #onInService: (monitor: NodeMonitor) => void;
+  readonly #events: ClusterEvents;
 
-  /** `onInService` is called after each heartbeat of a node that is in service. */
-  constructor(runtime: Runtime, log: Log, onInService: (monitor: NodeMonitor) => void) {
+  constructor(runtime: Runtime, log: Log, events: ClusterEvents) {
     this.time = new ServerTime(runtime);
     this.problems = new ClusterProblems(this, log);
     this.#runtime = runtime;
     this.#log = log;
-    this.#onInService = onInService;
+    this.#events = events;
+    this.stops = new Stops(runtime, () => {
+      runtime.renewRandomness();
+      // It was not watching, so it cannot tell that a node went away when it seems to have.
+      for (const { instances } of this.#monitors) instances.vouched = false;
+      events.onStop();
+      log.warn({}, "the server was stopped, or its clock was set, so it has dropped its reserves");
+    });
   }
 
   get monitors(): readonly NodeMonitor[] {
@@ -56,10 +87,8 @@ export class Cluster {
         new NodeMonitor(endpoint, {
           runtime: this.#runtime,
           receipts: this.#receipts.all,
-          onReceipt: (monitor, receipt) => {
-            // What a copy acknowledged would fence the original.
-            if (this.standing(monitor) !== "copied") this.#receipts.keep(receipt);
-          },
+          isApart: (monitor) => this.#isApart(monitor),
+          onReceipt: (receipt) => this.#receipts.keep(receipt),
           onProbed: (monitor) => this.#afterProbe(monitor),
         }),
     );
@@ -72,17 +101,31 @@ export class Cluster {
     await Promise.all(
       this.#monitors.filter((monitor) => !monitor.silent).map((monitor) => monitor.probe()),
     );
-    await Promise.all(this.#monitors.map((monitor) => this.#catchUp(monitor)));
+    await Promise.all(this.#monitors.map((monitor) => catchUp(monitor, this.membership)));
+  }
+
+  /** A lone node that has restarted confirms itself, so a server that is starting waits for that. */
+  async waitForLoneNode(): Promise<void> {
+    const endMs = this.#runtime.monotonicMs() + 2 * CONFIRM_AFTER_MS;
+    const isWaiting = ({ monitor: { state, writes }, membership }: ActiveNode) =>
+      membership.members.length === 1 &&
+      state &&
+      !isConfirmed(state) &&
+      writes.failure === undefined;
+    while (this.inService().some(isWaiting) && this.#runtime.monotonicMs() < endMs)
+      await sleep(this.#runtime, 100);
   }
 
   close(): void {
     for (const monitor of this.#monitors) monitor.close();
     this.#monitors = [];
+    this.stops.close();
   }
 
   standing(monitor: NodeMonitor): Standing | "down" {
     const state = monitor.liveState;
     if (!state) return "down";
+    if (monitor.alternates || this.#sightings.disowns(state)) return "copied";
     return standingOf(state, this.membership, this.#liveStates());
   }
 
@@ -98,15 +141,22 @@ export class Cluster {
 
   /** The members that are in service, in offset order. */
   inService(): ActiveNode[] {
+    return this.#membersWhere((monitor) => isInService(this.standing(monitor)));
+  }
+
+  /** The members whose marks can be read, fenced ones too. */
+  answering(): ActiveNode[] {
     const { membership } = this;
-    if (!membership) return [];
-    const serving = this.#monitors.filter((monitor) => isInService(this.standing(monitor)));
-    const nodes = [];
-    for (const member of membership.members) {
-      const monitor = serving.find(({ state }) => state?.enrollment?.nodeId === member.nodeId);
-      if (monitor) nodes.push({ monitor, member, membership });
-    }
-    return nodes;
+    return this.#membersWhere((monitor) => {
+      const [standing, held] = [this.standing(monitor), monitor.state?.enrollment];
+      if (!membership || !held || held.phase === "joining" || this.#isApart(monitor)) return false;
+      const isBehind =
+        held.membership.version < membership.version && isSameLineage(held.membership, membership);
+      return (
+        (isBehind || isSameMembership(held.membership, membership)) &&
+        (standing === "fenced" || isInService(standing))
+      );
+    });
   }
 
   /** Whether every member is in service. */
@@ -114,51 +164,101 @@ export class Cluster {
     return this.inService().length === this.membership?.members.length;
   }
 
-  /** The members that can be reserved from, in offset order. */
+  /** The members that can be reserved from, in offset order. One that is unconfirmed needs a peer. */
   activeNodes(): ActiveNode[] {
-    return this.inService().filter(({ monitor }) => monitor.state?.enrollment?.phase === "active");
+    return this.inService().filter(
+      ({ monitor: { state } }) =>
+        state?.enrollment?.phase === "active" &&
+        (isConfirmed(state) || this.answering().length > 1),
+    );
   }
 
-  /** Notes a mark that a witness did not take. One that is merely slow is sent it at once. */
-  owe(monitor: NodeMonitor, request: WitnessRequest): void {
-    monitor.owed.add(request);
-    const usable = monitor.writes.failure === undefined && isInService(this.standing(monitor));
-    if (usable) void this.#deliverOwed(monitor);
+  /** Notes a write that a node did not take, for the next levelling pass. */
+  noteMissed(monitor: NodeMonitor, name: string): void {
+    monitor.backlog.missed(name);
+  }
+
+  /** What this server and its nodes remember of the nodes' instances. */
+  sightings(): Sighting[] {
+    return [...this.#sightings.all, ...sightingsOf(this.#liveStates())];
+  }
+
+  /** Whether a recovery with no survivor may have lost sequences, whose names must not start anew. */
+  get namesHeld(): boolean {
+    return this.membership !== undefined && this.#namesAllowedIn < lineageOf(this.membership);
+  }
+
+  /** Says whether every member has recorded it. Pulses carry it to those that join later. */
+  async allowNames(): Promise<boolean> {
+    const { membership } = this;
+    if (!membership || !this.isWhole()) return false;
+    const request = { membership, sightings: [], namesAllowedIn: lineageOf(membership) };
+    const answers = await Promise.all(
+      this.inService().map(({ monitor }) => monitor.write((node) => node.pulse(request))),
+    );
+    await this.refresh();
+    return answers.every((answer) => !("refused" in answer));
+  }
+
+  #membersWhere(holds: (monitor: NodeMonitor) => boolean): ActiveNode[] {
+    const { membership } = this;
+    if (!membership) return [];
+    const stops = this.stops.count();
+    const monitors = this.#monitors.filter(holds);
+    return membership.members.flatMap((member) => {
+      const monitor = monitors.find(({ state }) => state?.enrollment?.nodeId === member.nodeId);
+      return monitor?.state
+        ? [{ monitor, member, membership, instance: monitor.state.instance, stops }]
+        : [];
+    });
+  }
+
+  /** Whether the database may be of another copy of the cluster than this server or its other nodes. */
+  #isApart({ state, alternates }: NodeMonitor): boolean {
+    if (!state?.enrollment) return false;
+    const { fenced, lacksReceipt } = state.enrollment;
+    const others = this.#liveStates();
+    return (
+      alternates ||
+      this.#sightings.disowns(state) ||
+      hasTwin(state, others) ||
+      hasLiveCopy(state, others) ||
+      others.some((other) => areRivals(state, other)) ||
+      (lacksReceipt === true && !fenced)
+    );
   }
 
   async #afterProbe(monitor: NodeMonitor): Promise<void> {
-    const state = monitor.liveState;
-    if (state) this.#learnMembership();
-    if (state && isInService(this.standing(monitor)))
-      monitor.skewMs = this.time.compare(state.clockMs);
-    await this.#catchUp(monitor);
-    if (isInService(this.standing(monitor))) {
-      if (!state?.readOnly) void this.#testWrites(monitor);
-      this.#onInService(monitor);
-    }
+    // The first to answer may be a copy, which only the others can show.
+    const isFirst = !this.membership;
+    if (isFirst && this.#monitors.some(({ untried }) => untried)) return;
+    this.#learnMembership();
+    await Promise.all((isFirst ? this.#monitors : [monitor]).map((one) => this.#attendTo(one)));
     this.problems.logChanges();
   }
 
-  /** Only a write shows that a node can write. What it is owed is the truest test. */
-  async #testWrites(monitor: NodeMonitor): Promise<void> {
-    const { membership } = this;
-    const { writes, owed } = monitor;
-    if (writes.failure !== undefined && writes.unsettled > 0) return;
-    if (owed.size > 0) {
-      await this.#deliverOwed(monitor);
-    } else if (membership && writes.isTestDue(this.#runtime.monotonicMs())) {
-      await monitor.write((node) => node.tryWrite({ membership }));
+  async #attendTo(monitor: NodeMonitor): Promise<void> {
+    const state = monitor.liveState;
+    if (state && isInService(this.standing(monitor))) {
+      monitor.skewMs = this.time.compare(state.clockMs);
+      this.#namesAllowedIn = Math.max(this.#namesAllowedIn, state.life?.namesAllowedIn ?? 0);
+      for (const sighting of [sightingAt(monitor) ?? [], sightingsOf([state])].flat())
+        this.#sightings.keep(sighting);
     }
+    await catchUp(monitor, this.membership);
+    if (!isInService(this.standing(monitor))) return;
+    this.#pulseIfDue(monitor);
+    this.#events.onInService(monitor);
   }
 
-  #deliverOwed(monitor: NodeMonitor): Promise<void> {
-    return monitor.owed.deliver(async (sequences) => {
-      const { membership } = this;
-      const answer =
-        membership && (await monitor.write((node) => node.merge({ membership, sequences })));
-      if (!answer || "refused" in answer) return "not taken";
-      return monitor.writes.rank === 0 ? "prompt" : "late";
-    });
+  #pulseIfDue(monitor: NodeMonitor): void {
+    const { membership } = this;
+    if (!membership || !isPulseDue(monitor, membership, this.#runtime.monotonicMs())) return;
+    const peers = this.inService().filter((peer) => peer.monitor !== monitor);
+    const sightings = peers.flatMap((peer) => sightingAt(peer.monitor) ?? []);
+    void monitor.write((node) =>
+      node.pulse({ membership, sightings, namesAllowedIn: this.#namesAllowedIn }),
+    );
   }
 
   #liveStates(): NodeState[] {
@@ -166,7 +266,11 @@ export class Cluster {
   }
 
   #learnMembership(): void {
-    const newest = membershipToFollow(this.#liveStates(), this.membership);
+    const believed = this.#monitors.filter((monitor) => !this.#isApart(monitor));
+    const newest = membershipToFollow(
+      believed.flatMap(({ liveState }) => liveState ?? []),
+      this.membership,
+    );
     if (!newest || newest === this.membership) return;
     if (this.membership) this.#membershipChangedAtMs = this.#runtime.monotonicMs();
     this.membership = newest;
@@ -174,16 +278,5 @@ export class Cluster {
     const { clusterId, version, step, members } = newest;
     const offsets = members.map((member) => member.offset);
     this.#log.info({ clusterId, version, step, offsets }, "following membership");
-  }
-
-  /** Copies the newer membership to a node that is behind. One that was forced out then stops. */
-  async #catchUp(monitor: NodeMonitor): Promise<void> {
-    const { membership } = this;
-    const held = monitor.liveState && vouchedMembership(monitor.liveState);
-    if (!membership || held?.clusterId !== membership.clusterId) return;
-    const { writes } = monitor;
-    if (held.version >= membership.version || (writes.rank > 0 && writes.unsettled > 0)) return;
-    const adopting = monitor.write((node) => node.adopt({ membership }));
-    if (writes.rank === 0) await adopting;
   }
 }

@@ -1,4 +1,4 @@
-import type { Node, Receipts } from "../protocol/node.js";
+import type { Expectation, Node } from "../protocol/node.js";
 import type { Runtime } from "../runtime.js";
 
 /** A node that sends nothing for this long, beyond its usual round trip, counts as silent. */
@@ -11,10 +11,10 @@ export interface Endpoint {
   /** Safe to print: no credentials. */
   readonly address: string;
   /**
-   * A connection for one statement, which will carry these receipts. Connecting has a budget of its
+   * A connection for one statement, which will carry this expectation. Connecting has a budget of its
    * own, and rejects with `Silence` if the database stops making progress.
    */
-  connect(receipts: () => Receipts): Promise<NodeConnection>;
+  connect(expectation: () => Expectation): Promise<NodeConnection>;
 }
 
 export interface NodeConnection {
@@ -44,7 +44,7 @@ export interface Answered<T> {
 
 export interface Sending {
   readonly runtime: Runtime;
-  readonly receipts: () => Receipts;
+  readonly expectation: () => Expectation;
   /** From when the statement is sent. */
   readonly budgetMs: number;
   /** Hears that the statement is on its way. What it returns hears that it has settled. */
@@ -55,7 +55,7 @@ export interface Sending {
 export function send<T>(
   endpoint: Endpoint,
   statement: (node: Node) => Promise<T>,
-  { runtime, receipts, budgetMs, onSent }: Sending,
+  { runtime, expectation, budgetMs, onSent }: Sending,
 ): Promise<Answered<T> | NodeFailure> {
   return new Promise((resolve) => {
     const run = (connection: NodeConnection) => {
@@ -78,7 +78,7 @@ export function send<T>(
         (error: unknown) => settle({ failed: "error", error, sent: true }),
       );
     };
-    endpoint.connect(receipts).then(run, (error: unknown) => {
+    endpoint.connect(expectation).then(run, (error: unknown) => {
       resolve({ failed: error instanceof Silence ? "silent" : "error", error, sent: false });
     });
   });

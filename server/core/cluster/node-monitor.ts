@@ -2,8 +2,16 @@ import { Backoff } from "../../../client/common/backoff.js";
 import { messageOf } from "../../../client/common/errors.js";
 import { JobLimiter } from "../job-limiter.js";
 import { READ_ONLY } from "../protocol/node-problem.js";
-import type { Node, NodeState, Receipt, Receipts, Refusal } from "../protocol/node.js";
+import {
+  type Node,
+  type NodeState,
+  OtherInstance,
+  type Receipt,
+  type Receipts,
+  type Refusal,
+} from "../protocol/node.js";
 import type { Runtime } from "../runtime.js";
+import { Backlog } from "./backlog.js";
 import {
   type Answered,
   type Endpoint,
@@ -12,25 +20,34 @@ import {
   type Sending,
   SILENCE_MS,
 } from "./endpoint.js";
-import { OwedMarks } from "./owed-marks.js";
+import { Instances } from "./instances.js";
 import { WriteHealth } from "./write-health.js";
 
 /** A write that takes longer than this, beyond the usual round trip, lags. */
 const LAG_MS = 250;
 /** How often a healthy node is asked for its state. `advance` promises to take effect in 10 s. */
 export const HEARTBEAT_MS = 2000;
+/** How often a node is asked while it waits to be confirmed, or has a twin. */
+const DOUBT_HEARTBEAT_MS = 1000;
 /** However many requests are waiting, a node that is down is not probed more often than this. */
 const MIN_PROBE_GAP_MS = 40;
 /** So that many ordered sequences leave connections for heartbeats and reservations. */
 const ROUNDS_AT_ONCE = 4;
 
-/** The call failed or timed out. "stalled" says nothing about the node. Either may have committed. */
-export type NoAnswer = Refusal<"no-answer" | "stalled">;
+/**
+ * The call failed or timed out, and may have committed. "stalled" says nothing about the node.
+ * "restarted": it met another instance than the one that the server knew, and did not run.
+ */
+export type NoAnswer = Refusal<"no-answer" | "stalled" | "restarted">;
+
+const RESTARTED: NoAnswer = { refused: "restarted" };
 
 export interface MonitorContext {
   readonly runtime: Runtime;
+  /** Whether the database is of another copy of the cluster. It is then only watched. */
+  readonly isApart: (monitor: NodeMonitor) => boolean;
   readonly receipts: () => Receipts;
-  readonly onReceipt: (monitor: NodeMonitor, receipt: Receipt) => void;
+  readonly onReceipt: (receipt: Receipt) => void;
   readonly onProbed: (monitor: NodeMonitor) => Promise<void>;
 }
 
@@ -38,7 +55,8 @@ export interface MonitorContext {
 export class NodeMonitor {
   readonly endpoint: Endpoint;
   readonly writes = new WriteHealth();
-  readonly owed = new OwedMarks();
+  readonly backlog = new Backlog();
+  readonly instances = new Instances();
   readonly rounds = new JobLimiter(ROUNDS_AT_ONCE);
   /** Kept while the node is down. */
   state: NodeState | undefined;
@@ -83,8 +101,23 @@ export class NodeMonitor {
     return this.#nowMs() < this.#silentUntilMs;
   }
 
+  /** Whether two instances take turns at this URL. */
+  get alternates(): boolean {
+    return (
+      this.state !== undefined && this.instances.alternates(this.state.instance, this.#nowMs())
+    );
+  }
+
   /** Runs a statement that writes nothing. If it fails, the node is down. It never rejects. */
-  read<T>(statement: (node: Node) => Promise<T>): Promise<T | NoAnswer> {
+  async read<T>(statement: (node: Node) => Promise<T>): Promise<T | NoAnswer> {
+    const answer = await this.#read(statement);
+    if (answer !== RESTARTED) return answer;
+    await this.probe();
+    return this.#read(statement);
+  }
+
+  #read<T>(statement: (node: Node) => Promise<T>): Promise<T | NoAnswer> {
+    if (this.#context.isApart(this)) return Promise.resolve({ refused: "no-answer" });
     return new Promise((resolve) => {
       this.#reads.add(resolve);
       void this.#send(statement).then((result) => {
@@ -99,7 +132,8 @@ export class NodeMonitor {
     statement: (node: Node) => Promise<T>,
     onLag?: () => void,
   ): Promise<T | NoAnswer> {
-    const { writes } = this;
+    if (this.#context.isApart(this)) return { refused: "no-answer" };
+    const { writes, state } = this;
     const timing = { lagged: false };
     const result = await this.#send(statement, () => {
       writes.unsettled++;
@@ -117,10 +151,17 @@ export class NodeMonitor {
     if ("answer" in result) {
       const answer: T & { receipt?: Receipt } = result.answer;
       if (!("refused" in answer)) writes.succeeded(this.#nowMs(), timing);
-      if (answer.receipt) this.#context.onReceipt(this, answer.receipt);
+      if (answer.receipt)
+        this.#context.onReceipt({
+          ...answer.receipt,
+          instance: state?.instance,
+          atMs: state?.clockMs,
+        });
       return answer;
     }
-    if (!result.sent || result.failed === "stalled") return this.#markDown(result);
+    this.backlog.all = true;
+    if (!result.sent || result.failed === "stalled" || result.error instanceof OtherInstance)
+      return this.#markDown(result);
     if (writes.failure === undefined) void this.probe();
     writes.failure = messageOf(result.error);
     return { refused: "no-answer" };
@@ -141,6 +182,13 @@ export class NodeMonitor {
   async #probe(): Promise<void> {
     this.#cancelProbe?.();
     const askedAtMs = this.#nowMs();
+    // Two at once take two connections, which a balancer may have given to two copies.
+    if (this.#isInDoubt())
+      void this.#send((node) => node.describe()).then((second) => {
+        if ("answer" in second)
+          this.instances.meet(second.answer.instance, askedAtMs, this.#nowMs());
+      });
+    const before = this.state?.instance;
     const result = await this.#send((node) => node.describe());
     this.#probedAtMs = this.#nowMs();
     // An answer that lay unread through a pause has a stale clock reading.
@@ -150,15 +198,26 @@ export class NodeMonitor {
       this.#markDown(result);
       this.#backoff.fail();
     } else if (!paused) {
+      this.instances.meet(result.answer.instance, askedAtMs, this.#probedAtMs);
       this.#markUp(result);
     }
     if (!paused && !this.#closed) await this.#context.onProbed(this);
     this.#probing = undefined;
     if (this.silent || paused) this.#probeAfter(0);
-    else this.#probeAfter(this.failure ? this.#backoff.delayMs() : HEARTBEAT_MS);
+    else if (this.failure) this.#probeAfter(this.#backoff.delayMs());
+    // A new instance has not looked at the receipts yet.
+    else if (this.state?.instance !== before && !this.alternates) this.#probeAfter(0);
+    else this.#probeAfter(this.#isInDoubt() ? DOUBT_HEARTBEAT_MS : HEARTBEAT_MS);
+  }
+
+  #isInDoubt(): boolean {
+    const enrollment = this.liveState?.enrollment;
+    return this.alternates || (enrollment?.confirmed === false && !enrollment.fenced);
   }
 
   #markUp({ answer, tookMs }: Answered<NodeState>): void {
+    if (this.failure || answer.instance !== this.state?.instance) this.backlog.wasAway();
+    this.instances.follow(answer, this.state, this.#nowMs());
     this.state = answer;
     this.failure = undefined;
     if (answer.readOnly) this.writes.failure = READ_ONLY;
@@ -169,6 +228,11 @@ export class NodeMonitor {
 
   #markDown({ failed, error }: NodeFailure): NoAnswer {
     if (failed === "stalled") return { refused: "stalled" };
+    if (error instanceof OtherInstance) {
+      void this.probe();
+      return RESTARTED;
+    }
+    this.instances.answeringSinceMs = Infinity;
     if (!this.failure && !this.#probing) this.#probeAfter(MIN_PROBE_GAP_MS);
     this.failure = { error };
     this.#silentUntilMs = failed === "silent" ? this.#nowMs() + 2 * SILENCE_MS : -Infinity;
@@ -176,13 +240,21 @@ export class NodeMonitor {
     return { refused: "no-answer" };
   }
 
-  #send<T>(
+  async #send<T>(
     statement: (node: Node) => Promise<T>,
     onSent?: Sending["onSent"],
   ): Promise<Answered<T> | NodeFailure> {
-    const { runtime, receipts } = this.#context;
+    const { runtime, receipts, isApart } = this.#context;
     const budgetMs = SILENCE_MS + this.#roundTripMs;
-    return send(this.endpoint, statement, { runtime, receipts, budgetMs, onSent });
+    const askedMs = this.#nowMs();
+    // No instance is called "". A twin is shown no receipt, unless it has seen them already.
+    const isJudged = !isApart(this) || this.state?.enrollment?.lacksReceipt;
+    const instance = (isJudged && this.state?.instance) || "";
+    const expectation = () => ({ instance, receipts: receipts() });
+    const result = await send(this.endpoint, statement, { runtime, expectation, budgetMs, onSent });
+    if ("failed" in result && result.error instanceof OtherInstance)
+      this.instances.meet(result.error.instance, askedMs, this.#nowMs());
+    return result;
   }
 
   #probeAfter(delayMs: number): void {

@@ -1,5 +1,6 @@
 import { messageOf } from "../../../client/common/errors.js";
 import { isInLine } from "../protocol/clock.js";
+import { isConfirmed } from "../protocol/instance.js";
 import {
   describeNodeProblem,
   explain,
@@ -33,6 +34,7 @@ export class ClusterProblems {
       return problemOf(standing, { ...node, forgot: monitor.state?.enrollment?.forgot });
     const { failure, slow } = monitor.writes;
     if (failure !== undefined) return { ...node, code: "unwritable", why: failure };
+    if (monitor.state && !isConfirmed(monitor.state)) return { ...node, code: "unconfirmed" };
     return slow ? { ...node, code: "slow" } : undefined;
   }
 

@@ -1,14 +1,14 @@
+import { isConfirmed } from "../protocol/instance.js";
+import { memberWithId } from "../protocol/membership.js";
 import type { Refusal, Witnessed, WitnessRequest } from "../protocol/node.js";
 import { larger } from "../protocol/records.js";
 import type { ActiveNode, Cluster } from "./cluster.js";
 import type { NoAnswer, NodeMonitor } from "./node-monitor.js";
 
-type Voided = Refusal<"membership" | "definition" | "stalled">;
+type Voided = Refusal<"membership" | "definition" | "stalled" | "restarted">;
 
 /** What the other nodes knew. Only what lies above both may be used. */
 export type Seen = Pick<Witnessed, "previous" | "floor">;
-
-const NOTHING_SEEN: Seen = { previous: 0n, floor: 0n };
 
 /**
  * The second step of a reservation: records its mark on every other database that answers, and
@@ -16,7 +16,7 @@ const NOTHING_SEEN: Seen = { previous: 0n, floor: 0n };
  * and be giving out a range for the second time.
  *
  * Every URL is asked, whatever the server believes of it: one that seemed down or unfit a moment
- * ago may be the one that remembers.
+ * ago may be the one that remembers. What an unconfirmed node grants is void unless a member answers.
  */
 export async function witness(
   cluster: Cluster,
@@ -29,24 +29,30 @@ export async function witness(
     reserverId: reserver.member.nodeId,
   };
   const peers = cluster.monitors.filter((monitor) => monitor !== reserver.monitor);
-  let { previous, floor } = NOTHING_SEEN;
-  for (const answer of await Promise.all(peers.map((peer) => ask(cluster, peer, request)))) {
+  const answers = await Promise.all(peers.map((peer) => ask(cluster, peer, request)));
+  const { monitor, membership, instance, stops } = reserver;
+  let [previous, floor] = [0n, 0n];
+  let isBelieved = monitor.state !== undefined && isConfirmed(monitor.state);
+  for (const [at, answer] of answers.entries()) {
+    if (!answer) continue;
     if ("refused" in answer) return answer;
     previous = larger(previous, answer.previous);
     floor = larger(floor, answer.floor);
+    isBelieved ||= memberWithId(membership, peers[at]?.state?.enrollment?.nodeId) !== undefined;
   }
   // The server itself may have heard of a change from a node that has since gone down.
-  return cluster.membership === reserver.membership
-    ? { previous, floor }
-    : { refused: "membership" };
+  if (cluster.membership !== membership) return { refused: "membership" };
+  if (cluster.stops.count() !== stops) return { refused: "stalled" };
+  const isSame = monitor.state?.instance === instance && cluster.standing(monitor) !== "copied";
+  return isBelieved && isSame ? { previous, floor } : { refused: "restarted" };
 }
 
-/** A peer that cannot take the write in good time is read instead, and is owed the write. */
+/** A peer that cannot take the write in good time is read instead, and is levelled later. */
 async function ask(
   cluster: Cluster,
   peer: NodeMonitor,
   request: WitnessRequest,
-): Promise<Seen | Voided> {
+): Promise<Seen | Voided | undefined> {
   const write = peer.silent || peer.writes.rank > 0 ? undefined : startWrite(peer, request);
   const prompt = await write?.unlessLagging;
   if (prompt) return prompt;
@@ -57,8 +63,8 @@ async function ask(
   const mayBeOurs = read && "previous" in read && read.previous === request.mark;
   const late = mayBeOurs ? await write?.answer : undefined;
   if (late) return late;
-  cluster.owe(peer, request);
-  return read ?? NOTHING_SEEN;
+  cluster.noteMissed(peer, request.definition.name);
+  return read;
 }
 
 function startWrite(

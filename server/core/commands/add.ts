@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import {
+  majorityOf,
   MAX_STEP,
+  seatsOf,
   type Member,
   memberAt,
   type Membership,
@@ -9,12 +11,14 @@ import {
   withJoiners,
 } from "../protocol/membership.js";
 import type { Database } from "../protocol/session.js";
+import { hasStrategy, strategyOf } from "../strategies/table.js";
 import type { CommandContext } from "./context.js";
 import { checkedClockMs, enroll, join, NEW_URL_ADVICE, sayWorkersClosed } from "./join.js";
 import { withLockedContacts } from "./locks.js";
 import { checkDurable, newestMembership, requireMembers } from "./preconditions.js";
 import { publish } from "./publish.js";
 import { type Contact, mustReach, type NodeSession } from "./sessions.js";
+import { gather } from "./transfer.js";
 
 interface AdditionPlan {
   readonly before: Membership;
@@ -35,9 +39,16 @@ export function addNode(
     await checkDurable(node, context.trustStorage);
     const before = newestMembership(contacts);
     const finished = finishedAddition(node, before);
-    if (finished)
+    if (finished) {
       context.say(`${node.address} has been added already, at offset ${finished.offset}.`);
-    else await applyAddition(node, planAddition(node, before, contacts), context);
+    } else {
+      const plan = planAddition(node, before, contacts);
+      const costly = await stopsSequences(plan);
+      if (costly) context.say(URL_FIRST);
+      const effects = [`make ${node.address} the node at offset ${plan.offset}`];
+      if (context.approve && !(await context.approve({ effects, costly }))) return;
+      await applyAddition(node, plan, context);
+    }
     context.say(NEW_URL_ADVICE);
   });
 }
@@ -74,6 +85,25 @@ function planAddition(
   return { before, survivors, offset };
 }
 
+/** Whether a server that lacks the new URL will be left without a majority that a sequence needs. */
+async function stopsSequences({ before, survivors }: AdditionPlan): Promise<boolean> {
+  const seats = Math.max(seatsOf(before), survivors.length + 1);
+  if (survivors.length >= majorityOf({ ...before, seats })) return false;
+  for await (const records of gather(survivors, before)) {
+    if (
+      records.some(
+        ({ definition }) => hasStrategy(definition) && strategyOf(definition).needsMajority,
+      )
+    )
+      return true;
+  }
+  return false;
+}
+
+const URL_FIRST =
+  "Warning: ordered and gapless sequences will need the new node, and stop on any server that lacks its URL. " +
+  "So go in this order: first add the URL to every server's --db-file and send SIGHUP, and then run `ticketd node add`.";
+
 async function applyAddition(
   node: NodeSession,
   { before, survivors, offset }: AdditionPlan,
@@ -89,7 +119,7 @@ async function applyAddition(
     await enroll(node, { nodeId, membership: before, trusted: context.trustStorage ?? false });
     membership = withJoiners(before, [{ offset, nodeId, clockMs }]);
   }
-  await join({ membership, survivors, joiners: [node] });
+  await join({ membership, before, survivors, joiners: [node] });
 
   if (membership.step > before.step) {
     context.say(`Doubled the step from ${before.step} to ${membership.step}.`);

@@ -2,14 +2,14 @@ import { isDeepStrictEqual } from "node:util";
 import { isInLine } from "../protocol/clock.js";
 import { isSameIdentity } from "../protocol/definition.js";
 import { majorityOf, type Membership, memberWithId } from "../protocol/membership.js";
-import { readTogether } from "../protocol/pages.js";
-import { describeProblem, problem, type SequenceProblem } from "../protocol/problem.js";
+import { problem, type SequenceProblem } from "../protocol/problem.js";
 import { combine, combineAll, highestOf, type SequenceRecord } from "../protocol/records.js";
 import type { Conditions } from "../protocol/verdict.js";
 import { isBeyondClocks, withinClocks } from "../strategies/clock-marks.js";
 import { judge } from "../strategies/judge.js";
 import { formatDefinition, hasStrategy } from "../strategies/table.js";
 import type { NodeSession } from "./sessions.js";
+import { pagesOf } from "./transfer.js";
 
 /** What one node holds of a sequence. */
 interface Copy {
@@ -18,23 +18,15 @@ interface Copy {
   readonly own: SequenceRecord | undefined;
 }
 
-export async function checkSequences(
-  nodes: readonly NodeSession[],
-  membership: Membership,
-): Promise<string[]> {
-  return (await judgeSequences(nodes, membership)).map(describeProblem);
-}
-
 /** The verdict on every sequence, and where the nodes in service differ on one. */
 export async function judgeSequences(
   nodes: readonly NodeSession[],
   membership: Membership,
-  unwritable: readonly NodeSession[] = nodes.filter(({ state }) => state.readOnly),
+  unwritable: readonly NodeSession[],
 ): Promise<SequenceProblem[]> {
   const conditions = conditionsOf(nodes, membership, unwritable);
   const problems: SequenceProblem[] = [];
-  const pages = readTogether(nodes, (node, query) => node.run((to) => to.readSequences(query)));
-  for await (const lists of pages) {
+  for await (const lists of pagesOf(nodes)) {
     const held = lists.map(combineAll);
     for (const [name, record] of combineAll(lists.flat())) {
       if (held.every((records) => records.get(name)?.settings?.retired)) continue;
@@ -72,7 +64,9 @@ function judgeCopies(
   return [
     ...judge(record, conditions, met).problems,
     ...(met ? [] : ahead.map((figures) => problem("mark-beyond-clocks", figures))),
-    ...(text?.pending ? [problem("template-unfinished", { sequence, template: text.template })] : []),
+    ...(text?.pending
+      ? [problem("template-unfinished", { sequence, template: text.template })]
+      : []),
   ];
 }
 

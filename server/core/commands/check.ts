@@ -1,16 +1,19 @@
 import { messageOf } from "../../../client/common/errors.js";
 import { CLOCK_TOLERANCE_MS } from "../protocol/clock.js";
+import { isConfirmed } from "../protocol/instance.js";
 import { type NodeProblem, READ_ONLY } from "../protocol/node-problem.js";
 import {
   isSameMembership,
+  lineageOf,
   type Membership,
   memberWithId,
   offsetFor,
 } from "../protocol/membership.js";
+import type { Problem } from "../protocol/problem.js";
 import type { Database } from "../protocol/session.js";
 import { isInService } from "../protocol/standing.js";
 import type { Runtime } from "../runtime.js";
-import { checkSequences } from "./check-sequences.js";
+import { judgeSequences } from "./check-sequences.js";
 import { findForgetful, forgetfulProblem } from "./compare.js";
 import { type Entry, takeInventory } from "./inventory.js";
 import { fencedAmong, standingProblem } from "./preconditions.js";
@@ -21,11 +24,12 @@ const MAX_SKEW_MS = CLOCK_TOLERANCE_MS / 2;
 
 /** Longer than the functions wait for a lock, so that Postgres can name that cause itself. */
 const WRITE_WITHIN_MS = 4000;
+const NO_COMMIT = `no commit within ${WRITE_WITHIN_MS / 1000} s`;
 
 export interface Report {
-  readonly problems: (NodeProblem | string)[];
+  readonly problems: Problem[];
   /** Worth knowing, but nothing is wrong. */
-  readonly notes: NodeProblem[];
+  readonly notes: Problem[];
 }
 
 /** Looks for whatever is off in a cluster. It takes no lock, and its one write changes nothing. */
@@ -56,35 +60,62 @@ export function checkCluster(databases: readonly Database[], runtime: Runtime): 
       report.problems.push(...checkNode(node, { membership, nodes, skewMs }));
     }
     report.problems.push(...(await findForgetful(nodes, membership)).map(forgetfulProblem));
-    report.problems.push(...(await checkSequences(nodes, membership)));
-    const unwritable = await Promise.all(
-      nodes.map((node) => checkWrites(node, membership, runtime)),
+    const hasPeer = membership.members.length === 1 || nodes.length + fenced.length > 1;
+    const unconfirmed = nodes.filter(({ state }) => !isConfirmed(state));
+    report[hasPeer ? "notes" : "problems"].push(
+      ...unconfirmed.map((node): NodeProblem => ({
+        ...about(node, membership),
+        code: "unconfirmed",
+      })),
     );
-    report.problems.push(...unwritable.flat());
+    if (
+      nodes.length > 0 &&
+      nodes.every(({ state }) => (state.life?.namesAllowedIn ?? 0) < lineageOf(membership))
+    )
+      report.notes.push({ code: "names-held", address: "" });
+    for (const node of nodes) {
+      const old = await node.run((session) => session.oldTransaction());
+      if (old)
+        report.problems.push({ ...about(node, membership), ...old, code: "old-transaction" });
+    }
+    const failures = await Promise.all(nodes.map((node) => tryWrite(node, membership, runtime)));
+    for (const [at, node] of nodes.entries()) {
+      const why = failures[at];
+      if (why) report.problems.push({ ...about(node, membership), code: "unwritable", why });
+    }
+    // A write that has not ended holds up its connection, so that node is read no further.
+    const readable = nodes.filter((_, at) => failures[at] !== NO_COMMIT);
+    const unable = readable.filter(
+      (node) => failures[nodes.indexOf(node)] ?? (!hasPeer && unconfirmed.includes(node)),
+    );
+    for (const problem of await judgeSequences(readable, membership, unable))
+      report.problems.push(problem);
     return report;
   });
 }
 
-/** Comes after the node's other statements, as one that does not answer holds up its connection. */
-async function checkWrites(
-  { address, state, session }: NodeSession,
+function about({ address, nodeId }: NodeSession, membership: Membership) {
+  return { address, offset: offsetFor(membership, nodeId) };
+}
+
+/** Why the node cannot write, if it cannot. */
+async function tryWrite(
+  { state, session }: NodeSession,
   membership: Membership,
   runtime: Runtime,
-): Promise<NodeProblem[]> {
+): Promise<string | undefined> {
   let cancelTimer: (() => void) | undefined;
   const failure = state.readOnly
     ? READ_ONLY
     : await new Promise<string | undefined>((resolve) => {
-        cancelTimer = runtime.after(WRITE_WITHIN_MS, () =>
-          resolve(`no commit within ${WRITE_WITHIN_MS / 1000} s`),
-        );
+        cancelTimer = runtime.after(WRITE_WITHIN_MS, () => resolve(NO_COMMIT));
         session.tryWrite({ membership }).then(
           () => resolve(undefined),
           (error: unknown) => resolve(messageOf(error)),
         );
       });
   cancelTimer?.();
-  return failure ? [{ code: "unwritable", address, why: failure }] : [];
+  return failure;
 }
 
 function checkStanding({ contact, standing, offset }: Entry, report: Report): void {

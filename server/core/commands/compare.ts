@@ -1,11 +1,10 @@
-import { isSameIdentity } from "../protocol/definition.js";
+import { ownMarksLacked } from "../levelling/own-marks.js";
 import { type Member, type Membership, memberWithId } from "../protocol/membership.js";
 import type { Receipt } from "../protocol/node.js";
 import type { NodeProblem } from "../protocol/node-problem.js";
-import { blankRecord, type SequenceRecord } from "../protocol/records.js";
-import { strategyOf } from "../strategies/table.js";
+import { combineAll, type SequenceRecord } from "../protocol/records.js";
 import type { NodeSession } from "./sessions.js";
-import { gather } from "./transfer.js";
+import { pagesOf } from "./transfer.js";
 
 export interface Proof {
   readonly node: NodeSession;
@@ -15,9 +14,8 @@ export interface Proof {
 }
 
 /**
- * Finds the members that have forgotten marks. A node commits a mark before any peer hears of it, so
- * the peers are read first. A false fence is costly: only members count, on either side, and only
- * marks that nobody else can have granted.
+ * Finds the members that have forgotten marks. A false fence is costly: only members count, on either
+ * side, and only marks that nobody else can have granted.
  */
 export async function findForgetful(
   nodes: readonly NodeSession[],
@@ -28,50 +26,52 @@ export async function findForgetful(
     return member && node.phase !== "joining" ? [{ node, member }] : [];
   });
   if (members.length < 2) return [];
-  const known = await gather(members.map(({ node }) => node));
-  for (const { node } of members) await node.reread();
-  const proofs = [];
-  for (const { node, member } of members) {
-    if (members.some((peer) => knowsItGone(peer.node, member, membership))) continue;
-    const held = await gather([node]);
-    await node.reread();
-    // Slots change hands with the membership, and a lagging standby has lost nothing yet.
-    const { enrollment, standby } = node.state;
-    if (
-      standby ||
-      enrollment?.nodeId !== member.nodeId ||
-      enrollment.membership.version > membership.version
-    )
-      continue;
-    const [receipt] = missingMarks(known, held, member, membership.step);
-    if (receipt) proofs.push({ node, offset: member.offset, receipt });
+  const peers = members.map(({ node }) => node);
+  const proofs = new Map<NodeSession, Proof>();
+  for await (const lists of pagesOf(peers)) {
+    const known = [...combineAll(lists.flat()).values()];
+    for (const [at, { node, member }] of members.entries()) {
+      const lacked = (records: readonly SequenceRecord[], list: readonly SequenceRecord[]) => {
+        const [held, owner] = [combineAll(list), { member, step: membership.step }];
+        return records.flatMap((record) =>
+          ownMarksLacked(record, held.get(record.definition.name), owner),
+        );
+      };
+      const names = proofs.has(node)
+        ? []
+        : lacked(known, lists[at] ?? []).map(({ sequence }) => sequence);
+      if (names.length === 0) continue;
+      const again = await node.run((session) => session.readSequences({ names }));
+      const [receipt] = lacked(
+        known.filter(({ definition }) => names.includes(definition.name)),
+        again,
+      );
+      if (!receipt) continue;
+      for (const peer of peers) await peer.reread();
+      if (
+        isStillOwner(node, member, membership) &&
+        !peers.some((peer) => knowsItGone(peer, member, membership))
+      )
+        proofs.set(node, { node, offset: member.offset, receipt });
+    }
   }
-  return proofs;
+  return [...proofs.values()];
+}
+
+/** Slots change hands with the membership, and a lagging standby has lost nothing yet. */
+function isStillOwner(
+  { state }: NodeSession,
+  { nodeId }: Member,
+  { version }: Membership,
+): boolean {
+  const { enrollment, standby } = state;
+  return !standby && enrollment?.nodeId === nodeId && enrollment.membership.version <= version;
 }
 
 /** Such a peer, even a fenced one, may hold a successor's marks in the member's slots. */
 function knowsItGone(peer: NodeSession, { nodeId }: Member, { version }: Membership): boolean {
   const known = peer.state.enrollment?.membership;
   return known !== undefined && known.version > version && !memberWithId(known, nodeId);
-}
-
-function* missingMarks(
-  known: Map<string, SequenceRecord>,
-  held: Map<string, SequenceRecord>,
-  member: Member,
-  step: number,
-): Generator<Receipt> {
-  for (const [sequence, { definition, marks }] of known) {
-    const own = held.get(sequence) ?? blankRecord(definition);
-    if (!isSameIdentity(own.definition, definition)) continue;
-    const ownMarks = new Map(own.marks.map(({ slot, mark }) => [slot, mark]));
-    for (const mark of marks) {
-      if (mark.mark <= (ownMarks.get(mark.slot) ?? 0n)) continue;
-      if (strategyOf(definition).isOwnMark?.(definition, mark, member, step)) {
-        yield { ...mark, nodeId: member.nodeId, sequence };
-      }
-    }
-  }
 }
 
 export function forgetfulProblem({

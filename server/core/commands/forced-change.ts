@@ -3,10 +3,11 @@ import {
   memberAt,
   type Membership,
   memberWithId,
+  withHalvesTurned,
   withOffsetsLost,
 } from "../protocol/membership.js";
 import { highestOf, type SequenceRecord } from "../protocol/records.js";
-import { strategyOf } from "../strategies/table.js";
+import { hasStrategy, strategyOf } from "../strategies/table.js";
 import { requireMembers, sessionOf } from "./preconditions.js";
 import { type Contact, type NodeSession, reachedOf, statesOf } from "./sessions.js";
 
@@ -36,8 +37,12 @@ export function planForcedChange(
   checkSurvivors(survivors, active, before, contacts);
   const lost = before.members.filter((member) => !staying.includes(member));
   const shown = statesOf(contacts).map(({ enrollment }) => enrollment?.membership.version ?? 0);
+  const wereActive = lost.filter((member) => sessionOf(member, contacts)?.phase !== "joining");
   const forced = withOffsetsLost(
-    before,
+    withHalvesTurned(
+      before,
+      wereActive.map(({ offset }) => offset),
+    ),
     lost.map(({ offset }) => offset),
     {
       activeSurvivors: active.length,
@@ -76,52 +81,63 @@ function checkSurvivors(
   );
 }
 
-export function describeForcedChange(
+/** `adjust` gives a sequence as a node at a lost offset would get it. */
+export async function describeForcedChange(
   { before, forced }: ForcedChange,
-  records: Iterable<SequenceRecord>,
-): string[] {
-  const closes = forced.orderedClosedVersion === forced.version;
-  const closed = [...records].filter(
-    ({ definition }) => closes && strategyOf(definition).needsMajority,
-  );
-  return [
-    ...before.members
-      .filter(({ offset }) => !memberAt(forced, offset))
-      .map(({ offset }) => `force out the node at offset ${offset}`),
-    ...listed(
-      closed.map(
-        ({ definition: { name } }) =>
-          `close ordered sequence "${name}" until \`ticketd sequence advance ${name} --past ID\``,
-      ),
-    ),
-  ];
+  pages: AsyncIterable<SequenceRecord[]>,
+  adjust = (record: SequenceRecord) => record,
+): Promise<Record<"forcedOut" | "closings" | "jumps", string[]>> {
+  const [closings, jumps] = [new Listing(), new Listing()];
+  for await (const page of pages) {
+    for (const known of page.filter(({ definition }) => hasStrategy(definition))) {
+      const record = adjust(known);
+      const { name } = record.definition;
+      const { needsMajority, perScope } = strategyOf(record.definition);
+      const closes =
+        forced.orderedClosedVersion === forced.version && record.openedVersion !== forced.version;
+      const cure = perScope
+        ? `number advance ${name} --file CSV`
+        : `sequence advance ${name} --past ID`;
+      if (closes && needsMajority)
+        closings.add(`close sequence "${name}" until \`ticketd ${cure} --reopen\``);
+      const jump = describeJump(known, record);
+      if (jump) jumps.add(jump);
+    }
+  }
+  const forcedOut = before.members
+    .filter(({ offset }) => !memberAt(forced, offset))
+    .map(({ offset }) => `force out the node at offset ${offset}`);
+  return { forcedOut, closings: closings.lines, jumps: jumps.lines };
 }
 
 const MAX_LISTED = 20;
 
 /** Keeps a line for each of many sequences to what a person will read. */
-export function listed(lines: readonly string[]): string[] {
-  const more = lines.length - MAX_LISTED;
-  return more > 0
-    ? [...lines.slice(0, MAX_LISTED), `and the like for ${more} more sequences`]
-    : [...lines];
+class Listing {
+  readonly #first: string[] = [];
+  #more = 0;
+
+  add(line: string): void {
+    if (this.#first.length < MAX_LISTED) this.#first.push(line);
+    else this.#more++;
+  }
+
+  get lines(): string[] {
+    return [
+      ...this.#first,
+      ...(this.#more > 0 ? [`and the like for ${this.#more} more sequences`] : []),
+    ];
+  }
 }
 
-/** How far a node at a lost offset starts above what is known. `adjusted` is what it would be given. */
-export function describeJumps(
-  known: readonly SequenceRecord[],
-  adjusted: readonly SequenceRecord[],
-): string[] {
-  return adjusted.flatMap((record, at) => {
-    const [after] = strategyOf(record.definition).marksAfterLoss?.(record, 0) ?? [];
-    if (!after || !record.serving) return [];
-    const from = highestOf(known[at] ?? record);
-    return [
-      `sequence "${record.definition.name}" jumps by ${after.mark - from}, from ${from} to ${after.mark}`,
-    ];
-  });
+/** How far a node at a lost offset starts above what is known. */
+function describeJump(known: SequenceRecord, adjusted: SequenceRecord): string | undefined {
+  const [after] = strategyOf(adjusted.definition).marksAfterLoss?.(adjusted, 0) ?? [];
+  if (!after || !adjusted.serving) return undefined;
+  const from = highestOf(known);
+  return `sequence "${known.definition.name}" jumps by ${after.mark - from}, from ${from} to ${after.mark}`;
 }
 
 export const ORDERED_CLOSED =
-  "Too few nodes survived to know the highest ID of an ordered sequence. Each stays closed until " +
-  "`ticketd sequence advance NAME --past ID`, and the nodes that were forced out must stay stopped.";
+  "Too few nodes survived to know the highest ID of an ordered or gapless sequence. Each stays closed " +
+  "until it is advanced with --reopen, as `ticketd check` will say. The nodes that were forced out must stay stopped.";

@@ -8,6 +8,7 @@ import { defineSnowflake } from "../strategies/snowflake/definition.js";
 import type { CommandContext } from "./context.js";
 import { enroll } from "./join.js";
 import { withLockedContacts } from "./locks.js";
+import { isFirstUpgrade, migrateNode } from "./migrate.js";
 import {
   checkDurable,
   newestMembership,
@@ -109,10 +110,11 @@ async function finish(
           : "To grow the cluster, run `ticketd node add URL`"),
     );
   }
+  const isUpgrade = isFirstUpgrade(nodes);
   for (const node of nodes) {
     const { enrollment } = node.state;
     if (enrollment?.fenced) continue;
-    if (node.state.schemaVersion < SCHEMA_VERSION) await node.run((session) => session.migrate());
+    if (node.state.schemaVersion < SCHEMA_VERSION) await migrateNode(node, isUpgrade);
     if (context.trustStorage && !enrollment?.trusted) {
       await node.write((session) => session.setTrust({ membership, trusted: true }));
     }

@@ -1,13 +1,26 @@
 import assert from "node:assert/strict";
+import { marksLacked } from "../levelling/own-marks.js";
 import { describeSkew, isInLine } from "../protocol/clock.js";
-import { type Member, type Membership, memberWithId } from "../protocol/membership.js";
-import { blankRecord, combine, type SequenceRecord } from "../protocol/records.js";
+import {
+  isSameLineage,
+  type Member,
+  type Membership,
+  memberWithId,
+} from "../protocol/membership.js";
+import { blankRecord, combine, combineAll, type SequenceRecord } from "../protocol/records.js";
 import type { Session } from "../protocol/session.js";
 import { strategyOf } from "../strategies/table.js";
 import type { CommandContext } from "./context.js";
 import { publish } from "./publish.js";
 import type { NodeSession } from "./sessions.js";
-import { finishCreations, gather, install, raiseCeilings } from "./transfer.js";
+import {
+  combinePage,
+  copyRest,
+  finishCreations,
+  install,
+  pagesOf,
+  raiseCeilings,
+} from "./transfer.js";
 
 /** Makes a database a joining node under a new id. Whatever it was before, it stops being that. */
 export async function enroll(
@@ -51,8 +64,12 @@ export interface JoinPlan {
   readonly joiners: readonly NodeSession[];
   /** Further databases of the cluster, whose marks and sequences the joiners get too. */
   readonly former?: readonly NodeSession[];
+  /** The membership under which the survivors' marks were granted. */
+  readonly before: Membership;
   /** Changes what the joiners are given. */
   readonly adjust?: (record: SequenceRecord) => SequenceRecord;
+  /** Hears of each sequence that serves, as the joiners got it. */
+  readonly onCopied?: (record: SequenceRecord) => void;
 }
 
 /**
@@ -60,33 +77,50 @@ export interface JoinPlan {
  * reserves in their offsets, and none accepts a ceiling or a definition that they do not get.
  * Activation is the last write, so a join that is cut short has given out nothing.
  */
-export async function join(plan: JoinPlan): Promise<SequenceRecord[]> {
-  const {
-    membership,
-    survivors,
-    joiners,
-    former = [],
-    adjust = (record: SequenceRecord) => record,
-  } = plan;
+export async function join(plan: JoinPlan): Promise<void> {
+  const { membership, before, survivors, joiners, former = [], adjust = (record) => record } = plan;
   const everyone = [...survivors, ...joiners];
-  await publish(membership, everyone);
+  if (isSameLineage(before, membership)) await publish(membership, everyone);
+  else
+    for (const node of joiners)
+      await node.write((session) => session.changeLineage({ membership }));
   const members = joiners.map((node) => {
     const member = memberWithId(membership, node.nodeId);
     assert(member, "a joiner is listed");
     return member;
   });
-  const known = [
-    ...(await gather([...survivors, ...newestFirst([...former, ...joiners])])).values(),
-  ];
-  const records = known.map((record) => members.reduce(skipLostIds, adjust(record)));
-  await install(records, joiners, membership);
-  const serving = records.filter((record) => record.serving);
-  await raiseCeilings(serving, everyone, membership);
+  const sources = [...survivors, ...newestFirst([...former, ...joiners])];
+  for await (const lists of pagesOf(sources)) {
+    const known = combinePage(sources, lists, before);
+    for (const node of joiners)
+      await dropMarksLeftOut(node, lists[sources.indexOf(node)] ?? [], known, membership);
+    const records = known.map((record) => members.reduce(skipLostIds, adjust(record)));
+    await install(records, joiners, membership);
+    await copyRest(records, { sources, targets: joiners }, membership);
+    const serving = records.filter((record) => record.serving);
+    await raiseCeilings(serving, everyone, membership);
+    for (const record of serving) plan.onCopied?.(record);
+  }
   await finishCreations(everyone, membership);
   for (const node of joiners) {
     await node.write((session) => session.setPhase({ membership, phase: "active" }));
   }
-  return serving;
+}
+
+/** A joiner's own database may be the one that holds a mark beyond the clocks. */
+async function dropMarksLeftOut(
+  node: NodeSession,
+  held: readonly SequenceRecord[],
+  known: readonly SequenceRecord[],
+  membership: Membership,
+): Promise<void> {
+  const byName = combineAll(known);
+  const names = held
+    .filter(
+      (own) => own.definition.dated && marksLacked(own, byName.get(own.definition.name)).length > 0,
+    )
+    .map(({ definition }) => definition.name);
+  if (names.length > 0) await node.write((session) => session.dropMarks({ membership, names }));
 }
 
 /** Where definitions differ, the database that heard of the latest membership is to be believed. */

@@ -3,7 +3,7 @@ import type { Database } from "../protocol/session.js";
 import type { CommandContext } from "./context.js";
 import { withLockedContacts } from "./locks.js";
 import { checkWritable, refusal } from "./preconditions.js";
-import { mustReach } from "./sessions.js";
+import { mustReach, type NodeSession } from "./sessions.js";
 
 /** Brings each node's schema up to this release's. */
 export function migrateNodes(
@@ -16,9 +16,10 @@ export function migrateNodes(
       checkWritable(node);
       if (!node.state.enrollment) throw refusal(node, "empty");
     }
+    const isUpgrade = isFirstUpgrade([...nodes]);
     for (const node of nodes) {
       const from = node.state.schemaVersion;
-      await node.run((session) => session.migrate());
+      await migrateNode(node, isUpgrade);
       context.say(
         from === SCHEMA_VERSION
           ? `${node.address} is at schema version ${from} already.`
@@ -26,4 +27,23 @@ export function migrateNodes(
       );
     }
   });
+}
+
+/** The first schema in which nodes are confirmed. */
+const CONFIRMING_SINCE = 3;
+
+/** An old schema beside a newer one may be a backup that was put back, and is not taken on trust. */
+export function isFirstUpgrade(nodes: readonly NodeSession[]): boolean {
+  return nodes.every(({ state }) => state.schemaVersion < CONFIRMING_SINCE);
+}
+
+/** A node that was serving under an earlier release goes on being believed, if `confirms`. */
+export async function migrateNode(node: NodeSession, confirms: boolean): Promise<void> {
+  await node.run((session) => session.migrate());
+  await node.reread();
+  const { enrollment, instance } = node.state;
+  if (!confirms || !enrollment) return;
+  // A node that is fenced or joining refuses, and is left to the command that ends that.
+  const request = { membership: enrollment.membership, instance, afterMs: 0, compared: false };
+  await node.run((session) => session.confirm(request));
 }

@@ -15,6 +15,7 @@ import {
   newestOf,
   offsetFor,
 } from "../protocol/membership.js";
+import { hasTwin, isEstranged } from "../protocol/instance.js";
 import { SCHEMA_VERSION } from "../protocol/node.js";
 import {
   hasLiveCopy,
@@ -24,6 +25,8 @@ import {
   vouchedMembership,
 } from "../protocol/standing.js";
 import { type Contact, describeUnreachable, NodeSession, reachedOf, statesOf } from "./sessions.js";
+
+const MIN_POSTGRES = 13;
 
 /** Without `offset`, the node is taken at its own word. */
 export function standingProblem(
@@ -52,10 +55,22 @@ export function checkWritable(node: NodeSession): void {
 
 /** Refuses a database that could lose commits unseen, unless the operator vouches for it. */
 export async function checkDurable(node: NodeSession, trusted = false): Promise<void> {
+  const { postgresVersion = MIN_POSTGRES } = node.state;
+  if (postgresVersion < MIN_POSTGRES) {
+    throw new Error(
+      `${node.address} runs Postgres ${postgresVersion}, and ticketd needs ${MIN_POSTGRES} or later. Upgrade it, or name another database`,
+    );
+  }
   checkWritable(node);
   if (trusted) return;
   if (!node.state.fsync) throw refusal(node, "no-fsync");
   if (!(await node.run((session) => session.canReadTimeline()))) throw refusal(node, "no-timeline");
+}
+
+/** Nothing is fenced, copied or adopted between two copies of one cluster. */
+export function checkNoTwins(nodes: readonly NodeSession[]): void {
+  const twin = nodes.find(({ state }) => isEstranged(state, statesOf(nodes)));
+  if (twin) throw refusal(twin, "copied");
 }
 
 export function checkOneCluster(nodes: readonly NodeSession[]): void {
@@ -140,6 +155,8 @@ export function requireMembers(
     }
     checkWritable(node);
     const standing = standingOf(node.state, membership);
+    if (hasTwin(node.state, statesOf(contacts)) && !node.fenced)
+      throw refusal(node, "copied", offset);
     if (standing === "fenced") {
       const all = membership.members.flatMap((other) => sessionOf(other, contacts) ?? []);
       throw new Error(

@@ -1,8 +1,14 @@
-import { type Membership, memberWithId, seatsOf, withoutOffsets } from "../protocol/membership.js";
+import {
+  isSameLineage,
+  type Membership,
+  memberWithId,
+  seatsOf,
+  withoutOffsets,
+} from "../protocol/membership.js";
 import { vouchedMembership } from "../protocol/standing.js";
 import type { CommandContext } from "./context.js";
 import { type Contact, type NodeSession, reachedOf } from "./sessions.js";
-import { gather, install } from "./transfer.js";
+import { copyRest, gather, install } from "./transfer.js";
 
 /** Writes a membership to each in turn. Writing it again does nothing. */
 export async function publish(
@@ -16,12 +22,16 @@ export async function publish(
 export async function dismiss(
   membership: Membership,
   contacts: readonly Contact[],
-  { say }: CommandContext,
+  { say, acrossLineages }: CommandContext & { acrossLineages: boolean },
 ): Promise<void> {
   for (const node of reachedOf(contacts)) {
-    if (!vouchedMembership(node.state) || memberWithId(membership, node.nodeId)) continue;
+    const held = vouchedMembership(node.state);
+    if (!held || memberWithId(membership, node.nodeId)) continue;
+    const across = acrossLineages && !isSameLineage(held, membership);
     await node
-      .write((session) => session.adopt({ membership }))
+      .write((session) =>
+        across ? session.changeLineage({ membership }) : session.adopt({ membership }),
+      )
       .catch(() => {
         say(
           `Warning: ${node.address} could not be told that it is no longer a node. Stop it for good, ` +
@@ -41,7 +51,11 @@ export async function shrink(
   leaving: readonly NodeSession[] = [],
 ): Promise<Membership> {
   if (staying.length === seatsOf(before) && leaving.length === 0) return before;
-  await install([...(await gather([...staying, ...leaving])).values()], staying, before);
+  const sources = [...staying, ...leaving];
+  for await (const records of gather(sources, before)) {
+    await install(records, staying, before);
+    await copyRest(records, { sources, targets: staying }, before);
+  }
   const offsets = leaving.flatMap(({ nodeId }) => memberWithId(before, nodeId)?.offset ?? []);
   const after = withoutOffsets(before, offsets);
   await publish(after, staying);

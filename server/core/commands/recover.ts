@@ -1,20 +1,22 @@
 import { offsetFor, withJoiners } from "../protocol/membership.js";
-import { combine, currentOf, highestOf, type SequenceRecord } from "../protocol/records.js";
+import { combine, type SequenceRecord } from "../protocol/records.js";
 import type { Database } from "../protocol/session.js";
 import { strategyOf } from "../strategies/table.js";
 import type { CommandContext, Proposal } from "./context.js";
-import { describeForcedChange, describeJumps, listed, ORDERED_CLOSED } from "./forced-change.js";
-import { checkedClockMs, enroll, join, NEW_URL_ADVICE, sayWorkersClosed } from "./join.js";
+import { describeForcedChange } from "./forced-change.js";
+import { checkedClockMs, enroll, join, NEW_URL_ADVICE } from "./join.js";
 import { withLockedContacts } from "./locks.js";
 import { dismiss, publish, shrink } from "./publish.js";
+import { Outcome } from "./recovery-outcome.js";
 import {
   databaseInPlace,
-  gatherKnown,
   planRecovery,
   type Recovery,
   type RecoveryPlan,
+  sourcesOf,
 } from "./recovery-plan.js";
 import { mustReach } from "./sessions.js";
+import { gather } from "./transfer.js";
 
 /**
  * Forces out whoever holds the offsets, and adds the given databases there under new ids. It always
@@ -22,7 +24,7 @@ import { mustReach } from "./sessions.js";
  * again is safe, and costs only another gap.
  */
 export function recoverNodes(
-  { targets, past }: Recovery,
+  { targets, past, keepClusterId = false }: Recovery,
   databases: readonly Database[],
   context: CommandContext,
 ): Promise<void> {
@@ -35,7 +37,12 @@ export function recoverNodes(
     const sessions = new Map(
       [...targets].map(([offset, database]) => [offset, sessionFor(offset, database)]),
     );
-    const plan = await planRecovery(sessions, past, contacts, context);
+    const plan = await planRecovery(
+      sessions,
+      { past, keepClusterId: keepClusterId || databases.length > 0 },
+      contacts,
+      context,
+    );
     if (context.approve && !(await context.approve(await describeRecovery(plan)))) return;
     // A database that was at this offset under the same URL needs no change on the servers.
     const inPlace = plan.joiners.every(
@@ -44,7 +51,11 @@ export function recoverNodes(
     const losingTrust = plan.joiners.filter(
       ({ node, trusted }) => !trusted && node.state.enrollment?.trusted,
     );
-    sayRecovered(plan, await applyRecovery(plan, context), context);
+    const outcome = new Outcome(plan);
+    await applyRecovery(plan, { ...context, acrossLineages: true }, (record) =>
+      outcome.note(record),
+    );
+    outcome.say(context);
     for (const { offset, node } of losingTrust) {
       context.say(
         `${node.address} is no longer trusted. If its storage keeps every commit, run \`ticketd node trust ${offset}\`.`,
@@ -59,11 +70,12 @@ export function recoverNodes(
   });
 }
 
-/** Returns the sequences as the joiners got them. */
+/** `onCopied` hears of each sequence as the joiners got it. */
 export async function applyRecovery(
   plan: RecoveryPlan,
-  context: CommandContext,
-): Promise<SequenceRecord[]> {
+  context: Parameters<typeof dismiss>[2],
+  onCopied?: (record: SequenceRecord) => void,
+): Promise<void> {
   const { before, forced, survivors, joiners, former } = plan;
   await publish(before, survivors);
   await publish(forced, survivors);
@@ -77,9 +89,8 @@ export async function applyRecovery(
   await dismiss(forced, former, context);
   const nodes = joiners.map(({ node }) => node);
   const adjust = (record: SequenceRecord) => allowForUnknownIds(record, plan, membership.step);
-  const records = await join({ membership, survivors, joiners: nodes, former, adjust });
+  await join({ membership, before, survivors, joiners: nodes, former, adjust, onCopied });
   await shrink(membership, [...survivors, ...nodes]);
-  return records;
 }
 
 function allowForUnknownIds(
@@ -96,58 +107,22 @@ function allowForUnknownIds(
 }
 
 async function describeRecovery(plan: RecoveryPlan): Promise<Proposal> {
-  const known = [...(await gatherKnown(plan)).values()];
-  const adjusted = known.map((record) => allowForUnknownIds(record, plan, plan.before.step));
-  const stayClosed = known.filter(({ definition }) => !plan.past.has(definition.name));
+  const { before, forced, survivors, joiners } = plan;
+  const { forcedOut, closings, jumps } = await describeForcedChange(
+    plan,
+    gather(sourcesOf(plan), before),
+    (record) => allowForUnknownIds(record, plan, before.step),
+  );
   const effects = [
-    ...(plan.survivors.length > 0 ? [] : ["go by backups alone, as no node survives"]),
-    ...describeForcedChange(plan, stayClosed),
-    ...plan.joiners.map(
-      ({ offset, node }) => `make ${node.address} a new node at offset ${offset}`,
-    ),
+    ...(survivors.length > 0 ? [] : ["go by backups alone, as no node survives"]),
+    ...(forced.clusterId === before.clusterId
+      ? []
+      : ["take a new cluster id, which running servers and clients will not follow"]),
+    ...forcedOut,
+    ...closings,
+    ...joiners.map(({ offset, node }) => `make ${node.address} a new node at offset ${offset}`),
     "close those offsets' worker numbers, for each Snowflake sequence's max-window plus 10 s",
-    ...listed(describeJumps(known, adjusted)),
+    ...jumps,
   ];
   return { effects, costly: true };
-}
-
-function sayRecovered(
-  plan: RecoveryPlan,
-  records: readonly SequenceRecord[],
-  context: CommandContext,
-): void {
-  for (const { offset, node } of plan.joiners) {
-    context.say(`Recovered offset ${offset} on ${node.address}, as a new node.`);
-  }
-  if (plan.survivors.length === 0) sayAssumptions(records, plan.past, context);
-  const isClosed = (record: SequenceRecord) => {
-    const strategy = strategyOf(record.definition);
-    return strategy.needsMajority && strategy.isClosed?.(record, plan.forced, 0);
-  };
-  if (records.some(isClosed)) context.say(ORDERED_CLOSED);
-  sayWorkersClosed(context);
-}
-
-function sayAssumptions(
-  records: readonly SequenceRecord[],
-  past: Recovery["past"],
-  { say }: CommandContext,
-): void {
-  say(
-    "No node survived, so this assumed that no old node still runs, that no sequence was created " +
-      "after the backup, and that no ID was given out above these values:",
-  );
-  for (const record of records) {
-    const { name, max = 0n } = currentOf(record);
-    if (!strategyOf(record.definition).afterBackup) continue;
-    const basis =
-      record.floor > max
-        ? `--past, which is above its max: run \`ticketd sequence update ${name} --max N\``
-        : `one headroom above ${past.has(name) ? "both --past and " : ""}the backup's ceiling`;
-    say(`  ${name}: ${highestOf(record)} (${basis})`);
-  }
-  say("If one was, run `ticketd sequence advance NAME --past N` before callers return.");
-  say(
-    "Settings are those of the backup. Repeat any later `sequence update`, and restart the servers.",
-  );
 }

@@ -1,5 +1,11 @@
-import { MAX_STEP, type Membership, memberWithId, offsetFor } from "../protocol/membership.js";
-import { currentOf, type SequenceRecord } from "../protocol/records.js";
+import {
+  MAX_STEP,
+  type Membership,
+  memberWithId,
+  newestOf,
+  offsetFor,
+} from "../protocol/membership.js";
+import { combineAll, currentOf, type SequenceRecord } from "../protocol/records.js";
 import type { Database } from "../protocol/session.js";
 import { membershipToRecover } from "../protocol/standing.js";
 import { strategyOf } from "../strategies/table.js";
@@ -20,13 +26,14 @@ import {
   reachedOf,
   statesOf,
 } from "./sessions.js";
-import { gather } from "./transfer.js";
 
 export interface Recovery {
   /** The restored or empty database for each offset. Without one, it is the listed one that held it. */
   readonly targets: ReadonlyMap<number, Database | undefined>;
   /** By sequence, a value that no ID given out so far is above. */
   readonly past: ReadonlyMap<string, bigint>;
+  /** Without it, a recovery that names no database but its targets takes a new cluster id. */
+  readonly keepClusterId?: boolean;
 }
 
 export interface RecoveryPlan extends ForcedChange {
@@ -44,13 +51,13 @@ export interface RecoveryPlan extends ForcedChange {
 /** Writes nothing. With no survivor, the recovery has only backups to go by. */
 export async function planRecovery(
   targets: ReadonlyMap<number, NodeSession>,
-  past: Recovery["past"],
+  { past, keepClusterId }: Omit<Recovery, "targets">,
   contacts: readonly Contact[],
   context: CommandContext,
 ): Promise<RecoveryPlan> {
   const { runtime, trustStorage: trusted = false } = context;
   const [offsets, nodes] = [[...targets.keys()], [...targets.values()]];
-  const before = membershipToStartFrom(contacts);
+  const before = keepClusterId ? membershipToStartFrom(contacts) : membershipOfBackups(contacts);
   checkTargets(targets, before, contacts);
   for (const node of nodes) await checkDurable(node, trusted);
   const besideSurvivors = planForcedChange(offsets, before, contacts);
@@ -60,6 +67,8 @@ export async function planRecovery(
     survivors.length > 0
       ? besideSurvivors
       : planFromBackups(offsets, before, contacts, runtime.wallMs());
+  const renamed = survivors.length === 0 &&
+    !keepClusterId && { clusterId: runtime.uuid(), replaces: before.clusterId };
   for (const node of nodes) await checkedClockMs(node, survivors, context);
 
   const joiners = [...targets].map(([offset, node]) => ({
@@ -76,19 +85,46 @@ export async function planRecovery(
   const former = reachedOf(contacts).filter(
     (node) => node.nodeId && !nodes.includes(node) && !survivors.includes(node),
   );
-  const plan = { ...change, forced: { ...change.forced, recovering }, joiners, former, past };
-  if (past.size > 0) checkPastValues(plan, await gatherKnown(plan), runtime.wallMs());
+  const plan = {
+    ...change,
+    forced: { ...change.forced, ...renamed, recovering },
+    joiners,
+    former,
+    past,
+  };
+  if (past.size > 0) checkPastValues(plan, await readNamed(plan), runtime.wallMs());
   return plan;
 }
 
-/** All that the databases of a plan know before it is applied. */
-export function gatherKnown({
-  survivors,
-  former,
-  joiners,
-}: RecoveryPlan): Promise<Map<string, SequenceRecord>> {
+/** The databases of a plan that hold sequences before it is applied. */
+export function sourcesOf({ survivors, former, joiners }: RecoveryPlan): NodeSession[] {
   const all = [...survivors, ...former, ...joiners.map(({ node }) => node)];
-  return gather(all.filter(({ state }) => state.schemaVersion > 0));
+  return all.filter(({ state }) => state.schemaVersion > 0);
+}
+
+async function readNamed(plan: RecoveryPlan): Promise<Map<string, SequenceRecord>> {
+  const query = { names: [...plan.past.keys()] };
+  const reading = sourcesOf(plan).map((node) =>
+    node.run((session) => session.readSequences(query)),
+  );
+  return combineAll((await Promise.all(reading)).flat());
+}
+
+/** A recovery that was cut short may have left its new cluster id on only some of its targets. */
+function membershipOfBackups(contacts: readonly Contact[]): Membership {
+  const nodes = reachedOf(contacts);
+  const begun = newestOf(
+    nodes.flatMap(({ state: { enrollment } }) =>
+      enrollment?.phase === "joining" ? enrollment.membership : [],
+    ),
+  );
+  const replaced = nodes.filter(
+    ({ state, phase }) =>
+      phase === "joining" && state.enrollment?.membership.clusterId === begun?.replaces,
+  );
+  return membershipToStartFrom(
+    contacts.filter((contact) => !replaced.some((node) => node === contact)),
+  );
 }
 
 export function membershipToStartFrom(contacts: readonly Contact[]): Membership {
@@ -135,7 +171,8 @@ function planFromBackups(
     before,
   );
   // Nor can it tell how high the version has been since, and running servers remember that.
-  return planForcedChange(offsets, before, contacts, nowMs);
+  const change = planForcedChange(offsets, before, contacts, nowMs);
+  return { ...change, forced: { ...change.forced, lineage: change.forced.version } };
 }
 
 function checkTargets(
@@ -170,7 +207,7 @@ function checkPastValues(
     if (definition?.max === undefined) {
       throw new Error(
         `--past ${name}: these databases know no auto-increment or ordered sequence of that name. If ` +
-          "it is newer than the backup, leave it out, and create it again with --start afterwards",
+          "it is newer than the backup, leave it out, and create it again with --past afterwards",
       );
     }
     if (value < definition.max) strategyOf(definition).checkAdvance?.(definition, value, nowMs);

@@ -1,18 +1,17 @@
-import { memberAt, type Membership, offsetFor } from "../protocol/membership.js";
+import { lineageOf, memberAt, type Membership, offsetFor } from "../protocol/membership.js";
 import type { Database } from "../protocol/session.js";
+import { activeUnder } from "../protocol/standing.js";
 import type { CommandContext, Proposal } from "./context.js";
 import {
   describeForcedChange,
-  describeJumps,
   type ForcedChange,
-  listed,
   ORDERED_CLOSED,
   planForcedChange,
 } from "./forced-change.js";
 import { withLockedContacts } from "./locks.js";
 import { checkOffsets, newestMembership, requireMembers } from "./preconditions.js";
 import { dismiss, publish, shrink } from "./publish.js";
-import type { Contact, NodeSession } from "./sessions.js";
+import { type Contact, type NodeSession, reachedOf } from "./sessions.js";
 import { finishCreations, gather } from "./transfer.js";
 
 export interface Removal {
@@ -33,6 +32,8 @@ export function removeNodes(
   context: CommandContext,
 ): Promise<void> {
   return withLockedContacts(databases, context, async (contacts) => {
+    const returned = removal.force ? returnedNodes(removal, contacts) : [];
+    if (returned.length > 0) return dismissReturned(returned, contacts, context);
     const plan = planRemoval(removal, contacts);
     if (context.approve && !(await context.approve(await describeRemoval(plan)))) return;
     const { before, forced, survivors, leaving } = plan;
@@ -42,10 +43,38 @@ export function removeNodes(
       await node.write((session) => session.setPhase({ membership: before, phase: "leaving" }));
     }
     const after = await shrink(forced, survivors, leaving);
-    await dismiss(after, contacts, context);
+    await dismiss(after, contacts, { ...context, acrossLineages: removal.force });
     if (removal.force) await finishCreations(survivors, after);
     sayRemoved(removal, before, after, context);
   });
+}
+
+/** Nodes of an earlier lineage that believe they hold these offsets. They are meant, not their heirs. */
+function returnedNodes({ offsets }: Removal, contacts: readonly Contact[]): NodeSession[] {
+  const lineage = lineageOf(newestMembership(contacts));
+  return reachedOf(contacts).filter(({ state, nodeId }) => {
+    const held = activeUnder(state);
+    return held && lineageOf(held) < lineage && offsets.includes(offsetFor(held, nodeId) ?? 0);
+  });
+}
+
+async function dismissReturned(
+  nodes: readonly NodeSession[],
+  contacts: readonly Contact[],
+  context: CommandContext,
+): Promise<void> {
+  const membership = newestMembership(contacts);
+  const effects = nodes.map(
+    ({ address }) => `dismiss ${address}, a node from before the last recovery`,
+  );
+  if (context.approve && !(await context.approve({ effects, costly: true }))) return;
+  for (const node of nodes) {
+    await node.write((session) => session.changeLineage({ membership }));
+    context.say(
+      `Dismissed ${node.address}, a node from before the last recovery. The present nodes are as they were.`,
+    );
+  }
+  context.say("Next: take its URL off every server.");
 }
 
 function planRemoval({ offsets, force }: Removal, contacts: readonly Contact[]): RemovalPlan {
@@ -84,11 +113,12 @@ async function describeRemoval(plan: RemovalPlan): Promise<Proposal> {
     );
     return { effects, costly: false };
   }
-  const records = [...(await gather(survivors)).values()];
-  const jumps = describeJumps(records, records).map(
-    (jump) => `when the offset is filled again, ${jump}`,
+  const { forcedOut, closings, jumps } = await describeForcedChange(
+    plan,
+    gather(survivors, before),
   );
-  return { effects: [...describeForcedChange(plan, records), ...listed(jumps)], costly: true };
+  const later = jumps.map((jump) => `when the offset is filled again, ${jump}`);
+  return { effects: [...forcedOut, ...closings, ...later], costly: true };
 }
 
 function sayRemoved(

@@ -1,6 +1,6 @@
+import { isConfirmed, lastSeenMs, sightingsOf } from "../protocol/instance.js";
 import type { Member, Membership } from "../protocol/membership.js";
 import { describeNodeProblem } from "../protocol/node-problem.js";
-import { inPages } from "../protocol/pages.js";
 import type { Database } from "../protocol/session.js";
 import { findForgetful, forgetfulProblem } from "./compare.js";
 import type { CommandContext } from "./context.js";
@@ -14,8 +14,8 @@ import {
   sessionOf,
 } from "./preconditions.js";
 import { membershipToStartFrom } from "./recovery-plan.js";
-import { type Contact, type NodeSession, reachedOf } from "./sessions.js";
-import { gather } from "./transfer.js";
+import { type Contact, type NodeSession, reachedOf, statesOf } from "./sessions.js";
+import { copyRest, gather } from "./transfer.js";
 
 interface ResumePlan {
   readonly membership: Membership;
@@ -24,7 +24,7 @@ interface ResumePlan {
   readonly resumed: readonly (Member & { node: NodeSession })[];
 }
 
-/** Takes the operator's word that these fenced nodes lost nothing, unless there is proof that they did. */
+/** Takes the operator's word that these fenced or unconfirmed nodes lost nothing, unless there is proof. */
 export function resumeNodes(
   offsets: readonly number[],
   databases: readonly Database[],
@@ -32,18 +32,24 @@ export function resumeNodes(
 ): Promise<void> {
   return withLockedContacts(databases, context, async (contacts) => {
     const { membership, members, resumed } = await planResumption(offsets, contacts);
-    const records = [...(await gather(members)).values()];
-    for (const { node, nodeId, offset } of resumed) {
-      for (const sequences of inPages(records)) {
+    const targets = resumed.map(({ node }) => node);
+    for await (const sequences of targets.length > 0 ? gather(members, membership) : []) {
+      for (const node of targets)
         await node.write((session) => session.catchUp({ membership, sequences }));
-      }
+      await copyRest(sequences, { sources: members, targets }, membership);
+    }
+    const compared = members.length === membership.members.length;
+    for (const { node, nodeId, offset } of resumed) {
+      const { instance } = node.state;
+      const afterMs = lastSeenMs(node.state, sightingsOf(statesOf(contacts)));
       await node.write((session) => session.resume({ nodeId, membership }));
+      await node.write((session) => session.confirm({ membership, instance, afterMs, compared }));
       context.say(`Resumed ${node.address} at offset ${offset}, with no jump.`);
     }
     for (const offset of offsets.filter(
       (offset) => !resumed.some((node) => node.offset === offset),
     )) {
-      context.say(`The node at offset ${offset} is not fenced.`);
+      context.say(`The node at offset ${offset} is not fenced, and is confirmed.`);
     }
     context.say("Next: make sure that the old primary stays stopped, and run `ticketd check`.");
   });
@@ -56,7 +62,7 @@ async function planResumption(
   const membership = membershipToStartFrom(contacts);
   const resumed = offsets
     .map((offset) => requireHolder(offset, membership, contacts))
-    .filter(({ node }) => node.fenced);
+    .filter(({ node }) => node.fenced || !isConfirmed(node.state));
   const members = membership.members.flatMap((member) => sessionOf(member, contacts) ?? []);
   for (const { node, nodeId, offset } of resumed) {
     await checkDurable(node, node.state.enrollment?.trusted);

@@ -1,7 +1,5 @@
 import { messageOf } from "../../../client/common/errors.js";
-import type { Answer, NodeState, Phase } from "../protocol/node.js";
-import { readPages } from "../protocol/pages.js";
-import type { SequenceRecord } from "../protocol/records.js";
+import type { Answer, NodeLink, NodeState, Phase } from "../protocol/node.js";
 import type { Database, Session } from "../protocol/session.js";
 
 /** A database that a command has reached. Every statement of the command goes through here. */
@@ -9,6 +7,10 @@ export class NodeSession {
   readonly address: string;
   state: NodeState;
   readonly session: Session;
+  readonly link: NodeLink = {
+    read: (statement) => this.run(statement),
+    write: (statement) => this.run(statement),
+  };
 
   constructor(address: string, session: Session, state: NodeState) {
     this.address = address;
@@ -48,10 +50,6 @@ export class NodeSession {
 
   async reread(): Promise<void> {
     this.state = await this.run((session) => session.describe());
-  }
-
-  readAll(): Promise<SequenceRecord[]> {
-    return readPages((query) => this.run((session) => session.readSequences(query)));
   }
 }
 

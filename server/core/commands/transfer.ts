@@ -1,14 +1,42 @@
+// Copying sequences between nodes, a page at a time, so that memory does not grow with their number.
 import { proposeThenGrant } from "../protocol/ceiling.js";
 import { isSameDefinition } from "../protocol/definition.js";
-import type { Membership } from "../protocol/membership.js";
-import { inPages } from "../protocol/pages.js";
+import { type Membership, memberWithId } from "../protocol/membership.js";
+import { inPages, readTogether } from "../protocol/pages.js";
 import { combineAll, type SequenceRecord } from "../protocol/records.js";
-import { nextRaise } from "../strategies/table.js";
+import { combineForCopying } from "../strategies/clock-marks.js";
+import { hasStrategy, nextRaise, strategyOf } from "../strategies/table.js";
 import type { NodeSession } from "./sessions.js";
 
-/** Everything that these nodes know together. Where definitions differ, the earlier node's wins. */
-export async function gather(nodes: readonly NodeSession[]): Promise<Map<string, SequenceRecord>> {
-  return combineAll((await Promise.all(nodes.map((node) => node.readAll()))).flat());
+/** Each page has a list from each node. */
+export function pagesOf(nodes: readonly NodeSession[]): AsyncGenerator<SequenceRecord[][]> {
+  return readTogether(nodes, (node, query) => node.run((session) => session.readSequences(query)));
+}
+
+/** What these nodes know together, of one page. Where definitions differ, the earlier node's wins. */
+export function combinePage(
+  nodes: readonly NodeSession[],
+  lists: readonly SequenceRecord[][],
+  membership: Membership,
+): SequenceRecord[] {
+  const isSound = (at: number) => {
+    const node = nodes[at];
+    return node?.phase === "active" && !node.fenced && memberWithId(membership, node.nodeId);
+  };
+  const sound = lists.filter((_, at) => isSound(at));
+  const others = lists.filter((_, at) => !isSound(at));
+  return [...combineForCopying({ sound, others }, membership, earliestClockMs(nodes)).values()];
+}
+
+export function earliestClockMs(nodes: readonly NodeSession[]): number {
+  return Math.min(...nodes.map(({ state }) => state.clockMs));
+}
+
+export async function* gather(
+  nodes: readonly NodeSession[],
+  membership: Membership,
+): AsyncGenerator<SequenceRecord[]> {
+  for await (const lists of pagesOf(nodes)) yield combinePage(nodes, lists, membership);
 }
 
 export async function install(
@@ -25,6 +53,26 @@ export async function install(
       throw new Error(
         `${node.address} has another definition of sequence "${lost.definition.name}". ` +
           "Run `ticketd node recover` on the node that is wrong, with an empty database",
+      );
+    }
+  }
+}
+
+/** Gives the targets what these sequences have beside their records, which must be there already. */
+export async function copyRest(
+  records: readonly SequenceRecord[],
+  { sources, targets }: Record<"sources" | "targets", readonly NodeSession[]>,
+  membership: Membership,
+): Promise<void> {
+  for (const record of records.filter((one) => one.serving && hasStrategy(one.definition))) {
+    const strategy = strategyOf(record.definition);
+    for (const target of strategy.copyRest ? targets : []) {
+      const others = sources.filter((source) => source !== target).map(({ link }) => link);
+      if (await strategy.copyRest?.(record, { sources: others, target: target.link, membership }))
+        continue;
+      throw new Error(
+        `a node changed while sequence "${record.definition.name}" was copied to ${target.address}. ` +
+          "It is safe to run the command again",
       );
     }
   }
@@ -51,16 +99,16 @@ export async function finishCreations(
   members: readonly NodeSession[],
   membership: Membership,
 ): Promise<void> {
-  const held = await Promise.all(members.map((node) => gather([node])));
-  const unfinished = [
-    ...combineAll(held.flatMap((records) => [...records.values()])).values(),
-  ].filter(
-    ({ serving, definition }) =>
-      !serving &&
-      held.every((records) => {
-        const record = records.get(definition.name);
-        return record && isSameDefinition(record.definition, definition);
-      }),
-  );
-  await raiseCeilings(unfinished, members, membership);
+  for await (const lists of pagesOf(members)) {
+    const held = lists.map(combineAll);
+    const unfinished = [...combineAll(lists.flat()).values()].filter(
+      ({ serving, definition }) =>
+        !serving &&
+        held.every((records) => {
+          const record = records.get(definition.name);
+          return record && isSameDefinition(record.definition, definition);
+        }),
+    );
+    await raiseCeilings(unfinished, members, membership);
+  }
 }

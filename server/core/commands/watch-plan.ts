@@ -1,8 +1,9 @@
+import { hasTwin, isConfirmed } from "../protocol/instance.js";
 import { memberAt } from "../protocol/membership.js";
-import { standingOf } from "../protocol/standing.js";
-import { sessionOf } from "./preconditions.js";
+import { areRivals, standingOf } from "../protocol/standing.js";
+import { refusal, sessionOf } from "./preconditions.js";
 import { describeSilent, membershipToStartFrom } from "./recovery-plan.js";
-import { type Contact, type NodeSession, reachedOf } from "./sessions.js";
+import { type Contact, type NodeSession, reachedOf, statesOf } from "./sessions.js";
 
 /** A node that keeps failing over would otherwise use up the range, a headroom at a time. */
 export const MIN_RECOVERY_GAP_MS = 10 * 60_000;
@@ -18,6 +19,17 @@ export type Verdict =
     }
   /** `command` lacks only the flags that name the databases. */
   | { readonly act: "report"; readonly problem: string; readonly command?: string };
+
+/** Why a watcher may not touch these databases: they may be of two copies of the cluster. */
+export function doubtOf(contacts: readonly Contact[]): Verdict | undefined {
+  const states = statesOf(contacts);
+  const twin = reachedOf(contacts).find(({ state }) => hasTwin(state, states));
+  const rival = reachedOf(contacts).find(({ state }) =>
+    states.some((other) => areRivals(state, other)),
+  );
+  const error = twin ? refusal(twin, "copied") : rival && refusal(rival, "rival");
+  return error && { act: "report", problem: error.message };
+}
 
 /** What a watcher is to do about these databases. It acts only where a person would do the same. */
 export function judge(contacts: readonly Contact[]): Verdict {
@@ -71,6 +83,11 @@ export function judge(contacts: readonly Contact[]): Verdict {
   if (unwell)
     return report(
       `${subject}, but the node at offset ${unwell} is not active. Bring that one back first`,
+    );
+  const [unconfirmed] = others.find(([, other]) => other && !isConfirmed(other.state)) ?? [];
+  if (unconfirmed)
+    return report(
+      `${subject}, but the node at offset ${unconfirmed} has restarted, and no server has confirmed it yet`,
     );
   if (nodes.some((other) => other !== node && other.nodeId === node.nodeId)) {
     return {

@@ -7,11 +7,11 @@ import { withLockedContacts } from "./locks.js";
 import { sessionOf } from "./preconditions.js";
 import { applyRecovery } from "./recover.js";
 import { membershipToStartFrom, planRecovery } from "./recovery-plan.js";
-import { type Contact, statesOf, withContacts } from "./sessions.js";
-import { judge, type Verdict } from "./watch-plan.js";
+import { type Contact, type NodeSession, statesOf, withContacts } from "./sessions.js";
+import { doubtOf, judge, type Verdict } from "./watch-plan.js";
 
 export const WATCH_EVERY_MS = 2000;
-/** Comparing reads every sequence. A restart, which nearly every rewind needs, brings it forward. */
+/** Comparing reads every sequence. A restart brings it forward, and it ends once servers have done it. */
 const COMPARE_EVERY_MS = 60_000;
 
 export interface WatchOptions {
@@ -40,10 +40,13 @@ export class Watcher {
   async look(): Promise<void> {
     const databases = this.#options.databases();
     try {
-      const { forgetful, verdict } = await withContacts(databases, async (contacts) => ({
-        verdict: judge(contacts),
-        forgetful: await this.#compareIfDue(contacts),
-      }));
+      const { forgetful, verdict } = await withContacts(databases, async (contacts) => {
+        const doubt = doubtOf(contacts);
+        return {
+          verdict: doubt ?? judge(contacts),
+          forgetful: !doubt && (await this.#compareIfDue(contacts)),
+        };
+      });
       const mustAct = forgetful || verdict.act === "recover";
       this.#report(
         mustAct
@@ -73,8 +76,11 @@ export class Watcher {
   /** Decides anew, since another watcher or a person may have held the locks meanwhile. */
   async #act(contacts: readonly Contact[], compare: boolean): Promise<Verdict> {
     const { log } = this.#options;
+    const doubt = doubtOf(contacts);
+    if (doubt) return doubt;
     for (const { node, offset, receipt } of compare ? await findUnfenced(contacts) : []) {
       node.state = await node.run((session) => session.showReceipt(receipt));
+      if (!node.fenced) continue;
       log.warn(
         { offset, sequence: receipt.sequence },
         `fenced ${node.address}, which has lost commits`,
@@ -84,8 +90,17 @@ export class Watcher {
     if (verdict.act !== "recover") return verdict;
 
     const { offset, node, begun } = verdict;
-    const context = { ...this.#context, trustStorage: node.state.enrollment?.trusted };
-    const plan = await planRecovery(new Map([[offset, node]]), new Map(), contacts, context);
+    const context = {
+      ...this.#context,
+      trustStorage: node.state.enrollment?.trusted,
+      acrossLineages: false,
+    };
+    const plan = await planRecovery(
+      new Map([[offset, node]]),
+      { past: new Map(), keepClusterId: true },
+      contacts,
+      context,
+    );
     const { forced } = plan;
     const recovering = forced.recovering?.map((recovery) => ({ ...recovery, watched: true }));
     const watchedAtMs = { ...forced.watchedAtMs, ...(!begun && { [offset]: node.state.clockMs }) };
@@ -114,5 +129,7 @@ export class Watcher {
 async function findUnfenced(contacts: readonly Contact[]): Promise<Proof[]> {
   const membership = membershipToStartFrom(contacts);
   const members = membership.members.flatMap((member) => sessionOf(member, contacts) ?? []);
-  return (await findForgetful(members, membership)).filter(({ node }) => !node.fenced);
+  const canBeFenced = ({ fenced, state }: NodeSession) => !fenced && !state.life?.compared;
+  if (!members.some(canBeFenced)) return [];
+  return (await findForgetful(members, membership)).filter(({ node }) => canBeFenced(node));
 }

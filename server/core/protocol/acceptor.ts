@@ -2,7 +2,7 @@
 import type { Definition } from "./definition.js";
 import type { Ballot, Batch, Entry, Place, Proposal } from "./ledger.js";
 import type { Membership } from "./membership.js";
-import type { Answer, Receipt, Reservation } from "./node.js";
+import type { Answer, Receipt, Reservation } from "./statement.js";
 
 /** Once an answer has this many bytes of proposals, it leaves out the remaining scopes. */
 export const MAX_PROPOSAL_BYTES = 1_000_000;

@@ -22,9 +22,16 @@ export interface Recovering {
   readonly watched: boolean;
 }
 
+/** The even or the odd among the worker numbers of one offset. */
+export type Half = 0 | 1;
+
 /** Which node holds each offset. Every node has a copy, and the highest version is the truth. */
 export interface Membership {
   readonly clusterId: string;
+  /** The version of the last recovery that had no survivor, if there has been one. */
+  readonly lineage?: number;
+  /** The cluster id of the backups, if that recovery took a new one. */
+  readonly replaces?: string;
   readonly version: number;
   readonly step: number;
   /** In offset order. */
@@ -40,6 +47,26 @@ export interface Membership {
   readonly recovering?: readonly Recovering[];
   /** When a watcher last began a recovery, by offset. */
   readonly watchedAtMs?: Readonly<Record<number, number>>;
+  /** By offset, the half that its holder takes first. Absent, it is the even one. */
+  readonly halves?: Readonly<Record<number, Half>>;
+}
+
+export function lineageOf({ lineage }: Membership): number {
+  return lineage ?? 0;
+}
+
+export function isSameLineage(a: Membership, b: Membership): boolean {
+  return a.clusterId === b.clusterId && a.lineage === b.lineage;
+}
+
+export function halfAt({ halves }: Membership, offset: number): Half {
+  return halves?.[offset] ?? 0;
+}
+
+/** A node that is forced out may run on, so whoever follows it keeps to the other half. */
+export function withHalvesTurned(membership: Membership, offsets: readonly number[]): Membership {
+  const turned = offsets.map((offset) => [offset, halfAt(membership, offset) ? 0 : 1] as const);
+  return { ...membership, halves: { ...membership.halves, ...Object.fromEntries(turned) } };
 }
 
 export function seatsOf({ seats, members }: Membership): number {

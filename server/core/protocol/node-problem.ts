@@ -4,12 +4,16 @@ import type { Standing } from "./standing.js";
 
 export type NodeProblem = { readonly address: string; readonly offset?: number | undefined } & (
   | { readonly code: Exclude<Standing, "active" | "fenced"> }
-  | { readonly code: "duplicate" | "unasked" | "slow" | "no-url" | "torn-pages" }
+  | {
+      readonly code:
+        "duplicate" | "unasked" | "slow" | "unconfirmed" | "names-held" | "no-url" | "torn-pages";
+    }
   | { readonly code: "old-membership" | "other-membership" | "schema-behind" }
   | { readonly code: "down" | "unwritable"; readonly why: string }
   /** All that are fenced, since a command that names only some of them is refused. */
   | { readonly code: "fenced"; readonly nodes: readonly FencedNode[] }
   | { readonly code: "forgetful"; readonly sequence: string; readonly mark: bigint }
+  | { readonly code: "old-transaction"; readonly pid: number; readonly who: string }
   | { readonly code: "node-clock"; readonly skewMs: number }
   /** `steady`: a node has agreed with the server's clock before. */
   | { readonly code: "server-clock"; readonly skewMs: number; readonly steady: boolean }
@@ -32,7 +36,7 @@ export function fencedProblems(nodes: readonly FencedNode[]): NodeProblem[] {
 
 /** Whether it needs a person at once, whatever the sequences can still give. */
 export function isBlocking({ code }: NodeProblem): boolean {
-  return code === "copied";
+  return code === "copied" || code === "rival" || code === "disputed";
 }
 
 export function describeNodeProblem(problem: NodeProblem): string {
@@ -40,6 +44,7 @@ export function describeNodeProblem(problem: NodeProblem): string {
   if (problem.code === "no-url") {
     return `no URL reaches the node at offset ${offset ?? 0}, which creating sequences and raising ceilings need. Add it to --db or --db-file. ${ifGone(offset)}`;
   }
+  if (problem.code === "names-held") return explain(problem);
   if (problem.code !== "server-clock") return `node ${address} ${explain(problem)}`;
   const effect = problem.steady
     ? "IDs keep to the monotonic clock"
@@ -64,6 +69,8 @@ export function explain(problem: NodeProblem): string {
       return `does not answer (${problem.why}). Start it, or correct its URL. ${ifGone(offset)}`;
     case "no-url":
       return "has no URL on the list";
+    case "names-held":
+      return "new names are held, as a recovery with no survivor may have lost sequences. Create each lost one again with --past, and then run `ticketd sequence allow-new`";
     case "duplicate":
       return "is listed twice. Take one of its URLs off the list";
     case "unasked":
@@ -103,7 +110,18 @@ export function explain(problem: NodeProblem): string {
     case "removed":
       return "is no longer a node of the cluster. Take its URL off the list";
     case "copied":
-      return "has the same node id as another running database, so one is a copy. Stop the copy and take it off the list";
+      return (
+        "is one of two copies of a node that have run at the same time, or has served beside one. " +
+        "Stop the copy, or take it off the list. If this goes on, restart the Postgres that remains, and any server that has met the other"
+      );
+    case "disputed":
+      return `lacks marks that it seemed to acknowledge to this server, so it was restored, or this server has met two copies of it. If it was restored, run \`ticketd node recover ${offset ?? 0}\`. Otherwise correct the URLs and restart this server`;
+    case "rival":
+      return `is active in one lineage, and another node in another: the cluster was recovered with no survivor, and old nodes still run. Take one side off the list, or dismiss the old node at an offset with \`ticketd node remove ${offset ?? 0} --force\``;
+    case "unconfirmed":
+      return `has restarted and is not yet confirmed, so it may have been rewound. Give it 10 s. If no other node answers, start one; or run \`ticketd node resume ${offset ?? 0}\` if it lost no commit, or \`ticketd node recover ${offset ?? 0}\` if it was restored`;
+    case "old-transaction":
+      return `has had a transaction open for long (${problem.who}), so old rows pile up and writes slow down. End it, if need be with \`SELECT pg_terminate_backend(${problem.pid})\``;
     case "old-membership":
       return "has a membership version behind the others'. Run the node command that was cut short again";
     case "other-membership":

@@ -1,93 +1,15 @@
 import type { Acceptor } from "./acceptor.js";
 import type { Definition, WorkerRange } from "./definition.js";
-import type { Membership } from "./membership.js";
-import type { Mark, SequenceRecord } from "./records.js";
+import type { Half, Membership } from "./membership.js";
+import type { NodeState, Sighting } from "./node-state.js";
+import type { SequenceRecord } from "./records.js";
+import type { Answer, Exhausted, Receipt, Refusal, Reservation } from "./statement.js";
+
+export type * from "./node-state.js";
+export * from "./statement.js";
 
 /** The schema that this release installs, and the oldest that its servers work on. */
 export const SCHEMA_VERSION = 3;
-
-/** A joining node does nothing yet; a leaving one witnesses, but no longer reserves. */
-export type Phase = "joining" | "active" | "leaving";
-
-export interface Enrollment {
-  readonly nodeId: string;
-  readonly phase: Phase;
-  /** Its marks may be too low: its Postgres identity has changed, or it `forgot`. */
-  readonly fenced: boolean;
-  readonly membership: Membership;
-  // A database of schema 1 gives none of the rest.
-  /** It was shown a receipt for a mark that it no longer held. */
-  readonly forgot?: boolean;
-  /** An operator has vouched that its storage keeps every commit. */
-  readonly trusted?: boolean;
-  /** It is not trusted, and the WAL functions that would show a promotion are refused. */
-  readonly timelineHidden?: boolean;
-  /** It joined empty and has not been activated, so it is no backup. */
-  readonly incomplete?: boolean;
-}
-
-export interface NodeState {
-  /** The same for two URLs exactly when they reach one running database. A restart changes it. */
-  readonly instance: string;
-  readonly clockMs: number;
-  readonly standby: boolean;
-  readonly readOnly: boolean;
-  readonly fsync: boolean;
-  readonly fullPageWrites: boolean;
-  /** 0 for a database without the schema. */
-  readonly schemaVersion: number;
-  readonly lastBreakingVersion: number;
-  /** Changes whenever a sequence is advanced or updated. */
-  readonly changeCount: string;
-  readonly enrollment: Enrollment | null;
-}
-
-export type RefusalReason =
-  /** Fenced, foreign, not a member, or otherwise not to be used: `describe` tells which. */
-  | "unfit"
-  | "membership"
-  /** The node does not serve the sequence under this definition. */
-  | "definition"
-  /** It holds a later revision of the settings. */
-  | "settings"
-  | "ceiling"
-  | "clock"
-  /** Its worker numbers, or ordered sequences, are closed after a loss. */
-  | "closed"
-  /** It is not the instance whose mark the caller has read. */
-  | "restarted"
-  | "no-free-worker"
-  | "not-held"
-  | "full";
-
-export interface Refusal<Reason extends string = RefusalReason> {
-  readonly refused: Reason;
-}
-
-export type Answer<T> = Promise<T | Refusal>;
-
-/** Too few values are left above `highest`, and none was taken. */
-export interface Exhausted extends Refusal<"exhausted"> {
-  readonly highest: bigint;
-}
-
-/** A mark that a node acknowledged. If that node ever holds less, it has been rewound. */
-export interface Receipt extends Mark {
-  readonly nodeId: string;
-  readonly sequence: string;
-}
-
-/** By node id. */
-export type Receipts = Readonly<Record<string, Receipt>>;
-
-/** What every request for a reservation names. */
-export interface Reservation {
-  readonly membership: Membership;
-  /** As it was created. */
-  readonly definition: Definition;
-  /** Of the settings that the caller goes by. */
-  readonly revision: number;
-}
 
 /** `advancedOnly` leaves out the sequences that were never advanced or updated. */
 export type SequenceQuery =
@@ -149,8 +71,16 @@ export interface MergeRequest {
 export interface Node extends Acceptor {
   describe(): Promise<NodeState>;
 
+  /** As `describe`. A node that holds less than this is fenced, unless it was compared with all. */
+  showReceipt(receipt: Receipt): Promise<NodeState>;
+
   /** In name order. */
   readSequences(query: SequenceQuery): Promise<SequenceRecord[]>;
+
+  /** As `readSequences`, but refuses if the node knows a newer membership. */
+  readForLevelling(
+    request: SequenceQuery & { membership: Membership },
+  ): Answer<{ records: SequenceRecord[] }>;
 
   /**
    * Reserves up to `count` values of the node's offset, above `above` and every mark it knows. It
@@ -160,9 +90,17 @@ export interface Node extends Acceptor {
     request: Reservation & { count: number; needed: number; above: bigint },
   ): Answer<BlockGrant | Exhausted>;
 
-  /** Reserves `startMs` to `endMs` on the first of `workers` that it owns and whose mark is earlier. */
+  /**
+   * Reserves `startMs` to `endMs` on the first of `workers` that it owns, whose mark is earlier, and
+   * that is of this half if one is given.
+   */
   takeWindow(
-    request: Reservation & { workers: readonly WorkerRange[]; startMs: number; endMs: number },
+    request: Reservation & {
+      workers: readonly WorkerRange[];
+      half?: Half;
+      startMs: number;
+      endMs: number;
+    },
   ): Answer<WindowGrant>;
 
   /** Reserves the time after `heldEndMs` up to `endMs`, if the mark is still `heldEndMs`. */
@@ -193,9 +131,30 @@ export interface Node extends Acceptor {
   /** Commits a write that changes nothing. */
   tryWrite(request: { membership: Membership }): Answer<object>;
 
+  /** As `tryWrite`. It also counts a pulse, and keeps the later of each sighting. */
+  pulse(request: {
+    membership: Membership;
+    sightings: readonly Sighting[];
+    namesAllowedIn: number;
+  }): Answer<object>;
+
+  /** Records that this instance is confirmed, as of a time later than `afterMs`. */
+  confirm(request: {
+    membership: Membership;
+    instance: string;
+    afterMs: number;
+    compared: boolean;
+  }): Answer<object>;
+
   /** Takes the higher of each value. `conflicts` names the sequences that it holds otherwise. */
   merge(request: MergeRequest): Answer<{ conflicts: string[] }>;
 
-  /** Takes over a newer membership. Refuses unless it ends up holding this one. */
+  /** Takes over a newer membership of its lineage. Refuses unless it ends up holding this one. */
   adopt(request: { membership: Membership }): Answer<object>;
+}
+
+/** The way to a node for work that servers and commands share. A failure is a refusal, or is thrown. */
+export interface NodeLink {
+  read<T>(statement: (node: Node) => Promise<T>): Promise<T | Refusal<string>>;
+  write<T extends object>(statement: (node: Node) => Promise<T>): Promise<T | Refusal<string>>;
 }

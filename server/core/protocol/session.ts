@@ -1,5 +1,5 @@
 import type { Membership } from "./membership.js";
-import type { Answer, MergeRequest, Node, NodeState, Phase, Receipt } from "./node.js";
+import type { Answer, MergeRequest, Node, Phase } from "./node.js";
 
 /** One connection to a node, as the commands that change nodes use it. */
 export interface Session extends Node {
@@ -18,8 +18,12 @@ export interface Session extends Node {
   catchUp(request: MergeRequest): Answer<object>;
   /** Records the node's new identity, unless it has forgotten. */
   resume(request: { nodeId: string; membership: Membership }): Answer<object>;
-  /** As `describe`. The node is fenced for good if it holds less than this. */
-  showReceipt(receipt: Receipt): Promise<NodeState>;
+  /** As `adopt`, across lineages: for a joiner that is listed, or a former node that is not. */
+  changeLineage(request: { membership: Membership }): Answer<object>;
+  /** Deletes a joiner's marks of these sequences. */
+  dropMarks(request: { membership: Membership; names: readonly string[] }): Answer<object>;
+  /** A transaction that has kept Postgres from clearing old rows for long, for a person to read. */
+  oldTransaction(): Promise<{ pid: number; who: string } | null>;
   close(): void;
 }
 

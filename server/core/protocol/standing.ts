@@ -1,5 +1,8 @@
+import { hasTwin } from "./instance.js";
 import {
+  isSameLineage,
   isSameMembership,
+  lineageOf,
   memberAt,
   type Membership,
   memberWithId,
@@ -21,6 +24,8 @@ export type Standing =
   | "fenced"
   | "recovering"
   | "removed"
+  | "rival"
+  | "disputed"
   | "copied";
 
 /**
@@ -41,12 +46,28 @@ export function standingOf(
   if (enrollment.membership.clusterId !== membership.clusterId) return "foreign";
   if (state.schemaVersion < SCHEMA_VERSION) return "old-schema";
   if (enrollment.timelineHidden) return "no-timeline";
+  if (others.some((other) => areRivals(state, other))) return "rival";
   if (enrollment.phase === "joining") return enrollment.fenced ? "fenced" : "joining";
   if (!memberWithId(membership, enrollment.nodeId)) {
     return awaitsRecovery(enrollment.nodeId, membership, others) ? "recovering" : "removed";
   }
   if (enrollment.fenced) return "fenced";
-  return hasLiveCopy(state, others) ? "copied" : enrollment.phase;
+  if (hasLiveCopy(state, others) || hasTwin(state, others)) return "copied";
+  return enrollment.lacksReceipt ? "disputed" : enrollment.phase;
+}
+
+/** Its own membership, if it is an active node by its own word. */
+export function activeUnder(state: NodeState): Membership | undefined {
+  const [membership, { enrollment }] = [vouchedMembership(state), state];
+  const active = membership && enrollment?.phase === "active" && !state.standby;
+  return active && memberWithId(membership, enrollment.nodeId) ? membership : undefined;
+}
+
+/** Active nodes of two lineages of one cluster, each of which would give out the other's IDs. */
+export function areRivals(a: NodeState, b: NodeState): boolean {
+  if (a.enrollment?.membership.lineage === b.enrollment?.membership.lineage) return false;
+  const [ours, theirs] = [activeUnder(a), activeUnder(b)];
+  return ours !== undefined && ours.clusterId === theirs?.clusterId;
 }
 
 /** Whether this database is to take an offset again, which no other has been seen to hold. */
@@ -100,13 +121,22 @@ export function membershipToRecover(states: readonly NodeState[]): Membership | 
     : newestOf(states.flatMap((state) => state.enrollment?.membership ?? []));
 }
 
-/** The membership that a server is to follow: `known` itself, unless a node has news. */
+/**
+ * The membership that a server is to follow: `known` itself, unless a node has news. It goes over to
+ * a newer lineage only once no active node of its own answers.
+ */
 export function membershipToFollow(
   states: readonly NodeState[],
   known: Membership | undefined,
 ): Membership | undefined {
+  const stays = states.some((state) => {
+    const own = activeUnder(state);
+    return own && known && isSameLineage(own, known);
+  });
   const held = states.flatMap((state) => {
     const membership = vouchedMembership(state);
+    const ahead = membership && known ? lineageOf(membership) - lineageOf(known) : 0;
+    if (ahead < 0 || (ahead > 0 && stays)) return [];
     // A joining node may belong to a cluster whose `init` is yet to be run again from the start.
     const ours = known
       ? membership?.clusterId === known.clusterId

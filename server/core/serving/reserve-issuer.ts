@@ -118,6 +118,11 @@ export class ReserveIssuer implements SequenceIssuer {
     };
   }
 
+  dropReserve(): void {
+    this.#reserve.drop();
+    this.#pump();
+  }
+
   close(error: TicketdError): void {
     this.#closed = true;
     this.#cancelWake?.();

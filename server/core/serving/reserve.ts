@@ -58,6 +58,9 @@ export interface Reserve {
   /** The problem that these outcomes amount to, if they are particular to the strategy. */
   problemFor(outcomes: ReadonlySet<Outcome>): SequenceProblem | undefined;
 
+  /** Gives up all that it holds. */
+  drop(): void;
+
   /** As `SequenceIssuer.follow`, once `sequence` has. */
   follow(record: SequenceRecord): void;
 

@@ -92,6 +92,9 @@ export interface SequenceIssuer {
 
   status(): IssuerStatus;
 
+  /** Gives up what it has reserved, which another image of the process may be giving out. */
+  dropReserve?(): void;
+
   /** Fails whatever still waits with `error`, and stops every timer. */
   close(error: TicketdError): void;
 }

@@ -1,5 +1,6 @@
 import type { Definition, Settings } from "../protocol/definition.js";
 import type { Member, Membership } from "../protocol/membership.js";
+import type { NodeLink } from "../protocol/node.js";
 import type { SequenceProblem } from "../protocol/problem.js";
 import type { Mark, SequenceRecord } from "../protocol/records.js";
 import type { Conditions } from "../protocol/verdict.js";
@@ -74,6 +75,12 @@ export interface Strategy<D extends Definition = Definition> {
 
   /** Whether nobody but this member can have granted the mark, so that it must hold it. */
   isOwnMark?(definition: D, mark: Mark, member: Member, step: number): boolean;
+
+  /** Copies what the sequence has beside its record, which the target holds. False if it could not. */
+  copyRest?(
+    record: SequenceRecord<D>,
+    copy: { sources: readonly NodeLink[]; target: NodeLink; membership: Membership },
+  ): Promise<boolean>;
 
   /** Where the next raise puts the ceiling. */
   nextCeiling?(record: SequenceRecord<D>, step: number): bigint;

@@ -71,6 +71,10 @@ export class BlockReserve implements Reserve {
     this.#raiseFloor(floor);
   }
 
+  drop(): void {
+    this.#reserve.dropThrough(this.#highest);
+  }
+
   /** Gives out nothing at or below the floor from now on. */
   #raiseFloor(floor: bigint): void {
     this.#floor = larger(this.#floor, floor);

@@ -2,6 +2,7 @@ import { lastOf } from "../../../../client/common/blocks/block.js";
 import type { ActiveNode } from "../../cluster/cluster.js";
 import type { NodeMonitor } from "../../cluster/node-monitor.js";
 import { readMark } from "../../cluster/witness.js";
+import { isConfirmed } from "../../protocol/instance.js";
 import { majorityOf } from "../../protocol/membership.js";
 import { larger } from "../../protocol/records.js";
 import type { FollowedSequence } from "../../serving/followed-sequence.js";
@@ -62,11 +63,16 @@ export class Voters {
   }
 
   /**
-   * A node that restarted may have been rewound, and with one that was away it is a majority that has
+   * An unconfirmed node may have been rewound, and with one that was away it is a majority that has
    * forgotten. So the marks of all that answer are read before it is first asked.
    */
   needsReading(nodes: readonly ActiveNode[]): boolean {
-    return nodes.some(({ monitor }) => this.#readAs.get(monitor) !== monitor.state?.instance);
+    return nodes.some(({ monitor }) => this.#instanceToAsk(monitor) !== monitor.state?.instance);
+  }
+
+  #instanceToAsk(monitor: NodeMonitor): string {
+    const { state } = monitor;
+    return state && isConfirmed(state) ? state.instance : (this.#readAs.get(monitor) ?? "");
   }
 
   async readMarks(): Promise<void> {
@@ -112,7 +118,7 @@ export class Voters {
     const votes = nodes.map(
       (node) =>
         new Promise<Vote>((resolve) => {
-          const instance = this.#readAs.get(node.monitor) ?? "";
+          const instance = this.#instanceToAsk(node.monitor);
           const send = async () => {
             const request = round.result ? catchingUp(bounds, round.result) : asked;
             if (request) resolve(await this.#put(node, { ...request, instance }));
@@ -150,6 +156,7 @@ export class Voters {
       this.#position.hear(answer.first + BigInt(asked.count - 1));
       return answer.first;
     }
+    this.#context.cluster.noteMissed(monitor, this.#sequence.name);
     // The rounds may be going on well without this node, and then nothing else would ask why.
     if (["restarted", "membership", "unfit"].includes(answer.refused)) void monitor.probe();
     return answer.refused;

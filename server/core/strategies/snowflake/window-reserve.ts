@@ -3,6 +3,7 @@ import { MAX_BLOCKS_COUNT } from "../../../../client/common/limits.js";
 import type { ActiveNode } from "../../cluster/cluster.js";
 import { witness } from "../../cluster/witness.js";
 import type { WorkerRange } from "../../protocol/definition.js";
+import { type Half, halfAt } from "../../protocol/membership.js";
 import type { WindowGrant } from "../../protocol/node.js";
 import { problem, type SequenceProblem } from "../../protocol/problem.js";
 import type { SequenceRecord } from "../../protocol/records.js";
@@ -18,11 +19,20 @@ import {
 import type { ServingContext } from "../../serving/sequence-issuer.js";
 import { MAX_LEAD_MS, SnowflakeCursor, type Window } from "./cursor.js";
 import { allClosedUntil, closedUntilMs, type SnowflakeDefinition } from "./definition.js";
-import { countWorkers, fromRandomStart, hasWorker, inDatacenter, ownerOf } from "./workers.js";
+import {
+  countWorkers,
+  fromRandomStart,
+  halfOf,
+  hasWorker,
+  inDatacenter,
+  ownerOf,
+} from "./workers.js";
 
 /** With this few numbers to choose from, windows are kept short so that crashes free them soon. */
 const FEW_WORKERS = 64;
 const FEW_WORKERS_WINDOW_MS = 30_000;
+
+const ownHalf = ({ membership, member }: ActiveNode) => halfAt(membership, member.offset);
 
 /** Holds a worker number for a window of time, and extends or replaces it in good time. */
 export class WindowReserve implements Reserve {
@@ -57,7 +67,10 @@ export class WindowReserve implements Reserve {
   /** Lets go of a number that an update has taken off the list. */
   follow(): void {
     const { window } = this.#cursor;
-    if (!window || hasWorker(this.#workers, window.worker)) return;
+    if (window && !hasWorker(this.#workers, window.worker)) this.drop();
+  }
+
+  drop(): void {
     this.#cursor.dropWindow();
     this.#refillAtMs = 0;
   }
@@ -80,7 +93,10 @@ export class WindowReserve implements Reserve {
       Math.min(Math.floor(demand.horizonMs), this.#maxWindowMs),
       demand.waiting > this.#cursor.perTick ? 2 * MAX_LEAD_MS : 0,
     );
-    const takes = activeNodes.map((active) => () => this.#takeWindow(active, lengthMs));
+    const takes = activeNodes.map((active) => async () => {
+      const outcome = await this.#takeWindow(active, lengthMs, ownHalf(active));
+      return outcome === "no-free-worker" ? this.#takeWindow(active, lengthMs) : outcome;
+    });
     const { window } = this.#cursor;
     const owner = activeNodes.find(
       ({ member, membership }) =>
@@ -91,17 +107,24 @@ export class WindowReserve implements Reserve {
     const before = activeNodes.filter(
       ({ monitor }) => monitor.writes.rank < owner.monitor.writes.rank,
     );
-    return takes.toSpliced(before.length, 0, () => this.#extendWindow(owner, window, lengthMs));
+    const extend = () => this.#extendWindow(owner, window, lengthMs);
+    if (halfOf(window.worker, owner.membership.step) === ownHalf(owner))
+      return takes.toSpliced(before.length, 0, extend);
+    // A predecessor that runs on may give this number to another, so any of the right half is better.
+    const moves = activeNodes
+      .filter(({ monitor }) => monitor.writes.rank <= owner.monitor.writes.rank)
+      .map((active) => () => this.#takeWindow(active, lengthMs, ownHalf(active)));
+    return [...moves, ...takes.toSpliced(before.length, 0, extend)];
   }
 
-  async #takeWindow(active: ActiveNode, lengthMs: number): Promise<Outcome> {
+  async #takeWindow(active: ActiveNode, lengthMs: number, half?: Half): Promise<Outcome> {
     const { monitor, membership } = active;
     const reservation = this.sequence.reservationAt(membership);
     const workers = fromRandomStart(this.#workers, this.#context.runtime.random());
     const startMs = this.#context.cluster.time.nowMs();
     const endMs = startMs + lengthMs;
     const grant = await monitor.write((node) =>
-      node.takeWindow({ ...reservation, workers, startMs, endMs }),
+      node.takeWindow({ ...reservation, workers, half, startMs, endMs }),
     );
     if ("refused" in grant) {
       if (grant.refused === "closed" || grant.refused === "no-free-worker") this.#freeWorkers = 0;

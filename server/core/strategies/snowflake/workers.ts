@@ -1,6 +1,7 @@
 import type { SnowflakeBits } from "../../../../client/codec/layout.js";
 import { quote, TicketdError } from "../../../../client/common/errors.js";
 import type { WorkerRange } from "../../protocol/definition.js";
+import type { Half } from "../../protocol/membership.js";
 
 const MAX_RANGES = 256;
 
@@ -87,4 +88,9 @@ export function countWorkers(
 
 export function hasWorker(ranges: readonly WorkerRange[], worker: number): boolean {
   return ranges.some(([first, last]) => worker >= first && worker <= last);
+}
+
+/** Whether a number is an even or an odd one among its owner's. */
+export function halfOf(worker: number, step: number): Half {
+  return Math.floor(worker / step) % 2 ? 1 : 0;
 }

@@ -1,0 +1,39 @@
+// What a server writes to a node after its heartbeat.
+import { isInLine } from "../protocol/clock.js";
+import { sightingOf } from "../protocol/instance.js";
+import { isSameLineage, type Membership } from "../protocol/membership.js";
+import { vouchedMembership } from "../protocol/standing.js";
+import type { NodeMonitor } from "./node-monitor.js";
+
+/** Under a heartbeat, so that one server alone keeps the pulse fresh, and many write no more. */
+const PULSE_EVERY_MS = 1500;
+
+/** Copies the newer membership to a node that is behind. One that was forced out then stops. */
+export async function catchUp(
+  monitor: NodeMonitor,
+  membership: Membership | undefined,
+): Promise<void> {
+  const held = monitor.liveState && vouchedMembership(monitor.liveState);
+  if (!membership || !held || !isSameLineage(held, membership)) return;
+  const { writes } = monitor;
+  if (held.version >= membership.version || (writes.rank > 0 && writes.unsettled > 0)) return;
+  const adopting = monitor.write((node) => node.adopt({ membership }));
+  if (writes.rank === 0) await adopting;
+}
+
+/** A pulse is also the test of whether a node can write. A lone node needs it for nothing else. */
+export function isPulseDue(
+  { state, writes }: NodeMonitor,
+  { members }: Membership,
+  nowMs: number,
+): boolean {
+  if (!state || state.readOnly || (writes.rank > 0 && writes.unsettled > 0)) return false;
+  const ageMs = Math.abs(state.clockMs - (state.life?.pulse?.atMs ?? 0));
+  return writes.isTestDue(nowMs) || (members.length > 1 && ageMs > PULSE_EVERY_MS);
+}
+
+/** A clock that is out of line would make the next instance look like a twin. */
+export function sightingAt({ liveState, skewMs }: NodeMonitor): ReturnType<typeof sightingOf> {
+  const sighting = liveState && sightingOf(liveState);
+  return sighting && (isInLine(skewMs) ? sighting : { ...sighting, seenMs: 0 });
+}

@@ -1,0 +1,109 @@
+import type { ActiveNode } from "../cluster/cluster.js";
+import type { NodeMonitor } from "../cluster/node-monitor.js";
+import { CONFIRM_AFTER_MS, isConfirmed, lastSeenMs } from "../protocol/instance.js";
+import type { Membership } from "../protocol/membership.js";
+import { PAGE_SIZE } from "../protocol/pages.js";
+import { type LevellingContext, Pass } from "./pass.js";
+
+/** A whole pass has given this instance all that these members knew. */
+interface Examined {
+  readonly instance: string;
+  readonly peerIds: readonly string[];
+}
+
+/** Decides when a server levels its nodes, and when it confirms one that has restarted. */
+export class Leveller {
+  readonly #context: LevellingContext;
+  readonly #examined = new WeakMap<NodeMonitor, Examined>();
+  #running = false;
+  /** Whole passes take at most half of the time, however often a node comes and goes. */
+  #restsUntilMs = -Infinity;
+
+  constructor(context: LevellingContext) {
+    this.#context = context;
+  }
+
+  /** It never rejects. */
+  async afterHeartbeat(): Promise<void> {
+    const { cluster } = this.#context;
+    const levelling = this.#levelIfDue();
+    await Promise.all(cluster.inService().map((node) => this.#confirmIfDue(node)));
+    await levelling;
+  }
+
+  async #levelIfDue(): Promise<void> {
+    const { cluster, runtime } = this.#context;
+    const sources = cluster.answering();
+    const membership = sources[0]?.membership;
+    if (this.#running || !membership || sources.length < 2) return;
+    const targets = sources.filter(canTakeWrites);
+    const names = new Set(targets.flatMap(({ monitor }) => [...monitor.backlog.names]));
+    const isWhole =
+      names.size > PAGE_SIZE ||
+      sources.some(({ monitor }) => monitor.backlog.unread) ||
+      targets.some(({ monitor }) => monitor.backlog.all);
+    const startedMs = runtime.monotonicMs();
+    if (isWhole ? targets.length === 0 || startedMs < this.#restsUntilMs : names.size === 0) return;
+
+    // What is missed from here on is for the next pass.
+    for (const source of sources) {
+      const { backlog } = source.monitor;
+      const isTarget = targets.includes(source);
+      if (isTarget) backlog.names.clear();
+      backlog.all = !isTarget;
+      backlog.unread = false;
+    }
+    const pass = new Pass({ sources, targets, membership }, this.#context);
+    this.#running = true;
+    await pass.run(isWhole ? undefined : [...names]);
+    this.#running = false;
+    if (isWhole) this.#restsUntilMs = 2 * runtime.monotonicMs() - startedMs;
+    for (const node of sources) {
+      const { monitor, instance } = node;
+      monitor.backlog.unread ||= !pass.sources.has(node);
+      monitor.backlog.all ||= !pass.targets.has(node);
+      if (!isWhole || !pass.targets.has(node)) continue;
+      const peerIds = [...pass.sources].filter((peer) => peer !== node).map(idOf);
+      this.#examined.set(monitor, { instance, peerIds });
+    }
+  }
+
+  async #confirmIfDue(node: ActiveNode): Promise<void> {
+    const { cluster, runtime, log } = this.#context;
+    const { monitor, member, membership, instance } = node;
+    const { state, instances } = monitor;
+    if (!state || state.life?.compared || !canTakeWrites(node) || instances.confirming) return;
+    if (runtime.monotonicMs() - instances.answeringSinceMs < CONFIRM_AFTER_MS) return;
+
+    const examined = this.#examined.get(monitor);
+    const covered =
+      examined?.instance === instance ? [idOf(node), ...examined.peerIds] : [idOf(node)];
+    const compared = isCovered(membership, covered);
+    const levelled =
+      covered.length > 1 && cluster.answering().every((peer) => covered.includes(idOf(peer)));
+    if (!compared && (isConfirmed(state) || !(levelled || instances.vouched))) return;
+
+    const afterMs = lastSeenMs(state, cluster.sightings());
+    instances.confirming = true;
+    const answer = await monitor.write((to) =>
+      to.confirm({ membership, instance, afterMs, compared }),
+    );
+    await monitor.probe();
+    instances.confirming = false;
+    if ("refused" in answer || isConfirmed(state)) return;
+    log.info({ offset: member.offset }, `confirmed ${monitor.endpoint.address}`);
+  }
+}
+
+const idOf = ({ member }: ActiveNode) => member.nodeId;
+
+function isCovered({ members }: Membership, nodeIds: readonly string[]): boolean {
+  return members.every(({ nodeId }) => nodeIds.includes(nodeId));
+}
+
+function canTakeWrites({ monitor: { state, writes }, membership }: ActiveNode): boolean {
+  const held = state?.enrollment;
+  return (
+    writes.failure === undefined && !held?.fenced && held?.membership.version === membership.version
+  );
+}
