@@ -277,6 +277,32 @@ test.skipIf(!programs.postgres).each([1, 2, 3, 4, 5, 6])(
           { ...seen, ...common, definition, ...marks[0], reserverId: pick(["peer", "me"]) },
         ],
         ["tryWrite", common],
+        [
+          "pulse",
+          {
+            ...common,
+            namesAllowedIn: between(0, 9),
+            sightings: [
+              {
+                nodeId: pick(["peer", "third"]),
+                instance: pick(["x", "y"]),
+                sinceMs: NOW + between(0, 2),
+                seenMs: nowMs + between(-9000, 9000),
+              },
+            ],
+          },
+        ],
+        [
+          "confirm",
+          {
+            ...common,
+            instance: pick(["identity", "other"]),
+            afterMs: nowMs + between(-9, 9),
+            compared: chance(0.3),
+          },
+        ],
+        ["readForLevelling", { ...common, after: "", limit: 2 }],
+        ["dropMarks", { ...common, names: ["invoices"] }],
         ["setTrust", { ...common, trusted: chance(0.5) }],
         [
           "takeWindow",
@@ -284,6 +310,7 @@ test.skipIf(!programs.postgres).each([1, 2, 3, 4, 5, 6])(
             ...window,
             ...common,
             ...times,
+            half: pick([0, 1, undefined]),
             workers: [
               [between(0, 5), 5],
               [0, 1],
@@ -319,6 +346,7 @@ test.skipIf(!programs.postgres).each([1, 2, 3, 4, 5, 6])(
         ["enroll", { nodeId: pick(["me", "heir"]), membership: recovered }],
         ["enroll", { nodeId: "me", membership }],
         ["fence"],
+        ["changeLineage", { membership: pick(memberships) }],
         ["catchUp", { ...common, sequences: [merged] }],
         ["resume", { ...common, nodeId: pick(["me", "heir"]) }],
       ];
@@ -330,7 +358,11 @@ test.skipIf(!programs.postgres).each([1, 2, 3, 4, 5, 6])(
     }
     const all = { after: "", limit: 10 };
     expect(await nodes[1].readSequences(all)).toEqual(nodes[0].readSequences(all));
-    const described = { ...nodes[0].describe(), instance: expect.any(String) };
-    expect(await nodes[1].describe()).toEqual(described);
+    const { life, ...described } = nodes[0].describe();
+    expect(await nodes[1].describe()).toEqual({
+      ...described,
+      postgresVersion: expect.any(Number),
+      life: { ...life, startedMs: expect.any(Number) },
+    });
   },
 );
