@@ -28,7 +28,12 @@ export class ClusterProblems {
     const node = { address: monitor.endpoint.address, offset: this.#cluster.offsetOf(monitor) };
     const standing = this.#cluster.standing(monitor);
     if (standing === "down")
-      return { ...node, code: "down", why: messageOf(monitor.failure?.error) };
+      return {
+        ...node,
+        offset: node.offset ?? this.#onlyUnseenOffset(),
+        code: "down",
+        why: messageOf(monitor.failure?.error),
+      };
     if (this.#cluster.mayHaveJoined(monitor)) return { ...node, code: "unasked" };
     if (standing !== "active")
       return problemOf(standing, { ...node, forgot: monitor.state?.enrollment?.forgot });
@@ -52,14 +57,29 @@ export class ClusterProblems {
       monitor.state.enrollment?.phase === "joining" ||
       cluster.mayHaveJoined(monitor);
     if (!cluster.membership || cluster.monitors.some(unsure)) return [];
+    return this.#unseenOffsets();
+  }
+
+  #unseenOffsets(): number[] {
+    const cluster = this.#cluster;
     const held = cluster.monitors.map((monitor) => cluster.offsetOf(monitor));
-    return cluster.membership.members
+    return (cluster.membership?.members ?? [])
       .map(({ offset }) => offset)
       .filter((offset) => !held.includes(offset));
   }
 
+  /** The offset of the one URL that has never answered, if nothing else can hold it. */
+  #onlyUnseenOffset(): number | undefined {
+    const unseen = this.#unseenOffsets();
+    const silent = this.#cluster.monitors.filter(({ state }) => !state);
+    return unseen.length === 1 && silent.length === 1 ? unseen[0] : undefined;
+  }
+
   list(): NodeProblem[] {
-    return [...this.#ofNodes(), ...this.#ofClocks()];
+    const held: NodeProblem[] = this.#cluster.namesHeld
+      ? [{ code: "names-held", address: "" }]
+      : [];
+    return [...this.#ofNodes(), ...this.#ofClocks(), ...held];
   }
 
   /** What stands between this server and each of its nodes, in words for a caller's error. */

@@ -120,7 +120,7 @@ async function tryWrite(
 
 function checkStanding({ contact, standing, offset }: Entry, report: Report): void {
   if (!(contact instanceof NodeSession)) {
-    report.problems.push({ code: "down", address: contact.address, why: contact.failure });
+    report.problems.push({ code: "down", address: contact.address, offset, why: contact.failure });
   } else if (standing === "duplicate") {
     report.problems.push({ code: standing, address: contact.address, offset });
   } else if (standing !== "active" && standing !== "unreachable") {

@@ -32,5 +32,14 @@ export function takeInventory(contacts: readonly Contact[]): {
     if (contacts.indexOf(contact) < index) return { contact, standing: "duplicate", offset };
     return { contact, standing: standingOf(contact.state, membership, states), offset };
   });
-  return { membership, entries };
+  // One URL that does not answer, and one offset that none holds, are taken to be each other's.
+  const unseen =
+    membership?.members.filter(({ offset }) => !entries.some((entry) => entry.offset === offset)) ??
+    [];
+  const silent = entries.filter(({ standing }) => standing === "unreachable");
+  const offset = unseen.length === 1 && silent.length === 1 ? unseen[0]?.offset : undefined;
+  return {
+    membership,
+    entries: entries.map((entry) => (silent.includes(entry) ? { ...entry, offset } : entry)),
+  };
 }
