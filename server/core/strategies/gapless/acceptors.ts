@@ -1,7 +1,8 @@
 import type { NodeMonitor } from "../../cluster/node-monitor.js";
 import type { LedgerRead, Question, Reports, Round } from "../../protocol/acceptor.js";
+import { CONFIRM_AFTER_MS, isConfirmed } from "../../protocol/instance.js";
 import type { Ballot, Proposal } from "../../protocol/ledger.js";
-import { majorityOf, memberWithId } from "../../protocol/membership.js";
+import { majorityOf } from "../../protocol/membership.js";
 import type { Answer, Node, Refusal } from "../../protocol/node.js";
 import { ProblemError } from "../../protocol/problem.js";
 import { sleep } from "../../runtime.js";
@@ -26,8 +27,8 @@ const PASSING = ["membership", "settings", "restarted", "stalled"];
 const MAX_SETBACKS = 3;
 const MAX_PASSING_SETBACKS = 16;
 const MAX_PAUSE_MS = 100;
-/** A node that grants and is then rewound is not confirmed for 5 s, so no vote may be older. */
-const MAX_POLL_MS = 4500;
+/** An older vote may be from a node that has since been rewound, levelled and confirmed without it. */
+const MAX_POLL_MS = CONFIRM_AFTER_MS - 500;
 
 /** Puts the rounds and the reads of one sequence to the nodes. */
 export class Acceptors {
@@ -44,9 +45,9 @@ export class Acceptors {
   panel(): Panel | undefined {
     const { cluster } = this.#context;
     const { membership } = cluster;
-    const voters = cluster.activeNodes().map(({ monitor, member: { nodeId } }) => {
-      const { instance = "" } = monitor.state ?? {};
-      return { monitor, nodeId, instance, confirmed: false };
+    const voters = cluster.activeNodes().map((node) => {
+      const { state } = node.monitor;
+      return { ...node, confirmed: state !== undefined && isConfirmed(state) };
     });
     return membership && voters.length >= majorityOf(membership)
       ? { membership, voters }
@@ -118,6 +119,12 @@ export class Acceptors {
       isEnough: (soFar) => decidedBy(soFar).size === proposals.length,
     });
     const decided = decidedBy(result);
+    for (const [monitor, reply] of replies) {
+      void reply.then((answer) => {
+        const missed = "refused" in answer || answer.outbid.some((scope) => decided.has(scope));
+        if (missed) this.#context.cluster.noteMissed(monitor, this.#sequence.name);
+      });
+    }
     return decided;
   }
 
@@ -156,10 +163,13 @@ export class Acceptors {
     panel: Panel,
     polling: Omit<Polling<T>, "runtime">,
   ): Promise<Poll<T>> {
-    const { runtime } = this.#context;
+    const { runtime, cluster } = this.#context;
     const startedMs = runtime.monotonicMs();
     const result = await poll(panel, { ...polling, runtime });
-    if (runtime.monotonicMs() - startedMs > MAX_POLL_MS) throw new Setback(["stalled"]);
+    // After a stop this may be one of two images of a server, which would share the ballot.
+    const wasStopped = panel.voters.some(({ stops }) => stops !== cluster.stops.count());
+    if (wasStopped || runtime.monotonicMs() - startedMs > MAX_POLL_MS)
+      throw new Setback(["stalled"]);
     return result;
   }
 
@@ -193,19 +203,15 @@ export class Acceptors {
     const { cluster } = this.#context;
     const down = cluster.monitors.filter((monitor) => !monitor.liveState && !monitor.silent);
     await Promise.all(down.map((monitor) => monitor.probe()));
-    const others = new Map<string, NodeMonitor>();
-    for (const monitor of cluster.monitors) {
-      const { nodeId = "", phase } = monitor.liveState?.enrollment ?? {};
-      const isMember = memberWithId(membership, nodeId) && phase !== "joining";
-      if (isMember && cluster.standing(monitor) !== "copied") others.set(nodeId, monitor);
-    }
-    for (const { nodeId } of voted) others.delete(nodeId);
+    const others = cluster
+      .answering()
+      .filter(({ member }) => !voted.some((voter) => voter.member.nodeId === member.nodeId));
     const read = { membership, definition: this.#sequence.created };
     const answers = await Promise.all(
-      [...others.values()].map((monitor) => monitor.read((node) => statement(node, read))),
+      others.map(({ monitor }) => monitor.read((node) => statement(node, read))),
     );
-    if (answers.some((answer) => "refused" in answer && answer.refused === "stalled"))
-      throw new Setback(["stalled"]);
+    const refusals = answers.flatMap((answer) => ("refused" in answer ? answer.refused : []));
+    if (refusals.some((refusal) => PASSING.includes(refusal))) throw new Setback(refusals);
     return answers.filter((answer) => !("refused" in answer)) as T[];
   }
 }

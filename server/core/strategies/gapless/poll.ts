@@ -1,5 +1,5 @@
 // Putting one question to all the acceptors, and telling which of their answers count.
-import type { NodeMonitor } from "../../cluster/node-monitor.js";
+import type { ActiveNode } from "../../cluster/cluster.js";
 import { majorityOf, type Membership } from "../../protocol/membership.js";
 import type { Refusal } from "../../protocol/node.js";
 import type { Runtime } from "../../runtime.js";
@@ -9,10 +9,7 @@ const MIN_GRACE_MS = 5;
 const MAX_GRACE_MS = 40;
 
 /** An active member, as it was when a round began. It refuses if it has restarted since. */
-export interface Voter {
-  readonly monitor: NodeMonitor;
-  readonly nodeId: string;
-  readonly instance: string;
+export interface Voter extends ActiveNode {
   readonly confirmed: boolean;
 }
 

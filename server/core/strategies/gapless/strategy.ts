@@ -3,6 +3,7 @@ import type { SequenceIssuer } from "../../serving/sequence-issuer.js";
 import { maxSetting, valuesLeft } from "../counting.js";
 import { isClosed } from "../majority.js";
 import type { Strategy } from "../strategy.js";
+import { copyLedger } from "./copy.js";
 import type { GaplessDefinition } from "./definition.js";
 import { GaplessIssuer } from "./gapless-issuer.js";
 import type { Numbers } from "./numbers.js";
@@ -14,6 +15,9 @@ export const gapless: Strategy<GaplessDefinition> = {
   perScope: true,
   createIssuer: (record, context) => new GaplessIssuer(record, context),
   isClosed,
+  copyRest: copyLedger,
+  // It counts the node's writes.
+  isOwnMark: (_, { slot }, { offset }) => slot === offset,
   settingsFor: maxSetting,
   rangeLeft: valuesLeft,
   problemsOf: () => [],
