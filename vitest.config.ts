@@ -1,8 +1,16 @@
 import { defineConfig } from "vitest/config";
 
-// These folders of test/ are slow, or need a registry, git history or other toolchains. Each is left
-// out of `npm test`, and is run by `npm run test:FOLDER`.
-const APART = ["faults", "package", "compatibility", "model", "languages", "failover"];
+// These folders of test/ are slow, or need a registry, git history or other toolchains. They are left
+// out of `npm test`, and run by `npm run test:MODE`.
+const MODES = {
+  faults: ["faults"],
+  failover: ["failover"],
+  package: ["package"],
+  compatibility: ["compatibility"],
+  model: ["model"],
+  languages: ["languages", "conformance"],
+};
+const APART = Object.values(MODES).flat();
 
 const BUILD = "test/support/global-setup.ts";
 const SETUP = {
@@ -12,11 +20,12 @@ const SETUP = {
 
 export default defineConfig(({ mode }) => ({
   test: {
-    include: [`test/${APART.includes(mode) ? mode : `!(${APART.join("|")})`}/**/*.test.ts`],
+    include: (MODES[mode] ?? [`!(${APART.join("|")})`]).map((f) => `test/${f}/**/*.test.ts`),
     globalSetup: SETUP[mode] ?? [BUILD],
     setupFiles: ["test/support/setup.ts"],
     testTimeout: 120_000,
     hookTimeout: 120_000,
-    maxWorkers: 2,
+    // Each file of the languages runs a fleet, and a client in every language.
+    maxWorkers: mode === "languages" ? 1 : 2,
   },
 }));

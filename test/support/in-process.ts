@@ -1,7 +1,7 @@
 // Servers and commands inside the test's own process, and calls to them through the generated stubs.
 import { promisify } from "node:util";
 import { credentials, Metadata } from "@grpc/grpc-js";
-import { AdminServiceClient, IdServiceClient } from "../../proto/index.js";
+import { AdminServiceClient, IdServiceClient, NumberServiceClient } from "../../proto/index.js";
 import { startServer } from "../../server/index.js";
 import { remoteDatabase } from "../../server/postgres/remote.js";
 import { systemRuntime } from "../../server/system/runtime.js";
@@ -27,22 +27,24 @@ export async function serve(options) {
 
 /** `call("next", request)` resolves to the response, or to `{ code, reason, message }`. */
 export function stubsOf({ address }, token, channelOptions) {
-  const [ids, admin] = [IdServiceClient, AdminServiceClient].map((Stub) => {
-    const options = { "grpc.use_local_subchannel_pool": 1, ...channelOptions };
-    const stub = new Stub(address, credentials.createInsecure(), options);
-    defer(() => stub.close());
-    return stub;
-  });
+  const [ids, numbers, admin] = [IdServiceClient, NumberServiceClient, AdminServiceClient].map(
+    (Stub) => {
+      const options = { "grpc.use_local_subchannel_pool": 1, ...channelOptions };
+      const stub = new Stub(address, credentials.createInsecure(), options);
+      defer(() => stub.close());
+      return stub;
+    },
+  );
   const metadata = new Metadata();
   if (token) metadata.set("authorization", `Bearer ${token}`);
   const call = (method, request = {}) => {
-    const stub = method in ids ? ids : admin;
+    const stub = [ids, numbers, admin].find((one) => method in one);
     const complete = stub[method].requestDeserialize(Buffer.alloc(0));
     return promisify(stub[method])
       .call(stub, { ...complete, ...request }, metadata)
       .catch(statusOf);
   };
-  return { ids, admin, metadata, call };
+  return { ids, numbers, admin, metadata, call };
 }
 
 export function statusOf({ code, details, metadata }) {

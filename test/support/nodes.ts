@@ -7,11 +7,15 @@ export const nodeRow = async (url) => (await sql(url, "SELECT * FROM ticketd.nod
 /** Leaves the node as a promotion that lost nothing does: with an identity that is not its own. */
 export const fence = (url) => sql(url, "UPDATE ticketd.node SET identity = 'an earlier timeline'");
 
-/** Every row that the node holds. */
+/** What running servers write all the time, and what a crash empties. */
+const SIGNS_OF_LIFE = ["life", "sightings", "run"];
+
+/** Every other row that the node holds. */
 export async function contentsOf(url) {
   const tables = await sql(url, "SELECT tablename FROM pg_tables WHERE schemaname = 'ticketd'");
   const contents = {};
   for (const { tablename } of tables) {
+    if (SIGNS_OF_LIFE.includes(tablename)) continue;
     contents[tablename] = await sql(url, `SELECT t::text FROM ticketd.${tablename} t ORDER BY 1`);
   }
   return contents;
