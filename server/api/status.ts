@@ -8,6 +8,7 @@ import {
 import type { Cluster } from "../core/cluster/cluster.js";
 import type { NodeMonitor } from "../core/cluster/node-monitor.js";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
+import { isConfirmed } from "../core/protocol/instance.js";
 import {
   describeNodeProblem,
   explain,
@@ -90,6 +91,7 @@ function nodesOf(cluster: Cluster, problems: readonly NodeProblem[]): NodeStatus
       problem: wordsOf(cluster.problems.at(monitor)),
       clockSkewMs: monitor.skewMs,
       slow: monitor.liveState && monitor.writes.slow ? true : undefined,
+      unconfirmed: monitor.liveState && !isConfirmed(monitor.liveState) ? true : undefined,
       trusted: monitor.state?.enrollment?.trusted ? true : undefined,
     })),
     ...problems

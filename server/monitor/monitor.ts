@@ -18,7 +18,7 @@ export async function startMonitor(
   at: ListenAddress,
   sources: MetricSources & { isReady: () => boolean },
 ): Promise<Monitor> {
-  const usage = new Usage(systemRuntime.monotonicMs);
+  const usage = new Usage(() => systemRuntime.monotonicMs());
   const metrics = createMetrics(sources, usage);
   const page = createStatusPage(sources, usage);
   const server = createServer(

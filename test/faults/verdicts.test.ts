@@ -1,11 +1,13 @@
 // Walks through each fault and its cure. At each step `status`, `check`, the metrics and the page
 // must give one verdict on each sequence before it is called, and the call must bear that out.
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { beforeAll, describe, expect, test, vi } from "vitest";
 import { connect, Fleet } from "../support/fleet.js";
 import { fence } from "../support/nodes.js";
 import { programs } from "../support/programs.js";
 import { scrape } from "../support/promtool.js";
-import { until } from "../support/resources.js";
+import { tempDirectory, until } from "../support/resources.js";
 import { UNWRITABLE } from "../support/sickness.js";
 import { ticketd } from "../support/ticketd.js";
 
@@ -99,7 +101,7 @@ describe.skipIf(!programs.postgres)("one verdict", () => {
   /** Runs the first command in `advice` that starts so, with a value for its placeholder. */
   async function cure(advice, start, value) {
     const [, command] = new RegExp(`\`ticketd (${start}[^\`]*)\``).exec(advice);
-    const args = command.replace(/\b(N|ID)\b/, value).split(" ");
+    const args = command.replace(/\b(N|ID|CSV)\b/, value).split(" ");
     const ran = await (args[0] === "node"
       ? fleet.tryCommand(...args, "--yes")
       : ticketd([...args, "--server", server.address]));
@@ -141,6 +143,10 @@ describe.skipIf(!programs.postgres)("one verdict", () => {
     const noNode = { ...NO_MAJORITY, orders: "NO_NODE", small: "NO_NODE" };
     await expectVerdicts(noNode, "bad", { checkHasNode: false });
     await Promise.all(fleet.nodes.map((node) => node.start()));
+    await until(async () =>
+      /<b class="warn">unconfirmed/.test(await (await server.http("/")).text()),
+    );
+    expect(await server.metric("ticketd_node_unconfirmed")).toBeGreaterThan(0);
     await expectVerdicts({}, "good");
 
     // Two are restored, and their recovery closes what needs a majority.
@@ -154,7 +160,9 @@ describe.skipIf(!programs.postgres)("one verdict", () => {
     const advice = await expectVerdicts(closed, "bad");
     await cure(advice, "sequence advance tickets", 5000);
     await cure(advice, "sequence advance coupons", 5000);
-    await cure(advice, "number advance invoices", 5000);
+    const file = join(tempDirectory(), "last-numbers.csv");
+    writeFileSync(file, "scope,past\ntenant-1,1\n");
+    await cure(advice, "number advance invoices", file);
     await expectVerdicts({}, "good");
 
     // A copy of a node runs beside it.

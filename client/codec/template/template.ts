@@ -4,14 +4,7 @@ import { checkId, MAX_ID } from "../../common/limits.js";
 import { digitsOf, valueOf, writeDigits } from "../base62.js";
 import { readSecret } from "../secret.js";
 import { checkDigitOf, DECIMAL, tidy } from "./alphabets.js";
-import {
-  type DateFields,
-  fieldsOf,
-  periodFrom,
-  periodOf,
-  periodWithPrefix,
-  prefixOf,
-} from "./periods.js";
+import { fieldsOf, periodFrom, periodOf, periodWithPrefix, prefixOf } from "./periods.js";
 import { createReader, isScope } from "./reader.js";
 import { type Checked, checked } from "./rules.js";
 import type { TemplatedSequence } from "./spec.js";
@@ -180,7 +173,7 @@ class TemplateCodec {
     const shown = tokens.flatMap((token, at) =>
       token.kind === "date" ? [[token.name, tidy(parts[at] ?? "", DECIMAL)] as const] : [],
     );
-    const period = dated && periodFrom(Object.fromEntries(shown) as Partial<DateFields>, dated);
+    const period = dated && periodFrom(Object.fromEntries(shown), dated);
     const fields = period && fieldsOf(period, dated);
     return fields && shown.every(([name, value]) => fields[name] === value) ? period : undefined;
   }

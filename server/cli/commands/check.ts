@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { itemOf } from "../../api/status.js";
 import { checkCluster } from "../../core/commands/check.js";
-import { describeNodeProblem } from "../../core/protocol/node-problem.js";
+import { describeProblem } from "../../core/protocol/problem.js";
 import { systemRuntime } from "../../system/runtime.js";
 import { type DatabaseFlags, requireDatabases, withDatabaseFlags } from "../input/databases.js";
 import { printable, printJson, printLines } from "../output/output.js";
@@ -17,11 +17,9 @@ export function addCheck(program: Command): void {
     .addHelpText("after", examples("check --db postgres://db-a/ids --db postgres://db-b/ids"))
     .action(async (flags: DatabaseFlags & { json?: boolean }) => {
       const report = await checkCluster(await requireDatabases(flags), systemRuntime);
-      const findings = report.problems.map((found) =>
-        typeof found === "string" ? { code: "", text: found } : itemOf(found),
-      );
+      const findings = report.problems.map(itemOf);
       const problems = findings.map(({ text }) => text);
-      const notes = report.notes.map(describeNodeProblem);
+      const notes = report.notes.map(describeProblem);
       const ok = problems.length === 0;
       if (!ok) process.exitCode = 1;
       const lines = [
