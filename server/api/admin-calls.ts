@@ -5,7 +5,7 @@ import type { IssuerRegistry } from "../core/issuer-registry.js";
 import { invalidDefinition } from "../core/protocol/definition.js";
 import { type SequenceRecord, textOf } from "../core/protocol/records.js";
 import { Asker } from "./asker.js";
-import { type Caller, mayUse } from "./caller.js";
+import { type Caller, checkMayUseAll, mayUse } from "./caller.js";
 import { type Handlers, type Method, methodsOf } from "./method.js";
 import { badPageToken, checkItems, pageSizeOf } from "./requests.js";
 import { statusFor } from "./scoped-status.js";
@@ -56,6 +56,14 @@ export function adminMethods(
       async handle({ name, ...changes }) {
         const { record, ...outcome } = await catalog.update(name, changes);
         return { sequence: messageOf(record), ...outcome };
+      },
+    },
+    allowNewSequences: {
+      right: "admin",
+      sequenceOf: undefined,
+      async handle(_request, _call, caller) {
+        checkMayUseAll(caller);
+        return { changed: await catalog.allowNew() };
       },
     },
     getSequence: {

@@ -61,7 +61,7 @@ interface Rpc<Request = unknown, Response = unknown> {
 
 /** A handler for each RPC of a generated service, under the RPC's key. */
 export type Handlers<Service> = {
-  [Key in keyof Service]?: Service[Key] extends Rpc<infer Request, infer Response>
+  [Key in keyof Service]: Service[Key] extends Rpc<infer Request, infer Response>
     ? Handler<Request, Response>
     : never;
 };
@@ -77,12 +77,12 @@ export interface Method<Request = unknown, Response = unknown>
 
 export function methodsOf<Key extends string>(
   rpcs: Record<Key, Rpc>,
-  handlers: Partial<Record<NoInfer<Key>, Handler<never, unknown>>>,
+  handlers: Record<NoInfer<Key>, Handler<never, unknown>>,
 ): Method[] {
-  return (Object.keys(rpcs) as Key[]).flatMap((key) => {
+  return (Object.keys(rpcs) as Key[]).map((key) => {
     const [rpc, handler] = [rpcs[key], handlers[key]];
     const [, service = "", name = ""] = rpc.path.split("/");
-    return handler ? [{ service, name, ...rpc, ...(handler as Handler<unknown, unknown>) }] : [];
+    return { service, name, ...rpc, ...(handler as Handler<unknown, unknown>) };
   });
 }
 

@@ -136,9 +136,10 @@ describe.skipIf(!programs.postgres)("a proxy", () => {
     expect(await next()).toHaveProperty("id");
     const { admin: same } = connect(fleet.servers[0]);
     await same.updateSequence("brief", { retired: true });
-    // With no call meanwhile, which would use up the cache.
-    await sleep(6000);
-    expect((await next()).reason).toBe("SEQUENCE_RETIRED");
+    // Too seldom to use up the cache.
+    const isRefused = () =>
+      sleep(1000).then(async () => (await next()).reason === "SEQUENCE_RETIRED");
+    await until(isRefused, 10_000);
     await same.updateSequence("brief", { retired: false });
     expect(await next()).toHaveProperty("id");
   });
