@@ -27,6 +27,14 @@ interface Holder {
   readonly state: LedgerState;
 }
 
+/** Two nodes, and what every read and write between them names. */
+interface Route {
+  readonly source: NodeLink;
+  readonly target: NodeLink;
+  readonly request: LedgerRequest;
+  readonly write: LedgerCopy;
+}
+
 class Refused extends Error {}
 
 function granted<T extends object>(answer: T | Refusal<string>): T {
@@ -110,7 +118,7 @@ async function copyFrom(source: Holder, target: Holder, write: LedgerCopy): Prom
   if (isLevel && highestPromise <= target.state.highestPromise) return;
   if (end && !isLevel) {
     for await (const heads of changedHeads(source.link, request, cursor, end)) {
-      await copyScopes(heads, source.link, target.link, write);
+      await copyScopes(heads, { source: source.link, target: target.link, request, write });
     }
   }
   // It may have been rewound in between.
@@ -145,18 +153,41 @@ async function* changedHeads(
   }
 }
 
-async function copyScopes(
-  heads: readonly ScopeHead[],
-  source: NodeLink,
-  target: NodeLink,
-  write: LedgerCopy,
-): Promise<void> {
-  const request = { membership: write.membership, definition: write.definition };
+async function copyScopes(heads: readonly ScopeHead[], route: Route): Promise<void> {
+  const { target, request } = route;
   const scopes = heads.map(({ scope }) => scope);
-  const answer = await read(target, (node) => node.readHeads({ ...request, scopes }));
-  const held = new Map(answer.heads.map((head) => [head.scope, head]));
+  const readTarget = async () => {
+    const answer = await read(target, (node) => node.readHeads({ ...request, scopes }));
+    return new Map(answer.heads.map((head) => [head.scope, head]));
+  };
+  let held = await readTarget();
+  const behind = heads.filter(
+    ({ scope, accepted }) => accepted > (held.get(scope)?.accepted ?? ""),
+  );
+  if (behind.length > 0) {
+    await copyProposals(behind, route);
+    // Each brings the batch before it.
+    held = await readTarget();
+  }
+  await copyBatches(
+    heads.flatMap((head) => missingRanges(head, held.get(head.scope)?.held ?? [])),
+    route,
+  );
+}
 
-  let ranges = heads.flatMap((head) => missingRanges(head, held.get(head.scope)?.held ?? []));
+async function copyProposals(heads: readonly ScopeHead[], route: Route): Promise<void> {
+  const { source, target, request, write } = route;
+  let questions = heads.map(({ scope }) => ({ scope, keys: [], periods: [] }));
+  while (questions.length > 0) {
+    const { reports } = await read(source, (node) => node.readScopes({ ...request, questions }));
+    await store(target, { ...write, proposals: reports.flatMap(({ proposal }) => proposal ?? []) });
+    const reported = new Set(reports.map(({ scope }) => scope));
+    questions = questions.filter(({ scope }) => !reported.has(scope));
+  }
+}
+
+async function copyBatches(ranges: readonly BatchRange[], route: Route): Promise<void> {
+  const { source, target, request, write } = route;
   while (ranges.length > 0) {
     const { batches, finished } = await read(source, (node) =>
       node.readBatches({ ...request, ranges, limit: PAGE_ENTRIES }),
@@ -164,17 +195,6 @@ async function copyScopes(
     await store(target, { ...write, batches });
     const [cut, ...rest] = ranges.slice(finished);
     ranges = cut ? [{ ...cut, from: (batches.at(-1)?.index ?? cut.until) + 1 }, ...rest] : [];
-  }
-
-  let questions = heads
-    .filter(({ scope, accepted }) => accepted > (held.get(scope)?.accepted ?? ""))
-    .map(({ scope }) => ({ scope, keys: [], periods: [] }));
-  while (questions.length > 0) {
-    const { reports } = await read(source, (node) => node.readScopes({ ...request, questions }));
-    const proposals = reports.flatMap(({ proposal }) => proposal ?? []);
-    await store(target, { ...write, proposals });
-    const reported = new Set(reports.map(({ scope }) => scope));
-    questions = questions.filter(({ scope }) => !reported.has(scope));
   }
 }
 
