@@ -22,8 +22,16 @@ export class Callers {
     this.#world = world;
   }
 
+  get orders() {
+    return this.#orders;
+  }
+
+  get drawable() {
+    return this.#names;
+  }
+
   async createSequences() {
-    const { random, scheduler, weather, servers, judge } = this.#world;
+    const { random, scheduler, servers, judge } = this.#world;
     const start = random.pick([1n, 2n ** 53n - 1000n, MAX_ID - RANGE]);
     this.#orders = defineAutoIncrement("orders", { start, max: start + RANGE - 10_000n });
     const events = {
@@ -34,7 +42,7 @@ export class Callers {
     };
     const definitions = [
       this.#orders,
-      weather.snowflake && defineSnowflake("events", events, scheduler.wallMs),
+      defineSnowflake("events", events, scheduler.wallMs),
       (this.#world.focus?.ordered ?? random.chance(0.6)) &&
         defineOrdered("invoices", random.chance(0.3) ? { dated: { period: "day" } } : {}),
     ];

@@ -14,6 +14,13 @@ export function passingFaults(world) {
       withServer(({ process }) => process.pauseAfterReading(random.between(100, 15_000))),
     ],
     [
+      1,
+      "restore a server's image",
+      withServer((server) =>
+        server.restoreImage(random.between(10_100, 14_000), random.chance(0.5)),
+      ),
+    ],
+    [
       2,
       "step server clock",
       withServer(({ process }) => (process.skewMs = ticks(random.pick([0, 8, 60, 7200])))),

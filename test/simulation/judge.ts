@@ -12,6 +12,19 @@ export class Judge {
   count = 0;
   #sequences = new Map();
   #rewoundIds = new Set();
+  #excuses;
+
+  constructor(excuses = { covers: () => false, isExcused: () => false }) {
+    this.#excuses = excuses;
+  }
+
+  isExcused(name) {
+    return this.#excuses.isExcused(name);
+  }
+
+  wasRewound({ nodeId }) {
+    return this.#rewoundIds.has(nodeId);
+  }
 
   /** No two servers may ever serve one name under different definitions. */
   defined(definition) {
@@ -72,9 +85,10 @@ export class Judge {
     const known = this.defined(definition);
     assert.equal(countOf(blocks), count);
     let { last } = after;
+    const isExcused = (id) => this.#excuses.covers(definition, id);
     for (const block of blocks) {
-      if (definition.strategy === "auto-increment") recordRun(known, block);
-      else recordEach(known, block);
+      if (definition.strategy === "auto-increment") recordRun(known, block, isExcused);
+      else recordEach(known, block, isExcused);
       assert(block.first > last, `a server's IDs of "${name}" went down`);
       last = lastOf(block);
       assert(
@@ -83,9 +97,9 @@ export class Judge {
       );
     }
     const [{ first }] = blocks;
-    if (first <= after.floor)
+    if (first <= after.floor && !isExcused(first))
       throw new Fault(`"${name}" gave ${first} after it was advanced past ${after.floor}`);
-    if (definition.strategy === "ordered" && first <= after.earlierCalls) {
+    if (definition.strategy === "ordered" && first <= after.earlierCalls && !isExcused(first)) {
       throw new OutOfOrder(
         `"${name}" gave ${first} to a call that began after one had got ${after.earlierCalls}`,
       );
@@ -107,6 +121,7 @@ export class Judge {
   /** Once all is mended, the members have every sequence, and every update that was confirmed. */
   checkMembers(hosts) {
     for (const [name, { maxConfirmed }] of this.#sequences) {
+      if (this.isExcused(name)) continue;
       const record = combineAll(hosts.flatMap(({ node }) => node.sequences.get(name) ?? [])).get(
         name,
       );
@@ -116,15 +131,15 @@ export class Judge {
   }
 }
 
-function recordEach({ definition, ids }, { first, step, count }) {
+function recordEach({ definition, ids }, { first, step, count }, isExcused) {
   for (let id = first; count-- > 0; id += step) {
-    if (ids.has(id)) throw new Repeat(`"${definition.name}" gave ${id} twice`);
+    if (ids.has(id) && !isExcused(id)) throw new Repeat(`"${definition.name}" gave ${id} twice`);
     ids.add(id);
   }
 }
 
 /** Blocks seldom overlap, so they are kept whole, as numbers counted from the start. */
-function recordRun({ definition: { name, start }, runs }, block) {
+function recordRun({ definition: { name, start }, runs }, block, isExcused) {
   const run = {
     first: Number(block.first - start),
     last: Number(lastOf(block) - start),
@@ -133,7 +148,11 @@ function recordRun({ definition: { name, start }, runs }, block) {
   for (const other of runs) {
     if (other.last < run.first || other.first > run.last) continue;
     for (let at = run.first; at <= Math.min(run.last, other.last); at += run.step) {
-      if (at >= other.first && (at - other.first) % other.step === 0)
+      if (
+        at >= other.first &&
+        (at - other.first) % other.step === 0 &&
+        !isExcused(start + BigInt(at))
+      )
         throw new Repeat(`"${name}" gave ${start + BigInt(at)} twice`);
     }
   }

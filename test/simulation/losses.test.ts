@@ -21,6 +21,9 @@ test.for(["recovered", "forced out"])(
       await (how === "recovered"
         ? commands.recover([[1, emptyHost(world, "db3")]])
         : commands.forceOut(1));
+      // It has restarted, and may be alone.
+      world.start();
+      await world.sleep(7000);
       for (let servers = 0; servers < 5; servers++) {
         expect(await world.start().draw("orders", 100)).toBeUndefined();
       }

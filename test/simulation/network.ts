@@ -14,6 +14,9 @@ const WRITING = new Set([...WRITES, ...COMMAND_WRITES]);
 const COMMAND_TIMEOUT_MS = 4000;
 /** A server gives up on a statement after a second, and its pool closes the connection ten later. */
 const CLOSED_AFTER_MS = 11_000;
+/** A read that takes longer may be given up, and a server takes some seconds to get over that. */
+const LATE_MS = 900;
+const LATELY_MS = 3500;
 
 /** The machine that a database is on. */
 export class Host {
@@ -66,9 +69,46 @@ export class Network {
   #scheduler;
   #random;
 
-  constructor({ scheduler, random }) {
+  /** By process and host, how their statements have fared. */
+  #links = new WeakMap();
+  #grants = [];
+  #excuses;
+
+  constructor({ scheduler, random, excuses }) {
     this.#scheduler = scheduler;
     this.#random = random;
+    this.#excuses = excuses;
+  }
+
+  linkOf(process, host) {
+    if (!this.#links.has(process)) this.#links.set(process, new Map());
+    const links = this.#links.get(process);
+    if (!links.has(host))
+      links.set(host, { answeredMs: -Infinity, troubledMs: -Infinity, sentMs: new Set() });
+    return links.get(host);
+  }
+
+  /** Whether the host has lately answered this process. */
+  hasHeard(process, host) {
+    return this.linkOf(process, host).answeredMs > this.#scheduler.nowMs - LATELY_MS;
+  }
+
+  /** Whether it has lately answered every read of this process, and in good time. */
+  reaches(process, host) {
+    const { nowMs } = this.#scheduler;
+    const { troubledMs, sentMs } = this.linkOf(process, host);
+    const isPrompt = [...sentMs].every(({ atMs }) => atMs > nowMs - LATE_MS);
+    return (
+      this.hasHeard(process, host) &&
+      troubledMs < nowMs - LATELY_MS &&
+      isPrompt &&
+      process.hosts.includes(host)
+    );
+  }
+
+  /** The blocks and windows that nodes have granted to a process, heard or not. */
+  grantsTo(process) {
+    return this.#grants.filter((grant) => grant.process === process);
   }
 
   cut(process, hosts) {
@@ -90,13 +130,17 @@ export class Network {
     });
     const run = async (method, request, expected) => {
       const held = acknowledged;
-      const answer = await this.#call(process, host, method, (node) => {
+      const answer = await this.#watch(process, host, method, (node) => {
         if (host.quarantined) this.#admitOnlyProof(host, held, expected);
         if (method === "describe") return node.describe(expected);
         if (method === "showReceipt")
           return node.describe({ ...expected, receipts: { [request.nodeId]: request } });
         if (expected.instance !== node.instance) throw new OtherInstance(node.instance);
-        return node[method]({ ...request, receipts: expected.receipts });
+        const answer = node[method]({ ...request, receipts: expected.receipts });
+        if (!answer.receipt || !/Block|Window/.test(method)) return answer;
+        this.#grants.push({ process, host, row: node.row, request, answer });
+        if (method !== "reserveBlock") this.#excuses?.granted(host, request, answer);
+        return answer;
       });
       acknowledged = answer.receipt ?? acknowledged;
       return answer;
@@ -149,6 +193,26 @@ export class Network {
       node.markOf(receipt.sequence, receipt.slot) < receipt.mark;
     if (!proves) throw new Error("connection refused");
     host.shownReceipt ||= !node.readOnly && expected.instance === node.instance;
+  }
+
+  /** As `#call`, and keeps the link's record. */
+  #watch(process, host, method, work) {
+    const call = this.#call(process, host, method, work);
+    if (WRITING.has(method)) return call;
+    const link = this.linkOf(process, host);
+    const sent = { atMs: this.#scheduler.nowMs };
+    link.sentMs.add(sent);
+    const settle = (answered) => {
+      const { nowMs } = this.#scheduler;
+      link.sentMs.delete(sent);
+      if (answered) link.answeredMs = nowMs;
+      if (!answered || nowMs > sent.atMs + LATE_MS) link.troubledMs = nowMs;
+    };
+    call.then(
+      () => settle(true),
+      () => settle(false),
+    );
+    return call;
   }
 
   #stub(methods, call) {

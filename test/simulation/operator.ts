@@ -138,6 +138,7 @@ export class Operator {
   resume(hosts) {
     const offsets = hosts.flatMap(({ node }) => offsetFor(this.membership, node.row.nodeId) ?? []);
     for (const host of hosts) host.resuming = true;
+    this.#world.excuses.believed(hosts);
     return this.#run(`resume ${offsets}`, (reach, context) =>
       resumeNodes(offsets, this.#listed().map(reach), context),
     ).finally(() => hosts.forEach((host) => (host.resuming = false)));
@@ -255,6 +256,7 @@ export class Operator {
       }
     }
     const racing = this.running.size > 0;
+    this.#world.excuses.believed(this.memberHosts().filter((host) => !host.node.isFenced()));
     const { version } = this.keeper.node.row.membership;
     const done = await this.#run(`${name} ${all}`, plan(all));
     const declined = name === "recover" && this.keeper.node.row.membership.version === version;

@@ -79,11 +79,12 @@ export function commandsOf(world) {
     forceOut: (offset) =>
       removeNodes({ offsets: [offset], force: true }, world.hosts.map(reach), context),
     /** Each target is [offset, host]. */
-    recover(targets, past = [], others = world.hosts.filter(({ up }) => up)) {
+    recover(targets, past = [], others = world.hosts.filter(({ up }) => up), keepClusterId = true) {
       world.hosts = [...others, ...targets.map(([, host]) => host)];
       const recovery = {
         targets: new Map(targets.map(([o, host]) => [o, reach(host)])),
         past: new Map(past),
+        keepClusterId,
       };
       return recoverNodes(recovery, others.map(reach), context);
     },

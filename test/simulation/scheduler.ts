@@ -83,13 +83,20 @@ export class Process {
   }
 
   pause(durationMs) {
-    this.#pausedUntilMs = this.#scheduler.nowMs + durationMs;
+    this.#pausedUntilMs = Math.max(this.#pausedUntilMs, this.#scheduler.nowMs + durationMs);
   }
 
   /** A pause can fall between any two statements. This one follows a reading of the wall clock. */
   pauseAfterReading(durationMs) {
     this.pause(durationMs);
     this.#readingAgeMs = durationMs;
+  }
+
+  /** A pause that its monotonic clock does not see, as of a machine that is suspended. */
+  suspend(durationMs) {
+    this.pause(durationMs);
+    this.#bootMs += durationMs;
+    this.mostBehindMs += durationMs;
   }
 
   wallMs() {

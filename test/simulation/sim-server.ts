@@ -3,6 +3,7 @@ import { lastOf } from "../../client/common/blocks/block.js";
 import { TicketdError } from "../../client/common/errors.js";
 import { IssuerRegistry } from "../../server/core/issuer-registry.js";
 import { larger } from "../../server/core/protocol/records.js";
+import { Repeat } from "./judge.js";
 import { Process } from "./scheduler.js";
 
 const CALLER = { cancelled: false };
@@ -16,6 +17,7 @@ export class SimServer {
   #firstVersion;
   #lastIds = new Map();
   #drawing = new Set();
+  #imaged = [];
 
   constructor(world, name, hosts, { skewMs = 0, reserveAheadMs }) {
     this.#world = world;
@@ -40,11 +42,47 @@ export class SimServer {
 
   setHosts(hosts) {
     const { network, fail } = this.#world;
+    if (this.process.paused) return void this.process.after(0, () => this.setHosts(hosts));
+    this.process.hosts = hosts;
     for (const host of hosts) {
       if (!this.#endpoints.has(host))
         this.#endpoints.set(host, network.endpoint(this.process, host));
     }
     this.issuer.cluster.setEndpoints(hosts.map((host) => this.#endpoints.get(host))).catch(fail);
+  }
+
+  /** Stops it for long, and takes all that it was granted to be given out by another image of it. */
+  restoreImage(durationMs, isSuspended) {
+    if (this.process.paused) return;
+    this.#imaged = this.#world.network.grantsTo(this.process);
+    this.process[isSuspended ? "suspend" : "pause"](durationMs);
+  }
+
+  #checkNotImaged({ name, bits, epochMs, tickMs = 1, counterFirst }, { first: id }) {
+    const holds = ({ request, answer }) => {
+      if (!bits)
+        return (
+          id >= answer.first &&
+          id <= answer.receipt.mark &&
+          (id - answer.first) % BigInt(request.membership.step) === 0n
+        );
+      const worker = Number(
+        (counterFirst ? id : id >> BigInt(bits.counter)) % 2n ** BigInt(bits.worker),
+      );
+      const timeMs = epochMs + tickMs * Number(id >> BigInt(bits.worker + bits.counter));
+      return (
+        worker === answer.worker &&
+        timeMs >= (request.startMs ?? request.heldEndMs + 1) &&
+        timeMs <= request.endMs
+      );
+    };
+    const own = (grant) => grant.request.definition.name === name && holds(grant);
+    // A range that was never used may be granted anew, by a node that has forgotten it or by its heir.
+    const grants = this.#imaged.some(own)
+      ? this.#world.network.grantsTo(this.process).filter(own)
+      : [];
+    if (grants.length > 0 && grants.every((grant) => this.#imaged.includes(grant)))
+      throw new Repeat(`"${name}" gave ${id} twice, from two images of ${this.name}`);
   }
 
   /** Resolves to the error that a caller would get, if any. Any other kind ends the run. */
@@ -71,6 +109,7 @@ export class SimServer {
       const floor = (ordered ? floorsAtCall : name === "orders" ? this.#floorsAtStart : [])
         .filter(({ version }) => version <= this.#firstVersion)
         .reduce((highest, { past }) => larger(highest, past), 0n);
+      this.#checkNotImaged(definition, blocks[0]);
       judge.drawn(definition, count, blocks, {
         last: this.#lastIds.get(name) ?? 0n,
         floor,

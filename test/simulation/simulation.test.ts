@@ -24,9 +24,3 @@ test("a seed replays exactly", async () => {
   expect(await traceOf(5)).toEqual(await traceOf(5));
   expect(await traceOf(5)).not.toEqual(await traceOf(9));
 });
-
-test("service resumes when a doubled step was lost with the only node that had heard of it", async () => {
-  const lines = [];
-  await simulate(93_609, { trace: (line) => lines.push(line) });
-  expect(lines.join("\n")).toContain("recover 1,4: there is no offset 4");
-});

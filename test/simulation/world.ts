@@ -1,12 +1,16 @@
 import { seeded } from "../support/random.js";
 import { Callers } from "./callers.js";
 import { commandFaults } from "./commands.js";
+import { copyFaults } from "./copies.js";
+import { Excuses } from "./excuses.js";
 import { passingFaults } from "./faults.js";
+import { expectLevel, heal } from "./healing.js";
 import { Judge } from "./judge.js";
 import { lossFaults } from "./losses.js";
 import { MemoryNode } from "./memory-node.js";
 import { Host, Network } from "./network.js";
 import { Operator } from "./operator.js";
+import { rewindFaults } from "./rewinds.js";
 import { Scheduler } from "./scheduler.js";
 import { SimServer } from "./sim-server.js";
 import { TICK_MS, WEATHERS } from "./weather.js";
@@ -24,7 +28,8 @@ export function simulate(seed, { Node = MemoryNode, trace, focus } = {}) {
 
 class World {
   scheduler = new Scheduler();
-  judge = new Judge();
+  excuses = new Excuses(this);
+  judge = new Judge(this.excuses);
   hosts = [];
   servers = [];
   failure = new Promise((_, reject) => (this.fail = reject));
@@ -48,8 +53,9 @@ class World {
     const stopLoad = this.callers.startLoad();
     const faults = await this.#injectFaults();
     stopLoad();
-    await this.#heal();
+    await heal(this);
     await this.callers.expectService();
+    await expectLevel(this);
     return { ids: this.judge.count, faults, endMs: this.scheduler.nowMs };
   }
 
@@ -111,16 +117,22 @@ class World {
     }
   };
 
-  restartServer(index, skewMs = this.servers[index]?.process.skewMs) {
+  restartServer(
+    index,
+    skewMs = this.servers[index]?.process.skewMs,
+    hosts = this.hostsForServers(),
+  ) {
     if (this.servers[index]) this.servers[index].process.alive = false;
-    const hosts = this.hostsForServers();
     const options = { skewMs, reserveAheadMs: this.random.pick([2000, 8000, 60_000]) };
     this.servers[index] = new SimServer(this, `server${index + 1}`, hosts, options);
   }
 
   async #setUp() {
     const { random, operator, weather } = this;
-    const hosts = Array.from({ length: random.pick([2, 3, 3]) }, () => this.addHost());
+    const hosts = Array.from(
+      { length: random.pick(weather.copies ? [1, 2, 3, 3] : [2, 3, 3]) },
+      () => this.addHost(),
+    );
     operator.mishapRate = 0.02;
     while (!(await operator.init(hosts, hosts.length)));
     operator.mishapRate = this.focus?.mishapRate ?? random.pick([0, 0.01, 0.04]);
@@ -135,7 +147,8 @@ class World {
     const { random, scheduler, weather, servers, callers } = this;
     const all = [
       ...passingFaults(this),
-      ...(weather.commands ? [...lossFaults(this), ...commandFaults(this)] : []),
+      ...(weather.copies ? copyFaults(this) : [...lossFaults(this), ...commandFaults(this)]),
+      ...(weather.rewinds ? rewindFaults(this) : []),
       // A sequence that is newer than the backups would not survive the loss of everything.
       ...(this.losesEverything
         ? []
@@ -154,33 +167,5 @@ class World {
       this.trace(`FAULT ${name} ${(await action()) ?? ""}`);
     }
     return count;
-  }
-
-  /** What an operator would do: mend the network and the clocks, and recover what is broken. */
-  async #heal() {
-    const { operator, scheduler } = this;
-    this.trace("HEAL");
-    this.network.heal();
-    operator.mishapRate = 0;
-    for (const host of this.hosts) host.cure();
-    for (const { process } of [...this.hosts, ...this.servers]) process.skewMs = 0;
-    for (const server of this.servers) server.setHosts(operator.memberHosts());
-    // A server that wakes may yet fence a node with its receipt.
-    do await scheduler.sleep(8000);
-    while (this.servers.some(({ process }) => process.paused));
-    await scheduler.sleep(3000);
-    await operator.idle();
-    for (let round = 0; operator.broken().length > 0; round++) {
-      if (round === 3) throw new Error(`offsets ${operator.broken()} could not be recovered`);
-      if (!(await operator.recover(operator.broken()))) operator.forgetLostOffsets();
-    }
-    // A forced change that was cut short may have left empty seats, and so no majority.
-    const { seats, members } = operator.membership;
-    if (seats > members.length) await operator.finishRemoval();
-    for (const [index, server] of this.servers.entries()) {
-      // A time that followed two clocks into the future stays there until a restart.
-      if (this.weather.wildClocks) this.restartServer(index);
-      else server.setHosts(operator.memberHosts());
-    }
   }
 }

@@ -1,6 +1,6 @@
 import type { ActiveNode } from "../cluster/cluster.js";
 import type { NodeMonitor } from "../cluster/node-monitor.js";
-import { CONFIRM_AFTER_MS, isConfirmed, lastSeenMs } from "../protocol/instance.js";
+import { CONFIRM_AFTER_MS, isConfirmed, lastSeenMs, otherJustHeard } from "../protocol/instance.js";
 import type { Membership } from "../protocol/membership.js";
 import { PAGE_SIZE } from "../protocol/pages.js";
 import { type LevellingContext, Pass } from "./pass.js";
@@ -75,12 +75,15 @@ export class Leveller {
     if (!state || state.life?.compared || !canTakeWrites(node) || instances.confirming) return;
     if (runtime.monotonicMs() - instances.answeringSinceMs < CONFIRM_AFTER_MS) return;
 
+    const peers = cluster.answering();
+    if (peers.some((peer) => peer.monitor.state && otherJustHeard(state, peer.monitor.state)))
+      return;
+
     const examined = this.#examined.get(monitor);
     const covered =
       examined?.instance === instance ? [idOf(node), ...examined.peerIds] : [idOf(node)];
     const compared = isCovered(membership, covered);
-    const levelled =
-      covered.length > 1 && cluster.answering().every((peer) => covered.includes(idOf(peer)));
+    const levelled = covered.length > 1 && peers.every((peer) => covered.includes(idOf(peer)));
     if (!compared && (isConfirmed(state) || !(levelled || instances.vouched))) return;
 
     const afterMs = lastSeenMs(state, cluster.sightings());

@@ -43,11 +43,18 @@ export function isTwinBy(state: NodeState, other: Sighting): boolean {
  * can account for. That ends by itself when the other stops.
  */
 export function isShadowed(state: NodeState, peer: NodeState): boolean {
-  const { life, instance } = state;
-  const other = sightingHeld(peer, state);
-  if (!life || !other || isConfirmed(state) || other.instance === instance) return false;
+  const { life } = state;
+  if (!life || isConfirmed(state)) return false;
   const accountedMs = Math.max(life.startedMs, (life.inheritedPulse?.atMs ?? 0) + FRESH_MS);
-  return Math.abs(other.ageMs) < FRESH_MS && other.seenMs > accountedMs;
+  return (otherJustHeard(state, peer)?.seenMs ?? 0) > accountedMs;
+}
+
+/** A fresh sighting that `peer` has of another instance of this node. None is confirmed beside one. */
+export function otherJustHeard(state: NodeState, peer: NodeState): Sighting | undefined {
+  const other = sightingHeld(peer, state);
+  return other && other.instance !== state.instance && Math.abs(other.ageMs) < FRESH_MS
+    ? other
+    : undefined;
 }
 
 /** Whether `peer` has served beside a twin of this node. */

@@ -1,0 +1,144 @@
+// The rows of "Not covered" in docs/guarantees.md, as conditions on what the faults did. They go by
+// the network and the nodes' contents, and never by what a server concluded.
+import { CLOCK_TOLERANCE_MS } from "../../server/core/protocol/clock.js";
+import { halfAt, memberWithId } from "../../server/core/protocol/membership.js";
+import { highestOf, larger, markIn } from "../../server/core/protocol/records.js";
+import { halfOf } from "../../server/core/strategies/snowflake/workers.js";
+
+const EVERYTHING = 2n ** 64n;
+const LOOK_EVERY_MS = 100;
+/** A server that last heard a node this close to a backup cannot tell it from the node's end. */
+const PULSE_SLACK_MS = 6000;
+
+/** Whether a node holds less of a sequence than this record. */
+function lacks(node, lost) {
+  const held = node.sequences.get(lost.definition.name);
+  if (!held?.serving) return true;
+  const fields = ["floor", "proposed", "openedVersion"];
+  return (
+    fields.some((field) => (held[field] ?? 0) < lost[field]) ||
+    (held.settings?.revision ?? 0) < lost.settings?.revision ||
+    lost.marks.some(({ slot, mark }) => markIn(held, slot) < mark)
+  );
+}
+
+export class Excuses {
+  #world;
+  /** By sequence: the highest value, or time, that was lost for good. */
+  #lostUpTo = new Map();
+  #lostMembership = false;
+  /** What each quiet rewind took from a node, for as long as that node lacks it. */
+  #debts = [];
+  #windows = [];
+
+  constructor(world) {
+    this.#world = world;
+  }
+
+  /** Whether anything of this sequence was lost for good. */
+  isExcused(name) {
+    this.#look();
+    return this.#lostMembership || this.#lostUpTo.has(name);
+  }
+
+  /** Whether this ID may be given twice, or out of order. */
+  covers(definition, id) {
+    if (!this.isExcused(definition.name) && definition.strategy !== "snowflake") return false;
+    const upTo = this.#lostMembership ? EVERYTHING : (this.#lostUpTo.get(definition.name) ?? -1n);
+    if (definition.strategy !== "snowflake") return id <= upTo;
+    const { bits, epochMs, tickMs = 1, counterFirst } = definition;
+    const timeMs = epochMs + tickMs * Number(id >> BigInt(bits.worker + bits.counter));
+    const worker = Number(
+      (counterFirst ? id : id >> BigInt(bits.counter)) % 2n ** BigInt(bits.worker),
+    );
+    const held = this.#windows.filter(
+      (w) => w.worker === worker && w.startMs <= timeMs && timeMs <= w.endMs,
+    );
+    return timeMs <= upTo || held.some((a) => held.some((b) => mayCollide(a, b)));
+  }
+
+  /** Called before a backup is put back on a node that keeps its identity. */
+  rewinding(host, backedUpMs) {
+    const { row, sequences } = host.node;
+    const { servers, network, scheduler } = this.#world;
+    const isVouched = servers.some(
+      ({ process }) =>
+        Math.abs(network.linkOf(process, host).answeredMs - backedUpMs) < PULSE_SLACK_MS,
+    );
+    const records = [...sequences.values()].filter(({ serving }) => serving);
+    if (this.#debts.length === 0) scheduler.after(LOOK_EVERY_MS, this.#keepLooking);
+    this.#debts.push({ host, row, records, isVouched });
+  }
+
+  /** An operator has taken these nodes at their word, with `resume` or as survivors. */
+  believed(hosts) {
+    for (const debt of this.#debts) if (hosts.includes(debt.host)) debt.isBelieved = true;
+    this.#look();
+  }
+
+  /** Hears of every window that a node grants. */
+  granted(host, request, { worker }) {
+    const { nodeId, membership } = host.node.row;
+    const half = halfAt(membership, memberWithId(membership, nodeId)?.offset);
+    const extended = request.heldEndMs !== undefined;
+    this.#windows.push({
+      ...{ host, nodeId, worker, half, step: membership.step },
+      ...{ startMs: request.startMs ?? request.heldEndMs + 1, endMs: request.endMs },
+      overflows: extended ? halfOf(worker, membership.step) !== half : request.half === undefined,
+      skewMs: host.process.skewMs,
+      wasReplaced: !memberWithId(this.#world.operator.membership, nodeId),
+    });
+  }
+
+  #keepLooking = () => {
+    this.#look();
+    if (this.#debts.length > 0) this.#world.scheduler.after(LOOK_EVERY_MS, this.#keepLooking);
+  };
+
+  #look() {
+    this.#debts = this.#debts.filter((debt) => {
+      const { host, row } = debt;
+      if (host.destroyed || host.node.row?.nodeId !== row.nodeId) return false;
+      const isBehind = (node) => node.row.membership.version < row.membership.version;
+      debt.records = debt.records.filter((record) => lacks(host.node, record));
+      if (isBehind(host.node) && this.#isExposed(debt, isBehind)) this.#lostMembership = true;
+      for (const record of debt.records) {
+        if (!this.#isExposed(debt, (node) => lacks(node, record))) continue;
+        const { name, strategy } = record.definition;
+        const marks = [highestOf(record), ...record.marks.map(({ mark }) => mark)];
+        if (debt.isBelieved && strategy === "auto-increment") marks.push(record.proposed);
+        this.#lostUpTo.set(name, marks.reduce(larger, this.#lostUpTo.get(name) ?? 0n));
+      }
+      return debt.records.length > 0 || isBehind(host.node);
+    });
+  }
+
+  /** Whether some server may believe the node while it reaches no member that knows better. */
+  #isExposed({ host, isVouched, isBelieved }, isIgnorant) {
+    const { servers, network } = this.#world;
+    const { membership } = host.node.row;
+    if (isBelieved) return true;
+    if (host.node.isFenced()) return false;
+    const peers = this.#world.hosts.filter(
+      (other) => other !== host && memberWithId(membership, other.node.row?.nodeId),
+    );
+    return servers.some(({ process }) => {
+      if (!network.hasHeard(process, host)) return false;
+      if (peers.some((peer) => !isIgnorant(peer.node) && network.reaches(process, peer)))
+        return false;
+      const hasPeer = peers.some(
+        (peer) => network.hasHeard(process, peer) && isIgnorant(peer.node),
+      );
+      return hasPeer || isVouched || membership.members.length === 1;
+    });
+  }
+}
+
+/** Two windows on one worker number, of a node that was forced out and of one that came after it. */
+function mayCollide(old, heir) {
+  if (old.nodeId === heir.nodeId) return false;
+  const wasAhead = old.skewMs + heir.host.process.mostBehindMs > CLOCK_TOLERANCE_MS;
+  const sharesHalf =
+    old.overflows || heir.overflows || old.half === heir.half || old.step !== heir.step;
+  return wasAhead || (old.wasReplaced && sharesHalf);
+}
