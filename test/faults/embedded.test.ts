@@ -113,6 +113,14 @@ describe("a directory", () => {
     await mustRun("cp", ["-a", `${backup}/.`, own]);
     await expect(serve({ dataDir: own })).rejects.toThrow(refusal);
     expect(await oneId({ dataDir: own, copied: "recover" })).toBeGreaterThan(highest);
+
+    // The backup may have lacked a sequence, which must not start again unnoticed.
+    const { address } = await serve({ dataDir: own });
+    const cli = (line) => ticketd(["sequence", ...line.split(" "), "--server", address]);
+    expect((await cli("create lost --strategy ordered")).stderr).toMatch(/--past/);
+    expect((await cli("create lost --strategy ordered --past 50")).code).toBe(0);
+    expect((await cli("allow-new")).stderr).toBe("New names are allowed.\n");
+    expect((await cli("create fresh --strategy ordered")).code).toBe(0);
   });
 
   test("of an earlier release, which has no record of its origin, opens as it is", async () => {

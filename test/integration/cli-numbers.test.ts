@@ -16,9 +16,9 @@ function fileOf(content) {
 }
 
 describe.skipIf(!programs.postgres)("on one node", () => {
-  let address, client;
+  let fleet, address, client;
   beforeAll(async () => {
-    const fleet = await Fleet.within([await Postgres.create()], { sequences: [] });
+    fleet = await Fleet.within([await Postgres.create()], { sequences: [] });
     ({ address, client } = await fleet.serve());
   });
   const cli = (line) => ticketd([...line.split(" "), "--server", address]);
@@ -106,6 +106,28 @@ describe.skipIf(!programs.postgres)("on one node", () => {
       stderr: expect.stringMatching(/has changed since: .*max 2000/),
     });
   });
+
+  test.each(["shop.*", "shop.orders"])(
+    "a caller that may use %s is told the name that it meant",
+    async (pattern) => {
+      for (const name of ["shop.orders", "shop2.ordres"]) {
+        await client.admin.createSequence({ name, autoIncrement: {} });
+      }
+      const token = "a-token-of-the-tests-0123456789";
+      const server = await fleet.serve({
+        callers: { shop: { tokens: [token], sequences: [pattern] } },
+      });
+      const { stderr } = await ticketd([
+        "next",
+        "shop.ordres",
+        "--token",
+        token,
+        "--server",
+        server.address,
+      ]);
+      expect(stderr).toMatch(/: did you mean shop\.orders\?\n$/);
+    },
+  );
 
   test("a jump to the end needs --yes, in a dry run too", async () => {
     await client.admin.createSequence({ name: "ending", ordered: { max: 1000n } });

@@ -1,6 +1,6 @@
 // What the commands make of answers that a real server gives only after a fault or a long life.
 import { promisify } from "node:util";
-import { Server, ServerCredentials } from "@grpc/grpc-js";
+import { Metadata, Server, ServerCredentials } from "@grpc/grpc-js";
 import { HealthImplementation } from "grpc-health-check";
 import { expect, test } from "vitest";
 import { AdminServiceService, GetStatusResponse, NodeState, Sequence } from "../../proto/index.js";
@@ -9,11 +9,17 @@ import { ticketd } from "../support/ticketd.js";
 
 /** A server that answers each admin call with a fixed message. */
 async function answering(answers) {
+  const headers = new Metadata();
+  const clusterId = answers.getStatus?.clusterId ?? "aaa";
+  if (clusterId) headers.set("ticketd-cluster", clusterId);
   const server = new Server();
   new HealthImplementation({ "": "SERVING" }).addToServer(server);
   const handlers = Object.entries(answers).map(([call, answer]) => [
     call,
-    (_, reply) => reply(null, answer),
+    (request, reply) => {
+      request.sendMetadata(headers);
+      reply(null, answer);
+    },
   ]);
   server.addService(AdminServiceService, Object.fromEntries(handlers));
   defer(() => server.forceShutdown());
@@ -28,7 +34,11 @@ const withStatus = (status) =>
 
 function withSequence(fields) {
   const sequence = Sequence.fromPartial({ name: "s", ...fields });
-  return answering({ getSequence: { sequence }, createSequence: { sequence, created: false } });
+  return answering({
+    getSequence: { sequence },
+    advanceSequence: { sequence },
+    createSequence: { sequence, created: false },
+  });
 }
 
 const cli = (line, ...servers) => ticketd([...line.split(" "), "--server", servers.join()]);
@@ -68,11 +78,14 @@ test.each([
 test("a closed sequence says its cure", async () => {
   const server = await withSequence({ ordered: {}, closed: true, highestMark: 70n });
   expect((await cli("sequence show s", server)).stdout).toMatch(
-    /CLOSED.* above 70 .*sequence advance s --past/s,
+    /CLOSED.* above 70 .*sequence advance s --past ID --reopen/s,
   );
-  expect((await cli("sequence advance s --past 9 --dry-run", server)).stdout).toMatch(
+  expect((await cli("sequence advance s --past 70 --reopen --dry-run", server)).stdout).toMatch(
     /no jump.*opens again/,
   );
+  const { stderr } = await cli("sequence advance s --past 90", server);
+  expect(stderr).toMatch(/stays closed.*--reopen/);
+  expect(stderr).not.toContain("opens again");
 });
 
 test("a sequence that has an epoch in seconds can be created again", async () => {

@@ -43,6 +43,12 @@ test("variables keep neither the quotes nor the CR of a file of variables", () =
   });
 });
 
+test("fallback servers are a list, as servers are", () => {
+  expect(optionsOf({ FALLBACK_SERVER: "far-a:1, far-b:2" })).toMatchObject({
+    fallbackServers: ["far-a:1", "far-b:2"],
+  });
+});
+
 test("a server's name turns TLS on", () => {
   const args = ["--tls-server-name", "ids.internal", "--cluster-id", " 7F "];
   expect(optionsOf({}, args)).toMatchObject({

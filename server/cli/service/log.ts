@@ -1,2 +1,0 @@
-export { openLog } from "../../system/log.js";
-export { logLevelSetting } from "../input/settings.js";
