@@ -1,0 +1,30 @@
+import { afterEach, expect, test, vi } from "vitest";
+import { Pace } from "../../server/core/strategies/ordered/pace.js";
+import { Voters } from "../../server/core/strategies/ordered/voters.js";
+import { simulateWaste } from "./waste.js";
+
+afterEach(() => vi.restoreAllMocks());
+
+async function runSeeds(count) {
+  const costs = [];
+  for (let seed = 0; seed < count; seed++) costs.push(...(await simulateWaste(seed)));
+  return costs;
+}
+
+test("a fault skips a bounded count of numbers, and the verdict is what a call gets", async () => {
+  const costs = await runSeeds(Number(process.env.WASTE_SEEDS ?? 30));
+  expect(costs.some((cost) => cost > 0)).toBe(true);
+});
+
+test("without probes, callers that retry spend numbers for as long as a fault lasts", async () => {
+  const { ask } = Voters.prototype;
+  vi.spyOn(Voters.prototype, "ask").mockImplementation(function (nodes, count, bounds) {
+    return ask.call(this, nodes, Math.max(1, count), bounds);
+  });
+  await expect(runSeeds(30)).rejects.toThrow(/skipped \d+ numbers/);
+});
+
+test("without the callers' deadlines, so do those that give up before a slow node answers", async () => {
+  vi.spyOn(Pace.prototype, "expectedMs", "get").mockReturnValue(0);
+  await expect(runSeeds(30)).rejects.toThrow(/slow.*skipped \d+ numbers/);
+});
