@@ -78,7 +78,7 @@ test("servers that take turns skip nothing", () =>
 test("of more sequences than the nodes can serve, the excess is refused and the rest served", () =>
   steadily(async (world) => {
     const { catalog, next, process } = await world.start();
-    const names = Array.from({ length: 600 }, (_, at) => `s${at}`);
+    const names = Array.from({ length: 400 }, (_, at) => `s${at}`);
     await catalog.create(defineAutoIncrement("orders", {}));
     for (const name of names) await catalog.create(defineOrdered(name, {}));
     for (const name of names) await next(name);

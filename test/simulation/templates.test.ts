@@ -68,7 +68,7 @@ test.each([1, 2, 3, 4, 5, 6])(
       first.crash();
       await world.sleep(8000);
       const context = { ...world.commandContext(), confirm: async () => true };
-      await removeNodes(world.databases(others), { offsets: [1], force: true }, context);
+      await removeNodes({ offsets: [1], force: true }, world.databases(others), context);
       await world.sleep(3000);
       await catalog.update("customers", { template });
       const [text, same] = textsOn(others);

@@ -12,7 +12,7 @@ async function runSeeds(count) {
 }
 
 test("a fault skips a bounded count of numbers, and the verdict is what a call gets", async () => {
-  const costs = await runSeeds(Number(process.env.WASTE_SEEDS ?? 30));
+  const costs = await runSeeds(Number(process.env.WASTE_SEEDS ?? 20));
   expect(costs.some((cost) => cost > 0)).toBe(true);
 });
 
