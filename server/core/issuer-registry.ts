@@ -1,4 +1,4 @@
-import type { TicketdError } from "../../client/common/errors.js";
+import { messageOf, TicketdError } from "../../client/common/errors.js";
 import { Catalog } from "./catalog/catalog.js";
 import { ChangeFollower } from "./catalog/change-follower.js";
 import { checkDatacenter } from "./catalog/datacenter.js";
@@ -11,7 +11,7 @@ import { Leveller } from "./levelling/leveller.js";
 import type { Definition } from "./protocol/definition.js";
 import type { Membership } from "./protocol/membership.js";
 import { PAGE_SIZE } from "./protocol/pages.js";
-import { describeProblem } from "./protocol/problem.js";
+import { describeProblem, problem, ProblemError } from "./protocol/problem.js";
 import type { SequenceRecord } from "./protocol/records.js";
 import type { Log, Runtime } from "./runtime.js";
 import { conditionsOf } from "./serving/conditions.js";
@@ -144,7 +144,13 @@ export class IssuerRegistry {
   }
 
   async #load(name: string, waiter?: Waiter): Promise<SequenceIssuer> {
-    return this.#issuerOf(await this.catalog.get(name, "sequence", waiter?.caller));
+    const record = await this.catalog.get(name, "sequence", waiter?.caller);
+    try {
+      return this.#issuerOf(record);
+    } catch (error) {
+      if (error instanceof TicketdError) throw error;
+      throw new ProblemError(problem("server-failed", { sequence: name, cause: messageOf(error) }));
+    }
   }
 
   #issuerOf(record: SequenceRecord): SequenceIssuer {
@@ -159,21 +165,29 @@ export class IssuerRegistry {
   /** After a loss, finds the sequences that it closed, so that the status need not wait for a call. */
   async #loadClosed(): Promise<void> {
     const { membership, time } = this.cluster;
-    if (!membership?.lastClosedAtMs || membership === this.#searchedForClosed) return;
+    if (!membership || membership === this.#searchedForClosed) return;
+    if (!membership.lastClosedAtMs && !membership.orderedClosedVersion) return;
     this.#searchedForClosed = membership;
     const page = await this.catalog.list("", PAGE_SIZE).catch(() => undefined);
     if (!page) this.#searchedForClosed = undefined;
     for (const record of page?.records ?? []) {
-      if (strategyOf(record.definition).isClosed?.(record, membership, time.nowMs()))
-        this.#issuerOf(record);
+      try {
+        if (strategyOf(record.definition).isClosed?.(record, membership, time.nowMs()))
+          this.#issuerOf(record);
+      } catch {
+        // One that this release cannot read stops no other. Its callers and `check` are told why.
+      }
     }
   }
 
   #warnOfRange(name: string): void {
-    const sequence = this.#warnedOfRange.has(name) ? undefined : this.#sequences.get(name);
-    const warning = sequence && this.rangeLeft(sequence).warning;
+    const issuer = this.#warnedOfRange.has(name) ? undefined : this.#sequences.get(name);
+    if (!issuer) return;
+    const { current } = issuer.sequence;
+    const progress = { nowMs: this.cluster.time.nowMs(), highest: issuer.status().highest };
+    const { warning } = strategyOf(current).rangeLeft(current, progress);
     if (!warning) return;
     this.#warnedOfRange.add(name);
-    this.#context.log.warn({ sequence: name }, warning);
+    this.#context.log.warn({ sequence: name }, describeProblem(warning));
   }
 }

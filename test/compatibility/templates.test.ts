@@ -26,7 +26,7 @@ test("they are passed on whole", async () => {
   expect(await old.next("customers")).toBeGreaterThan(500_000n);
 
   const [added, heir] = await times(2, () => host.createDatabase());
-  await released.mustRun("node", "add", added, "--yes", ...dbFlags(fleet.urls));
+  await released.mustRun("node", "add", added, ...dbFlags(fleet.urls));
   const survivors = [fleet.urls[1], added];
   await released.mustRun("node", "recover", `1=${heir}`, "--yes", ...dbFlags(survivors));
   await fleet.setUrls([heir, ...survivors]);

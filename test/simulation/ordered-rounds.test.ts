@@ -1,6 +1,5 @@
 // Ordered sequences under load, wrong clocks and late statements, in virtual time.
 import { expect, test } from "vitest";
-import { checkCluster } from "../../server/core/commands/check.js";
 import { blankRecord, markIn } from "../../server/core/protocol/records.js";
 import { defineAutoIncrement } from "../../server/core/strategies/auto-increment/definition.js";
 import { combineForCopying } from "../../server/core/strategies/clock-marks.js";
@@ -125,17 +124,13 @@ test("check reports a mark beyond the clocks, and that it blocks once another no
     const { catalog, next, verdict } = await world.start();
     await catalog.create(yearly);
     raiseMark(world.hosts[1], "invoices", 20270001n);
-    const check = async () => {
-      const { problems } = await checkCluster(world.databases(), world.commandContext().runtime);
-      return problems.filter(({ sequence }) => sequence);
-    };
-    expect(await check()).toMatchObject([{ code: "mark-beyond-clocks", offset: 2 }]);
+    expect(await world.check()).toMatchObject([{ code: "mark-beyond-clocks", offset: 2 }]);
     expect(await next("invoices")).toBe(20260001n);
     world.hosts[2].crash();
     expect(await next("invoices")).toBe("CLOCK_OUT_OF_LINE");
     const blocked = [{ code: "majority-beyond-clocks", offsets: [2] }];
     expect(verdict("invoices").problems).toMatchObject(blocked);
-    expect(await check()).toMatchObject(blocked);
+    expect(await world.check()).toMatchObject(blocked);
   }));
 
 const [NOW, NEXT] = [20260007n, 20270001n];

@@ -1,5 +1,6 @@
 // A cluster in virtual time whose network is steady, so that all that goes wrong is the test's doing.
 import { idsOf } from "../../client/common/blocks/block.js";
+import { checkCluster } from "../../server/core/commands/check.js";
 import { initCluster } from "../../server/core/commands/init.js";
 import { IssuerRegistry } from "../../server/core/issuer-registry.js";
 import { seeded } from "../support/random.js";
@@ -32,6 +33,12 @@ class SteadyWorld {
 
   init() {
     return initCluster(this.databases(), undefined, this.commandContext());
+  }
+
+  /** What `ticketd check` finds wrong with the sequences. */
+  async check() {
+    const { problems } = await checkCluster(this.databases(), this.commandContext().runtime);
+    return problems.filter(({ severity }) => severity);
   }
 
   commandContext() {

@@ -1,6 +1,5 @@
 // A template and its key never change, whoever races or is lost. In virtual time.
 import { expect, test } from "vitest";
-import { checkCluster } from "../../server/core/commands/check.js";
 import { removeNodes } from "../../server/core/commands/remove.js";
 import { textOf } from "../../server/core/protocol/records.js";
 import { defineAutoIncrement } from "../../server/core/strategies/auto-increment/definition.js";
@@ -60,10 +59,7 @@ test.each([1, 2, 3, 4, 5, 6])(
       const seen = textOf(await catalog.get("customers"));
       expect(seen !== undefined).toBe(from > 4);
       cure();
-      if (from === 4) {
-        const { problems } = await checkCluster(world.databases(), world.commandContext().runtime);
-        expect(problems).toMatchObject([{ code: "template-unfinished" }]);
-      }
+      if (from === 4) expect(await world.check()).toMatchObject([{ code: "template-unfinished" }]);
 
       first.crash();
       await world.sleep(8000);
