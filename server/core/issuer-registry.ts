@@ -112,13 +112,6 @@ export class IssuerRegistry {
     return (this.#sequences.get(name) ?? (await this.#load(name))).sequence.current;
   }
 
-  rangeLeft(issuer: SequenceIssuer): { share: number; warning?: string } {
-    const { current } = issuer.sequence;
-    const progress = { nowMs: this.cluster.time.nowMs(), highest: issuer.status().highest };
-    const { share, warning } = strategyOf(current).rangeLeft(current, progress);
-    return { share, warning: warning && describeProblem(warning) };
-  }
-
   async checkDatacenter(): Promise<void> {
     const { datacenter } = this.#context;
     if (datacenter === undefined || this.cluster.activeNodes().length === 0) return;

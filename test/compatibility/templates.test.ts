@@ -1,4 +1,4 @@
-// A template and its key, among the servers and commands of a release that knows neither.
+// A template and its key, among the servers of a release that knows neither. Its node commands refuse.
 import { expect, test } from "vitest";
 import { connect, Fleet, times } from "../support/fleet.js";
 import { Postgres, sql } from "../support/postgres.js";
@@ -26,10 +26,13 @@ test("they are passed on whole", async () => {
   expect(await old.next("customers")).toBeGreaterThan(500_000n);
 
   const [added, heir] = await times(2, () => host.createDatabase());
-  await released.mustRun("node", "add", added, ...dbFlags(fleet.urls));
-  const survivors = [fleet.urls[1], added];
-  await released.mustRun("node", "recover", `1=${heir}`, "--yes", ...dbFlags(survivors));
-  await fleet.setUrls([heir, ...survivors]);
+  await expect(released.mustRun("node", "add", added, ...dbFlags(fleet.urls))).rejects.toThrow(
+    /newer schema/,
+  );
+  await fleet.command("node", "add", added, "--yes");
+  await fleet.setUrls([fleet.urls[1], added]);
+  await fleet.command("node", "recover", `1=${heir}`, "--yes");
+  await fleet.setUrls([heir, ...fleet.urls]);
   for (const url of fleet.urls) {
     const rows = await sql(url, "SELECT settings->'text' AS text FROM ticketd.changes");
     expect(rows).toEqual([{ text: { template: templated.template, secret } }]);

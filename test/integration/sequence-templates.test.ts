@@ -68,7 +68,7 @@ describe.skipIf(!programs.postgres)("a template", () => {
     const { id, text } = await servers[0].client.nextText("customers");
 
     const [added, heir] = await times(2, () => host.createDatabase());
-    const said = [await fleet.command("node", "add", added)];
+    const said = [await fleet.command("node", "add", added, "--yes")];
     await fleet.setUrls([fleet.urls[1], added]);
     said.push(await fleet.command("node", "recover", `1=${heir}`, "--yes"));
     await fleet.setUrls([heir, ...fleet.urls]);

@@ -3,12 +3,13 @@ import { idsOf } from "../../client/common/blocks/block.js";
 import { checkCluster } from "../../server/core/commands/check.js";
 import { initCluster } from "../../server/core/commands/init.js";
 import { IssuerRegistry } from "../../server/core/issuer-registry.js";
+import { OtherInstance } from "../../server/core/protocol/node.js";
 import { seeded } from "../support/random.js";
 import { MemoryNode } from "./memory-node.js";
 import { Host } from "./network.js";
 import { Process, Scheduler } from "./scheduler.js";
 
-const READS = /^(describe|read)/;
+const READS = /^(describe|read|showReceipt|oldTransaction)/;
 
 /** Runs `story` on a new cluster. */
 export function steadily(story, { seed = 1, nodes = 3, Node = MemoryNode } = {}) {
@@ -48,7 +49,7 @@ class SteadyWorld {
   databases(hosts = this.hosts) {
     return hosts.map((host) => {
       const own = { tryLock: async () => true, close() {} };
-      return { address: host.address, connect: async () => this.#stub(host, () => ({}), own) };
+      return { address: host.address, connect: async () => this.#stub(host, undefined, own) };
     });
   }
 
@@ -67,7 +68,11 @@ class SteadyWorld {
     });
     const endpointOf = (host) => ({
       address: host.address,
-      connect: async (told) => ({ node: this.#stub(host, told), release() {}, giveUp() {} }),
+      connect: async (expectation) => ({
+        node: this.#stub(host, expectation()),
+        release() {},
+        giveUp() {},
+      }),
     });
     await registry.cluster.setEndpoints(hosts.map(endpointOf));
     const ids = async (name, count = 1, waiter = {}) =>
@@ -88,9 +93,8 @@ class SteadyWorld {
   }
 
   /** `host.lockedSequence` names one whose rounds wait for a lock in vain. */
-  #stub(host, told, own = {}) {
+  #stub(host, expected, own = {}) {
     const call = (method) => async (request) => {
-      const sent = { ...request, receipts: told() };
       const writes = !READS.test(method);
       await this.sleep(this.latencyMs());
       if (writes && host.writeDelayMs > 0) await this.sleep(host.writeDelayMs);
@@ -101,7 +105,9 @@ class SteadyWorld {
         await this.sleep(2000);
         throw new Error("lock timeout");
       }
-      const answer = host.node[method](sent);
+      const answer = expected
+        ? answerServer(host.node, method, request, expected)
+        : host.node[method](request);
       await this.sleep(this.latencyMs());
       return answer;
     };
@@ -109,4 +115,12 @@ class SteadyWorld {
       get: (_, key) => own[key] ?? (key === "then" ? undefined : call(key)),
     });
   }
+}
+
+function answerServer(node, method, request, expected) {
+  if (method === "describe") return node.describe(expected);
+  if (method === "showReceipt")
+    return node.describe({ ...expected, receipts: { [request.nodeId]: request } });
+  if (expected.instance !== node.instance) throw new OtherInstance(node.instance);
+  return node[method]({ ...request, receipts: expected.receipts });
 }

@@ -123,6 +123,12 @@ export const SEQUENCE_PROBLEMS = {
       `sequence "${p.sequence}" is close to its ceiling, ${p.ceiling}, which only all nodes ` +
       `together can raise. ${completeTheNodes(p)}`,
   ),
+  "ceiling-far": warning<{ ceiling: bigint; highest: bigint }>(
+    ({ sequence, ceiling, highest }) =>
+      `the loss of a node would make sequence "${sequence}" skip most of its range, from ${highest} ` +
+      `to its ceiling, ${ceiling}, which never falls. Make room with ${raiseMax(sequence)}, or move ` +
+      "its callers to a new sequence, created with --past",
+  ),
   "seats-empty": warning<{ majority: number; seats: number; empty: number }>(
     (p) =>
       `sequence "${p.sequence}" needs ${p.majority} nodes, as ${p.empty} of ${p.seats} seats ` +

@@ -11,7 +11,6 @@ import {
   asTicketdError,
   problemIn,
   RECHECK_MS,
-  withWords,
   type Waiter,
   type Draw,
   type IssuerStatus,
@@ -112,9 +111,7 @@ export class ReserveIssuer implements SequenceIssuer {
       reservations: this.#reservations,
       reserveSeconds: this.#starved ? 0 : status.reserveSeconds,
       // Refills stop once a sequence is out of use, so their last error may no longer hold.
-      ...withWords(
-        this.#context.judge(this.#reserve.record(), this.#isInUse() ? this.#met : undefined),
-      ),
+      verdict: this.#context.judge(this.#reserve.record(), this.#isInUse() ? this.#met : undefined),
     };
   }
 

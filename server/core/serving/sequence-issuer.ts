@@ -45,8 +45,6 @@ export interface IssuerStatus {
   /** The highest value that it has heard of; 0 where marks are not IDs. */
   readonly highest: bigint;
   readonly verdict: Verdict;
-  /** The verdict's first problem in words, if that blocks it. */
-  readonly problem?: string;
   readonly snowflake?: {
     workerNumber: number | undefined;
     freeWorkers: number;
@@ -113,7 +111,6 @@ export function problemIn(error: TicketdError, sequence: string): SequenceProble
     : problem("server-failed", { sequence, cause: error.message });
 }
 
-export function withWords(verdict: Verdict): { verdict: Verdict; problem?: string } {
-  const [first] = verdict.problems;
-  return { verdict, problem: first?.reason && new ProblemError(first).message };
+export function withWords(verdict: Verdict): { verdict: Verdict } {
+  return { verdict };
 }

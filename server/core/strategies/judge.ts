@@ -29,11 +29,15 @@ function examine(record: SequenceRecord, conditions: Conditions): Omit<Verdict, 
     const strategy = strategyOf(record.definition);
     const progress = { nowMs: conditions.nowMs, highest: highestOf(record) };
     const { share, warning } = strategy.rangeLeft(currentOf(record), progress);
-    const problems = strategy.needsMajority ? majorityProblems(record, conditions, strategy.perScope) : [];
+    const problems = strategy.needsMajority
+      ? majorityProblems(record, conditions, strategy.perScope)
+      : [];
     if (!strategy.needsMajority && conditions.granting.length === 0) {
       problems.push(problem("no-node", { sequence, causes: conditions.causes() }));
     }
-    problems.push(...strategy.problemsOf(record, conditions), ...(warning ? [warning] : []));
+    problems.push(...strategy.problemsOf(record, conditions));
+    const isSpent = problems.some(({ reason }) => reason === "SEQUENCE_EXHAUSTED");
+    if (warning && !isSpent) problems.push(warning);
     return { problems, rangeLeft: share };
   } catch (error) {
     return {

@@ -15,11 +15,6 @@ export interface Progress {
   readonly highest: bigint;
 }
 
-export interface RangeLeft {
-  readonly share: number;
-  readonly warning?: string;
-}
-
 export interface ShareLeft {
   /** Of the sequence's values or lifetime, from 0 to 1. */
   readonly share: number;

@@ -66,7 +66,9 @@ export class BlockReserve implements Reserve {
     return this.#reserve.size < this.#refillBelow ? 0 : Infinity;
   }
 
-  follow({ floor, granted }: SequenceRecord): void {
+  follow(record: SequenceRecord): void {
+    const { floor, granted } = record;
+    this.#highest = larger(this.#highest, highestOf(record));
     this.#ceiling = larger(this.#ceiling, granted);
     this.#raiseFloor(floor);
   }

@@ -45,6 +45,10 @@ export const autoIncrement: Strategy<AutoIncrementDefinition> = {
     ) {
       return [problem("ceiling-reached", { sequence, missing, causes: causes() })];
     }
+    // Only a release that allowed any headroom can have put it there.
+    if (ceiling - highest > larger(8n * step, (max - highest) / 2n)) {
+      return [problem("ceiling-far", { sequence, ceiling, highest })];
+    }
     const left = headroomLeft(definition, { highest, ceiling, step: membership.step });
     return left < 0.25 ? [problem("ceiling-near", { sequence, ceiling, missing })] : [];
   },

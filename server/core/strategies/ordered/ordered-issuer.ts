@@ -13,7 +13,6 @@ import {
   type SequenceIssuer,
   type ServingContext,
   type Waiter,
-  withWords,
 } from "../../serving/sequence-issuer.js";
 import { clockProblem, isClosed, noMajority } from "../majority.js";
 import type { OrderedDefinition } from "./definition.js";
@@ -90,7 +89,7 @@ export class OrderedIssuer implements SequenceIssuer {
       reservations: this.#rounds,
       reserveSeconds: 0,
       highest,
-      ...withWords(this.#verdict(this.#met)),
+      verdict: this.#verdict(this.#met),
       ordered: { highest },
     };
   }
