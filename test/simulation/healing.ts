@@ -93,18 +93,26 @@ async function cureInstances(world, found) {
   }
 }
 
-/** Once all is quiet, what one member knows, all know. */
-export async function expectLevel({ scheduler, operator }) {
-  await scheduler.sleep(100);
+/** Once all is quiet, every member knows of all that was given out. */
+export async function expectLevel({ scheduler, operator, judge }) {
   const nodes = operator.memberHosts().map(({ node }) => node);
   const known = combineAll(nodes.flatMap(({ sequences }) => [...sequences.values()]));
-  const lacking = () =>
-    [...known].find(
-      ([name, record]) =>
-        record.serving &&
-        nodes.some(({ sequences }) => marksLacked(record, sequences.get(name)).length > 0),
+  const isLevel = ([name, record]) => {
+    // A round that was lost leaves marks that nobody needs.
+    const marks =
+      record.definition.strategy === "ordered"
+        ? [{ slot: 0, mark: judge.highest(name) }]
+        : record.marks;
+    const lacks = ({ sequences }) => marksLacked({ marks }, sequences.get(name)).length > 0;
+    return (
+      !record.serving ||
+      record.definition.strategy === "gapless" ||
+      judge.isExcused(name) ||
+      !nodes.some(lacks)
     );
-  for (let seconds = 0; lacking(); seconds++, await scheduler.sleep(1000)) {
-    if (seconds === 15) throw new Fault(`the members are not level in "${lacking()[0]}"`);
+  };
+  for (let seconds = 0; ![...known].every(isLevel); seconds++, await scheduler.sleep(1000)) {
+    const [name] = [...known].find((sequence) => !isLevel(sequence));
+    if (seconds === 15) throw new Fault(`the members are not level in "${name}"`);
   }
 }

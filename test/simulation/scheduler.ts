@@ -88,6 +88,7 @@ export class Process {
 
   /** A pause can fall between any two statements. This one follows a reading of the wall clock. */
   pauseAfterReading(durationMs) {
+    if (this.paused) return;
     this.pause(durationMs);
     this.#readingAgeMs = durationMs;
   }

@@ -110,7 +110,11 @@ export class Voters {
     count: number,
     bounds: Bounds,
   ): Promise<Tally & { overtaken: boolean }> {
-    const { runtime } = this.#context;
+    const { runtime, cluster } = this.#context;
+    for (const monitor of cluster.monitors) {
+      if (!nodes.some((node) => node.monitor === monitor))
+        cluster.noteMissed(monitor, this.#sequence.name);
+    }
     const startedMs = runtime.monotonicMs();
     const exact = count > 0 && this.#roundsAlone >= ALONE_AFTER;
     const asked = { ...bounds, count, ...(exact && { limit: bounds.above + BigInt(count) }) };
