@@ -36,21 +36,36 @@ describe.skipIf(!programs.postgres || !programs.openssl)("when a node is put bac
     // It read the marks before they rose, and its receipts are older than the snapshot.
     const veteran = await fleet.serve();
     tickets.add([await veteran.client.next("tickets")]);
-    const putBack = await a.snapshot();
+    const putBack = await a.baseBackup();
     await drawFromA(fleet, "orders", orders);
     await drawFromA(fleet, "tickets", tickets);
     await putBack();
-    defer(await UNWRITABLE[name](b, fleet.urls[1]));
+    const cure = await UNWRITABLE[name](b, fleet.urls[1]);
+    defer(cure);
 
-    await fleet.onNewServer((client) => drawPast(client, "orders", orders));
-    await drawPast(veteran.client, "tickets", tickets);
+    // The one node that can write has forgotten, so an error is as right as a new ID.
+    const newcomer = await fleet.serve();
+    const draws = [
+      [newcomer.client, "orders", orders],
+      [veteran.client, "tickets", tickets],
+    ];
+    await Promise.all(
+      draws.map(([client, sequence, ledger]) =>
+        client.nextBatch(sequence, BATCH, { timeoutMs: 8000 }).then(
+          (ids) => ledger.add(ids),
+          ({ reason }) => expect(["NO_NODE", "TIMEOUT"]).toContain(reason),
+        ),
+      ),
+    );
+    await cure();
+    for (const draw of draws) await until(() => drawPast(...draw).then(() => true));
     expect([orders.repeats(), tickets.repeats()]).toEqual([0, 0]);
   });
 
   test("no ID repeats, though its peer is 150 ms away on TLS and SCRAM", async () => {
     const fleet = await Fleet.within([a, b]);
     const ledger = new Ledger();
-    const putBack = await a.snapshot();
+    const putBack = await a.baseBackup();
     await drawFromA(fleet, "orders", ledger);
     await putBack();
     const db = [fleet.urls[0], (await farAway(fleet.urls[1], 150, authority)).url];
@@ -62,7 +77,7 @@ describe.skipIf(!programs.postgres || !programs.openssl)("when a node is put bac
     // A server picks a node by chance, and the one that remembers would hide the fault.
     const names = Array.from({ length: 12 }, (_, at) => `s${at}`);
     const fleet = await Fleet.within([a, b], { sequences: names });
-    const putBack = await a.snapshot();
+    const putBack = await a.baseBackup();
     await fleet.onNewServer(async ({ admin }) => {
       for (const name of names) await admin.advanceSequence(name, 5_000_000n);
     });
@@ -96,7 +111,7 @@ describe.skipIf(!programs.postgres || !programs.openssl)("when a node is put bac
   test("a running server fences it even if it is the only node", async () => {
     const fleet = await Fleet.within([a]);
     const { client } = await fleet.serve();
-    const putBack = await a.snapshot();
+    const putBack = await a.baseBackup();
     await client.next("orders");
     await putBack();
     await until(
@@ -108,7 +123,7 @@ describe.skipIf(!programs.postgres || !programs.openssl)("when a node is put bac
 
   test("and no server saw it, check has the proof from its peer", async () => {
     const fleet = await Fleet.within([a, b]);
-    const putBack = await a.snapshot();
+    const putBack = await a.baseBackup();
     await drawFromA(fleet, "orders");
     await putBack();
     const { code, stdout } = await fleet.tryCommand("check");

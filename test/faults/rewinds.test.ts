@@ -5,6 +5,7 @@ import { serve } from "../support/in-process.js";
 import { Ledger } from "../support/ledger.js";
 import { Postgres } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
+import { until } from "../support/resources.js";
 import { dbFlags, mustTicketd, ticketd } from "../support/ticketd.js";
 
 describe.skipIf(!programs.postgres)("no ID repeats after", () => {
@@ -30,18 +31,18 @@ describe.skipIf(!programs.postgres)("no ID repeats after", () => {
 
   /** Draws until the node at `offset` has given some. */
   async function drawFrom(offset, db) {
-    while ((await draw(db)) % 2n !== BigInt(offset % 2));
+    await until(async () => (await draw(db)) % 2n === BigInt(offset % 2));
   }
 
   test("an old copy of a data directory is put back", async () => {
-    const putBack = await b.snapshot();
-    // A server that picks the other node first moves the rewound one on, so it takes a few tries.
-    for (let round = 0; round < 4; round++) {
-      await drawFrom(2);
-      await putBack();
-      await draw();
-    }
-    expect((await ticketd(["check", ...dbFlags([a.url, b.url])])).stdout).not.toMatch(/fenced/);
+    const putBack = await b.baseBackup();
+    await drawFrom(2);
+    await putBack();
+    // A server picks either node first, so it takes a few of them.
+    for (let servers = 0; servers < 6; servers++) await draw();
+    expect((await ticketd(["check", ...dbFlags([a.url, b.url])])).stdout).toMatch(/node recover 2/);
+    await mustTicketd(["node", "recover", "2", ...dbFlags([a.url, b.url])]);
+    await drawFrom(2);
   });
 
   test("a pg_dump is restored", async () => {
@@ -101,6 +102,7 @@ describe.skipIf(!programs.postgres)("no ID repeats after", () => {
     for (let crashes = 0; crashes < 3; crashes++) {
       await b.stop("immediate");
       await b.start({ synchronous_commit: "off", wal_writer_delay: "10s" });
+      await mustTicketd(["node", "resume", "2", "--db", b.url]);
       await drawFrom(2);
     }
   });
