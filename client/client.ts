@@ -27,12 +27,10 @@ import {
   MAX_ITEMS,
 } from "./common/limits.js";
 import type { Dial } from "./failover/channel.js";
+import { type Failover, failoverOf } from "./failover/failover.js";
 import { Pickers } from "./failover/pickers.js";
-import { RetryBudget } from "./failover/retry-budget.js";
-import { ServerList } from "./failover/server-list.js";
-import { type Failover, ServerPicker } from "./failover/server-picker.js";
-import { StopCount } from "./failover/stop-count.js";
-import { systemPlatform as platform } from "./failover/system-platform.js";
+import { ServerPicker } from "./failover/server-picker.js";
+import { systemPlatform } from "./failover/system-platform.js";
 import { accessOf } from "./grpc/access.js";
 import { GrpcChannel } from "./grpc/grpc-channel.js";
 import { ASSIGN, type Assignment, nextTextOf } from "./numbers/items.js";
@@ -75,18 +73,8 @@ export class Client {
 
   /** Use `createClient`. */
   constructor(settings: Settings, dial: Dial) {
-    const { timeoutMs, hedgeAfterMs, clusterId, followCluster, onWarning } = settings;
-    const list = new ServerList({
-      platform,
-      dial,
-      clusterId,
-      followCluster,
-      graceMs: hedgeAfterMs,
-      // Later, so that what the listener throws or calls does not upset the request in hand.
-      onStranger: (warning) => void Promise.resolve(warning).then(onWarning),
-    });
-    list.set(settings.servers, settings.fallbackServers);
-    const failover = { platform, list, budget: new RetryBudget(), stops: new StopCount(platform) };
+    const { timeoutMs } = settings;
+    const failover = failoverOf(settings, systemPlatform, dial);
     const pickers = new Pickers(failover, settings);
     const idBatcher = (forCache?: true) => (sequence: string, onIdle: () => void) =>
       new Batcher({ sequence, forCache }, { picker: pickers.of(sequence), timeoutMs, onIdle });

@@ -4,12 +4,16 @@ import { countEvent } from "../common/telemetry.js";
 import { type Attempt, Attempts } from "./attempts.js";
 import type { Doubt, Reply } from "./channel.js";
 import { namesNoCluster } from "./cluster-guard.js";
+import type { Failover } from "./failover.js";
 import { HedgeTimer } from "./hedge-timer.js";
 import type { Link } from "./link.js";
 import { NextServer } from "./next-server.js";
 import { isCallersOwn, isUnreachable } from "./refusals.js";
 import type { Request } from "./request.js";
-import type { Failover, ServerPicker } from "./server-picker.js";
+import type { ServerPicker } from "./server-picker.js";
+
+/** A server may freeze just after it has said that it is working. */
+const MAX_PATIENCE_MS = 5000;
 
 const answeredBeforeStop = () =>
   new TicketdError("NO_SERVER", "its answer was dropped, as this process was stopped meanwhile");
@@ -99,7 +103,7 @@ export class HedgedRequest<T> {
   /** Its nodes are slow. A second server would wait for the same nodes, and skip numbers. */
   #working(attempt: Attempt): void {
     const nowMs = this.#heard(attempt);
-    const { patienceMs = 0 } = this.#request;
+    const patienceMs = Math.min(this.#request.patienceMs ?? 0, MAX_PATIENCE_MS);
     attempt.silentSinceMs = nowMs;
     attempt.overtaken = false;
     if (!this.#request.isWanted()) this.#giveUp();

@@ -1,4 +1,5 @@
-import { type Failover, ServerPicker } from "./server-picker.js";
+import type { Failover } from "./failover.js";
+import { ServerPicker } from "./server-picker.js";
 
 /** Past this many, the oldest sequence is forgotten, and learned again from its next answer. */
 const MAX_SEQUENCES = 10_000;

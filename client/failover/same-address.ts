@@ -1,8 +1,8 @@
 import { Code } from "../common/reasons.js";
 import type { Attempt, Attempts } from "./attempts.js";
+import type { Failover } from "./failover.js";
 import type { Link } from "./link.js";
 import { isGone } from "./refusals.js";
-import type { Failover } from "./server-picker.js";
 
 const MAX_RETRIES_AFTER_LOSS = 12;
 const MAX_RETRIES_AFTER_REFUSAL = 3;

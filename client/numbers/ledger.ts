@@ -26,10 +26,10 @@ export interface LedgerPage extends LedgerPlace {
 }
 
 /** `own` names the other fields. A misspelt scope would be taken for the empty one, for good. */
-export function checkPlace(place: LedgerPlace | undefined, ...own: string[]): void {
-  if (typeof place !== "object") {
+export function checkPlace(place: LedgerPlace | null | undefined, ...own: string[]): void {
+  if (!place || typeof place !== "object") {
     const fields = [...own, "scope", "date"].join(", ");
-    throw new TicketdError("INVALID_ARGUMENT", `give { ${fields} }; got a ${typeof place}`);
+    throw new TicketdError("INVALID_ARGUMENT", `give { ${fields} }`);
   }
   checkKeys(place, [...own, "scope", "date"]);
   const { scope, date } = place;

@@ -25,7 +25,7 @@ export interface ParsedText {
 }
 
 function scopedIdOf(given: bigint | ScopedId): ScopedId {
-  const scoped = typeof given === "object" ? given : { id: given };
+  const scoped = Object(given) === given ? (given as ScopedId) : { id: given as bigint };
   checkKeys(scoped, ["id", "scope", "period"]);
   checkId(scoped.id, MAX_ID);
   if (scoped.scope !== undefined) checkScope(scoped.scope);

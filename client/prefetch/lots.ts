@@ -8,7 +8,7 @@ interface Lot {
   readonly expiresAtMs: number;
 }
 
-/** The IDs that a prefetch holds. A lot is what one refill brought, and expires as a whole. */
+/** IDs in lots. A lot is what one refill brought, and expires as a whole. */
 export class Lots {
   size = 0;
   /** Oldest first. */

@@ -13,7 +13,7 @@ import { checkCount } from "../common/limits.js";
 import { performance, setImmediate } from "../common/real-time.js";
 import { countEvent } from "../common/telemetry.js";
 import type { StopCount } from "../failover/stop-count.js";
-import { Lots } from "./lots.js";
+import { Cache } from "./cache.js";
 import { type PrefetchOptions, prefetchSettingsOf } from "./prefetch-options.js";
 import { type Demand, RefillPlan } from "./refill-plan.js";
 
@@ -41,21 +41,12 @@ const RUN_SHARE_WHILE_DUE = 1 / 16;
 
 /** A cache of one sequence's IDs. It refills as it is used, and does nothing while it is not. */
 export class Prefetch {
-  /** How many IDs are left of the run: those that can be given out with no further thought. */
-  #left = 0;
-  /** The run goes on from `id + step`. V8 adds these as machine words, which bigint fields are not. */
-  readonly #run = new BigInt64Array(2) as unknown as [id: bigint, step: bigint];
-  /** How many IDs have gone into runs. */
-  #taken = 0;
-  /** What `#used` will be once the callers of `ensure` have taken what they were promised. */
+  /** What the cache's `used` will be once the callers of `ensure` have taken what they were promised. */
   #promisedUpTo = 0;
-  /** The client's count of stops when its IDs were asked for. */
-  #stops: number;
-  #checkedThisTurn = false;
   #refill: AbortController | undefined;
   #waiting: WaitingCall[] = [];
   #closed: TicketdError | undefined;
-  readonly #lots = new Lots();
+  readonly #cache: Cache;
   readonly #plan: RefillPlan;
   readonly #supplier: Supplier;
   readonly #onError: PrefetchOptions["onError"];
@@ -69,26 +60,25 @@ export class Prefetch {
     this.#plan = new RefillPlan(prefetchSettingsOf(options), performance.now());
     this.#supplier = supplier;
     this.#onError = options.onError;
-    supplier.stops.hold();
-    this.#stops = supplier.stops.read();
+    this.#cache = new Cache(supplier.stops);
     void this.#fill();
   }
 
   /** How many IDs it holds, counting any that have expired since the last call. */
   get size(): number {
-    return this.#left + this.#lots.size;
+    return this.#cache.size;
   }
 
   /** An ID, or undefined if the cache is empty. It never waits. */
   tryNext(): bigint | undefined {
-    if (this.#hasNext()) return this.#takeNext();
+    if (this.#hasNext()) return this.#cache.take();
     if (!this.#closed) countEvent("empty_caches", this.#supplier.kind.sequence);
     return undefined;
   }
 
   /** An ID, at once unless the cache is empty. */
   next(options?: CallOptions): Promise<bigint> {
-    if (options === undefined && this.#hasNext()) return Promise.resolve(this.#takeNext());
+    if (options === undefined && this.#hasNext()) return Promise.resolve(this.#cache.take());
     return this.#waitForNext(options);
   }
 
@@ -112,59 +102,27 @@ export class Prefetch {
   }
 
   #hasNext(): boolean {
-    if (!this.#checkedThisTurn) this.#checkForStop();
-    return this.#left > 0 || this.#startRun();
-  }
-
-  #takeNext(): bigint {
-    this.#left--;
-    const run = this.#run;
-    run[0] += run[1];
-    return run[0];
+    this.#cache.checkForStop();
+    return this.#cache.left > 0 || this.#startRun();
   }
 
   #closeWith(error: TicketdError): void {
     if (this.#closed) return;
     this.#closed = error;
-    this.#dropIds();
+    this.#cache.close();
     this.#refill?.abort();
     for (const call of this.#waiting.splice(0)) call.fail(error);
     this.#deadlines.stop();
-    this.#supplier.stops.release();
     this.#supplier.onClose();
   }
 
-  #dropIds(): void {
-    this.#taken -= this.#left;
-    this.#left = 0;
-    this.#lots.clear();
-  }
-
-  /** Once a turn, and not for each ID, which would cost far more than the ID does. */
-  #checkForStop(): void {
-    this.#checkedThisTurn = true;
-    setImmediate(() => (this.#checkedThisTurn = false));
-    this.#dropIfStopped();
-  }
-
-  /** A copy of this process may hold the same IDs. Returns the count of stops. */
-  #dropIfStopped(): number {
-    const stops = this.#supplier.stops.read();
-    if (stops !== this.#stops) this.#dropIds();
-    return (this.#stops = stops);
-  }
-
-  get #used(): number {
-    return this.#taken - this.#left;
-  }
-
   get #promised(): number {
-    return Math.max(0, this.#promisedUpTo - this.#used);
+    return Math.max(0, this.#promisedUpTo - this.#cache.used);
   }
 
   /** How many IDs could be promised. Those that would expire too soon do not count. */
   #spare(nowMs: number): number {
-    return this.#left + this.#lots.freshSize(nowMs) - this.#promised;
+    return this.#cache.left + this.#cache.lots.freshSize(nowMs) - this.#promised;
   }
 
   #checkOpen(): void {
@@ -190,35 +148,29 @@ export class Prefetch {
 
   /** Answers the call if that breaks no promise. */
   #serve(call: WaitingCall, nowMs: number): boolean {
-    if (!this.#checkedThisTurn) this.#checkForStop();
+    this.#cache.checkForStop();
     const promised = this.#promised;
     const count = countOf(call);
     if (promised > 0 || call instanceof EnsureCall) {
       if (count > 0 && this.#spare(nowMs) < count) return false;
       // Promises lapse with this turn of the event loop, so that one which is not used costs nothing.
       if (this.#promisedUpTo === 0 && count > 0) setImmediate(() => (this.#promisedUpTo = 0));
-      if (count > 0) this.#promisedUpTo = this.#used + promised + count;
+      if (count > 0) this.#promisedUpTo = this.#cache.used + promised + count;
     }
     if (call instanceof EnsureCall) call.succeed(undefined);
-    else if (this.#left > 0 || this.#startRun(nowMs)) call.succeed(this.#takeNext());
+    else if (this.#cache.left > 0 || this.#startRun(nowMs)) call.succeed(this.#cache.take());
     return call.settled;
   }
 
   /** A run ends where a refill falls due, so `tryNext` need not check for that. */
   #startRun(nowMs = performance.now()): boolean {
-    const lots = this.#lots;
+    const lots = this.#cache.lots;
     const plan = this.#plan;
     lots.dropExpired(nowMs);
     const due = plan.isDue(lots.size, nowMs);
     if (due && !this.#refill && plan.mayRetry(nowMs)) void this.#fill();
     const length = due ? Math.floor(lots.size * RUN_SHARE_WHILE_DUE) : lots.size - plan.lowSize;
-    const run = lots.take(Math.max(1, length));
-    if (!run) return false;
-    this.#run[0] = run.first - run.step;
-    this.#run[1] = run.step;
-    this.#left = run.count;
-    this.#taken += run.count;
-    return true;
+    return this.#cache.startRun(Math.max(1, length));
   }
 
   #demand(nowMs: number): Demand {
@@ -226,7 +178,7 @@ export class Prefetch {
     const [first] = this.#waiting;
     const wanted = this.#waiting.reduce((sum, call) => sum + countOf(call), 0);
     return {
-      used: this.#used,
+      used: this.#cache.used,
       held: this.size,
       owed: first ? Math.max(0, wanted - spare) : 0,
       owedToFirst: first ? Math.max(1, countOf(first) - Math.max(0, spare)) : 0,
@@ -246,7 +198,7 @@ export class Prefetch {
     try {
       const drawn = await this.#supplier.draw(count, signal);
       if (signal.aborted) return;
-      const wasStopped = this.#dropIfStopped() !== stops;
+      const wasStopped = this.#cache.dropIfStopped() !== stops;
       if (!wasStopped) this.#store(drawn);
       again = wasStopped || this.#plan.startedShort;
     } catch (caught) {
@@ -267,7 +219,7 @@ export class Prefetch {
   #store(drawn: DrawnBlocks): void {
     const nowMs = performance.now();
     this.#plan.succeeded(drawn, nowMs);
-    this.#lots.add(drawn.blocks, this.#plan.maxAgeMs, nowMs);
+    this.#cache.lots.add(drawn.blocks, this.#plan.maxAgeMs, nowMs);
     for (const call of this.#waiting) {
       if (!call.settled && !this.#serve(call, nowMs)) return;
     }

@@ -1,52 +1,56 @@
 // One address, many servers: the typed client behind real load balancers.
-import { setTimeout as sleep } from "node:timers/promises";
-import { beforeAll, describe, expect, test } from "vitest";
-import * as balancers from "../support/balancers.js";
+import { expect, test } from "vitest";
+import { haproxy, nginx } from "../support/balancers.js";
 import { connect, Fleet } from "../support/fleet.js";
 import { FLAWLESS, Load } from "../support/load.js";
 import { programs } from "../support/programs.js";
 
 const SEQUENCES = ["default", "orders", "tickets"];
 
-describe.skipIf(!programs.postgres)("behind a balancer", () => {
-  let fleet;
-  beforeAll(async () => {
-    const sequences = ["orders", { name: "tickets", ordered: {} }];
-    fleet = await Fleet.start({ nodes: 1, servers: 2, sequences });
-  });
+/** Steady load, and a lone caller, which has no other calls to show that the address is alive. */
+function callersOf(balancer, scope) {
+  const load = new Load(connect(balancer), { sequences: SEQUENCES, batch: 20, pauseMs: 20 });
+  const lone = connect(balancer);
+  let keys = 0n;
+  const areServed = async () => {
+    for (const sequence of SEQUENCES) await lone.next(sequence);
+    await lone.nextText("tickets");
+    expect((await lone.assign("invoices", { key: `${++keys}`, scope })).number).toBe(keys);
+    await lone.admin.getSequence("orders");
+    await load.runsOn(100);
+  };
+  return { load, areServed };
+}
 
-  test.for(["nginx", "haproxy"])(
-    "%s, a rolling restart, a kill and a freeze fail no call",
-    async (name, { skip }) => {
-      if (!programs[name]) skip();
-      await fleet.revive();
-      const balancer = await balancers[name](fleet.servers);
-      const client = connect(balancer);
-      const load = new Load(client, { sequences: SEQUENCES, batch: 20 });
-      // A lone caller has no other calls to show that the address is alive.
-      const lone = connect(balancer);
-      const served = async () => {
-        for (const sequence of SEQUENCES) await lone.next(sequence);
-        await lone.nextText("tickets");
-        await lone.admin.getSequence("orders");
-        await load.runsOn(100);
-      };
+test.skipIf(!programs.postgres || !programs.nginx || !programs.haproxy)(
+  "behind nginx and behind a TCP balancer, a freeze, a rolling restart and a kill fail no call",
+  async () => {
+    const sequences = [
+      "orders",
+      { name: "tickets", ordered: {} },
+      { name: "invoices", gapless: {} },
+    ];
+    const { servers } = await Fleet.start({ nodes: 1, servers: 2, sequences });
+    const callers = [
+      callersOf(await nginx(servers), "nginx"),
+      callersOf(await haproxy(servers), "tcp"),
+    ];
+    const served = () => Promise.all(callers.map(({ areServed }) => areServed()));
+    await served();
+    // Each fault meets each server, so that it meets the one that a connection leads to.
+    for (const server of servers) {
+      server.signal("SIGSTOP");
+      await served().finally(() => server.signal("SIGCONT"));
       await served();
-      // Each fault meets each server, so that it meets the one that a connection leads to.
-      for (const server of fleet.servers) {
-        server.signal("SIGSTOP");
-        await served().finally(() => server.signal("SIGCONT"));
-        await sleep(100);
+    }
+    for (const signal of ["SIGTERM", "SIGKILL"]) {
+      for (const server of servers) {
+        await Promise.all([server.stop(signal), served()]);
+        await Promise.all([server.start(), served()]);
       }
-      for (const signal of ["SIGTERM", "SIGKILL"]) {
-        for (const server of fleet.servers) {
-          await Promise.all([server.stop(signal), served()]);
-          await served();
-          await server.start();
-        }
-      }
-      await served();
-      expect(await load.stop()).toEqual(FLAWLESS);
-    },
-  );
-});
+    }
+    await served();
+    expect(await Promise.all(callers.map(({ load }) => load.stop()))).toEqual([FLAWLESS, FLAWLESS]);
+  },
+  300_000,
+);

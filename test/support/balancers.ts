@@ -45,7 +45,7 @@ export const nginx = (servers) =>
       }\n`,
   );
 
-/** It balances each connection. Without the manual's health checks, which would only help. */
+/** It balances each connection. It has no health checks either. */
 export const haproxy = (servers) =>
   start(
     programs.haproxy,
