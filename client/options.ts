@@ -2,7 +2,7 @@ import { isIP } from "node:net";
 import * as v from "valibot";
 import type { TicketdError } from "./common/errors.js";
 import { isToken } from "./common/limits.js";
-import { checkOptions, listener, optionsOf, waitFrom } from "./common/option-checks.js";
+import { checkOptions, errorListener, optionsOf, waitFrom } from "./common/option-checks.js";
 import type { TlsOptions } from "./grpc/access.js";
 
 export interface ClientOptions {
@@ -93,7 +93,7 @@ const CLIENT = optionsOf({
       ({ received }) => `must be "round-robin" or "by-sequence"; got ${received}`,
     ),
   ),
-  onWarning: v.optional(listener<TicketdError>(), () => warn),
+  onWarning: v.optional(errorListener, () => warn),
 } satisfies Record<keyof ClientOptions, v.GenericSchema>);
 
 /** The options, tidied and with their defaults. */

@@ -15,8 +15,10 @@ export const numberFrom = (min: number, max = Infinity) =>
 /** A longer one is cut to what a timer holds, which would otherwise fire at once. */
 export const waitFrom = (minMs: number) => v.pipe(numberFrom(minMs), v.toMaxValue(MAX_TIMER_MS));
 
-export const listener = <Value>() =>
-  v.custom<(value: Value) => void>((input) => typeof input === "function", "must be a function");
+export const errorListener = v.custom<(error: TicketdError) => void>(
+  (input) => typeof input === "function",
+  "must be a function",
+);
 
 function notAnOption(name: string, names: readonly string[]): string {
   const meant = nearest(name, names);

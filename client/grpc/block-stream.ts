@@ -1,10 +1,18 @@
-import type { ClientDuplexStream, Metadata, StatusObject } from "@grpc/grpc-js";
+import type { Client, ClientDuplexStream, Metadata, StatusObject } from "@grpc/grpc-js";
 import { IdServiceService, type StreamBlocksResponse } from "../../proto/index.js";
 import { countOf, type DrawnBlocks } from "../common/blocks/block.js";
 import { TicketdError } from "../common/errors.js";
 import { clearTimeout, setTimeout } from "../common/real-time.js";
-import type { Ask, BlockStream, Cancel, Doubt, Reply, StreamSubject } from "../failover/channel.js";
-import type { GrpcChannel } from "./grpc-channel.js";
+import type {
+  Ask,
+  BlockStream,
+  Cancel,
+  Channel,
+  Doubt,
+  Reply,
+  StreamSubject,
+} from "../failover/channel.js";
+import type { Access } from "./access.js";
 import { clusterIdIn, errorOf } from "./status.js";
 
 /** A connection carries 1,000 calls. Past this many, streams are not kept for the next request. */
@@ -14,6 +22,13 @@ const END_TIMEOUT_MS = 500;
 
 const { path, requestSerialize, responseDeserialize } = IdServiceService.streamBlocks;
 const ignore = () => undefined;
+
+/** What a stream needs of its channel. */
+interface StreamHost extends Channel {
+  readonly client: Client;
+  readonly access: Access;
+  openStreams: number;
+}
 
 /** It keeps the last request: they are often alike, and the generated encoder allocates for each. */
 function encoderFor(subject: StreamSubject): (ask: Ask) => Buffer {
@@ -35,7 +50,7 @@ function holdsExactly({ blocks }: DrawnBlocks, asked: number): boolean {
 
 /** One `StreamBlocks` call. */
 export class GrpcBlockStream implements BlockStream {
-  readonly channel: GrpcChannel;
+  readonly channel: StreamHost;
   usable = true;
   readonly #call: ClientDuplexStream<Ask, StreamBlocksResponse>;
   /** The requests that await an answer, oldest first. */
@@ -45,7 +60,7 @@ export class GrpcBlockStream implements BlockStream {
   #answered = false;
   #endTimer: NodeJS.Timeout | undefined;
 
-  constructor(channel: GrpcChannel, subject: StreamSubject, expectedCluster: string | undefined) {
+  constructor(channel: StreamHost, subject: StreamSubject, expectedCluster: string | undefined) {
     this.channel = channel;
     channel.openStreams++;
     this.#call = channel.client.makeBidiStreamRequest(

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import type { TicketdError } from "../common/errors.js";
-import { checkOptions, listener, numberFrom, optionsOf } from "../common/option-checks.js";
+import { checkOptions, errorListener, numberFrom, optionsOf } from "../common/option-checks.js";
 
 export interface PrefetchOptions {
   /** How long IDs are kept; 0 is for ever. Default: what the server says, 1,000 for Snowflake. */
@@ -25,7 +25,7 @@ const PREFETCH = v.pipe(
     aheadMs: v.nullish(numberFrom(1), 10_000),
     minSize: v.optional(numberFrom(1, MAX_SIZE)),
     maxSize: v.nullish(numberFrom(1, MAX_SIZE), 10_000_000),
-    onError: v.optional(listener<TicketdError>()),
+    onError: v.optional(errorListener),
   } satisfies Record<keyof PrefetchOptions, v.GenericSchema>),
   v.forward(
     v.check(({ minSize = 1, maxSize }) => minSize <= maxSize, "must be from 1 to maxSize"),
