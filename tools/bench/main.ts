@@ -12,6 +12,7 @@ import { failover } from "./failover.js";
 import { fairness } from "./fairness.js";
 import { latency } from "./latency.js";
 import { levelling } from "./levelling.js";
+import { manyOrdered } from "./many-ordered.js";
 import { ordered } from "./ordered.js";
 import { ratios } from "./ratios.js";
 import { sequences } from "./sequences.js";
@@ -20,6 +21,7 @@ import { soak } from "./soak.js";
 const PARTS = {
   ratios,
   ordered,
+  "many-ordered": manyOrdered,
   latency,
   failover,
   fairness,
