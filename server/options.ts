@@ -128,8 +128,15 @@ export function settingsOf(options: ServerOptions): ServerOptions & Numbers {
   throw new TypeError("startServer needs exactly one of db: [URL...], dataDir, and inMemory: true");
 }
 
-export const changesOf = (options: ReloadOptions): ReloadOptions =>
-  checkOptions(optionsOf(RELOADABLE), options);
+/** What `reload` was given, checked. It may repeat the other options that the server started with. */
+export function changesOf(given: ReloadOptions, started: object = {}): ReloadOptions {
+  const changes = Object.entries(given).filter(([name, value]) => {
+    if (name in RELOADABLE || !(name in SERVER.entries)) return true;
+    if (value === undefined || value === Reflect.get(started, name)) return false;
+    throw new TypeError(`changing ${name} takes a restart`);
+  });
+  return checkOptions(optionsOf(RELOADABLE), Object.fromEntries(changes));
+}
 
 interface TcpAddress {
   readonly host: string;

@@ -46,7 +46,10 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
 }
 
 /** For the CLI, which has warned of weak tokens already, by file and line. `prepare` runs before anyone can call. */
-export async function startReviewed(options: ServerOptions, prepare?: (admin: Admin) => Promise<void>): Promise<RunningServer> {
+export async function startReviewed(
+  options: ServerOptions,
+  prepare?: (admin: Admin) => Promise<void>,
+): Promise<RunningServer> {
   const settings = settingsOf(options);
   const { db, dataDir, httpListen, restListen, drainDelayMs, drainTimeoutMs } = settings;
   const log = safeLog(settings.log);
@@ -104,7 +107,7 @@ export async function startReviewed(options: ServerOptions, prepare?: (admin: Ad
       httpAddress: monitor?.address,
       async reload(given) {
         if (closing) return;
-        const changed = changesOf(given);
+        const changed = changesOf(given, settings);
         if (changed.db && !db) {
           throw new TypeError("a server on the embedded node takes no database URLs");
         }

@@ -20,7 +20,8 @@ export function withAdminLog(method: Method, log: Log): Method {
     ...method,
     async handle(request, call, caller) {
       const { dryRun } = request as { dryRun?: boolean };
-      if (dryRun || rightFor(method, request) !== "admin") return method.handle(request, call, caller);
+      if (dryRun || rightFor(method, request) !== "admin")
+        return method.handle(request, call, caller);
       const event = method.right === "admin" ? "admin change" : "admin read";
       const sequence = method.sequenceOf?.(request) ?? "";
       const fields = { caller: caller.name, peer: call.peer(), method: method.name, sequence };
@@ -28,16 +29,12 @@ export function withAdminLog(method: Method, log: Log): Method {
         const response = await method.handle(request, call, caller);
         // Programs create their sequences at every start.
         const { created, changed } = response as { created?: boolean; changed?: boolean };
-        if (created ?? changed ?? true)
-          log.info({ ...fields, request: plain(request) }, event);
+        if (created ?? changed ?? true) log.info({ ...fields, request: plain(request) }, event);
         return response;
       } catch (error) {
         // A change that fails for want of a node may have reached the others.
         if (!(error instanceof TicketdError) || error.code !== Code.INVALID_ARGUMENT) {
-          log.warn(
-            { ...fields, request: plain(request) },
-            `${event} failed: ${messageOf(error)}`,
-          );
+          log.warn({ ...fields, request: plain(request) }, `${event} failed: ${messageOf(error)}`);
         }
         throw error;
       }

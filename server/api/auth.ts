@@ -63,7 +63,9 @@ export class Auth {
       (!this.loopback && "a server that listens beyond loopback makes admin changes") ||
       (forwarded && "a request that was forwarded makes admin changes");
     if (exposure)
-      throw refuse(`${exposure} only with an admin token. Start the server with --admin-token-file`);
+      throw refuse(
+        `${exposure} only with an admin token. Start the server with --admin-token-file`,
+      );
   }
 }
 

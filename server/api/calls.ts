@@ -128,7 +128,8 @@ export class Calls {
       fail(error);
       return;
     }
-    if (result instanceof Promise) this.#sayWorking(method, request, call, result).then(succeed, fail);
+    if (result instanceof Promise)
+      this.#sayWorking(method, request, call, result).then(succeed, fail);
     else succeed(result);
   }
 

@@ -63,7 +63,13 @@ export function encodeNextBatch({ blocks }: Drawn): Buffer {
 }
 
 /** For `NextBlocks` too, whose response has the same fields. */
-export function encodeStreamBlocks({ blocks, maxAgeMs, ordered, maxCached, working }: Drawn): Buffer {
+export function encodeStreamBlocks({
+  blocks,
+  maxAgeMs,
+  ordered,
+  maxCached,
+  working,
+}: Drawn): Buffer {
   const buffer = Buffer.allocUnsafe(23 * blocks.length + 16);
   let position = 0;
   for (const { first, step, count } of blocks) {

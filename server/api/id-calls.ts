@@ -57,7 +57,9 @@ export function idMethods(source: IdSource, budget: ResponseBudget): Method[] {
     isWorking: ({ sequence }) => source.isWorking(sequence),
     handle: (request, call, caller) =>
       request.keyed
-        ? refuseOrdered(source, request.sequence, new Asker(call, caller)).then(() => handle(request, call, caller))
+        ? refuseOrdered(source, request.sequence, new Asker(call, caller)).then(() =>
+            handle(request, call, caller),
+          )
         : handle(request, call, caller),
   });
   const blocks = drawing((request: v1.StreamBlocksRequest, call, caller) => {
@@ -65,18 +67,24 @@ export function idMethods(source: IdSource, budget: ResponseBudget): Method[] {
     return source.draw(request.sequence, request.count, new Asker(call, caller, request));
   });
   const handlers: Handlers<typeof SERVICE> = {
-    next: drawing(({ sequence }, call, caller) => source.drawOne(sequence, new Asker(call, caller))),
+    next: drawing(({ sequence }, call, caller) =>
+      source.drawOne(sequence, new Asker(call, caller)),
+    ),
     nextBatch: drawing(({ sequence, count }, call, caller) => {
       checkCount(count, MAX_BATCH_COUNT);
       const asker = new Asker(call, caller);
-      return budget.within(asker, count * call.bytesAnId, () => source.draw(sequence, count, asker));
+      return budget.within(asker, count * call.bytesAnId, () =>
+        source.draw(sequence, count, asker),
+      );
     }),
     streamBlocks: blocks,
     nextBlocks: blocks,
     nextText: drawing(({ sequence, count = 1 }, call, caller) => {
       checkCount(count, MAX_ITEMS);
       const asker = new Asker(call, caller);
-      return budget.within(asker, count * TEXT_BYTES, () => source.nextText(sequence, count, asker));
+      return budget.within(asker, count * TEXT_BYTES, () =>
+        source.nextText(sequence, count, asker),
+      );
     }),
     toText: {
       ...ofSequence,
@@ -92,7 +100,11 @@ export function idMethods(source: IdSource, budget: ResponseBudget): Method[] {
         return { results: await source.parseText(request, new Asker(call, caller)) };
       },
     },
-    decode: { ...ofSequence, handle: ({ sequence, id }, call, caller) => source.decode(sequence, id, new Asker(call, caller)) },
+    decode: {
+      ...ofSequence,
+      handle: ({ sequence, id }, call, caller) =>
+        source.decode(sequence, id, new Asker(call, caller)),
+    },
   };
   return methodsOf(SERVICE, handlers);
 }

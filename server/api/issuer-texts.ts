@@ -4,6 +4,7 @@ import { idsOf } from "../../client/common/blocks/block.js";
 import type { ParseResult } from "../../proto/index.js";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
 import type { SequenceIssuer } from "../core/serving/sequence-issuer.js";
+import type { Asker } from "./asker.js";
 import { type IdSource, parseFailure, parseSuccess } from "./id-calls.js";
 import type { Slices } from "./slices.js";
 import { templateOf } from "./templates.js";
@@ -25,6 +26,17 @@ export function issuerTexts(
       await registry.catalog.get(name).then((record) => issuer.follow(record), ignore);
     return () => templateOf(issuer.sequence) ?? DECIMAL;
   };
+  // `nextText` takes no place: it would lose IDs that it has drawn. The response budget bounds it.
+  const inTurn = <Item, Result>(
+    sequence: string,
+    items: Item[],
+    asker: Asker,
+    work: (item: Item) => Result,
+  ) =>
+    registry.waitLimit.admit(() => slices.map(items, asker, work), {
+      sequence,
+      caller: asker.caller,
+    });
   return {
     async nextText(sequence, count, asker) {
       const current = await load(sequence);
@@ -36,13 +48,13 @@ export function issuerTexts(
     },
     async toText({ sequence, ids }, asker) {
       const template = (await load(sequence))();
-      return slices.map(ids, asker, ({ id, scope, period }) =>
+      return inTurn(sequence, ids, asker, ({ id, scope, period }) =>
         template.format(id, template === DECIMAL ? undefined : { scope, period }),
       );
     },
     async parseText({ sequence, texts, scope }, asker) {
       const template = (await load(sequence))();
-      return slices.map(texts, asker, (text) => parse(template, text, scope));
+      return inTurn(sequence, texts, asker, (text) => parse(template, text, scope));
     },
   };
 }

@@ -23,7 +23,11 @@ export interface NumberSource {
 /** The most that an entry weighs in an answer. */
 const ENTRY_BYTES = 1000;
 
-export function numberMethods(source: NumberSource, budget: ResponseBudget, calls: Calls): Method[] {
+export function numberMethods(
+  source: NumberSource,
+  budget: ResponseBudget,
+  calls: Calls,
+): Method[] {
   const ofSequence = {
     right: "caller",
     sequenceOf: ({ sequence }: { sequence: string }) => sequence,

@@ -132,7 +132,10 @@ export function sequenceOf(
     revision: settings?.revision,
     retired: settings?.retired ? true : undefined,
     template: textOf(record)?.template,
-    closed: membership && strategyOf(definition).needsMajority && isClosed(record, membership) ? true : undefined,
+    closed:
+      membership && strategyOf(definition).needsMajority && isClosed(record, membership)
+        ? true
+        : undefined,
     ...FORMS[definition.strategy]?.write(record, membership),
   };
 }

@@ -61,7 +61,12 @@ export async function startProxy(options: ProxyOptions): Promise<RunningProxy> {
         const old = upstream;
         // Its callers hold IDs of that cluster, whatever answers at the servers' addresses now.
         const clusterId = old.client.clusterId ?? client.clusterId;
-        upstream = new Upstream(createClient({ ...client, clusterId }), prefetch, log, old.canServe());
+        upstream = new Upstream(
+          createClient({ ...client, clusterId }),
+          prefetch,
+          log,
+          old.canServe(),
+        );
         inUse = client;
         retiring.add(old);
         setTimeout(() => retiring.delete(old) && void old.close(), client.timeoutMs).unref();

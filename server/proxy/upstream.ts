@@ -1,6 +1,11 @@
 import { type Block, type DrawnBlocks, idsOf, lastOf } from "../../client/common/blocks/block.js";
 import { messageOf } from "../../client/common/errors.js";
-import { clearInterval, clearTimeout, setInterval, setTimeout } from "../../client/common/real-time.js";
+import {
+  clearInterval,
+  clearTimeout,
+  setInterval,
+  setTimeout,
+} from "../../client/common/real-time.js";
 import type { Client, Prefetch } from "../../client/index.js";
 import type { NextTextResponse } from "../../proto/index.js";
 import type { Drawn } from "../api/encode.js";
@@ -69,7 +74,9 @@ export class Upstream {
   }
 
   async nextText(sequence: string, count: number): Promise<NextTextResponse> {
-    const ids = await Promise.all(Array.from({ length: count }, () => this.client.nextText(sequence)));
+    const ids = await Promise.all(
+      Array.from({ length: count }, () => this.client.nextText(sequence)),
+    );
     // They may have come in several answers.
     ids.sort((a, b) => (a.id < b.id ? -1 : 1));
     return { ids, ordered: (await this.isOrdered(sequence).catch(() => false)) || undefined };
@@ -77,7 +84,8 @@ export class Upstream {
 
   async isOrdered(sequence: string): Promise<boolean> {
     const ordered =
-      this.#ordered.get(sequence) ?? (await this.client.admin.getSequence(sequence)).ordered !== undefined;
+      this.#ordered.get(sequence) ??
+      (await this.client.admin.getSequence(sequence)).ordered !== undefined;
     this.#ordered.set(sequence, ordered);
     return ordered;
   }

@@ -138,3 +138,14 @@ test.each([
   expect(error.message).toMatch(message);
   expect(error.message).not.toContain("s3cret");
 });
+
+test("reload takes the first options again, and refuses what it cannot change", async () => {
+  const options = { inMemory: true, listen: 0, maxWaiting: 50, tokens: ["s3cret-old"] };
+  const server = await serve(options);
+  await server.reload({ ...options, tokens: ["s3cret-new"] });
+  await expect(server.reload({ maxWaiting: 60, tokens: [] })).rejects.toThrow(/takes a restart/);
+  await expect(server.reload({ token: [] })).rejects.toThrow(/Did you mean tokens/);
+  const next = (token) => stubsOf(server, token).call("next", { sequence: "default" });
+  expect((await next("s3cret-old")).reason).toBe("TOKEN_WRONG");
+  expect(await next("s3cret-new")).toHaveProperty("id");
+});

@@ -21,20 +21,25 @@ describe.skipIf(!programs.postgres)("a gapless sequence", () => {
   let server;
   beforeAll(async () => {
     const pg = await Postgres.create();
-    server = await (await Fleet.within([pg, pg, pg], { sequences })).serve({ restListen: 0, callers });
+    server = await (
+      await Fleet.within([pg, pg, pg], { sequences })
+    ).serve({ restListen: 0, callers });
   });
   const send = (path, options) => post(server.restAddress, path, { token: "s3cret-A", ...options });
   const assign = (path, key) =>
     send(`/v1/assign/${path}`, { headers: key === undefined ? {} : { "idempotency-key": key } });
   async function rpc(method, json) {
     const service = { Advance: "Admin", Next: "Id", ToText: "Id", Parse: "Id" };
-    const [, name = "Number"] = Object.entries(service).find(([key]) => method.startsWith(key)) ?? [];
+    const [, name = "Number"] =
+      Object.entries(service).find(([key]) => method.startsWith(key)) ?? [];
     const answer = await send(`/ticketd.v1.${name}Service/${method}`, { json });
     return answer.reason ? { reason: answer.reason, ...answer.json } : answer.json;
   }
 
   test("gives a key one number on every route, and finds it by key, number and text", async () => {
-    expect((await assign("invoices?scope=caf%C3%A9&date=2027-03-31", "a b")).text).toBe("2026-27/0001\n");
+    expect((await assign("invoices?scope=caf%C3%A9&date=2027-03-31", "a b")).text).toBe(
+      "2026-27/0001\n",
+    );
     const asked = { sequence: "invoices", scope: "café" };
     const { entry } = await rpc("Assign", { ...asked, key: "a b" });
     expect(entry).toEqual({
@@ -50,8 +55,12 @@ describe.skipIf(!programs.postgres)("a gapless sequence", () => {
     expect(await rpc("FindNumber", { ...asked, key: "a b" })).toEqual({ entry });
     expect(await rpc("FindNumber", { ...asked, number: 1, date: "2026-05-05" })).toEqual({ entry });
     const parsed = { id: "1", scope: "café", period: "2026-04-01" };
-    expect(await rpc("ParseText", { ...asked, texts: [entry.text] })).toEqual({ results: [{ parsed }] });
-    expect(await rpc("ToText", { sequence: "invoices", ids: [parsed] })).toEqual({ texts: [entry.text] });
+    expect(await rpc("ParseText", { ...asked, texts: [entry.text] })).toEqual({
+      results: [{ parsed }],
+    });
+    expect(await rpc("ToText", { sequence: "invoices", ids: [parsed] })).toEqual({
+      texts: [entry.text],
+    });
     expect(await assign("invoices?scope=caf%C3%A9&date=2027-04-01", "a b")).toMatchObject({
       status: 409,
       reason: "KEY_REUSED",
@@ -72,7 +81,10 @@ describe.skipIf(!programs.postgres)("a gapless sequence", () => {
     ["invoices?scope=refused&date=31.3.2026", "k", /date/],
     ["orders", "k", /keeps no keys/],
   ])("refuses /v1/assign/%s with the key %j", async (path, key, message) => {
-    expect(await assign(path, key)).toMatchObject({ status: 400, text: expect.stringMatching(message) });
+    expect(await assign(path, key)).toMatchObject({
+      status: 400,
+      text: expect.stringMatching(message),
+    });
     expect((await rpc("ListNumbers", { sequence: "plain", scope: "refused" })).entries).toEqual([]);
   });
 
@@ -105,22 +117,41 @@ describe.skipIf(!programs.postgres)("a gapless sequence", () => {
     const advance = (more) => rpc("AdvanceNumbers", { name: "plain", advances, ...more });
     expect(await advance({ dryRun: true })).toMatchObject({ sequence: { name: "plain" } });
     expect([(await advance()).advanced, (await advance()).advanced]).toEqual([1, 0]);
-    const requests = Array.from({ length: 1000 }, (_, at) => ({ sequence: "plain", scope: "pages", key: `${at}` }));
+    const requests = Array.from({ length: 1000 }, (_, at) => ({
+      sequence: "plain",
+      scope: "pages",
+      key: `${at}`,
+    }));
     await rpc("AssignBatch", { requests });
     const entries = [];
     let pageToken = "";
     do {
-      const page = await rpc("ListNumbers", { sequence: "plain", scope: "pages", pageSize: 300, pageToken });
+      const page = await rpc("ListNumbers", {
+        sequence: "plain",
+        scope: "pages",
+        pageSize: 300,
+        pageToken,
+      });
       entries.push(...page.entries);
       pageToken = page.nextPageToken;
     } while (pageToken);
-    expect(entries.shift()).toMatchObject({ kind: "ENTRY_KIND_ADVANCED", firstNumber: "1", number: "40" });
-    expect(entries.map(({ key, text }) => `${key} ${text}`)).toEqual(requests.map((_, at) => `${at} ${at + 41}`));
+    expect(entries.shift()).toMatchObject({
+      kind: "ENTRY_KIND_ADVANCED",
+      firstNumber: "1",
+      number: "40",
+    });
+    expect(entries.map(({ key, text }) => `${key} ${text}`)).toEqual(
+      requests.map((_, at) => `${at} ${at + 41}`),
+    );
   });
 
   test.each([
     ["ListNumbers", { sequence: "plain", pageToken: "?" }, "INVALID_ARGUMENT"],
-    ["ListNumbers", { sequence: "plain", pageToken: btoa('["\\u0000","","1"]') }, "INVALID_ARGUMENT"],
+    [
+      "ListNumbers",
+      { sequence: "plain", pageToken: btoa('["\\u0000","","1"]') },
+      "INVALID_ARGUMENT",
+    ],
     ["FindNumber", { sequence: "plain" }, "INVALID_ARGUMENT"],
     ["FindNumber", { sequence: "plain", key: "never" }, "UNKNOWN_NUMBER"],
     ["AdvanceNumbers", { name: "plain" }, "INVALID_COUNT"],

@@ -16,7 +16,8 @@ const QUOTAS = { runaway: 2000, free: undefined, one: 1, few: 5, clerk: 3, cache
 describe.skipIf(!programs.postgres)("a caller with a quota", () => {
   let server;
   const callAs = (name) => stubsOf(server, `s3cret-${name}`).call;
-  const postAs = (name, path, json) => post(server.restAddress, path, { json, token: `s3cret-${name}` });
+  const postAs = (name, path, json) =>
+    post(server.restAddress, path, { json, token: `s3cret-${name}` });
   beforeAll(async () => {
     const sequences = ["orders", { name: "invoices", gapless: {} }];
     const fleet = await Fleet.within([await Postgres.create()], { sequences });
@@ -49,7 +50,9 @@ describe.skipIf(!programs.postgres)("a caller with a quota", () => {
     expect((await postAs("one", "/v1/next/orders")).status).toBe(200);
     const { status, reason, headers } = await postAs("one", "/v1/next/orders");
     expect([status, reason, headers["retry-after"]]).toEqual([429, "QUOTA_EXCEEDED", "1"]);
-    const error = await connect(server, { token: "s3cret-one" }).next("orders").catch((e) => e);
+    const error = await connect(server, { token: "s3cret-one" })
+      .next("orders")
+      .catch((e) => e);
     expect(error).toMatchObject({ code: 8, reason: "QUOTA_EXCEEDED" });
     expect(error.retryAfterMs).toBeLessThanOrEqual(Number(headers["ticketd-retry-after-ms"]));
     await sleep(error.retryAfterMs + 2);
@@ -59,10 +62,17 @@ describe.skipIf(!programs.postgres)("a caller with a quota", () => {
   test("pays nothing for a call that fails, and may not ask for over a second's worth", async () => {
     const call = callAs("few");
     const tooMany = await postAs("few", "/v1/next/orders?count=6");
-    expect([tooMany.reason, tooMany.headers["ticketd-max-count"]]).toEqual(["COUNT_ABOVE_RATE", "5"]);
-    expect((await call("nextBatch", { sequence: "nope", count: 5 })).reason).toBe("UNKNOWN_SEQUENCE");
+    expect([tooMany.reason, tooMany.headers["ticketd-max-count"]]).toEqual([
+      "COUNT_ABOVE_RATE",
+      "5",
+    ]);
+    expect((await call("nextBatch", { sequence: "nope", count: 5 })).reason).toBe(
+      "UNKNOWN_SEQUENCE",
+    );
     expect((await call("nextBlocks", { sequence: "orders", count: 5 })).maxCached).toBe(5);
-    expect((await call("nextText", { sequence: "orders", count: 5 })).reason).toBe("QUOTA_EXCEEDED");
+    expect((await call("nextText", { sequence: "orders", count: 5 })).reason).toBe(
+      "QUOTA_EXCEEDED",
+    );
   });
 
   test("has a batch of keys numbered as far as it reaches", async () => {

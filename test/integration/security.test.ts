@@ -21,6 +21,7 @@ import { ticketd } from "../support/ticketd.js";
 
 const CHANGE = ["advanceSequence", { name: "orders", past: 1n }];
 const NEXT = ["next", { sequence: "orders" }];
+const pairOf = ({ cert, key }) => ({ cert, key });
 
 test("with no admin token, changes work only on a server that listens on loopback", () => {
   const auth = new Auth({});
@@ -108,7 +109,7 @@ describe.skipIf(!programs.postgres)("a guarded server", () => {
     const unreached = { code: 14, reason: "NO_SERVER" };
 
     test("serves by name and by address those who trust it, and no others", async () => {
-      const { address } = await serve({ db: fleet.urls, tls: own });
+      const { address } = await serve({ db: fleet.urls, tls: pairOf(own) });
       for (const server of [address, address.replace("127.0.0.1", "localhost")]) {
         expect(await connect(server, { tls: { ca: own.cert } }).next()).toBeTypeOf("bigint");
       }
@@ -118,7 +119,7 @@ describe.skipIf(!programs.postgres)("a guarded server", () => {
 
     test("is refused by a client if its certificate is for another name or address", async () => {
       const other = await selfSigned("other", "DNS:ticketd.invalid,IP:127.0.0.2");
-      const { address } = await serve({ db: fleet.urls, tls: other });
+      const { address } = await serve({ db: fleet.urls, tls: pairOf(other) });
       for (const server of [address, address.replace("127.0.0.1", "localhost")]) {
         const client = connect(server, { tls: { ca: other.cert } });
         await expect(client.next()).rejects.toThrow(/does not match certificate/);
@@ -128,7 +129,7 @@ describe.skipIf(!programs.postgres)("a guarded server", () => {
     test("and a client authority, refuses a missing or foreign certificate", async () => {
       const flags = ({ certFile, keyFile }) => ["--tls-cert", certFile, "--tls-key", keyFile];
       const server = await fleet.addServer([...flags(own), "--tls-client-ca", caller.certFile]);
-      for (const pair of [{}, stranger]) {
+      for (const pair of [{}, pairOf(stranger)]) {
         const client = connect(server, { tls: { ca: own.cert, ...pair } });
         await expect(client.next()).rejects.toMatchObject(unreached);
       }
@@ -149,7 +150,7 @@ describe.skipIf(!programs.postgres)("a guarded server", () => {
       "or without, gives curl and Connect IDs and errors: %s, token %s",
       async ([scheme, token], { skip }) => {
         if (!HAS_CURL) skip();
-        const tls = scheme === "https" ? own : undefined;
+        const tls = scheme === "https" ? pairOf(own) : undefined;
         const server = await serve({
           db: fleet.urls,
           restListen: 0,
@@ -241,7 +242,7 @@ describe.skipIf(!programs.postgres)("a guarded server", () => {
     });
 
     test("answers HTTP callers that end their side along with the request", async () => {
-      const server = await serve({ db: fleet.urls, restListen: 0, tls: own });
+      const server = await serve({ db: fleet.urls, restListen: 0, tls: pairOf(own) });
       const request = "POST /v1/next/orders HTTP/1.1\r\nhost: localhost\r\n\r\n";
       const sockets = await times(10, async () => {
         const port = server.restAddress.split(":")[1];
@@ -268,7 +269,7 @@ describe.skipIf(!programs.postgres)("a guarded server", () => {
       expect(await Promise.all([{}, caller, stranger].map(served))).toEqual([0, 2, 0]);
       await server.reload({ tls: { ...tls, clientCa: stranger.cert } });
       expect(await Promise.all([{}, caller, stranger].map(served))).toEqual([0, 0, 2]);
-      await expect(server.reload({ tls: own })).rejects.toThrow(/takes a restart/);
+      await expect(server.reload({ tls: pairOf(own) })).rejects.toThrow(/takes a restart/);
     });
 
     test("does not start with another certificate's key", async () => {

@@ -77,7 +77,9 @@ describe.skipIf(!programs.postgres)("a server", () => {
     let answered;
     const answer = new Promise((resolve) => (answered = resolve));
     const request = { sequence: "tickets", count: 1 };
-    const asked = ids.nextBlocks(request, metadata, (error, response) => answered(error ?? response));
+    const asked = ids.nextBlocks(request, metadata, (error, response) =>
+      answered(error ?? response),
+    );
     const [headers] = await once(asked, "metadata");
     expect(headers.get("ticketd-cluster")).toHaveLength(1);
     await cure();

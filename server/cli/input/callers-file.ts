@@ -108,7 +108,8 @@ class CallersFile {
       return this.#items(node).flatMap((item) => this.#text(item).match(/[^\s,;]+/g) ?? "");
     const text = this.#text(node);
     // A comma or a dot could mean thousands or a fraction, by the writer's country.
-    if (field === "idsPerSecond") return /^\d[\d_]*$/.test(text) ? Number(text.replaceAll("_", "")) : text;
+    if (field === "idsPerSecond")
+      return /^\d[\d_]*$/.test(text) ? Number(text.replaceAll("_", "")) : text;
     return /^(true|yes|on|1)$/i.test(text) || (/^(false|no|off|0|)$/i.test(text) ? false : text);
   }
 

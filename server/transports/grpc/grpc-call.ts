@@ -8,7 +8,10 @@ const WORKING_MS = { min: 10, max: 60_000 };
 
 /** What grpc-js gives a handler, be it unary or not. */
 type Stream = EventEmitter &
-  Pick<ServerUnaryCall<unknown, unknown>, "cancelled" | "metadata" | "getDeadline" | "getPeer" | "sendMetadata">;
+  Pick<
+    ServerUnaryCall<unknown, unknown>,
+    "cancelled" | "metadata" | "getDeadline" | "getPeer" | "sendMetadata"
+  >;
 
 /** A call of grpc-js, as the API sees it. */
 export class GrpcCall implements Call {

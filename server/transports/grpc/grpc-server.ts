@@ -3,7 +3,12 @@ import { type ConnectionInjector, Server, ServerCredentials } from "@grpc/grpc-j
 import { HealthImplementation } from "grpc-health-check";
 import { TicketdError } from "../../../client/common/errors.js";
 import { MAX_REQUEST_BYTES } from "../../../client/common/limits.js";
-import { clearInterval, clearTimeout, setInterval, setTimeout } from "../../../client/common/real-time.js";
+import {
+  clearInterval,
+  clearTimeout,
+  setInterval,
+  setTimeout,
+} from "../../../client/common/real-time.js";
 import { draining, readRequest } from "../../api/calls.js";
 import { Port } from "../listen.js";
 import type { TransportOptions } from "../listeners.js";
@@ -23,7 +28,10 @@ const GREETING_MS = 5000;
 
 /** grpc-js would keep such a connection for over a minute, in a place that a caller needs. */
 function closeIfSilent(socket: Socket): void {
-  const timer = setTimeout(() => socket.bytesRead < GREETING_BYTES && socket.destroy(), GREETING_MS);
+  const timer = setTimeout(
+    () => socket.bytesRead < GREETING_BYTES && socket.destroy(),
+    GREETING_MS,
+  );
   socket.once("close", () => clearTimeout(timer));
 }
 

@@ -21,7 +21,10 @@ export function assignRoute(methods: readonly Method[]): Route {
 /** The request, or the error to answer with. */
 function read(request: IncomingMessage, body: Buffer): unknown {
   try {
-    const { sequence, parameters } = readPlainRequest(request, body, ASSIGN_PATH, ["scope", "date"]);
+    const { sequence, parameters } = readPlainRequest(request, body, ASSIGN_PATH, [
+      "scope",
+      "date",
+    ]);
     return { sequence, ...parameters, key: keyOf(request) } satisfies AssignRequest;
   } catch (error) {
     return error;

@@ -50,11 +50,18 @@ export const REFUSALS = {
   POST_REQUIRED: { status: 405, code: "unimplemented", headers: ["allow", "POST"] },
   REQUEST_TOO_LARGE: { status: 429, code: "resource_exhausted" },
   UNSUPPORTED_TYPE: { status: 415, code: "invalid_argument" },
-  UNSUPPORTED_ENCODING: { status: 501, code: "unimplemented", headers: ["accept-encoding", "gzip"] },
+  UNSUPPORTED_ENCODING: {
+    status: 501,
+    code: "unimplemented",
+    headers: ["accept-encoding", "gzip"],
+  },
 } as const;
 
 export function refusal(reason: keyof typeof REFUSALS, message: string): HttpError {
   return { ...REFUSALS[reason], reason, message };
 }
 
-export const TOO_LARGE = refusal("REQUEST_TOO_LARGE", `a body has at most ${MAX_REQUEST_BYTES} bytes`);
+export const TOO_LARGE = refusal(
+  "REQUEST_TOO_LARGE",
+  `a body has at most ${MAX_REQUEST_BYTES} bytes`,
+);

@@ -39,7 +39,12 @@ export function nextRoute(methods: readonly Method[]): Route {
     call.readBody((body) => {
       let request, format;
       try {
-        const { sequence, parameters } = readPlainRequest(call.request, body, NEXT_PATH, PARAMETERS);
+        const { sequence, parameters } = readPlainRequest(
+          call.request,
+          body,
+          NEXT_PATH,
+          PARAMETERS,
+        );
         const keyed = call.request.headers["idempotency-key"] !== undefined;
         request = { sequence, count: countOf(parameters.count), keyed };
         format = formatOf(parameters.format);

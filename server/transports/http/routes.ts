@@ -15,14 +15,20 @@ export class Routes {
 
   constructor(methods: readonly Method[]) {
     this.#methods = methods;
-    this.#plain = [{ path: NEXT_PATH, route: nextRoute(methods) }, { path: ASSIGN_PATH, route: assignRoute(methods) }];
+    this.#plain = [
+      { path: NEXT_PATH, route: nextRoute(methods) },
+      { path: ASSIGN_PATH, route: assignRoute(methods) },
+    ];
     const unary = methods.filter(({ requestStream }) => !requestStream);
     this.#byPath = new Map(unary.map((method) => [method.path, connectRoute(method)]));
   }
 
   serve(call: HttpCall): void {
     const { url = "", method } = call.request;
-    const route = this.#plain.find(({ path }) => isUnder(path, url))?.route ?? this.#byPath.get(url) ?? this.#byPath.get(pathOf(url));
+    const route =
+      this.#plain.find(({ path }) => isUnder(path, url))?.route ??
+      this.#byPath.get(url) ??
+      this.#byPath.get(pathOf(url));
     if (!route) {
       call.refuse(refusal("UNKNOWN_ROUTE", this.#whyUnknown(pathOf(url))));
     } else if (method === "POST") {
@@ -40,7 +46,8 @@ export class Routes {
 
   #whyUnknown(path: string): string {
     const stream = this.#methods.find((method) => method.path === path);
-    if (stream) return `${stream.name} is a stream, which needs gRPC. Use NextBlocks or NextBatch here`;
+    if (stream)
+      return `${stream.name} is a stream, which needs gRPC. Use NextBlocks or NextBatch here`;
     return (
       `there is no route ${quote(path)}. POST to ${NEXT_PATH}/SEQUENCE, ${ASSIGN_PATH}/SEQUENCE, or to one of ` +
       [...this.#byPath.keys()].join(", ")
