@@ -120,6 +120,7 @@ describe("a directory", () => {
     expect((await cli("create lost --strategy ordered")).stderr).toMatch(/--past/);
     expect((await cli("create lost --strategy ordered --past 50")).code).toBe(0);
     expect((await cli("allow-new")).stderr).toBe("New names are allowed.\n");
+    expect((await cli("allow-new")).stderr).toBe("New names were not held.\n");
     expect((await cli("create fresh --strategy ordered")).code).toBe(0);
   });
 

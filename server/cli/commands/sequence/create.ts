@@ -37,9 +37,8 @@ export function addAllowNew(sequence: Command): void {
     );
   withConnectFlags(command).action((flags: SequenceFlags) =>
     withClient(flags, async ({ admin }) => {
-      say(
-        (await admin.allowNewSequences()) ? "New names are allowed." : "New names were not held.",
-      );
+      const { changed } = await admin.allowNewSequences();
+      say(changed ? "New names are allowed." : "New names were not held.");
     }),
   );
 }
