@@ -2,6 +2,7 @@
 // must give one verdict on each sequence before it is called, and the call must bear that out.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, describe, expect, test, vi } from "vitest";
 import { connect, Fleet } from "../support/fleet.js";
 import { fence } from "../support/nodes.js";
@@ -11,7 +12,10 @@ import { tempDirectory, until } from "../support/resources.js";
 import { UNWRITABLE } from "../support/sickness.js";
 import { ticketd } from "../support/ticketd.js";
 
+/** Worker numbers of the offsets 2 and 3 only. */
+const workers = Array.from({ length: 30 }, (_, at) => `${3 * at + 2}-${3 * at + 3}`).join();
 const SEQUENCES = [
+  { name: "events", snowflake: { workers, maxWindow: { seconds: 1n, nanos: 0 } } },
   { name: "orders", autoIncrement: {} },
   { name: "small", autoIncrement: { headroom: 40_000n } },
   { name: "tickets", ordered: {} },
@@ -87,8 +91,11 @@ describe.skipIf(!programs.postgres)("one verdict", () => {
 
     const outcomes = await Promise.all(
       NAMES.map(async (name) => {
-        const { reason, autoIncrement } = sequences.find((one) => one.name === name);
+        const { reason, autoIncrement, snowflake, reserveSeconds } = sequences.find(
+          (one) => one.name === name,
+        );
         // What is in reserve is still served.
+        if (reason && snowflake) await sleep(1000 * reserveSeconds);
         const count = reason ? Number(autoIncrement?.reserved ?? 0) + 1 : 1;
         return [name, reason ?? "served", await call(name, count)];
       }),
@@ -111,6 +118,7 @@ describe.skipIf(!programs.postgres)("one verdict", () => {
   test("through each fault and its cure", { timeout: 240_000 }, async () => {
     const [a, b, c] = fleet.nodes;
     const NO_MAJORITY = { tickets: "NO_MAJORITY", coupons: "NO_MAJORITY", invoices: "NO_MAJORITY" };
+    const ONE_NODE = { ...NO_MAJORITY, events: "NO_FREE_WORKER" };
     await expectVerdicts({}, "good");
 
     // A range runs low, and out.
@@ -132,7 +140,7 @@ describe.skipIf(!programs.postgres)("one verdict", () => {
 
     // A second one takes no writes.
     const makeWritable = await UNWRITABLE["read-only"](b);
-    await expectVerdicts({ ...NO_MAJORITY, small: "CEILING_REACHED" }, "bad");
+    await expectVerdicts({ ...ONE_NODE, small: "CEILING_REACHED" }, "bad");
     await makeWritable();
     await expectVerdicts({ small: "CEILING_REACHED" }, "bad");
     await c.start();
@@ -140,7 +148,7 @@ describe.skipIf(!programs.postgres)("one verdict", () => {
 
     // Every node is down, and a reserve is left.
     await Promise.all(fleet.nodes.map((node) => node.stop()));
-    const noNode = { ...NO_MAJORITY, orders: "NO_NODE", small: "NO_NODE" };
+    const noNode = { ...NO_MAJORITY, events: "NO_NODE", orders: "NO_NODE", small: "NO_NODE" };
     await expectVerdicts(noNode, "bad", { checkHasNode: false });
     await Promise.all(fleet.nodes.map((node) => node.start()));
     await until(async () =>
@@ -151,7 +159,7 @@ describe.skipIf(!programs.postgres)("one verdict", () => {
 
     // Two are restored, and their recovery closes what needs a majority.
     await Promise.all([fence(b.url), fence(c.url)]);
-    await cure(await expectVerdicts(NO_MAJORITY, "bad"), "node recover");
+    await cure(await expectVerdicts(ONE_NODE, "bad"), "node recover");
     const closed = {
       tickets: "SEQUENCE_CLOSED",
       coupons: "SEQUENCE_CLOSED",

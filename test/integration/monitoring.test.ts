@@ -8,6 +8,7 @@ import { selfSigned } from "../support/certificates.js";
 import { connect } from "../support/fleet.js";
 import { post } from "../support/http.js";
 import { serve } from "../support/in-process.js";
+import { fence } from "../support/nodes.js";
 import { Postgres, sql } from "../support/postgres.js";
 import { programs, ROOT } from "../support/programs.js";
 import {
@@ -111,6 +112,21 @@ describe.skipIf(!programs.postgres || !programs.promtool)("monitoring", () => {
       expect(await testRules([{ name: "queries", series, checks }])).toEqual(PASSED);
     },
   );
+
+  test("held names show in the status, on the page and as an alert, until they are allowed", async () => {
+    const db = await initialised(1);
+    await fence(db[0]);
+    await mustTicketd(["node", "recover", "1", "--yes", ...dbFlags(db)]);
+    const { server, client } = await start(db);
+    await client.admin.updateSequence("default", { retired: true });
+    await expectAlerts(server, ["NewNamesHeld"]);
+    const cure = "ticketd sequence allow-new";
+    expect((await client.admin.getStatus()).warnings).toEqual([expect.stringContaining(cure)]);
+    const page = await (await fetch(`http://${server.httpAddress}/`)).text();
+    expect(/<header.*<\/header>/s.exec(page)[0]).toContain(`<code>${cure}</code>`);
+    await mustTicketd(["sequence", "allow-new", "--server", server.address]);
+    await shows(server, "ticketd_new_names_held", 0);
+  });
 
   test("sequences that run out alert, until they are retired or their day is over", async () => {
     const db = await initialised(1);
