@@ -15,6 +15,7 @@ const focus = (weather, faults, ordered = false) => ({
 });
 const REWINDS = focus("anchored", "put snapshot back, repair, heal network");
 const LOSSES = focus("stormy", "isolate and destroy, isolate and restore, crash server");
+const TAINT = /from staging|on staging changed|lost nothing, and was fenced/;
 const seats = (faults, mishapRate = 0) => ({ ...focus("split", faults, true), mishapRate });
 
 const EXPECTED = {
@@ -29,7 +30,7 @@ const EXPECTED = {
   "membership check of rounds": [DISORDER, seats("replace unheard")],
   "rule that only active nodes grant": [DISORDER, seats("restore beside a laggard", 0.03)],
   "joiner's copy": [DISORDER, seats("isolate, recover")],
-  levelling: [DISORDER, seats("leave a node behind, remove, crash server")],
+  "levelling before seats shrink": [DISORDER, seats("leave a node behind, remove, crash server")],
   "kept seats": [DISORDER, seats("leave a node behind, force out, crash server")],
   closing: [DISORDER, seats("leave a node behind, destroy node, repair, crash server")],
   "reading after a restart": [
@@ -53,6 +54,17 @@ const EXPECTED = {
     /lost nothing, and was fenced/,
     focus("stormy", "watch, isolate, heal network"),
   ],
+  "levelling passes": [/are not level/, focus("stormy", "isolate, crash server")],
+  confirming: [REPEAT, focus("stormy", "rewind while peers are away")],
+  "comparing before confirming": [REPEAT, focus("stormy", "rewind, isolate, crash server")],
+  "nodes' sightings": [
+    TAINT,
+    focus("copies", "start a staging server on production, point production at staging"),
+  ],
+  "server's sightings": [TAINT, focus("copies", "point staging's server at production")],
+  lineages: [TAINT, focus("copies", "start a staging server on production")],
+  halves: [REPEAT, { ...focus("split", "replace unheard"), mishapRate: 0 }],
+  "dropping after a stop": [/from two images/, focus("anchored", "restore a server's image")],
 };
 
 test.each(Object.keys(WITHOUT))("without the %s, it finds a fault", async (defence) => {

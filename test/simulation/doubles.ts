@@ -1,4 +1,6 @@
 // Each takes one defence out, to show that the simulation would notice its loss.
+import { StopDetector } from "../../client/common/stop-detector.js";
+import { SightingBook } from "../../server/core/cluster/sightings.js";
 import { SnowflakeCursor } from "../../server/core/strategies/snowflake/cursor.js";
 import { snowflake } from "../../server/core/strategies/snowflake/strategy.js";
 import { MemoryNode } from "./memory-node.js";
@@ -6,11 +8,18 @@ import { simulate } from "./world.js";
 
 const on = (Node) => (seed, options) => simulate(seed, { ...options, Node });
 
+/** Runs with a method of the server replaced. */
+const patching = (owner, method, replacement) => (seed, options) => {
+  const original = owner[method];
+  owner[method] = replacement;
+  return simulate(seed, options).finally(() => (owner[method] = original));
+};
+
 /** A node that never hears of this field of the membership, and so never passes it on. */
 function withoutInMembership(field) {
   const stripped = new WeakMap();
   class Node extends MemoryNode {}
-  for (const method of ["adopt", "enroll", "merge", "setPhase", "resume"]) {
+  for (const method of ["adopt", "enroll", "merge", "setPhase", "resume", "changeLineage"]) {
     Node.prototype[method] = function (request) {
       const { membership } = request;
       if (!stripped.has(membership))
@@ -155,7 +164,7 @@ export const WITHOUT = {
   ),
 
   "joiner's copy": on(copyingNoOrderedMarks("joining")),
-  levelling: on(copyingNoOrderedMarks("active")),
+  "levelling before seats shrink": on(copyingNoOrderedMarks("active")),
   /** The seats go with the forced change, so the step that levels the survivors never comes. */
   "kept seats": on(
     class extends withoutInMembership("seats") {
@@ -233,9 +242,59 @@ export const WITHOUT = {
     },
   ),
 
-  "care in comparing": async (seed, options) => {
-    const { isOwnMark } = snowflake;
-    snowflake.isOwnMark = () => true;
-    return simulate(seed, options).finally(() => (snowflake.isOwnMark = isOwnMark));
-  },
+  "care in comparing": patching(snowflake, "isOwnMark", () => true),
+
+  "levelling passes": on(
+    class extends MemoryNode {
+      readForLevelling(request) {
+        const answer = super.readForLevelling(request);
+        return answer.refused ? answer : { records: [] };
+      }
+    },
+  ),
+
+  confirming: on(
+    class extends MemoryNode {
+      describe(request) {
+        const state = super.describe(request);
+        return {
+          ...state,
+          enrollment: state.enrollment && { ...state.enrollment, confirmed: true },
+        };
+      }
+    },
+  ),
+
+  "comparing before confirming": on(
+    class extends MemoryNode {
+      failsReceipt(request) {
+        return (
+          request?.receipts?.[this.row?.nodeId]?.instance !== undefined &&
+          super.failsReceipt(request)
+        );
+      }
+    },
+  ),
+
+  "nodes' sightings": on(
+    class extends MemoryNode {
+      describe(request) {
+        const state = super.describe(request);
+        return { ...state, life: { ...state.life, sightings: [] } };
+      }
+    },
+  ),
+
+  "server's sightings": patching(SightingBook.prototype, "disowns", () => false),
+  lineages: on(withoutInMembership("lineage")),
+
+  halves: on(
+    class extends MemoryNode {
+      isOfHalf() {
+        return true;
+      }
+    },
+  ),
+
+  "dropping after a stop": patching(StopDetector.prototype, "wasStopped", () => false),
 };

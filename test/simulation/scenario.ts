@@ -14,45 +14,47 @@ import { Operator } from "./operator.js";
 import { Process, Scheduler } from "./scheduler.js";
 import { SimServer } from "./sim-server.js";
 
-/** Runs a story on two nodes and no faults but its own. */
-export const scenario = (story) => () => {
-  const scheduler = new Scheduler();
-  const logs = [];
-  const world = { scheduler, random: seeded(1), judge: new Judge(), logs, statements: [] };
-  const failure = new Promise((_, reject) => (world.fail = reject));
-  class CountingNode extends MemoryNode {}
-  for (const method of ["reserveBlock", "takeWindow", "extendWindow", "readSequences", "merge"]) {
-    CountingNode.prototype[method] = function (request) {
-      world.statements.push(method);
-      return MemoryNode.prototype[method].call(this, request);
-    };
-  }
-  Object.assign(world, {
-    trace: (line) => logs.push(line),
-    network: new Network(world),
-    hosts: ["db1", "db2"].map((address) => new Host(address, CountingNode, world)),
-    sleep: (ms) => scheduler.sleep(ms),
-    start(options) {
-      const server = new SimServer(world, "server", world.hosts, {
-        reserveAheadMs: 600_000,
-        ...options,
-      });
-      const ids = async (name, count = 1) =>
-        idsOf((await server.issuer.draw(name, count, {})).blocks);
-      return Object.assign(server, { ids });
-    },
-    async create(name, options) {
-      const { issuer, process } = world.start();
-      const isSnowflake = options.bits ?? options.epochMs;
-      const define = isSnowflake ? defineSnowflake : defineAutoIncrement;
-      await issuer.catalog.create(define(name, options, scheduler.wallMs));
-      process.alive = false;
-    },
-  });
-  world.operator = new Operator(world);
-  const told = world.operator.init(world.hosts).then(() => story(world));
-  return scheduler.run(Promise.race([told, failure]));
-};
+/** Runs a story on a few nodes, with no faults but its own. */
+export const scenario =
+  (story, nodes = 2) =>
+  () => {
+    const scheduler = new Scheduler();
+    const logs = [];
+    const world = { scheduler, random: seeded(1), judge: new Judge(), logs, statements: [] };
+    const failure = new Promise((_, reject) => (world.fail = reject));
+    class CountingNode extends MemoryNode {}
+    for (const method of ["reserveBlock", "takeWindow", "extendWindow", "readSequences", "merge"]) {
+      CountingNode.prototype[method] = function (request) {
+        world.statements.push(method);
+        return MemoryNode.prototype[method].call(this, request);
+      };
+    }
+    Object.assign(world, {
+      trace: (line) => logs.push(line),
+      network: new Network(world),
+      hosts: Array.from({ length: nodes }, (_, at) => new Host(`db${at + 1}`, CountingNode, world)),
+      sleep: (ms) => scheduler.sleep(ms),
+      start({ hosts = world.hosts, ...options } = {}) {
+        const server = new SimServer(world, "server", hosts, {
+          reserveAheadMs: 600_000,
+          ...options,
+        });
+        const ids = async (name, count = 1) =>
+          idsOf((await server.issuer.draw(name, count, {})).blocks);
+        return Object.assign(server, { ids });
+      },
+      async create(name, options) {
+        const { issuer, process } = world.start();
+        const isSnowflake = options.bits ?? options.epochMs;
+        const define = isSnowflake ? defineSnowflake : defineAutoIncrement;
+        await issuer.catalog.create(define(name, options, scheduler.wallMs));
+        process.alive = false;
+      },
+    });
+    world.operator = new Operator(world);
+    const told = world.operator.init(world.hosts).then(() => story(world));
+    return scheduler.run(Promise.race([told, failure]));
+  };
 
 /** The node commands, as an operator who has every URL would run them. */
 export function commandsOf(world) {

@@ -216,7 +216,10 @@ export class NodeMonitor {
   }
 
   #markUp({ answer, tookMs }: Answered<NodeState>): void {
-    if (this.failure || answer.instance !== this.state?.instance) this.backlog.wasAway();
+    const isSame =
+      answer.instance === this.state?.instance &&
+      answer.enrollment?.nodeId === this.state.enrollment?.nodeId;
+    if (this.failure || !isSame) this.backlog.wasAway();
     this.instances.follow(answer, this.state, this.#nowMs());
     this.state = answer;
     this.failure = undefined;
