@@ -1,3 +1,4 @@
+import { AdminServiceService } from "../../proto/index.js";
 import type { TicketdError } from "../common/errors.js";
 import { HedgedRequest } from "../failover/hedged-request.js";
 import type { ServerPicker } from "../failover/server-picker.js";
@@ -42,6 +43,7 @@ export class UnaryCalls {
         const call = new PendingCall(resolve, reject, kind, options);
         const hedged = new HedgedRequest<Response>(this.#picker, {
           patienceMs: call.timeoutMs / 2,
+          needsNoCluster: path === AdminServiceService.getStatus.path,
           context: call.context,
           send: (link, channel, reply) => channel.call(encoded, guard.expectedOf(link), reply),
           isWanted: () => !call.settled,

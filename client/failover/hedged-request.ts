@@ -116,7 +116,8 @@ export class HedgedRequest<T> {
     const nowMs = this.#heard(attempt);
     link.succeed();
     list.guard.heard(link, clusterId);
-    const objection = clusterId ? list.guard.objectionTo(link) : namesNoCluster();
+    const mayCount = clusterId !== undefined || this.#request.needsNoCluster;
+    const objection = mayCount ? list.guard.objectionTo(link) : namesNoCluster();
     if (objection) {
       this.#picker.shun(link, objection, nowMs);
       this.#end(attempt, objection, { excused: false });

@@ -9,6 +9,8 @@ export interface Request<T> {
   readonly costly?: boolean;
   /** Its answer ties the client to its cluster, and is void if the process was stopped meanwhile. */
   readonly givesIds?: boolean;
+  /** A server that has reached no node, and so names no cluster, may answer it. */
+  readonly needsNoCluster?: boolean;
   /** How long a server that says it is working is then left in peace. On a stream it says so again. */
   readonly patienceMs?: number;
   /** The trace that its gRPC calls belong to. */

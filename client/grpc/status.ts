@@ -18,7 +18,7 @@ const HUNG_UP = /^(Failed to connect|Protocol error|read ECONNRESET|write EPIPE|
 
 /** It is in the headers of an answer, and in the trailers of an error. */
 export function clusterIdIn(metadata: Metadata | undefined): string | undefined {
-  return metadata?.get(CLUSTER_HEADER)[0]?.toString();
+  return metadata?.get(CLUSTER_HEADER)[0]?.toString() || undefined;
 }
 
 /** A status without a reason did not come from ticketd, but from the transport or a proxy. */

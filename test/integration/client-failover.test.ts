@@ -98,6 +98,12 @@ describe("failover", () => {
 });
 
 describe("admin calls", () => {
+  test("take only the status from a server that names no cluster, as one with no node", async () => {
+    const { admin } = connect(await mockWith({ clusterId: undefined }), PATIENT);
+    expect(await admin.getStatus()).toMatchObject({ nodes: [] });
+    await expect(admin.getSequence("a")).rejects.toMatchObject({ reason: "WRONG_CLUSTER" });
+  });
+
   test("say to upgrade a server that lacks the call", async () => {
     const { admin } = connect(await times(2, () => mockServer()), PATIENT);
     await expect(admin.updateSequence("a", { retired: true })).rejects.toMatchObject({

@@ -123,7 +123,7 @@ describe.skipIf(!programs.postgres)("on real servers", () => {
     beforeAll(async () => {
       const own = await selfSigned("ids", "DNS:ids.example.com");
       ca = own.cert;
-      server = await serve({ db: prod.db, tls: own });
+      server = await serve({ db: prod.db, tls: { cert: own.cert, key: own.key } });
     });
     const servername = "ids.example.com";
 
@@ -143,7 +143,9 @@ describe.skipIf(!programs.postgres)("on real servers", () => {
 
     test("the only server may be 900 ms away", async () => {
       const own = await selfSigned("far");
-      const proxy = await Proxy.before(await serve({ db: prod.db, tls: own }));
+      const proxy = await Proxy.before(
+        await serve({ db: prod.db, tls: { cert: own.cert, key: own.key } }),
+      );
       proxy.delayMs = 900;
       const client = connect(proxy, { tls: { ca: own.cert }, timeoutMs: 15_000 });
       for (let calls = 0; calls < 2; calls++) expect(await client.next()).toBeTypeOf("bigint");
