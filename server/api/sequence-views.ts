@@ -1,4 +1,5 @@
 // The sequences that a server reports on, in its status, its metrics and its page.
+import { setImmediate as turn } from "node:timers/promises";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
 import type { Definition } from "../core/protocol/definition.js";
 import { describeProblem, type SequenceProblem } from "../core/protocol/problem.js";
@@ -6,6 +7,8 @@ import type { IssuerStatus } from "../core/serving/sequence-issuer.js";
 
 /** Bounds the status message, and the number of series in the metrics. */
 const MAX_SEQUENCES = 1000;
+/** Calls are answered between slices, so that many sequences do not hold them up. */
+const SLICE = 200;
 
 export interface SequenceView extends IssuerStatus {
   readonly name: string;
@@ -25,6 +28,20 @@ export function* viewsOf(
     const view = { ...served.status(), name, definition, retired, lastUsedMs: served.lastUsedMs };
     if (view.lastUsedMs > -Infinity || urgencyOf(view) > 0 || retired) yield view;
   }
+}
+
+export async function surveySequences(
+  issuer: IssuerRegistry,
+  isShown?: (name: string) => boolean,
+): Promise<SequenceView[]> {
+  const views: SequenceView[] = [];
+  for (const view of viewsOf(issuer, isShown)) if (views.push(view) % SLICE === 0) await turn();
+  return views;
+}
+
+/** Ordered and gapless sequences have none by design, so a reserve of 0 is no trouble there. */
+export function hasReserve({ snowflake, autoIncrement }: SequenceView): boolean {
+  return (snowflake ?? autoIncrement) !== undefined;
 }
 
 /** Nothing is asked of a retired sequence, so nothing is wrong with it. */

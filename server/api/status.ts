@@ -22,6 +22,7 @@ import {
   describeWithoutCauses,
   mostTelling,
   type SequenceView,
+  surveySequences,
   viewsOf,
 } from "./sequence-views.js";
 
@@ -35,7 +36,7 @@ const STATES: Partial<Record<string, NodeState>> = {
 export function statusOf(
   issuer: IssuerRegistry,
   ready: boolean,
-  isShown: (name: string) => boolean,
+  isShown: (name: string) => boolean = () => false,
 ): GetStatusResponse {
   const { cluster } = issuer;
   const views = mostTelling(viewsOf(issuer, isShown));
@@ -48,6 +49,23 @@ export function statusOf(
     membershipVersion: BigInt(cluster.membership?.version ?? 0),
     step: cluster.membership?.step ?? 0,
     nodes: nodesOf(cluster, ofCluster),
+    sequences: views.map(sequenceStatusOf),
+    warnings: warningsOf(items),
+    problems: { items },
+  };
+}
+
+/** Adds the sequences that `isShown` picks to a status. It asks no node. */
+export async function withSequences(
+  status: GetStatusResponse,
+  issuer: IssuerRegistry,
+  isShown: (name: string) => boolean,
+): Promise<GetStatusResponse> {
+  const views = mostTelling(await surveySequences(issuer, isShown));
+  const ofSequences = views.flatMap(({ verdict }) => verdict.problems.map(itemOf));
+  const items = [...(status.problems?.items ?? []), ...ofSequences];
+  return {
+    ...status,
     sequences: views.map(sequenceStatusOf),
     warnings: warningsOf(items),
     problems: { items },

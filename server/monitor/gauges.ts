@@ -1,9 +1,8 @@
 // What is read at each scrape. A reading of undefined gives no sample.
 import { type Calendar, periodAt } from "../../client/common/calendar.js";
 import { type GetStatusResponse, NodeState, type NodeStatus } from "../../proto/index.js";
-import type { SequenceView } from "../api/sequence-views.js";
+import { hasReserve, type SequenceView } from "../api/sequence-views.js";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
-import { hasReserve } from "./survey.js";
 
 export type Readings<T> = Record<
   string,

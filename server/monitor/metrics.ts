@@ -4,9 +4,8 @@ import type { GetStatusResponse } from "../../proto/index.js";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
 import { ANONYMOUS } from "../api/caller.js";
 import type { Calls } from "../api/calls.js";
-import { mostTelling } from "../api/sequence-views.js";
+import { mostTelling, surveySequences } from "../api/sequence-views.js";
 import { NODE_GAUGES, type Readings, SEQUENCE_GAUGES, SERVER_GAUGES } from "./gauges.js";
-import { surveySequences } from "./survey.js";
 import type { Usage } from "./usage.js";
 
 /** A larger request may wait by design, for a Snowflake clock or for a reservation of its own. */

@@ -52,9 +52,9 @@ export function addStatus(program: Command): void {
 function askEach(flags: ConnectFlags): Promise<Report[]> {
   const options = clientOptionsOf(flags);
   return Promise.all(
-    options.servers.map(async (server) => {
+    [...options.servers, ...(options.fallbackServers ?? [])].map(async (server) => {
       try {
-        const alone = { ...options, servers: [server] };
+        const alone = { ...options, servers: [server], fallbackServers: undefined };
         return { server, status: await withClientOf(alone, ({ admin }) => admin.getStatus()) };
       } catch (error) {
         if (isUsageError(error)) throw error;

@@ -1,6 +1,10 @@
 // The page's tables of sequences, and of who draws from them.
-import { describeWithoutCauses, type SequenceView, urgencyOf } from "../../api/sequence-views.js";
-import { hasReserve } from "../survey.js";
+import {
+  describeWithoutCauses,
+  hasReserve,
+  type SequenceView,
+  urgencyOf,
+} from "../../api/sequence-views.js";
 import type { Use } from "../usage.js";
 import { type Markup, markup } from "./markup.js";
 import { keyOf } from "./rates.js";

@@ -1,7 +1,7 @@
 import type { GetStatusResponse } from "../../../proto/index.js";
+import { surveySequences } from "../../api/sequence-views.js";
 import type { IssuerRegistry } from "../../core/issuer-registry.js";
 import { isBlocking } from "../../core/protocol/node-problem.js";
-import { surveySequences } from "../survey.js";
 import type { Usage } from "../usage.js";
 import { CONTENT_SECURITY_POLICY } from "./assets.js";
 import { keyOf, Rates } from "./rates.js";
