@@ -63,9 +63,7 @@ export async function startReviewed(
   let closing: Promise<void> | undefined;
   let monitor: Monitor | undefined;
   const isReady = () => !closing && issuer.canServe();
-  // The metrics and the status page go through the sequences themselves.
-  const status = (isShown: (name: string) => boolean = () => false) =>
-    statusOf(issuer, isReady(), isShown);
+  const status = () => statusOf(issuer, isReady());
   const calls = new Calls(auth, log, () => issuer.cluster.membership?.clusterId);
   const methods = serverMethods(issuer, calls, status, log);
   const listeners = new Listeners({

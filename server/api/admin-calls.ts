@@ -10,11 +10,9 @@ import { type Handlers, type Method, methodsOf } from "./method.js";
 import { badPageToken, checkItems, pageSizeOf } from "./requests.js";
 import { statusFor } from "./scoped-status.js";
 import { definitionOf, sequenceOf } from "./sequence-messages.js";
+import { withSequences } from "./status.js";
 
-export function adminMethods(
-  issuer: IssuerRegistry,
-  status: (isShown: (name: string) => boolean) => v1.GetStatusResponse,
-): Method[] {
+export function adminMethods(issuer: IssuerRegistry, status: () => v1.GetStatusResponse): Method[] {
   const { catalog, cluster } = issuer;
   const messageOf = (record: SequenceRecord) => sequenceOf(record, cluster.membership);
   const change = { right: "admin", sequenceOf: ({ name }: { name: string }) => name } as const;
@@ -84,11 +82,8 @@ export function adminMethods(
     getStatus: {
       right: "caller",
       sequenceOf: undefined,
-      handle: (_request, _call, caller) =>
-        statusFor(
-          caller,
-          status((name) => mayUse(caller, name)),
-        ),
+      handle: async (_request, _call, caller) =>
+        statusFor(caller, await withSequences(status(), issuer, (name) => mayUse(caller, name))),
     },
   };
   return methodsOf(v1.AdminServiceService, handlers);

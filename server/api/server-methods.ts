@@ -17,7 +17,7 @@ import { Slices } from "./slices.js";
 export function serverMethods(
   registry: IssuerRegistry,
   calls: Calls,
-  status: (isShown: (name: string) => boolean) => GetStatusResponse,
+  status: () => GetStatusResponse,
   log: Log,
 ): Method[] {
   const budget = new ResponseBudget(registry.waitLimit);

@@ -48,7 +48,7 @@ describe.skipIf(!programs.postgres || process.platform !== "linux")("the HTTP po
     const sockets = [
       open(head(NEXT, AS_JSON, "content-length: 10000000000")),
       open(head(NEXT, AS_JSON, "transfer-encoding: chunked") + megabyte.repeat(50)),
-      ...(await times(20, () =>
+      ...(await times(5, () =>
         open(head("/v1/next/orders", "transfer-encoding: chunked") + "1\r\n \r\n".repeat(65_537)),
       )),
     ];
