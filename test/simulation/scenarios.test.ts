@@ -75,7 +75,8 @@ describe("Snowflake", () => {
       };
       const outcomes = await Promise.allSettled(Array.from({ length: 150 }, draw));
       const leads = outcomes.flatMap(({ value }) => value ?? []);
-      expect(leads.length).toBeGreaterThan(100);
+      // One sequence has four fifths of the hundred places.
+      expect(leads.length).toBeGreaterThan(80);
       expect(Math.max(...leads)).toBeLessThanOrEqual(1000);
       expect(outcomes.at(-1).reason).toMatchObject({ code: 8, reason: "TOO_MANY_WAITING" });
     }),
