@@ -37,16 +37,17 @@ export interface Proposal {
 /** A later ballot is a later text. The empty text is below them all. */
 export type Ballot = string;
 
-const VERSION_DIGITS = 8;
+/** Enough for any safe integer: a recovery with no survivor takes its version from the clock. */
+const DIGITS = 14;
 
 /** `unique` keeps apart two rounds that chose one counter. */
 export function ballotOf(membershipVersion: number, counter: number, unique: string): Ballot {
-  const version = membershipVersion.toString(16).padStart(VERSION_DIGITS, "0");
-  return `${version}.${counter.toString(16).padStart(13, "0")}.${unique}`;
+  const hex = (value: number) => value.toString(16).padStart(DIGITS, "0");
+  return `${hex(membershipVersion)}.${hex(counter)}.${unique}`;
 }
 
 export function versionOf(ballot: Ballot): number {
-  return parseInt(ballot.slice(0, VERSION_DIGITS) || "0", 16);
+  return parseInt(ballot.slice(0, DIGITS) || "0", 16);
 }
 
 export function counterOf(ballot: Ballot): number {

@@ -11,7 +11,6 @@ import {
   type IssuerStatus,
   type SequenceIssuer,
   type ServingContext,
-  withWords,
 } from "../../serving/sequence-issuer.js";
 import { callerLeft } from "../../serving/wait-limit.js";
 import { checkPast, valuesLeft } from "../counting.js";
@@ -138,24 +137,24 @@ export class GaplessIssuer implements SequenceIssuer, Numbers {
   follow(record: SequenceRecord): void {
     this.sequence.follow(record);
     this.#rounds.openedVersion = Math.max(this.#rounds.openedVersion, record.openedVersion ?? 0);
-    if (this.sequence.retired) this.#rounds.failAll(this.sequence.retiredError(), ["assign"]);
+    if (this.sequence.retired) this.#rounds.failAssignments(this.sequence.retiredError());
   }
 
   status(): IssuerStatus {
-    const { count, issued, highest, openedVersion } = this.#rounds;
+    const { count, issued, highest, openedVersion, met } = this.#rounds;
     const record = this.sequence.recordWith({ floor: highest, openedVersion });
     return {
       issued,
       reservations: count,
       reserveSeconds: 0,
       highest,
-      ...withWords(this.#context.judge(record)),
+      verdict: this.#context.judge(record, met),
       gapless: { highest },
     };
   }
 
   close(error: TicketdError): void {
-    this.#rounds.failAll(error);
+    this.#rounds.close(error);
   }
 
   async #checkJumps(rows: readonly Advance[], asker: Asker): Promise<void> {

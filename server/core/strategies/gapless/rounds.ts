@@ -1,10 +1,10 @@
 import { TicketdError } from "../../../../client/common/errors.js";
 import type { Question } from "../../protocol/acceptor.js";
 import type { Ballot, Proposal } from "../../protocol/ledger.js";
-import { problem, ProblemError } from "../../protocol/problem.js";
+import { problem, ProblemError, type SequenceProblem } from "../../protocol/problem.js";
 import { larger } from "../../protocol/records.js";
 import type { FollowedSequence } from "../../serving/followed-sequence.js";
-import { asTicketdError, type ServingContext } from "../../serving/sequence-issuer.js";
+import { asTicketdError, RECHECK_MS, type ServingContext } from "../../serving/sequence-issuer.js";
 import { isClosed } from "../majority.js";
 import type { Acceptors } from "./acceptors.js";
 import { Ballots } from "./ballots.js";
@@ -41,12 +41,16 @@ export class Rounds {
   issued = 0;
   /** In any scope. */
   highest = 0n;
+  /** What the last round failed with although a majority seemed well, until a later one succeeds. */
+  met: SequenceProblem | undefined;
   readonly #sequence: FollowedSequence<GaplessDefinition>;
   readonly #acceptors: Acceptors;
   readonly #context: ServingContext;
   readonly #ballots: Ballots;
   readonly #queue = new TaskQueue();
   #running = false;
+  #closed = false;
+  #cancelRecheck: (() => void) | undefined;
 
   constructor(
     sequence: FollowedSequence<GaplessDefinition>,
@@ -72,8 +76,14 @@ export class Rounds {
     return this.#submit(asker, (waiting) => ({ type: "look", ...question, ...waiting }));
   }
 
-  failAll(error: TicketdError, types?: readonly Task["type"][]): void {
-    this.#queue.failAll(error, types);
+  failAssignments(error: TicketdError): void {
+    this.#queue.failAll(error, ["assign"]);
+  }
+
+  close(error: TicketdError): void {
+    this.#closed = true;
+    this.#cancelRecheck?.();
+    this.#queue.failAll(error);
   }
 
   #submit<Result>(asker: Asker, taskOf: (waiting: Waiting<Result>) => Task): Promise<Result> {
@@ -88,14 +98,22 @@ export class Rounds {
   async #run(): Promise<void> {
     if (this.#running) return;
     this.#running = true;
+    this.#cancelRecheck?.();
     // The other tasks of the same call are to be in the same round.
     await Promise.resolve();
     try {
-      while (this.#queue.hasTurn()) await this.#acceptors.withPanel((panel) => this.#round(panel));
+      while (this.#queue.hasTurn() || this.met) {
+        await this.#acceptors.withPanel((panel) => this.#round(panel));
+        this.met = undefined;
+      }
     } catch (cause) {
+      const seemedWell = cause instanceof ProblemError && this.#acceptors.panel();
+      this.met = seemedWell ? cause.problem : undefined;
       this.#queue.failAll(asTicketdError(cause));
     }
     this.#running = false;
+    if (!this.met || this.#closed) return;
+    this.#cancelRecheck = this.#context.runtime.after(RECHECK_MS, () => void this.#run());
   }
 
   async #round(panel: Panel): Promise<void> {
@@ -109,7 +127,8 @@ export class Rounds {
       ]);
     const startedMs = runtime.monotonicMs();
     const turns = this.#queue.nextTurns(startedMs);
-    if (turns.length === 0) return;
+    // A promise in no scope shows whether the trouble is over.
+    if (turns.length === 0 && !this.met) return;
 
     const ballot = this.#ballots.next(panel.membership);
     const promised = await this.#acceptors.promise(panel, ballot, turns.map(questionOf));

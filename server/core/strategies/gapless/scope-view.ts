@@ -8,11 +8,11 @@ import type { Poll } from "./poll.js";
 export class ScopeView {
   /** The proposal with the highest ballot. */
   readonly last: Proposal | undefined;
-  readonly #reports: readonly ScopeReport[];
+  readonly reports: readonly ScopeReport[];
   readonly #membership: Membership;
 
   constructor(reports: readonly ScopeReport[], membership: Membership) {
-    this.#reports = reports;
+    this.reports = reports;
     this.#membership = membership;
     for (const { proposal } of reports) {
       if (proposal && !this.isVoid(proposal) && proposal.ballot > (this.last?.ballot ?? "")) {
@@ -30,7 +30,7 @@ export class ScopeView {
   unfinished(): Proposal | undefined {
     const ballot = this.last?.ballot ?? "";
     // A copy is no vote: the node that took it may have promised a higher ballot already.
-    const votes = this.#reports.filter(({ own, proposal }) => own && proposal?.ballot === ballot);
+    const votes = this.reports.filter(({ own, proposal }) => own && proposal?.ballot === ballot);
     const isDecided =
       votes.length >= majorityOf(this.#membership) &&
       versionOf(ballot) === this.#membership.version;
@@ -39,7 +39,7 @@ export class ScopeView {
 
   /** Of the last batch that is decided. Every batch before it is in a majority's ledgers. */
   lastIndex(): number {
-    return Math.max(this.last?.batch.index ?? 0, ...this.#reports.map((r) => r.lastIndex));
+    return Math.max(this.last?.batch.index ?? 0, ...this.reports.map((r) => r.lastIndex));
   }
 
   /** The entries of the last two batches, which may be in none of the ledgers that were asked. */
@@ -49,7 +49,7 @@ export class ScopeView {
 
   /** From all the reports, since any one node may have missed a batch. */
   ledgerEntries(): Entry[] {
-    return this.#reports.flatMap(({ entries }) => entries);
+    return this.reports.flatMap(({ entries }) => entries);
   }
 
   /** It is complete for the keys and periods that were asked about. */
