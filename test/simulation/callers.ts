@@ -3,6 +3,7 @@ import { highestOf, larger } from "../../server/core/protocol/records.js";
 import { defineAutoIncrement } from "../../server/core/strategies/auto-increment/definition.js";
 import { defineOrdered, isClosed } from "../../server/core/strategies/ordered/definition.js";
 import { defineSnowflake } from "../../server/core/strategies/snowflake/definition.js";
+import { NumberCallers } from "./number-callers.js";
 import { TICK_MS } from "./weather.js";
 
 /** Small, so that ceilings are reached and raised all the time. */
@@ -20,6 +21,7 @@ export class Callers {
 
   constructor(world) {
     this.#world = world;
+    this.numbers = new NumberCallers(world);
   }
 
   get orders() {
@@ -51,6 +53,7 @@ export class Callers {
       judge.defined(definition);
       this.#names.push(definition.name);
     }
+    await this.numbers.create();
   }
 
   noteMarks() {
@@ -76,6 +79,7 @@ export class Callers {
     const tick = () => {
       cancel = scheduler.after(TICK_MS, tick);
       judge.checkNodes(hosts, scheduler.wallMs);
+      this.numbers.tick();
       // Leaves some of the range for the check that service resumes.
       if (judge.highest("orders") - this.#orders.start > RANGE / 3n) appetites.fill(5);
       for (const [index, server] of servers.entries()) {
@@ -172,6 +176,7 @@ export class Callers {
     await Promise.all(
       servers.flatMap((server) => this.#names.map((name) => resumes(server, name))),
     );
+    await this.numbers.expectService(keepTrying);
     judge.checkNodes(this.#world.hosts, scheduler.wallMs);
   }
 

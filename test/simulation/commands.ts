@@ -70,7 +70,7 @@ export function commandFaults(world) {
     [2, "watch", start(() => Promise.all([operator.watch(), operator.watch()]))],
     [1, "resume", start(() => (resumable().length > 0 ? operator.resume(resumable()) : undefined))],
     [1, "trust", withOffset((offset) => operator.trust(offset, random.chance(0.8)))],
-    [2, "reopen", () => void world.callers.reopen()],
+    [2, "reopen", () => [world.callers, world.callers.numbers].forEach((of) => void of.reopen())],
     [1, "recover onto a wild clock", withOffset(recoverOntoWildClock)],
     [2, "recover carelessly", withOffset(recoverCarelessly)],
     [1, "add carelessly", start(() => operator.add(random.pick(everNodes()), someOf(everNodes())))],

@@ -4,6 +4,7 @@ import { CLOCK_TOLERANCE_MS } from "../../server/core/protocol/clock.js";
 import { halfAt, memberWithId } from "../../server/core/protocol/membership.js";
 import { highestOf, larger, markIn } from "../../server/core/protocol/records.js";
 import { halfOf } from "../../server/core/strategies/snowflake/workers.js";
+import { lacksLedger } from "./number-callers.js";
 
 const EVERYTHING = 2n ** 64n;
 const LOOK_EVERY_MS = 100;
@@ -18,7 +19,9 @@ function lacks(node, lost) {
   return (
     fields.some((field) => (held[field] ?? 0) < lost[field]) ||
     (held.settings?.revision ?? 0) < lost.settings?.revision ||
-    lost.marks.some(({ slot, mark }) => markIn(held, slot) < mark)
+    (lost.ledger
+      ? lacksLedger(node, lost.definition.name, lost.ledger)
+      : lost.marks.some(({ slot, mark }) => markIn(held, slot) < mark))
   );
 }
 
@@ -59,13 +62,18 @@ export class Excuses {
 
   /** Called before a backup is put back on a node that keeps its identity. */
   rewinding(host, backedUpMs) {
-    const { row, sequences } = host.node;
+    const { row, sequences, ledgers } = host.node;
     const { servers, network, scheduler } = this.#world;
     const isVouched = servers.some(
       ({ process }) =>
         Math.abs(network.linkOf(process, host).answeredMs - backedUpMs) < PULSE_SLACK_MS,
     );
-    const records = [...sequences.values()].filter(({ serving }) => serving);
+    const records = [...sequences.values()]
+      .filter(({ serving }) => serving)
+      .map((record) => ({
+        ...record,
+        ledger: structuredClone(ledgers.get(record.definition.name)),
+      }));
     if (this.#debts.length === 0) scheduler.after(LOOK_EVERY_MS, this.#keepLooking);
     this.#debts.push({ host, row, records, isVouched });
   }

@@ -3,6 +3,7 @@ import { checkCluster } from "../../server/core/commands/check.js";
 import { marksLacked } from "../../server/core/levelling/own-marks.js";
 import { combineAll } from "../../server/core/protocol/records.js";
 import { Fault } from "./judge.js";
+import { hasOneLedger } from "./number-callers.js";
 import { Process } from "./scheduler.js";
 import { SimServer } from "./sim-server.js";
 
@@ -106,9 +107,8 @@ export async function expectLevel({ scheduler, operator, judge }) {
     const lacks = ({ sequences }) => marksLacked({ marks }, sequences.get(name)).length > 0;
     return (
       !record.serving ||
-      record.definition.strategy === "gapless" ||
       judge.isExcused(name) ||
-      !nodes.some(lacks)
+      (record.definition.strategy === "gapless" ? hasOneLedger(nodes, name) : !nodes.some(lacks))
     );
   };
   for (let seconds = 0; ![...known].every(isLevel); seconds++, await scheduler.sleep(1000)) {

@@ -1,5 +1,6 @@
 // Faults in which a node loses its identity or what it had committed, as [weight, name, action].
 import { isolate, sicken } from "./faults.js";
+import { lacksLedger } from "./number-callers.js";
 
 export function lossFaults(world) {
   const { random, scheduler, network, operator, weather, withHost, expendable } = world;
@@ -170,9 +171,11 @@ export function lossFaults(world) {
 
 function hasRecorded(peer, node, nowMs) {
   return [...node.sequences].every(([name, { definition, marks }]) =>
-    marks.every(({ slot, mark }) => {
-      const longPast = definition.maxWindowMs && mark < nowMs - 10_000;
-      return longPast || peer.markOf(name, slot) >= mark;
-    }),
+    node.ledgers.has(name)
+      ? !lacksLedger(peer, name, node.ledgers.get(name))
+      : marks.every(({ slot, mark }) => {
+          const longPast = definition.maxWindowMs && mark < nowMs - 10_000;
+          return longPast || peer.markOf(name, slot) >= mark;
+        }),
   );
 }
