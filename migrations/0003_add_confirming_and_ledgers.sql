@@ -37,6 +37,9 @@ CREATE TABLE ticketd.sightings (
   heard_ms bigint NOT NULL
 );
 
+-- Twice the number of times that the ceiling was lowered, plus one while it is being lowered.
+ALTER TABLE ticketd.changes ADD COLUMN ceiling_stage integer NOT NULL DEFAULT 0;
+
 -- Gapless sequences. The lock on a sequence's row in `sequences` covers its rows in these tables.
 -- In a scope, key or caller, each UTF-16 unit from "~" up is stored as "~" and four hex digits.
 CREATE TABLE ticketd.ledgers (
