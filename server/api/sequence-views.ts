@@ -18,24 +18,18 @@ export interface SequenceView extends IssuerStatus {
 }
 
 /** Those that the server has been asked for, or has found to be in trouble. It asks no node. */
-export function* viewsOf(
+export async function surveySequences(
   issuer: IssuerRegistry,
   isShown: (name: string) => boolean = () => true,
-): Generator<SequenceView> {
-  for (const served of [...issuer.sequences.values()]) {
+): Promise<SequenceView[]> {
+  const views: SequenceView[] = [];
+  for (const [at, served] of [...issuer.sequences.values()].entries()) {
+    if (at % SLICE === SLICE - 1) await turn();
     const { name, current: definition, retired } = served.sequence;
     if (!isShown(name)) continue;
     const view = { ...served.status(), name, definition, retired, lastUsedMs: served.lastUsedMs };
-    if (view.lastUsedMs > -Infinity || urgencyOf(view) > 0 || retired) yield view;
+    if (view.lastUsedMs > -Infinity || urgencyOf(view) > 0 || retired) views.push(view);
   }
-}
-
-export async function surveySequences(
-  issuer: IssuerRegistry,
-  isShown?: (name: string) => boolean,
-): Promise<SequenceView[]> {
-  const views: SequenceView[] = [];
-  for (const view of viewsOf(issuer, isShown)) if (views.push(view) % SLICE === 0) await turn();
   return views;
 }
 
@@ -50,9 +44,9 @@ export function urgencyOf({ verdict, retired }: SequenceView): number {
 }
 
 /** Those in trouble come before the most recently used, so that the limit hides no problem. */
-export function mostTelling(views: Iterable<SequenceView>): SequenceView[] {
+export function mostTelling(views: readonly SequenceView[]): SequenceView[] {
   const usedMs = ({ lastUsedMs }: SequenceView) => Math.max(0, lastUsedMs);
-  return [...views]
+  return views
     .filter(({ retired }) => !retired)
     .sort((a, b) => urgencyOf(b) - urgencyOf(a) || usedMs(b) - usedMs(a))
     .slice(0, MAX_SEQUENCES);

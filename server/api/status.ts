@@ -23,7 +23,6 @@ import {
   mostTelling,
   type SequenceView,
   surveySequences,
-  viewsOf,
 } from "./sequence-views.js";
 
 const STATES: Partial<Record<string, NodeState>> = {
@@ -32,16 +31,11 @@ const STATES: Partial<Record<string, NodeState>> = {
   fenced: NodeState.NODE_STATE_FENCED,
 };
 
-/** What a server knows of its nodes, and of the sequences that `isShown` picks. It asks no node. */
-export function statusOf(
-  issuer: IssuerRegistry,
-  ready: boolean,
-  isShown: (name: string) => boolean = () => false,
-): GetStatusResponse {
+/** What a server knows of itself and its nodes. It asks no node. */
+export function statusOf(issuer: IssuerRegistry, ready: boolean): GetStatusResponse {
   const { cluster } = issuer;
-  const views = mostTelling(viewsOf(issuer, isShown));
   const ofCluster = cluster.problems.list();
-  const items = [...ofCluster, ...views.flatMap(({ verdict }) => verdict.problems)].map(itemOf);
+  const items = ofCluster.map(itemOf);
   return {
     version: VERSION,
     ready,
@@ -49,7 +43,7 @@ export function statusOf(
     membershipVersion: BigInt(cluster.membership?.version ?? 0),
     step: cluster.membership?.step ?? 0,
     nodes: nodesOf(cluster, ofCluster),
-    sequences: views.map(sequenceStatusOf),
+    sequences: [],
     warnings: warningsOf(items),
     problems: { items },
   };
