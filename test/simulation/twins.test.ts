@@ -90,7 +90,7 @@ test(
     world.hosts = [heir, old];
     await commands.forceOut(1);
     await sleep(3000);
-    expect([codesOf(server), heir.node.row]).toEqual([["removed"], row]);
+    expect([codesOf(server), heir.node.row]).toEqual([["removed", "names-held"], row]);
   }, 1),
 );
 

@@ -253,12 +253,12 @@ export class Cluster {
 
   #pulseIfDue(monitor: NodeMonitor): void {
     const { membership } = this;
-    if (!membership || !isPulseDue(monitor, membership, this.#runtime.monotonicMs())) return;
+    if (!membership) return;
     const peers = this.inService().filter((peer) => peer.monitor !== monitor);
     const sightings = peers.flatMap((peer) => sightingAt(peer.monitor) ?? []);
-    void monitor.write((node) =>
-      node.pulse({ membership, sightings, namesAllowedIn: this.#namesAllowedIn }),
-    );
+    const request = { membership, sightings, namesAllowedIn: this.#namesAllowedIn };
+    if (isPulseDue(monitor, request, this.#runtime.monotonicMs()))
+      void monitor.write((node) => node.pulse(request));
   }
 
   #liveStates(): NodeState[] {

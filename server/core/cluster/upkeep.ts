@@ -2,6 +2,7 @@
 import { isInLine } from "../protocol/clock.js";
 import { sightingOf } from "../protocol/instance.js";
 import { isSameLineage, type Membership } from "../protocol/membership.js";
+import type { Sighting } from "../protocol/node.js";
 import { vouchedMembership } from "../protocol/standing.js";
 import type { NodeMonitor } from "./node-monitor.js";
 
@@ -24,16 +25,23 @@ export async function catchUp(
 /** A pulse is also the test of whether a node can write. A lone node needs it for nothing else. */
 export function isPulseDue(
   { state, writes }: NodeMonitor,
-  { members }: Membership,
+  { membership, sightings }: { membership: Membership; sightings: readonly Sighting[] },
   nowMs: number,
 ): boolean {
   if (!state || state.readOnly || (writes.rank > 0 && writes.unsettled > 0)) return false;
-  const ageMs = Math.abs(state.clockMs - (state.life?.pulse?.atMs ?? 0));
-  return writes.isTestDue(nowMs) || (members.length > 1 && ageMs > PULSE_EVERY_MS);
+  const isOld = (ageMs: number) => Math.abs(ageMs) > PULSE_EVERY_MS;
+  // The server that has been writing the pulses may not reach the peers that this one does.
+  const hasNews = sightings.some(({ nodeId, seenMs }) => {
+    const held = state.life?.sightings.find((sighting) => sighting.nodeId === nodeId);
+    return !held || (isOld(held.ageMs) && seenMs > held.seenMs);
+  });
+  const isLate =
+    membership.members.length > 1 && isOld(state.clockMs - (state.life?.pulse?.atMs ?? 0));
+  return hasNews || isLate || writes.isTestDue(nowMs);
 }
 
 /** A clock that is out of line would make the next instance look like a twin. */
-export function sightingAt({ liveState, skewMs }: NodeMonitor): ReturnType<typeof sightingOf> {
+export function sightingAt({ liveState, skewMs }: NodeMonitor): Sighting | undefined {
   const sighting = liveState && sightingOf(liveState);
   return sighting && (isInLine(skewMs) ? sighting : { ...sighting, seenMs: 0 });
 }
