@@ -5,6 +5,7 @@ import { TicketdError } from "../../client/common/errors.js";
 import { EntryKind, type NumberEntry } from "../../proto/index.js";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
 import type { Entry, Place } from "../core/protocol/ledger.js";
+import type { Assigned } from "../core/strategies/gapless/numbers.js";
 import { isWorking } from "./issuer-ids.js";
 import type { Meter } from "./meter.js";
 import type { NumberSource, Outcome } from "./number-calls.js";
@@ -38,7 +39,7 @@ export function issuerNumbers(
         refusal = error as TicketdError;
         if (admitted.length === 0) throw refusal;
       }
-      let results: Awaited<ReturnType<typeof numbers.assign>> = [];
+      let results: (Assigned | TicketdError)[] = [];
       try {
         results = await numbers.assign(admitted, asker);
       } finally {
@@ -46,11 +47,13 @@ export function issuerNumbers(
         meter.settle(asker, sequence, admitted.length, fresh.length);
       }
       const template = templateOf(numbers.sequence);
-      const outcomeOf = (_: unknown, at: number): Outcome => {
-        const result = results[at] ?? (refusal as TicketdError);
-        return result instanceof TicketdError ? result : messageOf(result, template);
-      };
-      return template ? slices.map(requests, asker, outcomeOf) : requests.map(outcomeOf);
+      const outcomeOf = (result: Entry | TicketdError): Outcome =>
+        result instanceof TicketdError ? result : messageOf(result, template);
+      const outcomes = template
+        ? await slices.map(results, asker, outcomeOf)
+        : results.map(outcomeOf);
+      while (refusal && outcomes.length < requests.length) outcomes.push(refusal);
+      return outcomes;
     },
     async find({ sequence, scope = "", key = "", number, date }, asker) {
       const numbers = await registry.numbers(sequence);

@@ -19,20 +19,20 @@ export class Slices {
   async map<Item, Result>(
     items: readonly Item[],
     asker: Asker,
-    work: (item: Item, at: number) => Result,
+    work: (item: Item) => Result,
   ): Promise<Result[]> {
     if (items.length <= 1) return items.map(work);
     const results: Result[] = [];
-    return new Promise((resolve, reject: (error: unknown) => void) => {
+    return new Promise((resolve, reject) => {
       this.#add(asker.caller, (untilMs) => {
         try {
           if (asker.cancelled) throw callerLeft();
-          do results.push(work(items[results.length] as Item, results.length));
+          do results.push(work(items[results.length] as Item));
           while (results.length < items.length && performance.now() < untilMs);
           if (results.length < items.length) return false;
           resolve(results);
         } catch (error) {
-          reject(error);
+          reject(error as Error);
         }
         return true;
       });

@@ -1,21 +1,8 @@
 import { clearTimeout, setTimeout } from "../../client/common/real-time.js";
-import type { Calls } from "../api/calls.js";
-import type { Method } from "../api/method.js";
-import type { Log } from "../core/runtime.js";
-import { GrpcServer } from "./grpc/grpc-server.js";
 import type { ListenAddress } from "../options.js";
-import type { HttpServer } from "./http/http-server.js";
+import { GrpcServer } from "./grpc/grpc-server.js";
 import type { Tls } from "./tls.js";
-
-/** What every transport is given. */
-export interface TransportOptions {
-  readonly calls: Calls;
-  readonly methods: readonly Method[];
-  readonly log: Log;
-  readonly isReady: () => boolean;
-  readonly tls: Tls | undefined;
-  readonly maxConnectionAgeMs: number;
-}
+import type { Transport, TransportOptions } from "./transport.js";
 
 export interface Addresses {
   readonly address: string;
@@ -26,26 +13,26 @@ export interface Addresses {
 export class Listeners {
   readonly #options: TransportOptions;
   readonly #grpc: GrpcServer;
-  #rest: HttpServer | undefined;
+  readonly #transports: Transport[];
 
   constructor(options: TransportOptions) {
     this.#options = options;
     this.#grpc = new GrpcServer(options);
+    this.#transports = [this.#grpc];
   }
 
   async listen(grpcAt: ListenAddress, restAt: ListenAddress | undefined): Promise<Addresses> {
     // Loaded only when asked for, and before either port opens, so that both open together.
-    if (restAt) this.#rest = new (await import("./http/http-server.js")).HttpServer(this.#options);
+    const http = restAt && new (await import("./http/http-server.js")).HttpServer(this.#options);
+    if (http) this.#transports.push(http);
     return {
       address: await this.#grpc.listen(grpcAt),
-      restAddress: restAt && (await this.#rest?.listen(restAt)),
+      restAddress: restAt && (await http?.listen(restAt)),
     };
   }
 
-  /** For new connections. Those that are open keep what they agreed on. */
   setTls(tls: Tls): void {
-    this.#grpc.setTls(tls);
-    this.#rest?.setTls(tls);
+    for (const transport of this.#transports) transport.setTls(tls);
   }
 
   /** Tells those who watch its health without waiting for the next tick. */
@@ -58,7 +45,7 @@ export class Listeners {
     this.#options.calls.draining = true;
     return new Promise((resolve) => {
       const timer = setTimeout(resolve, timeoutMs);
-      void Promise.all([this.#grpc.drain(), this.#rest?.drain()]).then(() => {
+      void Promise.all(this.#transports.map((transport) => transport.drain())).then(() => {
         clearTimeout(timer);
         resolve();
       });
@@ -66,7 +53,6 @@ export class Listeners {
   }
 
   destroy(): void {
-    this.#grpc.destroy();
-    this.#rest?.destroy();
+    for (const transport of this.#transports) transport.destroy();
   }
 }

@@ -66,7 +66,7 @@ export class Answers {
       }
       handler(call, (error, response) => {
         if (!error) call.sendMetadata(this.headers());
-        send(error && { ...error, metadata: this.headers() }, response);
+        send(error && Object.assign(error, { metadata: this.headers() }), response);
       });
     };
   }

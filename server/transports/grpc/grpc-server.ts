@@ -11,7 +11,7 @@ import {
 } from "../../../client/common/real-time.js";
 import { draining, readRequest } from "../../api/calls.js";
 import { Port } from "../listen.js";
-import type { TransportOptions } from "../listeners.js";
+import type { Transport, TransportOptions } from "../transport.js";
 import type { ListenAddress } from "../../options.js";
 import type { Tls } from "../tls.js";
 import { Answers } from "./answers.js";
@@ -42,7 +42,7 @@ function credentialsOf(tls: Tls | undefined): ServerCredentials {
 }
 
 /** The gRPC side of a server. It owns the listening socket, as grpc-js cannot limit connections. */
-export class GrpcServer {
+export class GrpcServer implements Transport {
   readonly #options: TransportOptions;
   readonly #services: string[];
   readonly #streams: Streams;

@@ -5,13 +5,8 @@ import { MAX_REQUEST_BYTES } from "../../../client/common/limits.js";
 import { readRequest } from "../../api/calls.js";
 import type { Method } from "../../api/method.js";
 import { type HttpError, httpErrorOf, refusal, TOO_LARGE } from "./failures.js";
-import type { Format, Route } from "./http-call.js";
+import type { Codec, Route } from "./http-call.js";
 import { jsonCodec } from "./json-codec.js";
-
-export interface Codec extends Format {
-  /** The request, or the error to answer with. */
-  read(body: Buffer): unknown;
-}
 
 /** What Connect's clients send unless they are told to use JSON. */
 function binaryCodec(method: Method): Codec {

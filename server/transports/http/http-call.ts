@@ -14,6 +14,11 @@ export interface Format<Response = unknown> {
   write(response: Response): string | Buffer;
 }
 
+export interface Codec extends Format {
+  /** The request, or the error to answer with. */
+  read(body: Buffer): unknown;
+}
+
 export type Route = (call: HttpCall) => void;
 
 /** Longer than the 60 s of common load balancers, so that they close first and lose no request. */

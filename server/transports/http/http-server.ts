@@ -3,7 +3,7 @@ import { createServer as createSecureServer, Server as SecureServer } from "node
 import type { Socket } from "node:net";
 import { performance, setTimeout } from "../../../client/common/real-time.js";
 import { isLoopback, Port } from "../listen.js";
-import type { TransportOptions } from "../listeners.js";
+import type { Transport, TransportOptions } from "../transport.js";
 import type { ListenAddress } from "../../options.js";
 import type { Tls } from "../tls.js";
 import { HttpCall, IDLE_MS } from "./http-call.js";
@@ -31,7 +31,7 @@ interface SocketUsage {
 const contextOf = ({ cert, key, clientCa }: Tls) => ({ cert, key, ca: clientCa });
 
 /** The HTTP/1.1 side of a server: its connections and their limits. */
-export class HttpServer {
+export class HttpServer implements Transport {
   readonly #options: TransportOptions;
   readonly #routes: Routes;
   readonly #server: Server;

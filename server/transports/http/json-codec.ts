@@ -17,7 +17,7 @@ import { messageOf, TicketdError } from "../../../client/common/errors.js";
 import type { Drawn } from "../../api/encode.js";
 import type { Method } from "../../api/method.js";
 import { packageFile } from "../../system/package-files.js";
-import type { Codec } from "./connect-route.js";
+import type { Codec } from "./http-call.js";
 
 export const REGISTRY = createFileRegistry(
   fromBinary(FileDescriptorSetSchema, readFileSync(packageFile("proto/gen/ticketd.binpb"))),
