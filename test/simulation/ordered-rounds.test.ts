@@ -143,7 +143,7 @@ test.each([
   ["the only node holds it", 1, [NEXT], [], NEXT],
 ])("what is copied of a mark beyond the clocks if %s", (_, seats, sound, others, copied) => {
   const listOf = (mark) => [{ ...blankRecord(yearly), serving: true, marks: [{ slot: 0, mark }] }];
-  const lists = { sound: sound.map(listOf), others: others.map(listOf) };
+  const lists = { seated: sound.map(listOf), lists: [...sound, ...others].map(listOf) };
   const records = combineForCopying(lists, { seats }, Date.UTC(2026, 5, 1));
   expect(markIn(records.get("invoices"), 0)).toBe(copied);
 });

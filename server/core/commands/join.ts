@@ -66,6 +66,8 @@ export interface JoinPlan {
   readonly former?: readonly NodeSession[];
   /** The membership under which the survivors' marks were granted. */
   readonly before: Membership;
+  /** The databases that were its members. Without it, those are the survivors. */
+  readonly seated?: readonly NodeSession[];
   /** Changes what the joiners are given. */
   readonly adjust?: (record: SequenceRecord) => SequenceRecord;
   /** Hears of each sequence that serves, as the joiners got it. */
@@ -91,7 +93,10 @@ export async function join(plan: JoinPlan): Promise<void> {
   });
   const sources = [...survivors, ...newestFirst([...former, ...joiners])];
   for await (const lists of pagesOf(sources)) {
-    const known = combinePage(sources, lists, before);
+    const known = combinePage(sources, lists, {
+      membership: before,
+      seated: plan.seated ?? survivors,
+    });
     for (const node of joiners)
       await dropMarksLeftOut(node, lists[sources.indexOf(node)] ?? [], known, membership);
     const records = known.map((record) => members.reduce(skipLostIds, adjust(record)));

@@ -16,7 +16,7 @@ import {
   sourcesOf,
 } from "./recovery-plan.js";
 import { mustReach } from "./sessions.js";
-import { gather } from "./transfer.js";
+import { gather, seatedAmong } from "./transfer.js";
 
 /**
  * Forces out whoever holds the offsets, and adds the given databases there under new ids. It always
@@ -77,6 +77,7 @@ export async function applyRecovery(
   onCopied?: (record: SequenceRecord) => void,
 ): Promise<void> {
   const { before, forced, survivors, joiners, former } = plan;
+  const seated = seatedAmong(sourcesOf(plan), before);
   await publish(before, survivors);
   await publish(forced, survivors);
   const enrolled = [];
@@ -89,7 +90,7 @@ export async function applyRecovery(
   await dismiss(forced, former, context);
   const nodes = joiners.map(({ node }) => node);
   const adjust = (record: SequenceRecord) => allowForUnknownIds(record, plan, membership.step);
-  await join({ membership, before, survivors, joiners: nodes, former, adjust, onCopied });
+  await join({ membership, before, seated, survivors, joiners: nodes, former, adjust, onCopied });
   await shrink(membership, [...survivors, ...nodes]);
 }
 

@@ -1,7 +1,7 @@
 // Copying sequences between nodes, a page at a time, so that memory does not grow with their number.
 import { proposeThenGrant } from "../protocol/ceiling.js";
 import { isSameDefinition } from "../protocol/definition.js";
-import { type Membership, memberWithId } from "../protocol/membership.js";
+import { type Membership, offsetFor } from "../protocol/membership.js";
 import { inPages, readTogether } from "../protocol/pages.js";
 import { combineAll, type SequenceRecord } from "../protocol/records.js";
 import { combineForCopying } from "../strategies/clock-marks.js";
@@ -13,30 +13,33 @@ export function pagesOf(nodes: readonly NodeSession[]): AsyncGenerator<SequenceR
   return readTogether(nodes, (node, query) => node.run((session) => session.readSequences(query)));
 }
 
+/** The databases that are the members, one for each that answers, fenced or not. */
+export function seatedAmong(nodes: readonly NodeSession[], membership: Membership): NodeSession[] {
+  const whole = nodes.filter(({ state }) => !state.enrollment?.incomplete);
+  return membership.members.flatMap(
+    ({ offset }) => whole.find(({ nodeId }) => offsetFor(membership, nodeId) === offset) ?? [],
+  );
+}
+
 /** What these nodes know together, of one page. Where definitions differ, the earlier node's wins. */
 export function combinePage(
   nodes: readonly NodeSession[],
   lists: readonly SequenceRecord[][],
-  membership: Membership,
+  { membership, seated }: { membership: Membership; seated: readonly NodeSession[] },
 ): SequenceRecord[] {
-  const isSound = (at: number) => {
-    const node = nodes[at];
-    return node?.phase === "active" && !node.fenced && memberWithId(membership, node.nodeId);
-  };
-  const sound = lists.filter((_, at) => isSound(at));
-  const others = lists.filter((_, at) => !isSound(at));
-  return [...combineForCopying({ sound, others }, membership, earliestClockMs(nodes)).values()];
-}
-
-export function earliestClockMs(nodes: readonly NodeSession[]): number {
-  return Math.min(...nodes.map(({ state }) => state.clockMs));
+  // The middle one, so that one wrong clock does not count.
+  const nowMs =
+    nodes.map(({ state }) => state.clockMs).sort((a, b) => a - b)[nodes.length >> 1] ?? 0;
+  const held = { lists, seated: seated.map((node) => lists[nodes.indexOf(node)] ?? []) };
+  return [...combineForCopying(held, membership, nowMs).values()];
 }
 
 export async function* gather(
   nodes: readonly NodeSession[],
   membership: Membership,
 ): AsyncGenerator<SequenceRecord[]> {
-  for await (const lists of pagesOf(nodes)) yield combinePage(nodes, lists, membership);
+  const seated = seatedAmong(nodes, membership);
+  for await (const lists of pagesOf(nodes)) yield combinePage(nodes, lists, { membership, seated });
 }
 
 export async function install(

@@ -18,24 +18,22 @@ export function isBeyondClocks(record: SequenceRecord, nowMs: number): boolean {
 
 /**
  * As `combineAll`, for a command that copies records: it leaves out a mark beyond the clocks that
- * cannot have been given out, because every majority has a member without one. `sound` has a list
- * for each active, unfenced member that answered. Every other seat counts as a holder of the mark.
- * A wrong `nowMs` does no harm, since those members' marks then cover all that was given out.
+ * cannot have been given out, because every majority has a member without one. `seated` has those of
+ * the lists that are members', one for each. Every other seat counts as a holder of the mark.
  */
 export function combineForCopying(
-  { sound, others }: Record<"sound" | "others", readonly (readonly SequenceRecord[])[]>,
+  { lists, seated }: Record<"lists" | "seated", readonly (readonly SequenceRecord[])[]>,
   membership: Membership,
   nowMs: number,
 ): Map<string, SequenceRecord> {
   const without = new Map<string, number>();
-  for (const record of sound.flat()) {
+  for (const record of seated.flat()) {
     const { name } = record.definition;
     if (!isBeyondClocks(record, nowMs)) without.set(name, (without.get(name) ?? 0) + 1);
   }
   const mayBeGiven = ({ definition }: SequenceRecord) =>
     seatsOf(membership) - (without.get(definition.name) ?? 0) >= majorityOf(membership);
-  const records = [...sound, ...others].flat();
-  return combineAll(records.map((one) => (mayBeGiven(one) ? one : withinClocks(one, nowMs))));
+  return combineAll(lists.flat().map((one) => (mayBeGiven(one) ? one : withinClocks(one, nowMs))));
 }
 
 /** A sequence whose strategy or zone this release cannot read keeps its marks. */
