@@ -1,4 +1,4 @@
-import { CONFIRM_AFTER_MS, hasTwin, isConfirmed, sightingsOf } from "../protocol/instance.js";
+import { CONFIRM_AFTER_MS, isConfirmed, sightingsOf } from "../protocol/instance.js";
 import {
   isSameLineage,
   isSameMembership,
@@ -9,8 +9,7 @@ import {
 } from "../protocol/membership.js";
 import type { NodeState, Sighting } from "../protocol/node.js";
 import {
-  areRivals,
-  hasLiveCopy,
+  mayBeOfAnotherCopy,
   isInService,
   membershipToFollow,
   type Standing,
@@ -216,15 +215,8 @@ export class Cluster {
   /** Whether the database may be of another copy of the cluster than this server or its other nodes. */
   #isApart({ state, alternates }: NodeMonitor): boolean {
     if (!state?.enrollment) return false;
-    const { fenced, lacksReceipt } = state.enrollment;
-    const others = this.#liveStates();
     return (
-      alternates ||
-      this.#sightings.disowns(state) ||
-      hasTwin(state, others) ||
-      hasLiveCopy(state, others) ||
-      others.some((other) => areRivals(state, other)) ||
-      (lacksReceipt === true && !fenced)
+      alternates || this.#sightings.disowns(state) || mayBeOfAnotherCopy(state, this.#liveStates())
     );
   }
 

@@ -70,6 +70,17 @@ export function areRivals(a: NodeState, b: NodeState): boolean {
   return ours !== undefined && ours.clusterId === theirs?.clusterId;
 }
 
+/** Whether it is in doubt that this database and the others, or the caller, belong together. */
+export function mayBeOfAnotherCopy(state: NodeState, others: readonly NodeState[]): boolean {
+  const { fenced, lacksReceipt = false } = state.enrollment ?? {};
+  return (
+    (lacksReceipt && !fenced) ||
+    hasTwin(state, others) ||
+    hasLiveCopy(state, others) ||
+    others.some((other) => areRivals(state, other))
+  );
+}
+
 /** Whether this database is to take an offset again, which no other has been seen to hold. */
 function awaitsRecovery(
   nodeId: string,

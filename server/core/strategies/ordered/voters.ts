@@ -111,10 +111,6 @@ export class Voters {
     bounds: Bounds,
   ): Promise<Tally & { overtaken: boolean }> {
     const { runtime, cluster } = this.#context;
-    for (const monitor of cluster.monitors) {
-      if (!nodes.some((node) => node.monitor === monitor))
-        cluster.noteMissed(monitor, this.#sequence.name);
-    }
     const startedMs = runtime.monotonicMs();
     const exact = count > 0 && this.#roundsAlone >= ALONE_AFTER;
     const asked = { ...bounds, count, ...(exact && { limit: bounds.above + BigInt(count) }) };
@@ -137,9 +133,13 @@ export class Voters {
     const overtaken = exact && !granted && result.votes.includes("exhausted");
     this.#failed = !granted && !overtaken;
     if (granted) this.pace.note(startedMs, runtime.monotonicMs());
-    if (overtaken || (granted && count > 0)) {
-      const followed = won.count === count && won.first === bounds.above + 1n;
+    const followed = won.count === count && (count === 0 || won.first === bounds.above + 1n);
+    if (overtaken || (granted && count > 0))
       this.#roundsAlone = followed ? this.#roundsAlone + 1 : 0;
+    // After a race, any node may be left below what was won.
+    for (const monitor of cluster.monitors) {
+      if (!followed || !nodes.some((node) => node.monitor === monitor))
+        cluster.noteMissed(monitor, this.#sequence.name);
     }
     return { ...result, overtaken };
   }
