@@ -213,7 +213,7 @@ export class Batcher {
     this.#waiting.served();
     this.#maxCached = maxCached;
     const { picker } = this.#options;
-    if (ordered) picker.learnOrdered();
+    picker.learn(ordered);
     const stops = picker.failover.stops.read();
     if (stops === this.#stopsSeen) return;
     // The answer is from after the stop, but a call may hold IDs of earlier ones.

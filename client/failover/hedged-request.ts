@@ -103,6 +103,8 @@ export class HedgedRequest<T> {
   /** Its nodes are slow. A second server would wait for the same nodes, and skip numbers. */
   #working(attempt: Attempt): void {
     const nowMs = this.#heard(attempt);
+    // It is reading a sequence that another server may serve from its reserve.
+    if (this.#picker.ordered === false) return;
     const patienceMs = Math.min(this.#request.patienceMs ?? 0, MAX_PATIENCE_MS);
     attempt.silentSinceMs = nowMs;
     attempt.overtaken = false;

@@ -21,8 +21,8 @@ const Rank = { SILENT: 1, FAILING: 2, SHUNNED: 3, PROMISING: 4 } as const;
 export class ServerPicker {
   readonly failover: Failover;
   readonly sequence: string | undefined;
-  /** Set once an answer has said that the sequence is ordered. */
-  ordered = false;
+  /** Whether the sequence is ordered, once an answer has said. */
+  ordered: boolean | undefined;
   readonly #minHedgeMs: number;
   readonly #refusals = new WeakMap<Link, { untilMs: number; error: TicketdError }>();
   #turn: number;
@@ -53,9 +53,9 @@ export class ServerPicker {
   }
 
   /** Servers that draw an ordered sequence at once race each other, so it goes to one. */
-  learnOrdered(): void {
-    this.ordered = true;
-    this.routeBySequence();
+  learn(ordered: boolean | undefined): void {
+    this.ordered = ordered ?? false;
+    if (ordered) this.routeBySequence();
   }
 
   answered(link: Link, tookMs: number): void {

@@ -46,7 +46,7 @@ export const nextTextOf = (sequence: string, picker: ServerPicker): ItemMethod<n
     const { path, requestSerialize, responseDeserialize } = IdServiceService.nextText;
     const decode = (bytes: Buffer) => {
       const { ids, ordered } = responseDeserialize(bytes);
-      if (ordered) picker.learnOrdered();
+      picker.learn(ordered);
       return ids;
     };
     return { path, bytes: requestSerialize({ sequence, count }), decode };

@@ -1,7 +1,7 @@
 // Slow nodes, or a busy caller, are no reason to ask a second server for an ordered sequence's numbers.
 import { setTimeout as sleep } from "node:timers/promises";
-import { beforeAll, describe, expect, test } from "vitest";
-import { connect, Fleet, times } from "../support/fleet.js";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { connect, Fleet, PATIENT, times } from "../support/fleet.js";
 import { Postgres } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
 import { Proxy } from "../support/proxy.js";
@@ -13,7 +13,7 @@ describe.skipIf(!programs.postgres)("an ordered sequence skips no number", () =>
   let fleet, link;
   beforeAll(async () => {
     const postgres = await Postgres.create();
-    const sequences = ["a", "b", "c", "d", "e"].map((name) => ({ name, ordered: {} }));
+    const sequences = ["a", "b", "c", "d", "e", "f"].map((name) => ({ name, ordered: {} }));
     fleet = await Fleet.within([postgres], { sequences });
     const url = new URL(fleet.urls[0]);
     link = await Proxy.start(Number(url.port));
@@ -22,23 +22,25 @@ describe.skipIf(!programs.postgres)("an ordered sequence skips no number", () =>
     await times(2, () => fleet.addServer());
   });
 
-  async function drawThroughSlowSpell(servers, draw) {
-    const client = connect(fleet.servers.slice(0, servers), { hedgeAfterMs: HEDGE_MS });
-    link.delayMs = 0;
+  test.each([
+    ["next", 1, 2, (client) => client.next("a")],
+    ["next", 16, 2, (client) => client.next("b")],
+    ["nextText", 1, 2, async (client) => (await client.nextText("c")).id],
+    ["next", 1, 1, (client) => client.next("f")],
+  ])("while a write takes 700 ms, for %s by %i on %i servers", async (_, callers, count, draw) => {
+    const servers = fleet.servers.slice(0, count);
+    // A server that has the sequence in hand would begin its round at once.
+    for (const server of servers) await draw(connect(server, PATIENT));
+    const client = connect(servers, { hedgeAfterMs: HEDGE_MS });
+    await draw(client);
     const ids = [await draw(client)];
-    link.delayMs = 0.75 * HEDGE_MS;
-    for (let calls = 0; calls < 2; calls++) ids.push(await draw(client));
+    link.delayMs = 350;
+    onTestFinished(() => void (link.delayMs = 0));
+    for (let calls = 0; calls < 2; calls++) ids.push(...(await times(callers, () => draw(client))));
     link.delayMs = 0;
     await sleep(HEDGE_MS);
-    return [...ids, await draw(client)];
-  }
-
-  test.each([
-    ["next", 2, (client) => client.next("a")],
-    ["next", 1, (client) => client.next("b")],
-    ["nextText", 2, async (client) => (await client.nextText("c")).id],
-  ])("while its nodes are slow, for %s on %i servers", async (_, servers, draw) => {
-    expect(await drawThroughSlowSpell(servers, draw)).toEqual([1n, 2n, 3n, 4n]);
+    ids.push(await draw(client));
+    expect(ids).toEqual(ids.map((_, at) => ids[0] + BigInt(at)));
   });
 
   test("while the caller blocks its own event loop", async () => {

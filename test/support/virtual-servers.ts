@@ -138,9 +138,10 @@ export function virtualServers(specs, options = {}) {
   const shared = new ServerPicker(failover, 100);
 
   /** Runs requests at once, each to its end. With `sequence`, they are routed by that name. */
-  function askAtOnce(count, { timeoutMs = 5000, sequence, costly } = {}) {
+  function askAtOnce(count, { timeoutMs = 5000, sequence, costly, ordered } = {}) {
     const picker = sequence ? new ServerPicker(failover, 100, sequence) : shared;
     if (sequence) picker.routeBySequence();
+    if (ordered !== undefined) picker.learn(ordered);
     const startedMs = clock.nowMs();
     const outcomes = new Map();
     const requests = Array.from({ length: count }, () => {

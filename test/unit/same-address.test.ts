@@ -82,6 +82,11 @@ describe("a server that waits for its nodes", () => {
     expect([by, tookMs > 1000 && tookMs <= 1110]).toEqual(["b", true]);
   });
 
+  test("is passed by if the sequence is known not to be ordered", () => {
+    const { ask } = virtualServers({ a: { roundMs: 4000 }, b: {} });
+    expect(ask({ ordered: false })).toEqual({ by: "b", tookMs: 105 });
+  });
+
   test("is not called silent by a timeout", () => {
     const { ask } = virtualServers({ a: { roundMs: 9000 } });
     expect(ask().message).toBe("127.0.0.1:50051: it is waiting for its nodes");
