@@ -1,4 +1,4 @@
--- What a node holds of each sequence. Every value in it only rises.
+-- What a node holds of each sequence. Every value in it only rises, the ceilings within their stage.
 
 -- Schema 2 had these.
 DROP FUNCTION IF EXISTS ticketd.is_beyond_caller, ticketd.as_shown;
@@ -24,27 +24,43 @@ CREATE OR REPLACE FUNCTION ticketd.revision_of(settings jsonb) RETURNS integer L
   SELECT coalesce((settings->>'revision')::integer, 0)
 $$;
 
+-- The higher of two ceilings, unless one has been started afresh more often.
+CREATE OR REPLACE FUNCTION ticketd.kept_ceiling(a bigint, a_starts integer, b bigint, b_starts integer)
+RETURNS bigint LANGUAGE sql IMMUTABLE AS $$
+  SELECT CASE WHEN a_starts > b_starts THEN a WHEN a_starts < b_starts THEN b ELSE greatest(a, b) END
+$$;
+
 -- The only writer of sequences, whose rows it leaves locked. Returns false if the node holds another
 -- definition. One that never served yields to one that does, and a joining node's leftovers from a
--- backup yield to anything.
-CREATE OR REPLACE FUNCTION ticketd.store_sequence(me ticketd.node, incoming ticketd.sequences) RETURNS boolean LANGUAGE plpgsql AS $$
+-- backup yield to anything. `stage` is that of the incoming ceilings, as in server/core/protocol/records.ts.
+CREATE OR REPLACE FUNCTION ticketd.store_sequence(me ticketd.node, incoming ticketd.sequences, stage integer)
+RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
   held ticketd.sequences;
+  held_stage integer;
 BEGIN
   INSERT INTO ticketd.sequences VALUES (incoming.*) ON CONFLICT DO NOTHING;
   SELECT * INTO STRICT held FROM ticketd.sequences WHERE name = incoming.name FOR NO KEY UPDATE;
+  held_stage := coalesce((SELECT ceiling_stage FROM ticketd.changes WHERE sequence = incoming.name), 0);
   IF held.definition = incoming.definition
     OR (held.serving AND incoming.serving AND ticketd.same_identity(held.definition, incoming.definition))
   THEN
     IF me.phase <> 'joining' THEN incoming.definition := held.definition; END IF;
     incoming.serving := incoming.serving OR held.serving;
-    incoming.proposed_ceiling := greatest(incoming.proposed_ceiling, held.proposed_ceiling);
-    incoming.granted_ceiling := greatest(incoming.granted_ceiling, held.granted_ceiling);
+    incoming.proposed_ceiling := ticketd.kept_ceiling(
+      incoming.proposed_ceiling, stage / 2, held.proposed_ceiling, held_stage / 2);
+    incoming.granted_ceiling := ticketd.kept_ceiling(
+      incoming.granted_ceiling, (stage + 1) / 2, held.granted_ceiling, (held_stage + 1) / 2);
     incoming.floor := greatest(incoming.floor, held.floor);
   ELSIF me.phase <> 'joining' AND (held.serving OR NOT incoming.serving) THEN
     RETURN false;
   ELSE
     DELETE FROM ticketd.changes WHERE sequence = incoming.name;
+    held_stage := 0;
+  END IF;
+  IF stage > held_stage THEN
+    INSERT INTO ticketd.changes (sequence, ceiling_stage) VALUES (incoming.name, stage)
+    ON CONFLICT ON CONSTRAINT changes_pk DO UPDATE SET ceiling_stage = excluded.ceiling_stage;
   END IF;
   IF incoming <> held THEN
     UPDATE ticketd.sequences SET definition = incoming.definition, serving = incoming.serving, floor = incoming.floor,
@@ -53,6 +69,11 @@ BEGIN
   END IF;
   RETURN true;
 END $$;
+
+-- For a caller that knows no stage, and so cannot move a ceiling that has been lowered.
+CREATE OR REPLACE FUNCTION ticketd.store_sequence(me ticketd.node, incoming ticketd.sequences) RETURNS boolean LANGUAGE sql AS $$
+  SELECT ticketd.store_sequence(me, incoming, 0)
+$$;
 
 -- Later settings rank higher, as in compareSettings in server/core/protocol/records.ts.
 CREATE OR REPLACE FUNCTION ticketd.rank_of(settings jsonb) RETURNS bigint[] LANGUAGE sql IMMUTABLE AS $$
@@ -101,7 +122,9 @@ BEGIN
     SELECT value, (value->'definition'->>'name') COLLATE "C" FROM jsonb_array_elements(request->'sequences') ORDER BY 2
   LOOP
     taken := ticketd.store_sequence(me, ROW(item_name, item->'definition', item->>'serving',
-      item->>'proposed', item->>'granted', item->>'floor')::ticketd.sequences);
+      item->>'proposed', item->>'granted', item->>'floor')::ticketd.sequences,
+      -- A caller of schema 2 may pass on a stage that it has read, beside ceilings of its own.
+      CASE WHEN (request->>'schemaVersion')::integer > 2 THEN coalesce((item->>'ceilingStage')::integer, 0) ELSE 0 END);
     IF taken THEN
       PERFORM ticketd.raise_mark(item_name, m.slot, m.mark) FROM jsonb_to_recordset(item->'marks') m(slot integer, mark bigint);
       taken := ticketd.store_changes(me, item_name, item);
@@ -134,7 +157,8 @@ BEGIN
       SELECT coalesce(jsonb_agg(jsonb_build_object('slot', slot, 'mark', mark::text) ORDER BY slot), '[]')
       FROM ticketd.marks WHERE sequence = s.name))
     || coalesce((
-      SELECT jsonb_strip_nulls(jsonb_build_object('settings', settings, 'openedVersion', nullif(opened_version, 0)))
+      SELECT jsonb_strip_nulls(jsonb_build_object('settings', settings, 'openedVersion', nullif(opened_version, 0),
+        'ceilingStage', nullif(ceiling_stage, 0)))
       FROM ticketd.changes WHERE sequence = s.name), '{}');
 END $$;
 

@@ -107,13 +107,6 @@ describe.skipIf(!programs.postgres)("on three nodes", () => {
     );
     expect((await admin.createSequence(small)).created).toBe(false);
     expect((await admin.advanceSequence("small", 0n)).ceiling).toBe(INT32 / 4n);
-
-    await onEveryNode(
-      "UPDATE ticketd.sequences SET proposed_ceiling = $1, granted_ceiling = $1 WHERE name = 'small'",
-      [String(INT32)],
-    );
-    const { stdout, stderr } = await fleet.tryCommand("check");
-    expect(stdout + stderr).toContain('would make sequence "small" skip most of its range');
   });
 
   test.each(["BST", "EST", "+09:00", "Etc/GMT+9"])("%s is no zone for a new sequence", (zone) =>

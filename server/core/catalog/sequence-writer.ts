@@ -9,6 +9,7 @@ import { withinClocks } from "../strategies/clock-marks.js";
 import { nextRaise, strategyOf } from "../strategies/table.js";
 import { advanced, type AdvanceOptions } from "./advance.js";
 import { checkAsAsked, type CreateOptions, isAsAsked, newRecord } from "./creation.js";
+import { lowerIfFar } from "./far-ceilings.js";
 import { type Change, revise, withNextRevision } from "./revise.js";
 import type { SequenceReader } from "./sequence-reader.js";
 
@@ -134,7 +135,7 @@ export class SequenceWriter {
     });
   }
 
-  /** Raises the ceiling above `highest` and every mark. Returns it, or nothing if a node is away. */
+  /** Puts the ceiling a headroom above `highest` and every mark. Gives it, or nothing if a node is away. */
   async tryRaise(definition: Definition, highest: bigint): Promise<bigint | undefined> {
     if (!this.#cluster.isWhole()) return undefined;
     const known = {
@@ -142,6 +143,7 @@ export class SequenceWriter {
       serving: true,
       marks: [{ slot: 0, mark: highest }],
     };
+    if (!(await lowerIfFar(this.#cluster, this.#reader, definition.name))) return undefined;
     const raising = this.#change("raising the ceiling", definition.name, {}, (record) =>
       combine(known, record),
     );

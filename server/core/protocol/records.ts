@@ -6,7 +6,7 @@ export interface Mark {
   readonly mark: bigint;
 }
 
-/** What a node holds on one sequence. Every value in it only ever rises. */
+/** What a node holds on one sequence. Every value in it only rises, the ceilings within their stage. */
 export interface SequenceRecord<D extends Definition = Definition> {
   readonly definition: D;
   /** Every node is known to hold the definition, so IDs may be given out under it. */
@@ -14,6 +14,11 @@ export interface SequenceRecord<D extends Definition = Definition> {
   /** Auto-increment ceilings: a node reserves up to `granted`, which every node has as `proposed`. */
   readonly proposed: bigint;
   readonly granted: bigint;
+  /**
+   * Absent until the ceiling is first lowered. An odd stage starts `granted` afresh, at 0, and the even
+   * one after it `proposed`. A value from before its last fresh start is void.
+   */
+  readonly ceilingStage?: number;
   /** What the sequence was advanced past. */
   readonly floor: bigint;
   readonly marks: readonly Mark[];
@@ -83,13 +88,35 @@ export function combine(a: SequenceRecord, b: SequenceRecord): SequenceRecord {
   return {
     definition: a.definition,
     serving: a.serving || b.serving,
-    proposed: larger(a.proposed, b.proposed),
-    granted: larger(a.granted, b.granted),
+    ...ceilingsOf(a, b),
     floor: larger(a.floor, b.floor),
     marks: Array.from(marks, ([slot, mark]) => ({ slot, mark })).sort((x, y) => x.slot - y.slot),
     ...(settings && { settings: text ? { ...settings, text } : settings }),
     ...(openedVersion > 0 && { openedVersion }),
   };
+}
+
+/** As in `store_sequence()`. */
+function ceilingsOf(
+  a: SequenceRecord,
+  b: SequenceRecord,
+): Pick<SequenceRecord, "proposed" | "granted" | "ceilingStage"> {
+  const ceilingStage = Math.max(a.ceilingStage ?? 0, b.ceilingStage ?? 0);
+  const highest = (field: "proposed" | "granted", startsOf: (half: number) => number) =>
+    [a, b]
+      .filter((one) => startsOf((one.ceilingStage ?? 0) / 2) === startsOf(ceilingStage / 2))
+      .map((one) => one[field])
+      .reduce(larger);
+  return {
+    proposed: highest("proposed", Math.floor),
+    granted: highest("granted", Math.ceil),
+    ...(ceilingStage > 0 && { ceilingStage }),
+  };
+}
+
+/** Its ceiling is being lowered, and nothing may be granted until that is done. */
+export function isPaused({ ceilingStage = 0 }: SequenceRecord): boolean {
+  return ceilingStage % 2 === 1;
 }
 
 /** What several nodes know together, by name. */

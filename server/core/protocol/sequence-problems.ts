@@ -125,9 +125,9 @@ export const SEQUENCE_PROBLEMS = {
   ),
   "ceiling-far": warning<{ ceiling: bigint; highest: bigint }>(
     ({ sequence, ceiling, highest }) =>
-      `the loss of a node would make sequence "${sequence}" skip most of its range, from ${highest} ` +
-      `to its ceiling, ${ceiling}, which never falls. Make room with ${raiseMax(sequence)}, or move ` +
-      "its callers to a new sequence, created with --past",
+      `the loss of a node would make sequence "${sequence}" skip over a quarter of its range, from ` +
+      `${highest} to its ceiling, ${ceiling}. With every node up, \`ticketd migrate\` lowers that. It ` +
+      `cannot once a node has been forced out: then make room with ${raiseMax(sequence)}`,
   ),
   "seats-empty": warning<{ majority: number; seats: number; empty: number }>(
     (p) =>

@@ -68,7 +68,7 @@ export interface ServingContext {
   readonly conditions: () => Conditions;
   /** The verdict on a record under the present conditions. `met` is what the last attempt failed with. */
   readonly judge: (record: SequenceRecord, met?: SequenceProblem) => Verdict;
-  /** Raises the ceiling above `highest` and every mark. Gives nothing if a node is away. */
+  /** Puts the ceiling a headroom above `highest` and every mark. Gives nothing if a node is away. */
   readonly tryRaise: (definition: Definition, highest: bigint) => Promise<bigint | undefined>;
   /** Reads a sequence from every node that answers, and has its issuer follow. Never rejects. */
   readonly reread: (name: string) => Promise<void>;

@@ -80,6 +80,9 @@ export interface Strategy<D extends Definition = Definition> {
   /** Where the next raise puts the ceiling. */
   nextCeiling?(record: SequenceRecord<D>, step: number): bigint;
 
+  /** Whether the ceiling is so high that it must be lowered. */
+  isCeilingFar?(record: SequenceRecord<D>, step: number): boolean;
+
   /** The marks that keep a node at a lost offset clear of what its predecessor gave out. */
   marksAfterLoss?(record: SequenceRecord<D>, offset: number): Mark[];
 

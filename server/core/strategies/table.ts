@@ -1,7 +1,7 @@
 import { TicketdError } from "../../../client/common/errors.js";
 import type { Raise } from "../protocol/ceiling.js";
 import type { Definition } from "../protocol/definition.js";
-import type { SequenceRecord } from "../protocol/records.js";
+import { isPaused, type SequenceRecord } from "../protocol/records.js";
 import { autoIncrement } from "./auto-increment/strategy.js";
 import { gapless } from "./gapless/strategy.js";
 import { ordered } from "./ordered/strategy.js";
@@ -36,5 +36,6 @@ export function formatDefinition(definition: Definition): string {
 }
 
 export function nextRaise(record: SequenceRecord, step: number): Raise {
+  if (isPaused(record)) return { record, ceiling: 0n };
   return { record, ceiling: strategyOf(record.definition).nextCeiling?.(record, step) ?? 0n };
 }

@@ -18,7 +18,7 @@ import {
 } from "../../serving/reserve.js";
 import type { ServingContext } from "../../serving/sequence-issuer.js";
 import type { AutoIncrementDefinition } from "./definition.js";
-import { headroomLeft, holdingLimit } from "./headroom.js";
+import { headroomLeft, holdingLimit, isFar } from "./headroom.js";
 
 /** The least worth a round trip. A restart leaves a gap of about this many in a quiet sequence. */
 const MIN_RESERVE = 1000;
@@ -131,7 +131,9 @@ export class BlockReserve implements Reserve {
   }
 
   async prepareAhead(): Promise<boolean> {
-    return this.#headroomLeft() >= 0.5 || this.#raiseCeiling();
+    const at = { highest: this.#highest, ceiling: this.#ceiling, step: this.#step() };
+    const { current } = this.sequence;
+    return (headroomLeft(current, at) >= 0.5 && !isFar(current, at)) || this.#raiseCeiling();
   }
 
   async unblock(outcomes: ReadonlySet<Outcome>): Promise<boolean> {

@@ -60,3 +60,11 @@ export function headroomLeft(
     Number(at.ceiling - at.highest) / Number(headroomAt(definition, at.highest, at.step));
   return Math.min(1, Math.max(0, left));
 }
+
+/** Whether the loss of a node would skip more than any headroom may. */
+export function isFar(
+  { max }: AutoIncrementDefinition,
+  { highest, ceiling, step }: { highest: bigint; ceiling: bigint; step: number },
+): boolean {
+  return ceiling - highest > larger(8n * BigInt(step), (max - highest) / 4n);
+}

@@ -6,7 +6,7 @@ import { checkPast, maxSetting, valuesLeft } from "../counting.js";
 import type { Strategy } from "../strategy.js";
 import { BlockReserve } from "./block-reserve.js";
 import { type AutoIncrementDefinition, headroomSetting } from "./definition.js";
-import { checkHeadroom, headroomAbove, headroomLeft } from "./headroom.js";
+import { checkHeadroom, headroomAbove, headroomLeft, isFar } from "./headroom.js";
 
 /** Multi-master auto-increment: each node steps by k from an offset of its own. */
 export const autoIncrement: Strategy<AutoIncrementDefinition> = {
@@ -25,6 +25,8 @@ export const autoIncrement: Strategy<AutoIncrementDefinition> = {
   rangeLeft: valuesLeft,
   checkAdvance: checkPast,
   nextCeiling: (record, step) => headroomAbove(currentOf(record), highestOf(record), step),
+  isCeilingFar: (record, step) =>
+    isFar(currentOf(record), { highest: highestOf(record), ceiling: record.proposed, step }),
 
   problemsOf(record, { membership, granting, missing, causes }) {
     const [definition, ceiling, highest] = [currentOf(record), record.granted, highestOf(record)];
@@ -45,11 +47,9 @@ export const autoIncrement: Strategy<AutoIncrementDefinition> = {
     ) {
       return [problem("ceiling-reached", { sequence, missing, causes: causes() })];
     }
-    // Only a release that allowed any headroom can have put it there.
-    if (ceiling - highest > larger(8n * step, (max - highest) / 2n)) {
-      return [problem("ceiling-far", { sequence, ceiling, highest })];
-    }
-    const left = headroomLeft(definition, { highest, ceiling, step: membership.step });
+    const at = { highest, ceiling, step: membership.step };
+    if (isFar(definition, at)) return [problem("ceiling-far", { sequence, ceiling, highest })];
+    const left = headroomLeft(definition, at);
     return left < 0.25 ? [problem("ceiling-near", { sequence, ceiling, missing })] : [];
   },
 
