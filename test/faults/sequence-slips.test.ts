@@ -107,6 +107,14 @@ describe.skipIf(!programs.postgres)("on three nodes", () => {
     );
     expect((await admin.createSequence(small)).created).toBe(false);
     expect((await admin.advanceSequence("small", 0n)).ceiling).toBe(INT32 / 4n);
+
+    const ceilings = "proposed_ceiling = $1, granted_ceiling = $1";
+    await onEveryNode(`UPDATE ticketd.sequences SET ${ceilings} WHERE name = 'small'`, [INT32]);
+    await client.next("small");
+    await until(async () => {
+      const rows = await onEveryNode("SELECT * FROM ticketd.sequences WHERE name = 'small'");
+      return rows.every(([row]) => row.granted_ceiling > 0 && row.proposed_ceiling < INT32 / 3n);
+    });
   });
 
   test.each(["BST", "EST", "+09:00", "Etc/GMT+9"])("%s is no zone for a new sequence", (zone) =>

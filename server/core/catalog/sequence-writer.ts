@@ -89,7 +89,8 @@ export class SequenceWriter {
     );
   }
 
-  advance(name: string, past: bigint, options: AdvanceOptions): Promise<SequenceRecord> {
+  async advance(name: string, past: bigint, options: AdvanceOptions): Promise<SequenceRecord> {
+    if (!options.dryRun) await lowerIfFar(this.#cluster, this.#reader, name);
     return this.#change(`advancing sequence "${name}"`, name, options, (record, conditions) =>
       advanced(record, past, options, conditions),
     );

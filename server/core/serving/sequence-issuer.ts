@@ -110,7 +110,3 @@ export function problemIn(error: TicketdError, sequence: string): SequenceProble
     ? error.problem
     : problem("server-failed", { sequence, cause: error.message });
 }
-
-export function withWords(verdict: Verdict): { verdict: Verdict } {
-  return { verdict };
-}
