@@ -16,7 +16,9 @@ test("migrate lowers it, an old server cannot raise it, and a failover skips a q
   await old.next("small");
 
   fleet.bin = current.bin;
-  expect(await fleet.command("migrate")).toContain('Lowered the ceiling of sequence "small"');
+  expect((await fleet.tryCommand("migrate")).stderr).toContain(
+    'Lowered the ceiling of sequence "small"',
+  );
   await until(() => old.admin.advanceSequence("small", 0n));
   expect(await old.nextBatch("small", 50_000)).toHaveLength(50_000);
   for (const url of fleet.urls) {

@@ -188,7 +188,9 @@ describe.each(programs.postgres ? ["memory", "postgres"] : ["memory"])("a node i
     expect(
       (await node.showReceipt({ ...held, nodeId: "peer", mark: 999n })).enrollment.fenced,
     ).toBe(false);
-    await node.showReceipt({ ...held, mark: held.mark + 1n });
+    await node.showReceipt({ ...held, mark: held.mark + 1n, instance: "a copy" });
+    expect((await node.describe()).enrollment.fenced).toBe(false);
+    await node.showReceipt({ ...held, mark: held.mark + 1n, instance: "identity" });
     expect((await node.describe()).enrollment).toMatchObject({ fenced: true, forgot: true });
     expect(await node.reserveBlock(block)).toEqual({ refused: "unfit" });
     expect(await node.resume({ nodeId: "me", membership })).toEqual({ refused: "unfit" });
@@ -241,11 +243,20 @@ test.skipIf(!programs.postgres).each([1, 2, 3, 4, 5, 6])(
         madeUnder: between(1, 1 + turn / 300),
         max: 3000n + value(),
         headroom: pick([30n, 900n]),
+        ...(chance(0.3) && {
+          text: {
+            template: "{n}",
+            secret: pick(["a", "b"]),
+            ...(chance(0.9) && { pending: true }),
+          },
+        }),
       };
       const merged = record(pick([definition, invoices]), value(), {
         ...(chance(0.3) && { settings }),
         ...(chance(0.1) && { openedVersion: between(1, forced.version + 1) }),
         serving: chance(0.7),
+        ...(chance(0.1) && { ceilingStage: 2 * between(1, 1 + turn / 200) }),
+        ...(chance(0.03) && { ceilingStage: 2 * between(1, 1 + turn / 200) - 1, granted: 0n }),
         floor: value() / 4n,
         marks,
       });
@@ -266,7 +277,7 @@ test.skipIf(!programs.postgres).each([1, 2, 3, 4, 5, 6])(
             ...common,
             definition: invoices,
             instance: chance(0.9) ? "identity" : "other",
-            count: between(1, 9),
+            count: between(0, 9),
             above: value(),
             limit: 4n * value(),
             notBeforeMs: times.startMs,
