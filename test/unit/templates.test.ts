@@ -233,7 +233,7 @@ test.each([
 });
 
 test("formatting refuses what could not be read back", () => {
-  const { format } = createTemplate(gapless("{scope}/{yy}/{n}", { dated: APRIL, max: 9n }));
+  const { format, parse } = createTemplate(gapless("{scope}/{yy}/{n}", { dated: APRIL, max: 9n }));
   const period = "2026-05-01";
   expect(() => format(1, { period })).toThrow("must be a bigint");
   expect(() => format(10n, { period })).toThrow("from 1 to 9");
@@ -242,7 +242,9 @@ test("formatting refuses what could not be read back", () => {
   // Its period starts in 1999, which {yy} would write as it does 2099.
   expect(() => format(1n, { period: "2000-03-31" })).toThrow("starts from 2000 to 2099");
   for (const scope of ["a\nb", "é".repeat(65), "\ud800"]) {
-    expect(() => format(1n, { period, scope })).toThrow("a scope is text of up to 128 bytes");
+    expect(() => format(1n, { period, scope })).toThrow("scope must be text of 0 to 128 bytes");
+    const failure = failureOf(() => parse(`${scope}/26/1`));
+    expect(failure.reason).toBe("INVALID_ID");
   }
   expect(() => createTemplate(counting("{n}")).format(1n, { scope: "a" })).toThrow(
     "only a gapless",

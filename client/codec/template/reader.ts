@@ -1,21 +1,12 @@
 // Finds a template's tokens in a text.
+import { MAX_SCOPE_BYTES } from "../../common/limits.js";
 import { type Alphabet, DECIMAL, digitClass, LOOK_ALIKES } from "./alphabets.js";
 import { DATE_TOKENS } from "./periods.js";
 import type { Checked } from "./rules.js";
 import type { Token } from "./tokens.js";
 
-/** In bytes of UTF-8, so no scope has more characters. */
-export const MAX_SCOPE_LENGTH = 128;
 /** Bounds the time of a match. No template gives half as many characters. */
 const MAX_TEXT_LENGTH = 1024;
-
-export function isScope(scope: unknown): boolean {
-  return (
-    typeof scope === "string" &&
-    !/[\p{Cc}\p{Cs}]/u.test(scope) &&
-    new TextEncoder().encode(scope).length <= MAX_SCOPE_LENGTH
-  );
-}
 
 /** Gives what a text has for each token, in their order, or nothing if it has another form. */
 export function createReader(template: Checked): (text: string) => string[] | undefined {
@@ -41,7 +32,7 @@ function patternOf(token: Token, { number, shortest, longest }: Checked): string
     case "date":
       return `${digitClass(DECIMAL)}{${DATE_TOKENS[token.name]}}`;
     case "scope":
-      return `[^\\0-\\x1f\\x7f-\\x9f]{0,${MAX_SCOPE_LENGTH}}`;
+      return `[^\\0-\\x1f\\x7f-\\x9f]{0,${MAX_SCOPE_BYTES}}`;
   }
 }
 

@@ -1,11 +1,11 @@
 import { FF1 } from "@noble/ciphers/ff1.js";
-import { quote, TicketdError } from "../../common/errors.js";
-import { checkId, MAX_ID } from "../../common/limits.js";
+import { messageOf, quote, TicketdError } from "../../common/errors.js";
+import { checkId, checkScope, MAX_ID } from "../../common/limits.js";
 import { digitsOf, valueOf, writeDigits } from "../base62.js";
 import { readSecret } from "../secret.js";
 import { checkDigitOf, DECIMAL, tidy } from "./alphabets.js";
 import { fieldsOf, periodFrom, periodOf, periodWithPrefix, prefixOf } from "./periods.js";
-import { createReader, isScope } from "./reader.js";
+import { createReader } from "./reader.js";
 import { type Checked, checked } from "./rules.js";
 import type { TemplatedSequence } from "./spec.js";
 
@@ -117,7 +117,11 @@ class TemplateCodec {
 
     const scope = partOf("scope") ?? givenScope ?? "";
     if (scope !== (givenScope ?? scope)) throw refuse(`is of another scope, ${quote(scope)}`);
-    if (!isScope(scope)) throw refuse("has a scope that is too long, or is not text");
+    try {
+      checkScope(scope);
+    } catch (error) {
+      throw refuse(`is of no scope: a ${messageOf(error)}`);
+    }
 
     const period = dated && this.#periodIn(parts);
     if (dated && !period) throw refuse("names no period of the sequence");
@@ -136,13 +140,9 @@ class TemplateCodec {
   }
 
   #checkScope(scope: string): void {
-    if (scope === "" || (this.#template.scoped && isScope(scope))) return;
-    throw new TicketdError(
-      "INVALID_ARGUMENT",
-      this.#template.scoped
-        ? "a scope is text of up to 128 bytes, with no control characters"
-        : "only a gapless sequence has scopes",
-    );
+    if (scope === "") return;
+    if (this.#template.scoped) checkScope(scope);
+    else throw new TicketdError("INVALID_ARGUMENT", "only a gapless sequence has scopes");
   }
 
   #periodOf(id: bigint, day: string | undefined): string | undefined {
