@@ -84,7 +84,7 @@ export class Callers {
       if (judge.highest("orders") - this.#orders.start > RANGE / 3n) appetites.fill(5);
       for (const [index, server] of servers.entries()) {
         const most = { orders: appetites[index], events: 6, late: 20, invoices: 4 };
-        for (const name of this.#names) {
+        for (const name of this.#world.focus?.gapless ? [] : this.#names) {
           const draw = () =>
             void (server.process.alive && server.draw(name, random.between(1, most[name])));
           if (name !== "invoices") draw();

@@ -1,6 +1,7 @@
 // npm run simulate -- [--from SEED] [--count N] [--trace] [--without DEFENCE]
 import { parseArgs } from "node:util";
 import { WITHOUT } from "./doubles.js";
+import { GAPLESS_WITHOUT } from "./gapless-doubles.js";
 import { simulate } from "./world.js";
 
 const { values } = parseArgs({
@@ -12,9 +13,10 @@ const { values } = parseArgs({
   },
 });
 const [from, count] = [Number(values.from), Number(values.count)];
-const run = values.without === undefined ? simulate : WITHOUT[values.without];
+const doubles = { ...WITHOUT, ...GAPLESS_WITHOUT };
+const run = values.without === undefined ? simulate : doubles[values.without];
 if (!run || !Number.isInteger(from) || !Number.isInteger(count)) {
-  const defences = Object.keys(WITHOUT).join(", ");
+  const defences = Object.keys(doubles).join(", ");
   console.error(`--from and --count are whole numbers, and --without is one of: ${defences}`);
   process.exit(2);
 }

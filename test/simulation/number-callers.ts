@@ -27,10 +27,6 @@ export class NumberCallers {
     this.#world = world;
   }
 
-  get count() {
-    return this.#calls.length;
-  }
-
   async create() {
     const { random, servers, judge, focus } = this.#world;
     if (!(focus ? focus.gapless : random.chance(0.5))) return;
@@ -41,10 +37,10 @@ export class NumberCallers {
 
   /** Some calls race each other, and some follow each other. */
   tick() {
-    const { random, scheduler, servers } = this.#world;
+    const { random, scheduler, servers, focus } = this.#world;
     if (!this.#definition) return;
     const nextMs = random.between(0, TICK_MS);
-    for (const server of servers.filter(() => random.chance(0.3))) {
+    for (const server of servers.filter(() => random.chance(focus ? 0.6 : 0.3))) {
       const act = random.chance(0.9)
         ? () => this.#assign(server, Array.from({ length: random.between(1, 3) }, this.#document))
         : random.pick([() => this.#audit(server), () => this.#advanceOne(server)]);
