@@ -2,6 +2,7 @@ import { SCHEMA_VERSION } from "../protocol/node.js";
 import type { Database } from "../protocol/session.js";
 import type { CommandContext } from "./context.js";
 import { withLockedContacts } from "./locks.js";
+import { lowerCeilings } from "./lower-ceilings.js";
 import { checkWritable, refusal } from "./preconditions.js";
 import { mustReach, type NodeSession } from "./sessions.js";
 
@@ -26,6 +27,7 @@ export function migrateNodes(
           : `Migrated ${node.address} from schema version ${from} to ${SCHEMA_VERSION}.`,
       );
     }
+    await lowerCeilings([...nodes], context);
   });
 }
 

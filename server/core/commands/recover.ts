@@ -1,5 +1,5 @@
 import { offsetFor, withJoiners } from "../protocol/membership.js";
-import { combine, type SequenceRecord } from "../protocol/records.js";
+import { combine, highestOf, type SequenceRecord } from "../protocol/records.js";
 import type { Database } from "../protocol/session.js";
 import { strategyOf } from "../strategies/table.js";
 import type { CommandContext, Proposal } from "./context.js";
@@ -101,8 +101,9 @@ function allowForUnknownIds(
 ): SequenceRecord {
   const strategy = strategyOf(known.definition);
   const floor = past.get(known.definition.name);
-  // `--past` is an advance, so it opens what the loss of a majority has closed.
-  const openedVersion = strategy.needsMajority ? forced.orderedClosedVersion : undefined;
+  // `--past` is the operator's word, as `advance --reopen` is, unless a mark shows it to be too low.
+  const opens = strategy.needsMajority && floor !== undefined && floor >= highestOf(known);
+  const openedVersion = opens ? forced.orderedClosedVersion : undefined;
   const record = floor === undefined ? known : combine(known, { ...known, floor, openedVersion });
   return survivors.length > 0 ? record : (strategy.afterBackup?.(record, step) ?? record);
 }
