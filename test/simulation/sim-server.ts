@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { lastOf } from "../../client/common/blocks/block.js";
 import { TicketdError } from "../../client/common/errors.js";
+import { STOP_MS } from "../../client/common/stop-detector.js";
 import { IssuerRegistry } from "../../server/core/issuer-registry.js";
 import { larger } from "../../server/core/protocol/records.js";
 import { Repeat } from "./judge.js";
@@ -55,7 +56,14 @@ export class SimServer {
   restoreImage(durationMs, isSuspended) {
     if (this.process.paused) return;
     this.#imaged = this.#world.network.grantsTo(this.process);
-    this.process[isSuspended ? "suspend" : "pause"](durationMs);
+    const { process } = this;
+    const { skewMs } = process;
+    process[isSuspended ? "suspend" : "pause"](durationMs);
+    process.after(0, () => {
+      // A wall clock that was set back meanwhile hides a suspension.
+      if (isSuspended && Math.abs(durationMs + process.skewMs - skewMs) <= STOP_MS)
+        this.#imaged = [];
+    });
   }
 
   #checkNotImaged({ name, bits, epochMs, tickMs = 1, counterFirst }, { first: id }) {

@@ -29,8 +29,8 @@ export type Standing =
   | "copied";
 
 /**
- * `cluster` is the newest membership known; without one, the node is judged by its own. `others` are
- * the databases that answer beside it.
+ * `cluster` is the newest membership known; without one, the node is judged by its own and by
+ * `others`, which are the databases that answer beside it.
  */
 export function standingOf(
   state: NodeState,
@@ -43,7 +43,9 @@ export function standingOf(
   if (state.lastBreakingVersion > SCHEMA_VERSION) return "new-schema";
   if (!enrollment) return "empty";
   const membership = cluster ?? enrollment.membership;
-  if (enrollment.membership.clusterId !== membership.clusterId) return "foreign";
+  const beside = cluster ? [cluster] : others.flatMap((other) => vouchedMembership(other) ?? []);
+  if (beside.some(({ clusterId }) => clusterId !== enrollment.membership.clusterId))
+    return "foreign";
   if (state.schemaVersion < SCHEMA_VERSION) return "old-schema";
   if (enrollment.timelineHidden) return "no-timeline";
   if (others.some((other) => areRivals(state, other))) return "rival";
@@ -154,6 +156,8 @@ export function membershipToFollow(
       : state.enrollment?.phase !== "joining";
     return membership && ours ? [membership] : [];
   });
+  // Servers that each settled on another cluster would give out the same IDs.
+  if (new Set(held.map(({ clusterId }) => clusterId)).size > 1) return known;
   // At the same version, what a node holds goes before what the server remembers.
   const newest = newestOf(known ? [...held, known] : held);
   return known && newest && isSameMembership(known, newest) ? known : newest;
