@@ -12,6 +12,7 @@ import type { Method } from "./method.js";
 import { numberMethods } from "./number-calls.js";
 import { ResponseBudget } from "./response-budget.js";
 import { Slices } from "./slices.js";
+import { withSuggestions } from "./suggestions.js";
 
 /** All that a server serves, on every transport. */
 export function serverMethods(
@@ -26,5 +27,5 @@ export function serverMethods(
     ...idMethods(issuerIds(registry, meter, slices), budget),
     ...numberMethods(issuerNumbers(registry, meter, slices), budget, calls),
     ...adminMethods(registry, status).map((method) => withAdminLog(method, log)),
-  ];
+  ].map((method) => withSuggestions(method, registry.sequences));
 }

@@ -46,7 +46,7 @@ beforeAll(async () => {
     log: { info: at("info"), warn: at("warn"), error: at("error") },
   });
   const call = TRANSPORTS.gRPC("s3cret-admin");
-  for (const name of [...OWN, ...OTHERS]) {
+  for (const name of [...OTHERS, ...OWN]) {
     // Nearly used up, so that each has a warning in the status.
     await call("createSequence", creating(name, { max: 100_000n }));
     await call("advanceSequence", { name, past: 95_000n, confirmJump: true });
@@ -90,6 +90,14 @@ describe.each(Object.keys(TRANSPORTS))("over %s", (transport) => {
         });
       }
     }
+  });
+
+  test("a misspelt name gets a suggestion, from the caller's own sequences only", async () => {
+    const messageFor = async (token, sequence) => (await as(token)("next", { sequence })).message;
+    expect(await messageFor("s3cret-any", "hiddne-2")).toMatch(/did you mean hidden-2\?$/);
+    // "billing" and "billingx" are as near, and are not this caller's.
+    expect(await messageFor("s3cret-A", "billing.")).toMatch(/did you mean billing\.a\?$/);
+    expect(await messageFor("s3cret-A", "billing.new-one")).toContain("Create it");
   });
 
   test("pages, their tokens and the status name only its own", async () => {
