@@ -29,13 +29,9 @@ const withScope = <T extends { scope: string }>(of: T) => ({ ...of, scope: textT
 
 /** The functions of migrations/functions/ledger_*.sql. */
 export function sqlAcceptor(call: Call): Acceptor {
-  const ask = async <W extends object, T>(
-    name: string,
-    request: object,
-    fromWire: (wire: W) => T,
-  ): Answer<T> => {
-    const answer = await call<W | Refusal>(name, request);
-    return "refused" in answer ? answer : fromWire(answer);
+  const ask = async <T>(name: string, request: object, fromWire: (wire: never) => T): Answer<T> => {
+    const answer = await call<object>(name, request);
+    return "refused" in answer ? (answer as Refusal) : fromWire(answer as never);
   };
   return {
     promise: (request) =>
