@@ -101,9 +101,11 @@ describe("IDs", () => {
         code: 11,
         reason: "SEQUENCE_EXHAUSTED",
       });
-      expect((await client.admin.getStatus()).warnings.join()).toContain(
-        `"${name}" has under a tenth`,
-      );
+      const { sequences } = await client.admin.getStatus();
+      expect(sequences.find((one) => one.name === name)).toMatchObject({
+        reason: "SEQUENCE_EXHAUSTED",
+        problem: expect.stringContaining(`"${name}"`),
+      });
     },
   );
 
