@@ -13,10 +13,13 @@ const focus = (weather, faults, ordered = false) => ({
   faults: faults.split(", "),
   ordered,
 });
-const REWINDS = focus("anchored", "put snapshot back, repair, heal network");
+/** A quick levelling pass would cover for the defences that hold until it is done. */
+const unlevelled = (of) => ({ ...of, passDelay: 1 });
+const REWINDS = unlevelled(focus("anchored", "put snapshot back, repair, heal network"));
 const LOSSES = focus("stormy", "isolate and destroy, isolate and restore, crash server");
 const TAINT = /from staging|on staging changed|lost nothing, and was fenced/;
-const seats = (faults, mishapRate = 0) => ({ ...focus("split", faults, true), mishapRate });
+const seats = (faults, mishapRate = 0) =>
+  unlevelled({ ...focus("split", faults, true), mishapRate });
 
 const EXPECTED = {
   witness: [REPEAT, REWINDS],
@@ -35,11 +38,11 @@ const EXPECTED = {
   closing: [DISORDER, seats("leave a node behind, destroy node, repair, crash server")],
   "reading after a restart": [
     DISORDER,
-    focus("anchored", "leave a node behind, put snapshot back, repair", true),
+    unlevelled(focus("anchored", "leave a node behind, put snapshot back, repair", true)),
   ],
   "floors that travel": [
     /after it was advanced past/,
-    focus("anchored", "advance and put back, repair"),
+    unlevelled(focus("anchored", "advance and put back, repair")),
   ],
   "gathering from fenced databases": [/has vanished/, focus("stormy", "fail over everywhere")],
   "rule that only an active node survives": [

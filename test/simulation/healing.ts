@@ -15,6 +15,7 @@ export async function heal(world) {
   const { operator, scheduler, servers } = world;
   world.trace("HEAL");
   world.network.heal();
+  world.network.passDelay = 0;
   operator.mishapRate = 0;
   for (const host of world.hosts) host.cure();
   for (const { process } of [...world.hosts, ...servers]) process.skewMs = 0;

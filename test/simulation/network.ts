@@ -62,6 +62,8 @@ export class Host {
 export class Network {
   /** The share of messages that are lost, and of those that come seconds late. */
   lossRate = 0;
+  /** The share of pages that a levelling pass does not get, as if it had many sequences to go through. */
+  passDelay = 0;
   /** Its links never fail. */
   anchor = undefined;
   /** By process, the hosts that it cannot reach. */
@@ -136,6 +138,8 @@ export class Network {
         if (method === "showReceipt")
           return node.describe({ ...expected, receipts: { [request.nodeId]: request } });
         if (expected.instance !== node.instance) throw new OtherInstance(node.instance);
+        if (method === "readForLevelling" && this.passDelay && this.#random.chance(this.passDelay))
+          return { refused: "unfit" };
         const answer = node[method]({ ...request, receipts: expected.receipts });
         if (!answer.receipt || !/Block|Window/.test(method)) return answer;
         this.#grants.push({ process, host, row: node.row, request, answer });

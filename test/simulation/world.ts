@@ -140,6 +140,8 @@ class World {
     if (weather.anchored) this.network.anchor = operator.keeper;
     for (let index = 0; index < 3; index++) this.restartServer(index, 0);
     await this.callers.createSequences();
+    if (!weather.copies)
+      this.network.passDelay = this.focus ? (this.focus.passDelay ?? 0) : random.pick([0, 0, 0.7]);
   }
 
   /** Each run leaves out some kinds of fault, so that the others come in rarer combinations. */
