@@ -25,6 +25,12 @@ import {
   surveySequences,
 } from "./sequence-views.js";
 
+const RANGE_ENDED = new Set<string>([
+  "exhausted",
+  "period-exhausted",
+  "time-exhausted",
+] satisfies SequenceProblem["code"][]);
+
 const STATES: Partial<Record<string, NodeState>> = {
   active: NodeState.NODE_STATE_UP,
   down: NodeState.NODE_STATE_DOWN,
@@ -66,9 +72,11 @@ export async function withSequences(
   };
 }
 
-/** What blocks a sequence is in its own `problem`. */
+/** What blocks a sequence is in its own `problem`. But a warning of a range must outlast its end. */
 export function warningsOf(items: readonly Problem[]): string[] {
-  return items.filter(({ blocking, sequence }) => !(blocking && sequence)).map(({ text }) => text);
+  return items
+    .filter(({ code, blocking, sequence }) => !(blocking && sequence) || RANGE_ENDED.has(code))
+    .map(({ text }) => text);
 }
 
 /** A problem for programs and people alike, in a list that has those of the nodes too. */

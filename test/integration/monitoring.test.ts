@@ -157,6 +157,7 @@ describe.skipIf(!programs.postgres || !programs.promtool)("monitoring", () => {
     await until(() => client.next("small").then(ignore, () => true));
     const alertsOf = (name) => [`SequenceBlocked/${name}`, `RangeLow/${name}`];
     await expectAlerts(server, [...alertsOf("daily"), ...alertsOf("small")]);
+    expect((await client.admin.getStatus()).warnings.join()).toMatch(/"small" has reached its max/);
 
     await client.admin.updateSequence("small", { retired: true });
     await expectAlerts(server, alertsOf("daily"), () => client.next("small").catch(ignore));
