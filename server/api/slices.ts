@@ -1,4 +1,5 @@
 import { performance, setImmediate } from "../../client/common/real-time.js";
+import { asTicketdError } from "../core/serving/sequence-issuer.js";
 import { callerLeft } from "../core/serving/wait-limit.js";
 import type { Asker } from "./asker.js";
 
@@ -32,7 +33,7 @@ export class Slices {
           if (results.length < items.length) return false;
           resolve(results);
         } catch (error) {
-          reject(error as Error);
+          reject(asTicketdError(error));
         }
         return true;
       });

@@ -101,7 +101,8 @@ describe("IDs", () => {
         code: 11,
         reason: "SEQUENCE_EXHAUSTED",
       });
-      const { sequences } = await client.admin.getStatus();
+      const { sequences, warnings } = await client.admin.getStatus();
+      expect(warnings.join()).toContain(`"${name}"`);
       expect(sequences.find((one) => one.name === name)).toMatchObject({
         reason: "SEQUENCE_EXHAUSTED",
         problem: expect.stringContaining(`"${name}"`),
