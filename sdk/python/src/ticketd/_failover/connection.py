@@ -1,0 +1,172 @@
+"""All use of gRPC."""
+
+import math
+import threading
+import time
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any
+
+import grpc
+
+from ticketd._errors import TicketdError, closed_error
+from ticketd._process import Process
+from ticketd._settings import Name, Tls, join_address
+from ticketd._threads import Threads
+
+CLUSTER_HEADER = "ticketd-cluster"
+
+Headers = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class Answer:
+    body: bytes = b""
+    error: TicketdError | None = None
+    cluster_id: str | None = None
+
+
+class Connection:
+    """A channel to one address. It opens with its first call."""
+
+    def __init__(
+        self, name: Name, ip: str, tls: Tls | None, process: Process, threads: Threads
+    ) -> None:
+        self.process = process
+        self.heard_at = -math.inf
+        self._closed = False
+        self._name, self._ip, self._tls, self._threads = name, ip, tls, threads
+        self._lock = threading.Lock()
+        self._channel: grpc.Channel | None = None
+        self._exchanges: set[Exchange] = set()
+        self._retired = False
+
+    def start(
+        self, path: str, body: bytes, headers: Headers = (), timeout: float | None = None
+    ) -> "Exchange":
+        exchange = Exchange(self)
+
+        def run() -> None:
+            with self.process.inside_grpc(exchange.cancel_now):
+                answer = exchange.make(self._open(), path, body, headers, timeout)
+            with self._lock:
+                self._exchanges.discard(exchange)
+            exchange.answer.set_result(answer)
+            self._close_if_unused()
+
+        with self._lock:
+            self._exchanges.add(exchange)
+        # grpcio tells of early headers only by ending a call that blocks, so each takes a thread.
+        self._threads.start(run)
+        return exchange
+
+    def retire(self) -> None:
+        """It closes once its calls have ended."""
+        self._retired = True
+        self._close_if_unused()
+
+    def close(self) -> None:
+        self.retire()
+        with self._lock:
+            exchanges = list(self._exchanges)
+        for exchange in exchanges:
+            exchange.cancel()
+
+    def _close_if_unused(self) -> None:
+        with self._lock:
+            if self._closed or not self._retired or self._exchanges:
+                return
+            self._closed = True
+            channel, self._channel = self._channel, None
+        if channel:
+            with self.process.inside_grpc():
+                channel.close()
+
+    def _open(self) -> grpc.Channel | None:
+        with self._lock:
+            if self._channel is None and not self._closed:
+                self._channel = self._dial()
+            return self._channel
+
+    def _dial(self) -> grpc.Channel:
+        tls, port = self._tls, self._name.port
+        host = (tls and tls.server_name) or self._name.host
+        target = f"ipv{6 if ':' in self._ip else 4}:{join_address(self._ip, port)}"
+        options: list[tuple[str, Any]] = [
+            ("grpc.default_authority", join_address(host, port)),
+            # Otherwise a new channel would get an old one's connection, even a parent process's.
+            ("grpc.use_local_subchannel_pool", 1),
+            ("grpc.enable_http_proxy", 0),
+            # A second's worth of a layout with one ID a millisecond fits.
+            ("grpc.max_receive_message_length", 8 << 20),
+        ]
+        if tls is None:
+            return grpc.insecure_channel(target, options)
+        credentials = grpc.ssl_channel_credentials(tls.ca, tls.key, tls.cert)
+        options.append(("grpc.ssl_target_name_override", host))
+        return grpc.secure_channel(target, credentials, options)
+
+
+class Exchange:
+    """One request on one connection."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.started_at = time.monotonic()
+        self.answer: Future[Answer] = Future()
+        self.working = False
+        """Headers have come before the answer: the server is alive, and waits for its nodes."""
+        self._call: Any = None
+        self._cancelled = False
+
+    def cancel(self) -> None:
+        if not self.answer.done():
+            with self.connection.process.inside_grpc():
+                self.cancel_now()
+
+    def cancel_now(self) -> None:
+        self._cancelled = True
+        if call := self._call:
+            call.cancel()
+
+    def make(
+        self,
+        channel: grpc.Channel | None,
+        path: str,
+        body: bytes,
+        headers: Headers,
+        timeout: float | None,
+    ) -> Answer:
+        if channel is None:
+            return Answer(error=closed_error())
+        cluster_id = None
+        try:
+            # The same on the wire as a unary call, which would hold the headers back until its end.
+            method: grpc.UnaryStreamMultiCallable[bytes, bytes] = channel.unary_stream(path)
+            self._call = call = method(body, timeout, headers)
+            if self._cancelled:
+                self._call.cancel()
+            cluster_id = dict(self._call.initial_metadata() or ()).get(CLUSTER_HEADER)
+            self.working = cluster_id is not None
+            return Answer(b"".join(call), None, cluster_id)
+        except grpc.RpcError as failure:
+            trailers: dict[str, Any] = dict(failure.trailing_metadata() or ())  # type: ignore[arg-type]
+            error = _error_of(failure.code(), failure.details() or "", trailers)
+            return Answer(b"", error, cluster_id or trailers.get(CLUSTER_HEADER))
+        finally:
+            self._call = None
+
+
+def _error_of(code: grpc.StatusCode, details: str, trailers: dict[str, str]) -> TicketdError:
+    """A status without a reason did not come from ticketd, but from gRPC or a balancer."""
+    if code == grpc.StatusCode.UNIMPLEMENTED:
+        details += ". This library needs servers of release 0.3.0 or later"
+    max_count = trailers.get("ticketd-max-count", "")
+    retry_ms = trailers.get("ticketd-retry-after-ms", "")
+    return TicketdError(
+        trailers.get("ticketd-reason", "NO_SERVER"),
+        details,
+        code,
+        int(max_count) if max_count.isdecimal() else None,
+        int(retry_ms) / 1000 if retry_ms.isdecimal() else None,
+    )
