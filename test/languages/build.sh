@@ -1,48 +1,68 @@
 #!/usr/bin/env bash
-# Generates the stubs of the Go, Python and Java examples, and builds them.
-# With --lint, it also runs each language's linter and format check.
+# Builds the libraries in sdk/, and the drivers, benchmarks and examples that use them.
+#   build.sh [--check] [python] [go] [java]
+# --check also runs each language's linter, type checker and unit tests, and fails if the committed
+# messages are out of date. Some of those tests have clocks, but wide margins.
 set -euo pipefail
-cd "$(dirname "$0")/../../examples"
-lint=${1:-}
+cd "$(dirname "$0")/../.."
+check=
+[[ ${1:-} != --check ]] || { check=1 && shift; }
+(($# > 0)) || set -- python go java
 
-build_go() {
-  cd go
-  # Unoptimized, gRPC compiles in much less time.
-  export CGO_ENABLED=0 GOFLAGS="${GOFLAGS:-} '-gcflags=all=-N -l -dwarf=false'"
-  go generate
-  go build
-  [[ $lint ]] || return 0
-  go vet .
-  diff main.go <(gofmt main.go)
-}
+# Out of the way of the JavaScript linters. built.ts has the same paths.
+out=$PWD/node_modules/.cache/ticketd-sdk
+venv=$PWD/node_modules/.cache/ticketd-python
+drivers=$PWD/test/conformance/drivers
+bench=$PWD/tools/bench/languages
+mkdir -p "$out"
 
 build_python() {
-  cd python
-  # Out of the way of the JavaScript linters.
-  local venv=../../node_modules/.cache/ticketd-python
   [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
-  "$venv/bin/pip" install -q --disable-pip-version-check -r requirements.txt -r requirements-dev.txt
-  "$venv/bin/python" -m grpc_tools.protoc -I ../../proto --python_out=. --grpc_python_out=. \
-    ticketd/v1/id_service.proto
-  [[ $lint ]] || return 0
-  "$venv/bin/ruff" check -q main.py
-  "$venv/bin/ruff" format -q --diff main.py
+  # fastfpe is for secrets.test.ts.
+  "$venv/bin/pip" install -q --disable-pip-version-check \
+    -r sdk/python/requirements-dev.txt fastfpe==0.2.1 -e sdk/python
+  [[ $check ]] || return 0
+  local ruff=(--no-cache --config sdk/python/pyproject.toml -q)
+  local folders=(sdk/python examples/python test/conformance test/languages "$bench")
+  "$venv/bin/ruff" check "${ruff[@]}" "${folders[@]}"
+  "$venv/bin/ruff" format --diff "${ruff[@]}" "${folders[@]}"
+  cd sdk/python
+  "$venv/bin/mypy" --cache-dir "$out/mypy" src ../../examples/python
+  "$venv/bin/pytest" -q -p no:cacheprovider
+}
+
+build_go() {
+  cd sdk/go
+  go build -race -o "$out/go-driver" "$drivers/driver.go"
+  go build -o "$out/go-prefetch" "$bench/prefetch.go"
+  go -C ../../examples/go build -o "$out/go-example"
+  [[ $check ]] || return 0
+  diff /dev/null <(gofmt -d . ../../examples/go "$drivers" "$bench")
+  go mod tidy -diff
+  go vet -race ./...
+  go run honnef.co/go/tools/cmd/staticcheck@v0.8.2 .
+  go test -race .
 }
 
 build_java() {
-  cd java
   # Maven ends before the optimizing compiler has paid for itself.
-  MAVEN_OPTS="${MAVEN_OPTS:-} -XX:TieredStopAtLevel=1" \
-    mvn -B -q package ${lint:+spotless:check checkstyle:check}
+  export MAVEN_OPTS="${MAVEN_OPTS:-} -XX:TieredStopAtLevel=1"
+  local goals=(-Dmaven.test.skip)
+  [[ ! $check ]] || goals=(spotless:check checkstyle:check)
+  mvn -B -q -f sdk/java install "${goals[@]}"
+  mvn -B -q -f examples/java package "${goals[@]}" -Dmdep.overWriteReleases
+  rm -rf "$out/lib" "$out/classes"
+  mvn -B -q -f test/languages dependency:copy-dependencies -DoutputDirectory="$out/lib"
+  javac -Xlint:all,-path,-classfile -Werror -proc:none -cp "$out/lib/*" -d "$out/classes" "$drivers"/*.java "$bench"/*.java
 }
 
-declare -A builds
-for language in go python java; do
-  "build_$language" &
-  builds[$language]=$!
-done
-status=0
-for language in "${!builds[@]}"; do
-  wait "${builds[$language]}" || { echo "examples/$language failed; see above." >&2; status=1; }
-done
-exit $status
+if [[ $check ]]; then
+  generated=(sdk/go/ticketdv1/*.pb.go sdk/python/src/ticketd/v1/*_pb2.py*)
+  before=$(cksum "${generated[@]}")
+  sdk/generate.sh
+  if [[ $(cksum "${generated[@]}") != "$before" ]]; then
+    echo "The messages in sdk/ were out of date. Commit what sdk/generate.sh has written." >&2
+    exit 1
+  fi
+fi
+for language; do ("build_$language"); done
