@@ -153,7 +153,7 @@ describe.each(RELEASES)("what release $version stored", (release) => {
       const [a, b] = nodes.map(({ url }) => url);
       const ordered = stored.definitions.filter(({ ordered }) => ordered).map(({ name }) => name);
       const past = ordered.flatMap((name) => ["--past", `${name}=${stored.ids[name].at(-1)}`]);
-      await current.mustRun("node", "recover", `1=${a}`, `2=${b}`, ...past);
+      await current.mustRun("node", "recover", `1=${a}`, `2=${b}`, "--keep-cluster-id", ...past);
       const server = await current.startServer("serve", ...dbFlags([a, b]));
       // Every worker number stays closed for minutes, so the Snowflake sequences are not drawn.
       const { orders, small, huge } = stored.ids;

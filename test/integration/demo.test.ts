@@ -20,16 +20,18 @@ test.skipIf(!programs.postgres)(
     const demo = launchScript(join(import.meta.dirname, "../../tools/demo/main.ts"), [
       "--short",
       "--outage",
-      "30",
+      "3",
+      "--reserve-ahead",
+      "1s",
       "--out",
       out,
     ]);
     expect(await demo.exited).toBe(1);
     expect(demo.stdout).toMatch(
-      /FAILED: [\d,]+ IDs, [1-9][\d,]* failed calls, 0 repeats, 0 out of order/,
+      /FAILED: [\d,]+ IDs, [1-9][\d,]* failed calls, 0 repeats, 0 out of order, 0 gaps/,
     );
     expect(demo.stdout).toMatch(/db-a down, db-b down, db-c down.*all nodes down/);
-    expect(readFileSync(out, "utf8")).toContain(">all nodes down, ordered paused</text>");
+    expect(readFileSync(out, "utf8")).toContain(">all nodes down</text>");
   },
   240_000,
 );

@@ -1,8 +1,9 @@
-// npm run demo -- [--compose] [--short] [--outage SECONDS] [--out FILE.svg]
+// npm run demo -- [--compose] [--short] [--outage SECONDS] [--reserve-ahead TIME] [--out FILE.svg]
 import { writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { runScript } from "../../test/support/resources.js";
+import { ENV } from "../../test/support/ticketd.js";
 import { startCompose } from "./compose-driver.js";
 import { NODES, SERVERS } from "./compose-file.js";
 import { startLocal } from "./local-driver.js";
@@ -18,6 +19,7 @@ await runScript(async () => {
       compose: { type: "boolean" },
       short: { type: "boolean" },
       outage: { type: "string" },
+      "reserve-ahead": { type: "string" },
       out: { type: "string", default: "demo-timeline.svg" },
     },
   });
@@ -25,6 +27,11 @@ await runScript(async () => {
   const outageMs = 1000 * Number(values.outage ?? (values.short ? 2 : 4));
   if (!(outageMs > 0 && outageMs <= 1000 * MAX_OUTAGE_S)) {
     return console.error(`--outage is a number of seconds, above 0 and at most ${MAX_OUTAGE_S}`);
+  }
+  if (values["reserve-ahead"]) {
+    if (values.compose)
+      return console.error("With --compose, set the reserve in docker-compose.yml");
+    ENV.TICKETD_RESERVE_AHEAD = values["reserve-ahead"];
   }
   // Before the work, so that a path which cannot be written is found at once.
   writeFileSync(values.out, "", { flag: "a" });
@@ -58,8 +65,8 @@ await runScript(async () => {
   await calm(`${second} is back`);
   await during(`kill ${nodeA}`, "kill", [nodeA], async () => {
     await sleep(stepMs);
-    await traffic.withoutOrdered(() =>
-      during("all nodes down, ordered paused", "kill", otherNodes, () => sleep(outageMs)),
+    await traffic.withoutMajority(() =>
+      during("all nodes down", "kill", otherNodes, () => sleep(outageMs)),
     );
   });
   await calm("all are back");
@@ -67,8 +74,8 @@ await runScript(async () => {
   await traffic.stop();
   stopShowing();
 
-  const { ids, failed, repeats, outOfOrder, firstFailure } = traffic;
-  const passed = ids > 0 && failed === 0 && repeats === 0 && outOfOrder === 0;
+  const { ids, failed, repeats, outOfOrder, gaps, firstFailure } = traffic;
+  const passed = ids > 0 && failed === 0 && repeats === 0 && outOfOrder === 0 && gaps === 0;
   const verdict = `${passed ? "PASSED" : "FAILED"}: ${grouped(ids)} IDs, ${faultsOf(traffic)}`;
   writeFileSync(values.out, timelineOf(verdict, history, faults));
   console.log(

@@ -10,8 +10,8 @@ const BARS = " ▁▂▃▄▅▆▇█";
 
 export const grouped = (value) => Math.round(value).toLocaleString("en-US");
 
-export const faultsOf = ({ failed, repeats, outOfOrder }) =>
-  `${grouped(failed)} failed calls, ${grouped(repeats)} repeats, ${grouped(outOfOrder)} out of order`;
+export const faultsOf = ({ failed, repeats, outOfOrder, gaps }) =>
+  `${grouped(failed)} failed calls, ${grouped(repeats)} repeats, ${grouped(outOfOrder)} out of order, ${grouped(gaps)} gaps`;
 
 function statesOf(reports) {
   const servers = reports.map((report, at) => {

@@ -16,7 +16,8 @@ const CAUSES = {
   "kill every server": SERVER_LOST,
   "freeze server": SERVERS_AWAY,
   "freeze client": SERVERS_AWAY,
-  "step clock": ["CLOCK_OUT_OF_LINE"],
+  // It takes itself for a restored image of its memory, and gives up its worker numbers.
+  "step clock": ["CLOCK_OUT_OF_LINE", "NO_FREE_WORKER"],
   "restart with a wrong clock": [...SERVER_LOST, "CLOCK_OUT_OF_LINE"],
   "crash node": NODES_AWAY,
   "freeze node": NODES_AWAY,

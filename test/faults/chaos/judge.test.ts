@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { tempDirectory } from "../../support/resources.js";
 import { FaultLog } from "./fault-log.js";
-import { judge, judgeOrder } from "./judge.js";
+import { judge, judgeGapless, judgeOrder } from "./judge.js";
 
 test("the judge finds a repeat across clients, within its sequence only, past a torn write", () => {
   const records = tempDirectory();
@@ -50,6 +50,16 @@ test.each([
     appendFileSync(join(records, `${at}.invoices-calls`), words);
   }
   expect(judgeOrder(records, "invoices")).toEqual({ calls: one.length + other.length, outOfOrder });
+});
+
+test("the judge of gapless numbers reads every client's calls, past a torn write", () => {
+  const records = tempDirectory();
+  const line = (key) => JSON.stringify({ scope: "s", key, number: "1", startedAt: 0, endedAt: 1 });
+  appendFileSync(join(records, "0.receipts-numbers"), `${line("a")}\n{"sco`);
+  const ledger = [{ scope: "s", key: "a", number: 1n }];
+  expect(judgeGapless(records, "receipts", ledger)).toEqual({ calls: 1, faults: [] });
+  appendFileSync(join(records, "1.receipts-numbers"), `${line("b")}\n`);
+  expect(judgeGapless(records, "receipts", ledger).faults.join()).toContain("has two keys");
 });
 
 test("a failed call is excused only by a fault of its time that can cause its reason", () => {

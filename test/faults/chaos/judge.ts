@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { judgeNumbers } from "../../support/gapless-judge.js";
 import { Ledger } from "../../support/ledger.js";
 
 /** The 64-bit words of each client's file with this ending. A kill may have cut the last one short. */
@@ -39,6 +40,16 @@ export function judgeOrder(records, sequence) {
     if (first <= highest) outOfOrder++;
   }
   return { calls: calls.length, outOfOrder };
+}
+
+/** Holds each line of PREFIX.SEQUENCE-numbers, a call that succeeded, against the ledger. */
+export function judgeGapless(records, sequence, ledger) {
+  const calls = readdirSync(records)
+    .filter((name) => name.endsWith(`.${sequence}-numbers`))
+    .flatMap((name) => readFileSync(join(records, name), "utf8").split("\n").slice(0, -1))
+    .map((line) => JSON.parse(line))
+    .map((call) => ({ ...call, number: BigInt(call.number) }));
+  return { calls: calls.length, faults: judgeNumbers({ calls, ledger }) };
 }
 
 /** How often each word occurs, the commonest first. */

@@ -5,9 +5,9 @@ import { programs } from "../../support/programs.js";
 import { seeded } from "../../support/random.js";
 import { runScript } from "../../support/resources.js";
 import { FaultLog } from "./fault-log.js";
-import { judge, judgeOrder, tally } from "./judge.js";
+import { judge, judgeGapless, judgeOrder, tally } from "./judge.js";
 import { DECK, ROUNDS } from "./rounds.js";
-import { SEQUENCES } from "./sequences.js";
+import { GAPLESS, SEQUENCES } from "./sequences.js";
 import { World } from "./world.js";
 
 /** A minute records about 100 MB of IDs. */
@@ -67,11 +67,18 @@ await runScript(async () => {
   } catch (error) {
     stalled = error;
     console.error(error);
+    for (const { address, log } of world.servers)
+      console.error(
+        `The end of the log of ${address}:\n${log.split("\n").slice(-MAX_SHOWN).join("\n")}`,
+      );
   }
   const tookS = Math.round(seconds());
   for (const { child } of world.clientLives) child.kill("SIGKILL");
   await Promise.all(world.clientLives.map(({ exited }) => exited));
 
+  // After a stall the ledger may be out of reach, and the run has failed anyway.
+  const ledger = await world.ledger().catch((error) => console.error(error));
+  const numbers = ledger && judgeGapless(world.records, GAPLESS, ledger);
   const verdicts = Object.entries(SEQUENCES).map(([name, definition]) => ({
     name,
     ...judge(world.records, name),
@@ -99,8 +106,15 @@ await runScript(async () => {
     const ofOrder = order ? `, ${order.outOfOrder} of ${order.calls} calls out of order` : "";
     console.log(`${name}: ${ids} IDs, ${repeats} repeats${ofOrder}`);
   }
+  if (numbers) {
+    const { calls, faults } = numbers;
+    console.log(`${GAPLESS}: ${ledger.length} numbers, ${calls} answers, ${faults.length} faults`);
+    for (const fault of faults.slice(0, MAX_SHOWN)) console.log(`  ${fault}`);
+  }
   const passed =
     !stalled &&
+    numbers?.calls > 0 &&
+    numbers.faults.length === 0 &&
     unexplained.length === 0 &&
     verdicts.every(({ ids, repeats }) => ids > 0 && repeats === 0) &&
     verdicts.every(({ order }) => !order || (order.calls > 0 && order.outOfOrder === 0));

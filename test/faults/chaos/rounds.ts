@@ -7,9 +7,11 @@ import { ON_CLIENTS, ON_LINKS, ON_NODES, ON_SERVERS, SICKNESSES, strike } from "
 import { MIN_NODES, RESERVE_AHEAD_MS } from "./world.js";
 
 const MAX_NODES = 5;
+/** Ample for servers to bring a node that was away level with the others. */
+const LEVELLING_MS = 8000;
 
-/** Everything at once, every node included. Nothing that was committed is lost. */
-function storm(run) {
+/** Everything at once, every node included. */
+function strikeAll(run) {
   const { servers, clients, nodes, links } = run.world;
   return strike(run, run.random.between(4, 10), [
     [servers, ON_SERVERS],
@@ -20,6 +22,18 @@ function storm(run) {
     [links, ON_LINKS],
     [links, ON_LINKS],
   ]);
+}
+
+/** Nothing that was committed is lost, so a watcher must find nothing to fence or recover. */
+async function storm(run) {
+  const { world } = run;
+  const { version } = await world.listNodes();
+  const watcher = world.startWatcher();
+  await strikeAll(run);
+  await world.expectService();
+  watcher.child.kill("SIGTERM");
+  if ((await watcher.exited) !== 0 || (await world.listNodes()).version !== version)
+    throw new Error(`a watcher failed, or recovered a node that lost nothing:\n${watcher.stderr}`);
 }
 
 /** Servers forget what they knew, so that only the nodes can prevent a repeat. */
@@ -75,23 +89,53 @@ async function baseBackup(run) {
 }
 
 /**
- * A disk snapshot is put back while no server runs, so there is no receipt and the node serves again.
- * Only its peers know what it forgot, so no other node and no link fails until it is recovered.
+ * A snapshot is put back, and then anything may fail: the servers that hold receipts, the peers that
+ * know better, and the links to both. All that is kept to is that its peers had heard of what it loses.
  */
-async function snapshot(run) {
+async function rewind(run) {
   const { world, random, log } = run;
   const [offset, node] = expendable(run);
+  const peers = [...world.nodes.values()].filter((peer) => peer !== node);
   log("stop node for a snapshot", offset);
-  const putBack = await node.snapshot();
+  const putBack = await (random.chance(0.5) ? node.snapshot() : node.baseBackup());
   await world.expectService();
+  if (random.chance(0.5)) {
+    // The servers that knew what this peer missed are gone by the time that it returns.
+    const away = random.pick(peers);
+    log("crash node", "beside the one to be rewound");
+    await away.stop("immediate");
+    await sleep(random.between(2000, 5000));
+    await restartServers(run);
+    await away.start();
+    await world.expectService();
+    await sleep(LEVELLING_MS);
+  }
   await sleep(random.between(2000, 6000));
-  log("kill every server", "at once");
-  await Promise.all(world.servers.map((server) => server.kill()));
+
+  log("crash node", `${offset}, to be rewound`);
+  await node.stop("immediate");
+  await sleep(2000);
+  const crashed = peers.filter(() => random.chance(0.5));
+  const killed = world.servers.filter(() => random.chance(0.8));
+  log("crash node", `${crashed.length} of its ${peers.length} peers`);
+  log("kill server", `${killed.length} of ${world.servers.length}`);
+  await Promise.all([
+    ...crashed.map((peer) => peer.stop("immediate")),
+    ...killed.map((s) => s.kill()),
+  ]);
   log("put snapshot back", offset);
   await putBack();
-  await Promise.all(world.servers.map((server) => server.start()));
-  await world.expectService();
-  await sleep(RESERVE_AHEAD_MS);
+  await Promise.all(killed.map((server) => server.start()));
+  await sleep(random.between(0, 10_000));
+  await Promise.all(crashed.map((peer) => peer.start()));
+  await strikeAll(run);
+
+  // It may have been fenced, or levelled before anyone could tell.
+  await world.expectNoFence({ but: offset });
+  for (const server of world.servers) {
+    const isUp = async (at) => (await server.metric("ticketd_node_up", `offset="${at}"`)) === 1;
+    for (const at of world.nodes.keys()) if (at !== offset) await until(() => isUp(at), 60_000);
+  }
   await operate(run, "recover", String(offset));
 }
 
@@ -124,7 +168,7 @@ async function add(run) {
   if (world.nodes.size === MAX_NODES) return remove(run);
   const node = await Postgres.create();
   await operate(run, "add", node.url);
-  const { nodes } = JSON.parse(await world.command("node", "list", "--json"));
+  const { nodes } = await world.listNodes();
   world.nodes.set(nodes.find(({ offset }) => !world.nodes.has(offset)).offset, node);
   await world.spreadUrls();
 }
@@ -178,7 +222,7 @@ export const ROUNDS = {
   sickNode,
   stranger,
   baseBackup,
-  snapshot,
+  rewind,
   add,
   remove,
   lose,
@@ -186,4 +230,4 @@ export const ROUNDS = {
 };
 
 /** Shuffled, and played through again and again. */
-export const DECK = [...Object.values(ROUNDS), storm, storm, storm, sickNode];
+export const DECK = [...Object.values(ROUNDS), storm, storm, storm, sickNode, rewind];

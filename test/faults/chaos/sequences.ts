@@ -12,3 +12,6 @@ export const SEQUENCES = {
   tickets: { autoIncrement: { max: 2n ** 32n } },
   invoices: { ordered: {} },
 };
+
+/** The gapless sequence, whose callers bring keys. */
+export const GAPLESS = "receipts";

@@ -1,13 +1,15 @@
 // The processes of a chaos run. Every link, from client to server and from server to node, goes
 // through a proxy of its own.
+import { randomUUID } from "node:crypto";
 import { statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { EntryKind } from "../../../proto/index.js";
 import { connect, times } from "../../support/fleet.js";
 import { Postgres } from "../../support/postgres.js";
 import { Proxy } from "../../support/proxy.js";
-import { launchScript, tempDirectory, until } from "../../support/resources.js";
-import { dbFlags, mustTicketd, ServerProcess } from "../../support/ticketd.js";
-import { SEQUENCES } from "./sequences.js";
+import { launch, launchScript, tempDirectory, until } from "../../support/resources.js";
+import { BIN, dbFlags, ENV, mustTicketd, ServerProcess } from "../../support/ticketd.js";
+import { GAPLESS, SEQUENCES } from "./sequences.js";
 
 /** Short, so that every fault meets reservations in flight. */
 export const RESERVE_AHEAD_MS = 4000;
@@ -20,6 +22,7 @@ async function createSequences(servers) {
   for (const [name, definition] of Object.entries(SEQUENCES)) {
     if (definition) await admin.createSequence({ name, ...definition });
   }
+  await admin.createSequence({ name: GAPLESS, gapless: {} });
   return (await admin.getStatus()).clusterId;
 }
 
@@ -81,9 +84,41 @@ export class World {
     this.clientLives.push(client.running);
   }
 
-  /** The operator's connections are direct. */
+  /** The operator's connections are direct, and so are a watcher's. */
+  get #dbFlags() {
+    return dbFlags([...this.nodes.values()].map(({ url }) => url));
+  }
+
   command(...args) {
-    return mustTicketd([...args, ...dbFlags([...this.nodes.values()].map(({ url }) => url))]);
+    return mustTicketd([...args, ...this.#dbFlags]);
+  }
+
+  startWatcher() {
+    return launch(process.execPath, [BIN, "node", "watch", ...this.#dbFlags], { env: ENV });
+  }
+
+  async listNodes() {
+    return JSON.parse(await this.command("node", "list", "--json"));
+  }
+
+  /** A fence stays until a command lifts it, so a look after each round misses none. */
+  async expectNoFence({ but } = {}) {
+    const { nodes } = await this.listNodes();
+    const fenced = nodes.find(
+      ({ offset, state }) => offset !== but && /fenced|rewound/.test(state),
+    );
+    if (fenced) throw new Error(`node ${fenced.offset} lost nothing, and is ${fenced.state}`);
+  }
+
+  /** Every entry of the gapless sequence, as its judge takes them. */
+  async ledger() {
+    const entries = [];
+    for await (const entry of connect(this.servers, { timeoutMs: 60_000 }).listNumbers(GAPLESS)) {
+      const kind = EntryKind[entry.kind].replace("ENTRY_KIND_", "").toLowerCase();
+      const { scope, key, number, firstNumber } = entry;
+      entries.push({ scope, key, number, first: firstNumber, kind });
+    }
+    return entries;
   }
 
   async spreadUrls() {
@@ -106,10 +141,13 @@ export class World {
   async expectService() {
     const crashed = [...this.servers, ...this.clients].find(({ running }) => !running.alive);
     if (crashed) throw new Error(`a process ended by itself:\n${crashed.running.stderr}`);
+    await this.expectNoFence();
     for (const server of this.servers) {
       const client = (server.probe ??= connect(server));
       await until(async () => (await server.metric("ticketd_node_up")) === this.nodes.size, 60_000);
       for (const name of Object.keys(SEQUENCES)) await until(() => client.next(name), 60_000);
+      const document = { scope: "probes", key: randomUUID() };
+      await until(() => client.assign(GAPLESS, document), 60_000);
     }
   }
 }
