@@ -14,14 +14,12 @@ const ENTRIES = {
 const DEPENDENCIES = [
   "@bufbuild/protobuf",
   "@grpc/grpc-js",
-  "@noble/ciphers",
   "@opentelemetry/api",
   "@types/node",
   "fastest-levenshtein",
-  "temporal-polyfill",
   "valibot",
 ];
-/** These are ESM only, which Jest cannot `require`, so the CommonJS build has its own copy of each. */
+/** These are ESM only, which Jest cannot `require`, so the package has its own copy of what it uses. */
 const INLINED = ["@noble/ciphers", "temporal-polyfill"];
 
 const run = (command, args) => execFileSync(command, args, { cwd: ROOT, stdio: "inherit" });
@@ -43,10 +41,10 @@ function buildEsm(stage) {
 }
 
 /** File by file, not a bundle for each entry, so that all entries share one `TicketdError`. */
-async function buildCommonJs(stage) {
-  const [esm, cjs] = [join(stage, "esm"), join(stage, "cjs")];
-  cpSync(esm, cjs, { recursive: true });
-  writeJson(join(cjs, "package.json"), { type: "commonjs" });
+async function buildBoth(stage) {
+  const esm = join(stage, "esm");
+  cpSync(esm, join(stage, "cjs"), { recursive: true });
+  writeJson(join(stage, "cjs/package.json"), { type: "commonjs" });
   const files = readdirSync(esm, { recursive: true }).filter((file) => file.endsWith(".js"));
   const keepImports = ({ kind, path, importer }) => ({
     external:
@@ -54,19 +52,23 @@ async function buildCommonJs(stage) {
       !INLINED.some((name) => path.startsWith(name)) &&
       !importer.includes("node_modules"),
   });
-  await build({
-    absWorkingDir: ROOT,
-    entryPoints: files.map((file) => join(esm, file)),
-    outdir: cjs,
-    format: "cjs",
-    platform: "node",
-    bundle: true,
-    plugins: [{ name: "keep", setup: (b) => b.onResolve({ filter: /./ }, keepImports) }],
-  });
+  // The second replaces the files that both are made from.
+  for (const format of ["cjs", "esm"]) {
+    await build({
+      absWorkingDir: ROOT,
+      entryPoints: files.map((file) => join(esm, file)),
+      outdir: join(stage, format),
+      allowOverwrite: true,
+      format,
+      platform: "node",
+      bundle: true,
+      plugins: [{ name: "keep", setup: (b) => b.onResolve({ filter: /./ }, keepImports) }],
+    });
+  }
   // With the package that one of them brings along.
   for (const name of [...INLINED, "temporal-utils"]) {
     const license = `LICENSE.${name.replace("@", "").replace("/", "-")}`;
-    cpSync(join(ROOT, "node_modules", name, "LICENSE"), join(cjs, license));
+    cpSync(join(ROOT, "node_modules", name, "LICENSE"), join(stage, license));
   }
 }
 
@@ -89,7 +91,7 @@ function manifest() {
     // These two are for TypeScript's node10 resolution, which ignores `exports`.
     main: `./cjs/${ENTRIES["."]}.js`,
     typesVersions: { "*": Object.fromEntries(subpaths) },
-    files: ["esm", "cjs"],
+    files: ["esm", "cjs", "LICENSE.*"],
     dependencies: Object.fromEntries(DEPENDENCIES.map((name) => [name, dependencies[name]])),
   };
 }
@@ -100,7 +102,7 @@ rmSync(stage, { recursive: true, force: true });
 mkdirSync(stage, { recursive: true });
 try {
   buildEsm(stage);
-  await buildCommonJs(stage);
+  await buildBoth(stage);
   writeJson(join(stage, "package.json"), manifest());
   cpSync(join(ROOT, "docs/client.md"), join(stage, "README.md"));
   run("npm", ["pack", "--silent", stage]);
