@@ -10,6 +10,8 @@ import { ENV } from "../../test/support/ticketd.js";
 import { commands } from "./commands.js";
 import { failover } from "./failover.js";
 import { fairness } from "./fairness.js";
+import { ledger } from "./gapless-ledger.js";
+import { gapless } from "./gapless.js";
 import { latency } from "./latency.js";
 import { levelling } from "./levelling.js";
 import { manyOrdered } from "./many-ordered.js";
@@ -22,6 +24,8 @@ const PARTS = {
   ratios,
   ordered,
   "many-ordered": manyOrdered,
+  gapless,
+  ledger,
   latency,
   failover,
   fairness,
@@ -54,7 +58,7 @@ await runScript(async () => {
   if (count !== undefined && !(Number.isInteger(count) && count >= 10 && count <= 100_000))
     return console.error("--sequences is from 10 to 100000");
   console.log(`Node ${process.version} on ${cpus().length} cores of ${cpus()[0].model}`);
-  console.log(`Running ${names.join(", ")}${positionals.length > 0 ? "" : ": about 40 minutes"}`);
+  console.log(`Running ${names.join(", ")}${positionals.length > 0 ? "" : ": about an hour"}`);
   // Every server and command runs as it does in the image.
   Object.assign(ENV, IMAGE_ENV);
   let held = true;
