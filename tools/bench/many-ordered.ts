@@ -1,16 +1,17 @@
 // More ordered sequences in use than far nodes can serve, and how long sequences take to create.
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Fleet, times } from "../../test/support/fleet.js";
-import { Proxy } from "../../test/support/proxy.js";
+import { launchScript, until } from "../../test/support/resources.js";
 import { dbFlags, ServerProcess } from "../../test/support/ticketd.js";
 import { clientOf, MAX_MEMORY_MB, report, waitsDuring } from "./measure.js";
 
 const COUNTS = [8, 200, 2000];
 const ROUND_TRIP_MS = 60;
-const SPAN_MS = 15_000;
+const SPAN_MS = 20_000;
 /** A refused caller tries again after about this long. */
-const RETRY_MS = 1000;
+const RETRY_MS = 3000;
 const OTHERS = ["orders", "default"];
 
 /** One caller for each of `count` sequences. `last` has each one's last ID. */
@@ -48,9 +49,11 @@ export async function manyOrdered() {
   const secondsAThousand = (performance.now() - startedMs) / most;
   await fleet.stopServers();
 
-  const links = await Promise.all(fleet.nodes.map(({ port }) => Proxy.start(port)));
-  for (const link of links) link.delayMs = ROUND_TRIP_MS / 2;
-  const urls = fleet.nodes.map((node, at) => node.urlOf("ids", links[at].port));
+  const ports = fleet.nodes.map(({ port }) => port);
+  const args = [ROUND_TRIP_MS, ...ports].map(String);
+  const links = launchScript(join(import.meta.dirname, "far-links.ts"), args);
+  const farPorts = JSON.parse(await until(() => links.stdout));
+  const urls = fleet.nodes.map((node, at) => node.urlOf("ids", farPorts[at]));
   const server = await ServerProcess.start(["serve", ...dbFlags(urls)]);
   const last = Array(most).fill(0n);
   const results = [];
