@@ -22,7 +22,11 @@ async function failOver(world, at) {
   world.hosts[at] = new Host(`heir${at}`, MemoryNode, world);
   const [heir] = world.databases([world.hosts[at]]);
   const others = world.databases(world.hosts.toSpliced(at, 1));
-  await recoverNodes({ targets: new Map([[at + 1, heir]]), past: new Map() }, others, agreeing(world));
+  await recoverNodes(
+    { targets: new Map([[at + 1, heir]]), past: new Map() },
+    others,
+    agreeing(world),
+  );
 }
 
 test("the first server lowers it, an old record cannot raise it, and a failover skips a quarter", () =>

@@ -26,7 +26,9 @@ export async function lowerIfFar(
       return !("refused" in answer) && answer.conflicts.length === 0;
     },
     async read({ monitor }) {
-      const answer = await monitor.read((node) => node.readForLevelling({ names: [name], membership }));
+      const answer = await monitor.read((node) =>
+        node.readForLevelling({ names: [name], membership }),
+      );
       return "records" in answer ? answer.records[0] : undefined;
     },
   });

@@ -2,7 +2,13 @@ import { TicketdError } from "../../../client/common/errors.js";
 import type { Definition } from "../protocol/definition.js";
 import type { Membership } from "../protocol/membership.js";
 import type { Reservation } from "../protocol/node.js";
-import { blankRecord, currentOf, revisionOf, type SequenceRecord, textOf } from "../protocol/records.js";
+import {
+  blankRecord,
+  currentOf,
+  revisionOf,
+  type SequenceRecord,
+  textOf,
+} from "../protocol/records.js";
 import type { Text } from "../protocol/text.js";
 
 /** What a server knows of one sequence's definition and settings. */

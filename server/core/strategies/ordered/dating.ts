@@ -20,7 +20,9 @@ export function defineDating({ digits = 6, ...given }: Partial<Dating>): Dating 
   const calendar = defineCalendar(given);
   // A server of schema 2 would pass over either, and give the wrong date.
   if (calendar.yearStarts ?? calendar.dayStarts) {
-    throw invalidDefinition("year-starts and day-starts are for gapless sequences, not for ordered ones");
+    throw invalidDefinition(
+      "year-starts and day-starts are for gapless sequences, not for ordered ones",
+    );
   }
   if (Number.isInteger(digits) && digits >= 1 && digits <= MAX_DIGITS)
     return { ...calendar, digits };

@@ -53,7 +53,9 @@ function checkDatedPast(dating: Dating, past: bigint, nowMs: number): void {
   const { floor, limit } = rangeAt(dating, nowMs);
   const invalid = (why: string) => new TicketdError("INVALID_ARGUMENT", `past must be ${why}`);
   if (past > limit) {
-    throw invalid(`at most ${limit}: a later date would stop the sequence until it came; got ${past}`);
+    throw invalid(
+      `at most ${limit}: a later date would stop the sequence until it came; got ${past}`,
+    );
   }
   if (past >= rangeAt(dating, 0).floor) return;
   const counter = past <= limit - floor ? past : 1n;
