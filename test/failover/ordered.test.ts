@@ -123,9 +123,7 @@ test("without a majority it refuses, and once that is lost it is closed until an
     `3=${empty[1]}`,
     ...dbFlags([fleet.urls[0]]),
   ];
-  expect((await ticketd([...recover, "--dry-run"])).stdout).toContain(
-    `close ordered sequence "${name}"`,
-  );
+  expect((await ticketd([...recover, "--dry-run"])).stdout).toContain(`close sequence "${name}"`);
   expect((await ticketd(recover)).stderr).toContain("ticketd sequence advance");
   await fleet.setUrls([fleet.urls[0], ...empty]);
   await until(() => allSee(fleet, 3, "up"));
@@ -141,7 +139,7 @@ test("without a majority it refuses, and once that is lost it is closed until an
     sequence: { closed: true },
   });
 
-  await admin.advanceSequence(name, first + 100n);
+  await admin.advanceSequence(name, first + 100n, { reopen: true });
   expect(await next()).toEqual({ id: first + 101n });
   await expect(fleet.command("check")).rejects.not.toThrow(cure);
 });

@@ -2,8 +2,18 @@
 const AFTERMATH_NS = 3e9;
 
 const SERVERS_AWAY = ["NO_SERVER", "TIMEOUT"];
-/** A ceiling needs every node, and the nodes that are left may have only closed worker numbers. */
-const NODES_AWAY = ["NO_NODE", "NO_MAJORITY", "CEILING_REACHED", "NO_FREE_WORKER", "TIMEOUT"];
+/**
+ * A ceiling needs every node, and the nodes that are left may have only closed worker numbers. Rounds
+ * that slow nodes could not finish in time are refused at once.
+ */
+const NODES_AWAY = [
+  "NO_NODE",
+  "NO_MAJORITY",
+  "CEILING_REACHED",
+  "NO_FREE_WORKER",
+  "TOO_MANY_WAITING",
+  "TIMEOUT",
+];
 /** The worker numbers that it held stay taken until their windows end. */
 const SERVER_LOST = [...SERVERS_AWAY, "NO_FREE_WORKER"];
 
