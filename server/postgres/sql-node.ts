@@ -1,4 +1,4 @@
-import pg from "pg";
+import type pg from "pg";
 import {
   type Expectation,
   type Node,
@@ -47,9 +47,14 @@ export async function select<T>(query: Query, expression: string): Promise<T> {
   return JSON.parse(results[1]?.rows[0]?.json ?? "null") as T;
 }
 
+/** As pg.escapeLiteral, whose string of single characters would be half the cost of a gapless round. */
+function literalOf(text: string): string {
+  return `E'${text.replace(/['\\]/g, "$&$&")}'`;
+}
+
 /** A call of one of the functions in migrations/functions/. `name` is never a user's text. */
 function callOf(name: string, request: object): string {
-  return `ticketd.${name}(${pg.escapeLiteral(toWire({ ...request, schemaVersion: SCHEMA_VERSION }))})`;
+  return `ticketd.${name}(${literalOf(toWire({ ...request, schemaVersion: SCHEMA_VERSION }))})`;
 }
 
 export function callFunction<T>(query: Query, name: string, request: object): Promise<T> {
@@ -84,7 +89,7 @@ export function sqlNode(query: Query, expectation: () => Expectation = () => ({}
     if (instance === undefined) return select(query, statement);
     const answer = await select<T & { met?: string }>(
       query,
-      `CASE ticketd.instance() WHEN ${pg.escapeLiteral(instance)} THEN ${statement} ` +
+      `CASE ticketd.instance() WHEN ${literalOf(instance)} THEN ${statement} ` +
         "ELSE jsonb_build_object('met', ticketd.instance()) END",
     );
     if (answer.met !== undefined) throw new OtherInstance(answer.met);
