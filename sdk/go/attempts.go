@@ -15,8 +15,6 @@ type attempt struct {
 	server  *server
 	paid    bool // Out of the budget.
 	failure *Error
-	// overtaken means that, at the last look, its address had answered something else meanwhile.
-	overtaken bool
 }
 
 type attempts []*attempt

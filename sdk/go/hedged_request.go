@@ -15,7 +15,7 @@ import (
 const (
 	repeatsAfterLoss    = 12
 	repeatsAfterRefusal = 3
-	repeatsAfterSilence = 10
+	repeatsAfterSilence = 20
 )
 
 // hedgedRequest gets one answer. It moves on when a server fails, and asks another when one stays
@@ -31,6 +31,8 @@ type hedgedRequest struct {
 	attempts   attempts
 	spares     int
 	woken      chan struct{}
+	// overtaken means that, at an earlier look, a silent attempt's address had answered something else.
+	overtaken bool
 }
 
 func newHedgedRequest(ctx context.Context, f *failover, r request, route *route) *hedgedRequest {
@@ -134,7 +136,8 @@ func (h *hedgedRequest) settle(a *attempt) {
 	switch failure := a.failure; {
 	case failure == nil:
 		a.server.succeed()
-		h.route.answered(a.response, time.Since(a.startedAt))
+		// One answer from a server that has thawed must not slow the hedges of later calls.
+		h.route.answered(a.response, min(time.Since(a.startedAt), 2*h.hedgeAfter))
 		if a.paid && len(h.attempts.on(a.server)) > 1 {
 			h.failover.budget.earn(1)
 		}
@@ -227,14 +230,13 @@ func (h *hedgedRequest) hedge(now time.Time) (hopeless bool) {
 // paused.
 func (h *hedgedRequest) repeatAfterSilence(a *attempt) {
 	switch {
-	case a.overtaken:
-		if len(h.attempts.on(a.server)) <= repeatsAfterSilence {
-			h.send(a.server, false)
+	case a.server.heardAt.Before(a.startedAt):
+		if h.spares++; h.spares <= repeatsAfterSilence {
+			a.server.openSpare(h.hedgeAfter / 2)
 		}
-	case a.server.heardAt.After(a.startedAt):
-		a.overtaken = true
-	case h.spares < repeatsAfterSilence:
-		h.spares++
-		a.server.openSpare(h.hedgeAfter / 2)
+	case !h.overtaken:
+		h.overtaken = true
+	case len(h.attempts.on(a.server)) <= repeatsAfterSilence:
+		h.send(a.server, false)
 	}
 }

@@ -97,6 +97,8 @@ class Connection:
             # Otherwise a new channel would get an old one's connection, even a parent process's.
             ("grpc.use_local_subchannel_pool", 1),
             ("grpc.enable_http_proxy", 0),
+            # Requests retry by themselves, and gRPC's retry layer holds a call's headers back.
+            ("grpc.enable_retries", 0),
             # A second's worth of a layout with one ID a millisecond fits.
             ("grpc.max_receive_message_length", 8 << 20),
         ]

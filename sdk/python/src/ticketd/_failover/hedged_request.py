@@ -18,7 +18,7 @@ from ticketd._transport import Request
 # How often one request may go back to an address, which may be a balancer's.
 _REPEATS_AFTER_LOSS = 12
 _REPEATS_AFTER_REFUSAL = 3
-_REPEATS_AFTER_SILENCE = 10
+_REPEATS_AFTER_SILENCE = 20
 _LONG_SECONDS = 1.0
 
 
@@ -28,8 +28,6 @@ class _Attempt:
     exchange: Exchange
     paid: bool
     error: TicketdError | None = None
-    overtaken: bool = False
-    """At the last look, its address had answered something else since it began."""
 
 
 class HedgedRequest:
@@ -48,6 +46,8 @@ class HedgedRequest:
         self._body = request.message.SerializeToString()
         self._attempts: list[_Attempt] = []
         self._spares = 0
+        self._overtaken = False
+        """At an earlier look, a silent attempt's address had answered something else."""
         self._started_at = self._hedge_at = time.monotonic()
         self._hedge_after = max(settings.hedge_after, min(_LONG_SECONDS, 2 * route.usual_seconds))
 
@@ -116,7 +116,9 @@ class HedgedRequest:
         error = attempt.error = error or self._servers.accept(server, answer.cluster_id)
         if error is None:
             server.succeed()
-            self._route.answered(time.monotonic() - attempt.exchange.started_at)
+            # One answer from a server that has thawed must not slow the hedges of later calls.
+            took = time.monotonic() - attempt.exchange.started_at
+            self._route.answered(min(took, 2 * self._hedge_after))
             if attempt.paid and len(self._attempts_on(server)) > 1:
                 self._budget.earn(1)
             return True
@@ -202,14 +204,14 @@ class HedgedRequest:
     def _repeat_after_silence(self, attempt: _Attempt) -> None:
         """Only once its address has answered something else: a server may merely have paused."""
         server = attempt.server
-        if attempt.overtaken:
-            if len(self._attempts_on(server)) <= _REPEATS_AFTER_SILENCE:
-                self._send(server, free=False)
-        elif server.heard_at > attempt.exchange.started_at:
-            attempt.overtaken = True
-        elif self._spares < _REPEATS_AFTER_SILENCE:
-            self._spares += 1
-            server.open_spare(self._hedge_after / 2)
+        if server.heard_at < attempt.exchange.started_at:
+            if self._spares < _REPEATS_AFTER_SILENCE:
+                self._spares += 1
+                server.open_spare(self._hedge_after / 2)
+        elif not self._overtaken:
+            self._overtaken = True
+        elif len(self._attempts_on(server)) <= _REPEATS_AFTER_SILENCE:
+            self._send(server, free=False)
 
     def _error(self, *, timed_out: bool) -> TicketdError:
         """One error for all the attempts, with the reason of the one that tells the most."""

@@ -20,9 +20,6 @@ final class Attempts {
 
     TicketdException failure;
 
-    /** At the last look, its address had answered something else since it began. */
-    boolean overtaken;
-
     Attempt(Server server, Exchange exchange, boolean paid) {
       this.server = server;
       this.exchange = exchange;

@@ -14,7 +14,7 @@ final class HedgedRequest {
   // How often one request may go back to an address, which may be a balancer's.
   private static final int REPEATS_AFTER_LOSS = 12;
   private static final int REPEATS_AFTER_REFUSAL = 3;
-  private static final int REPEATS_AFTER_SILENCE = 10;
+  private static final int REPEATS_AFTER_SILENCE = 20;
   private static final long LONG_MS = 1000;
   private static final Metadata.Key<String> WORKING = Exchange.key("ticketd-working-ms");
   private static final Metadata.Key<String> AUTHORIZATION = Exchange.key("authorization");
@@ -30,6 +30,9 @@ final class HedgedRequest {
   private final Attempts attempts = new Attempts();
   private long hedgeAtMs;
   private int spares;
+
+  /** At an earlier look, a silent attempt's address had answered something else. */
+  private boolean overtaken;
 
   HedgedRequest(Failover failover, Transport.Request request, Route route, long deadlineMs) {
     this.failover = failover;
@@ -126,7 +129,9 @@ final class HedgedRequest {
     attempt.failure = error;
     if (error == null) {
       server.succeed();
-      route.answered(exchange.response, Clock.nowMs() - exchange.startedAtMs);
+      // One answer from a server that has thawed must not slow the hedges of later calls.
+      long tookMs = Math.min(Clock.nowMs() - exchange.startedAtMs, 2 * hedgeAfterMs);
+      route.answered(exchange.response, tookMs);
       if (attempt.paid && attempts.countOn(server) > 1) {
         failover.budget.earn(1);
       }
@@ -226,14 +231,14 @@ final class HedgedRequest {
   /** Only once its address has answered something else: a server may merely have paused. */
   private void repeatAfterSilence(Attempt attempt) {
     var server = attempt.server;
-    if (attempt.overtaken) {
-      if (attempts.countOn(server) <= REPEATS_AFTER_SILENCE) {
-        send(server, false);
+    if (!server.isHeardSince(attempt.exchange)) {
+      if (spares++ < REPEATS_AFTER_SILENCE) {
+        server.openSpare(hedgeAfterMs / 2);
       }
-    } else if (server.isHeardSince(attempt.exchange)) {
-      attempt.overtaken = true;
-    } else if (spares++ < REPEATS_AFTER_SILENCE) {
-      server.openSpare(hedgeAfterMs / 2);
+    } else if (!overtaken) {
+      overtaken = true;
+    } else if (attempts.countOn(server) <= REPEATS_AFTER_SILENCE) {
+      send(server, false);
     }
   }
 }
