@@ -10,11 +10,8 @@ import {
 } from "../core/strategies/auto-increment/definition.js";
 import { headroomAt } from "../core/strategies/auto-increment/headroom.js";
 import { defineGapless, type GaplessDefinition } from "../core/strategies/gapless/definition.js";
-import {
-  defineOrdered,
-  isClosed,
-  type OrderedDefinition,
-} from "../core/strategies/ordered/definition.js";
+import { isClosed } from "../core/strategies/majority.js";
+import { defineOrdered, type OrderedDefinition } from "../core/strategies/ordered/definition.js";
 import {
   defineSnowflake,
   type SnowflakeDefinition,

@@ -62,7 +62,7 @@ export class IssuerRegistry {
     const leveller = new Leveller({ ...options, cluster });
     const reader = new SequenceReader(cluster);
     const conditions = () => conditionsOf(cluster, options.runtime);
-    const writer = new SequenceWriter(cluster, reader, conditions);
+    const writer = new SequenceWriter(cluster, reader, options.runtime);
     const lostUpdates = new LostUpdates(cluster, reader);
     this.cluster = cluster;
     this.waitLimit = new WaitLimit(options.maxWaiting);

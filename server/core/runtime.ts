@@ -8,6 +8,8 @@ export interface Runtime {
   /** Uniform in [0, 1). */
   readonly random: () => number;
   uuid(): string;
+  /** Fit for a key. */
+  randomBytes(count: number): Uint8Array;
   /** Makes `random` and `uuid` differ from those of any other image of this process. */
   renewRandomness(): void;
 }

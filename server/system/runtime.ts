@@ -21,6 +21,7 @@ export const systemRuntime: Runtime = {
   random: () => (Math.random() + salt.share) % 1,
   uuid: () =>
     v4({ random: hash("sha256", Buffer.concat([randomBytes(16), salt.bytes]), "buffer") }),
+  randomBytes,
   renewRandomness() {
     const bytes = hash("sha256", `${hrtime.bigint()} ${realDate.now()}`, "buffer");
     salt = { bytes, share: bytes.readUInt32BE() / 2 ** 32 };

@@ -1,7 +1,8 @@
 import { MAX_ID } from "../../client/common/limits.js";
 import { highestOf, larger } from "../../server/core/protocol/records.js";
 import { defineAutoIncrement } from "../../server/core/strategies/auto-increment/definition.js";
-import { defineOrdered, isClosed } from "../../server/core/strategies/ordered/definition.js";
+import { isClosed } from "../../server/core/strategies/majority.js";
+import { defineOrdered } from "../../server/core/strategies/ordered/definition.js";
 import { defineSnowflake } from "../../server/core/strategies/snowflake/definition.js";
 import { NumberCallers } from "./number-callers.js";
 import { TICK_MS } from "./weather.js";

@@ -113,6 +113,10 @@ export class Process {
   /** No two simulated processes draw the same numbers. */
   renewRandomness() {}
 
+  randomBytes(count) {
+    return Uint8Array.from({ length: count }, () => 256 * this.random());
+  }
+
   uuid() {
     return this.random().toString(36).slice(2);
   }

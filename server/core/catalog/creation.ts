@@ -3,6 +3,7 @@ import { quote, TicketdError } from "../../../client/common/errors.js";
 import { type Definition, isSameDefinition, isSameIdentity } from "../protocol/definition.js";
 import { blankRecord, currentOf, type SequenceRecord, textOf } from "../protocol/records.js";
 import type { Conditions } from "../protocol/verdict.js";
+import type { Runtime } from "../runtime.js";
 import { checkNewZone, spellingOf } from "../strategies/calendars.js";
 import { formatDefinition, strategyOf } from "../strategies/table.js";
 import { advanced, type AdvanceOptions } from "./advance.js";
@@ -18,13 +19,14 @@ export function newRecord(
   definition: Definition,
   options: CreateOptions,
   conditions: Conditions,
+  runtime: Runtime,
 ): SequenceRecord {
   const { past } = options;
   const { version, orderedClosedVersion: openedVersion } = conditions.membership;
   const strategy = strategyOf(definition);
   strategy.checkNew?.(definition, conditions.nowMs);
   if (definition.dated) checkNewZone(definition.dated);
-  const text = proposeText(definition, options);
+  const text = proposeText(definition, options, runtime);
   // With `past`, it stands in for a lost one, whose scopes must each be advanced before it opens.
   const opens = strategy.needsMajority && !(strategy.perScope && past !== undefined);
   const record = {

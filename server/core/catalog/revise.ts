@@ -3,6 +3,7 @@ import { checkTemplate } from "../../../client/codec/template/template.js";
 import { TicketdError } from "../../../client/common/errors.js";
 import type { Revised } from "../protocol/definition.js";
 import { currentOf, highestOf, revisionOf, type SequenceRecord } from "../protocol/records.js";
+import type { Runtime } from "../runtime.js";
 import type { SettingsChange } from "../strategies/strategy.js";
 import { strategyOf } from "../strategies/table.js";
 import { checkSameText, proposeText, templateSpec, type TextRequest } from "./templates.js";
@@ -16,6 +17,7 @@ export function revise(
   record: SequenceRecord,
   { retired, template, secret, ...asked }: Change,
   membershipVersion: number,
+  runtime: Runtime,
 ): SequenceRecord {
   const current = currentOf(record);
   const strategy = strategyOf(current);
@@ -32,7 +34,7 @@ export function revise(
   }
   const revised = { ...current, ...settings };
   const held = record.settings?.text;
-  const proposed = proposeText(revised, { template, secret });
+  const proposed = proposeText(revised, { template, secret }, runtime);
   if (held) checkSameText(current.name, held, { template, secret });
   // A higher maximum may not fit the template.
   if (held && settings.max) checkTemplate(templateSpec(revised, held.template));

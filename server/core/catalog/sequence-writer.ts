@@ -5,6 +5,8 @@ import { proposeThenGrant } from "../protocol/ceiling.js";
 import type { Definition } from "../protocol/definition.js";
 import { blankRecord, combine, combineAll, type SequenceRecord } from "../protocol/records.js";
 import type { Conditions } from "../protocol/verdict.js";
+import type { Runtime } from "../runtime.js";
+import { conditionsOf } from "../serving/conditions.js";
 import { withinClocks } from "../strategies/clock-marks.js";
 import { nextRaise, strategyOf } from "../strategies/table.js";
 import { advanced, type AdvanceOptions } from "./advance.js";
@@ -22,10 +24,10 @@ const MAX_UPDATE_WRITES = 3;
 export class SequenceWriter {
   readonly #cluster: Cluster;
   readonly #reader: SequenceReader;
-  readonly #conditions: () => Conditions;
+  readonly #runtime: Runtime;
 
-  constructor(cluster: Cluster, reader: SequenceReader, conditions: () => Conditions) {
-    this.#conditions = conditions;
+  constructor(cluster: Cluster, reader: SequenceReader, runtime: Runtime) {
+    this.#runtime = runtime;
     this.#cluster = cluster;
     this.#reader = reader;
   }
@@ -48,11 +50,11 @@ export class SequenceWriter {
       const finished = answers.every(([held]) => held?.serving);
       if (stored?.serving && !pending && (finished || !complete))
         return { record: stored, created: false };
-      const conditions = this.#conditions();
+      const conditions = conditionsOf(this.#cluster, this.#runtime);
       const joins = past > 0n && stored && !stored.serving && isAsAsked(stored, definition);
       const known = joins ? advanced(stored, past, options, conditions) : stored;
       if (!stored && options.past === undefined) await this.#checkNotHeld(name);
-      const wanted = known ?? newRecord(definition, options, conditions);
+      const wanted = known ?? newRecord(definition, options, conditions, this.#runtime);
       // A new sequence is open, so the read must be no older than the last closing.
       if (!complete || before !== conditions.membership) return undefined;
       const granted = await this.#raise(wanted, { isNew: !stored, dryRun });
@@ -122,7 +124,7 @@ export class SequenceWriter {
         if (!record || !complete) return undefined;
         before ??= record;
         const version = this.#cluster.membership?.version ?? 0;
-        const revised = revise(record, change, version);
+        const revised = revise(record, change, version, this.#runtime);
         const agreed = answers.every(([held]) =>
           isDeepStrictEqual(held?.settings, record.settings),
         );
@@ -160,7 +162,7 @@ export class SequenceWriter {
   ): Promise<SequenceRecord> {
     return this.#retry(what, async () => {
       // Taken before the read, so that a sequence which is closed after it stays closed.
-      const conditions = this.#conditions();
+      const conditions = conditionsOf(this.#cluster, this.#runtime);
       const { answers, complete } = await this.#reader.read({ names: [name] });
       const held = answers.flat().map((record) => withinClocks(record, conditions.nowMs));
       const record = combineAll(held).get(name);

@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import { readSecret } from "../../../client/codec/secret.js";
 import type { TemplateSpec } from "../../../client/codec/template/spec.js";
 import { checkTemplate } from "../../../client/codec/template/template.js";
@@ -6,6 +5,7 @@ import { quote, TicketdError } from "../../../client/common/errors.js";
 import { type Definition, invalidDefinition } from "../protocol/definition.js";
 import { shellWord } from "../protocol/sequence-problems.js";
 import type { Text } from "../protocol/text.js";
+import type { Runtime } from "../runtime.js";
 
 /** A template as a request gives it. Without `secret`, a key is made if the template needs one. */
 export interface TextRequest {
@@ -22,6 +22,7 @@ export function templateSpec(definition: Definition, template: string): Template
 export function proposeText(
   definition: Definition,
   { template, secret }: TextRequest,
+  runtime: Runtime,
 ): Text | undefined {
   const hasSecret =
     template !== undefined && checkTemplate(templateSpec(definition, template)).hasSecret;
@@ -30,7 +31,7 @@ export function proposeText(
   }
   if (template === undefined) return undefined;
   if (!hasSecret) return { template, pending: true };
-  return { template, secret: hexOf(secret ?? randomBytes(32)), pending: true };
+  return { template, secret: hexOf(secret ?? runtime.randomBytes(32)), pending: true };
 }
 
 /** Throws unless the sequence has what the request asks for. A request may leave either part out. */

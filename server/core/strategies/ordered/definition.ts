@@ -23,5 +23,3 @@ export function defineOrdered(
     ...(dated && { dated: defineDating(dated) }),
   };
 }
-
-export { isClosed } from "../majority.js";
