@@ -1,8 +1,15 @@
 // With each defence taken out, the simulation finds the fault that it is there for. The runs keep to the
 // faults that bear on it, as the whole mix can take thousands of seeds to come upon one.
 import { expect, test } from "vitest";
-import { WITHOUT } from "./doubles.js";
-import { simulate } from "./world.js";
+import { play, WITHOUT } from "./doubles.js";
+import {
+  confirmedBesideProof,
+  oldPrimary,
+  oneWorkerNumber,
+  pointedAtProduction,
+  recoveredAsItself,
+  sickWitness,
+} from "./histories.js";
 
 const REPEAT = /gave \d+ twice/;
 const DISORDER =
@@ -23,12 +30,12 @@ const seats = (faults, mishapRate = 0) =>
 
 const EXPECTED = {
   witness: [REPEAT, REWINDS],
-  "reading of a sick witness": [REPEAT, REWINDS],
+  "reading of a sick witness": [REPEAT, sickWitness],
   receipts: [REPEAT, focus("split", "isolate and rewind, heal network")],
   ceiling: [REPEAT, LOSSES],
   fencing: [REPEAT, LOSSES],
   "membership check": [REPEAT, { ...focus("split", "add, remove, crash server"), mishapRate: 0 }],
-  "closed worker numbers": [REPEAT, { ...focus("stormy", "isolate and destroy"), mishapRate: 0 }],
+  "closed worker numbers": [REPEAT, oneWorkerNumber],
   "window bound": [REPEAT, focus("wild clocks", "pause server, crash server, cut links")],
   "membership check of rounds": [DISORDER, seats("replace unheard")],
   "rule that only active nodes grant": [DISORDER, seats("restore beside a laggard", 0.03)],
@@ -44,7 +51,10 @@ const EXPECTED = {
     /after it was advanced past/,
     unlevelled(focus("anchored", "advance and put back, repair")),
   ],
-  "gathering from fenced databases": [/has vanished/, focus("stormy", "fail over everywhere")],
+  "gathering from fenced databases": [
+    /there is no sequence/,
+    focus("stormy", "fail over everywhere"),
+  ],
   "rule that only an active node survives": [
     /taken for a survivor/,
     focus("split", "remove unheard, add, go by a former node"),
@@ -53,33 +63,30 @@ const EXPECTED = {
     /update of .* was lost/,
     focus("split", "race to update"),
   ],
-  "care in comparing": [
-    /lost nothing, and was fenced/,
-    focus("stormy", "watch, isolate, heal network"),
-  ],
+  "care in comparing": [/lost nothing/, focus("stormy", "watch, isolate, heal network")],
   "levelling passes": [/are not level/, focus("stormy", "isolate, crash server")],
   confirming: [REPEAT, focus("stormy", "rewind while peers are away")],
-  "comparing before confirming": [REPEAT, focus("stormy", "rewind, isolate, crash server")],
+  "comparing before confirming": [REPEAT, confirmedBesideProof],
   "nodes' sightings": [
     TAINT,
     focus("copies", "start a staging server on production, point production at staging"),
   ],
-  "server's sightings": [TAINT, focus("copies", "point staging's server at production")],
-  lineages: [TAINT, focus("copies", "start a staging server on production")],
-  halves: [REPEAT, { ...focus("split", "replace unheard"), mishapRate: 0 }],
+  "server's sightings": [TAINT, pointedAtProduction],
+  lineages: [TAINT, recoveredAsItself],
+  halves: [REPEAT, oldPrimary],
   "dropping after a stop": [/from two images/, focus("anchored", "restore a server's image")],
 };
 
 test.each(Object.keys(WITHOUT))("without the %s, it finds a fault", async (defence) => {
   const [fault, focus] = EXPECTED[defence];
-  for (let seed = 0; seed < 2000; seed++) {
+  for (let seed = 0; seed < (focus.story ? 1 : 2000); seed++) {
     const error = await WITHOUT[defence](seed, { focus }).then(
       () => undefined,
       (error) => error,
     );
     if (!fault.test(error?.message)) continue;
-    await expect(simulate(seed, { focus })).resolves.toMatchObject({ ids: expect.any(Number) });
+    await expect(play(seed, { focus }).then(() => "no fault")).resolves.toBe("no fault");
     return;
   }
-  expect.fail("2,000 seeds found nothing");
+  expect.fail("no fault was found");
 });

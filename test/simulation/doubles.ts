@@ -4,15 +4,22 @@ import { SightingBook } from "../../server/core/cluster/sightings.js";
 import { SnowflakeCursor } from "../../server/core/strategies/snowflake/cursor.js";
 import { snowflake } from "../../server/core/strategies/snowflake/strategy.js";
 import { MemoryNode } from "./memory-node.js";
+import { scenario } from "./scenario.js";
 import { simulate } from "./world.js";
 
-const on = (Node) => (seed, options) => simulate(seed, { ...options, Node });
+/** Runs a seed, or the fixed history that the focus has. */
+export function play(seed, options) {
+  const { story, nodes } = options.focus ?? {};
+  return story ? scenario(story, nodes, options.Node)() : simulate(seed, options);
+}
+
+const on = (Node) => (seed, options) => play(seed, { ...options, Node });
 
 /** Runs with a method of the server replaced. */
 const patching = (owner, method, replacement) => (seed, options) => {
   const original = owner[method];
   owner[method] = replacement;
-  return simulate(seed, options).finally(() => (owner[method] = original));
+  return play(seed, options).finally(() => (owner[method] = original));
 };
 
 /** A node that never hears of this field of the membership, and so never passes it on. */
@@ -129,7 +136,7 @@ export const WITHOUT = {
       }
     };
     try {
-      return await simulate(seed, options);
+      return await play(seed, options);
     } finally {
       prototype.take = take;
     }

@@ -96,7 +96,7 @@ async function cureInstances(world, found) {
 }
 
 /** Once all is quiet, every member knows of all that was given out. */
-export async function expectLevel({ scheduler, operator, judge }) {
+export async function expectLevel({ scheduler, operator, judge, network }) {
   const nodes = operator.memberHosts().map(({ node }) => node);
   const known = combineAll(nodes.flatMap(({ sequences }) => [...sequences.values()]));
   const isLevel = ([name, record]) => {
@@ -104,7 +104,7 @@ export async function expectLevel({ scheduler, operator, judge }) {
     const marks =
       record.definition.strategy === "ordered"
         ? [{ slot: 0, mark: judge.highest(name) }]
-        : record.marks;
+        : record.marks.filter((mark) => !network.isUnheard(name, mark));
     const lacks = ({ sequences }) => marksLacked({ marks }, sequences.get(name)).length > 0;
     return (
       !record.serving ||

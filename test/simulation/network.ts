@@ -74,6 +74,7 @@ export class Network {
   /** By process and host, how their statements have fared. */
   #links = new WeakMap();
   #grants = [];
+  #unheard = new Set();
   #excuses;
 
   constructor({ scheduler, random, excuses }) {
@@ -105,6 +106,13 @@ export class Network {
       troubledMs < nowMs - LATELY_MS &&
       isPrompt &&
       process.hosts.includes(host)
+    );
+  }
+
+  /** Whether this mark is of a grant whose answer never arrived. */
+  isUnheard(name, { slot, mark }) {
+    return [...this.#unheard].some(
+      (of) => of.sequence === name && of.slot === slot && of.mark === mark,
     );
   }
 
@@ -142,11 +150,13 @@ export class Network {
           return { refused: "unfit" };
         const answer = node[method]({ ...request, receipts: expected.receipts });
         if (!answer.receipt || !/Block|Window/.test(method)) return answer;
+        this.#unheard.add(answer.receipt);
         this.#grants.push({ process, host, row: node.row, request, answer });
         if (method !== "reserveBlock") this.#excuses?.granted(host, request, answer);
         return answer;
       });
       acknowledged = answer.receipt ?? acknowledged;
+      this.#unheard.delete(answer.receipt);
       return answer;
     };
     return { address: host.address, connect };

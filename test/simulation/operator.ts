@@ -100,7 +100,10 @@ export class Operator {
 
   passKeeperOn() {
     if (this.isAgreed() && this.running.size === 0 && this.broken().length === 0) {
-      this.keeper = this.#world.random.pick(this.memberHosts());
+      const sound = this.memberHosts().filter(
+        ({ node }) => !this.#world.judge.wasRewound(node.row),
+      );
+      this.keeper = this.#world.random.pick(sound) ?? this.keeper;
     }
   }
 

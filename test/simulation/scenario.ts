@@ -16,20 +16,21 @@ import { SimServer } from "./sim-server.js";
 
 /** Runs a story on a few nodes, with no faults but its own. */
 export const scenario =
-  (story, nodes = 2) =>
+  (story, nodes = 2, Node = MemoryNode) =>
   () => {
     const scheduler = new Scheduler();
     const logs = [];
     const world = { scheduler, random: seeded(1), judge: new Judge(), logs, statements: [] };
     const failure = new Promise((_, reject) => (world.fail = reject));
-    class CountingNode extends MemoryNode {}
+    class CountingNode extends Node {}
     for (const method of ["reserveBlock", "takeWindow", "extendWindow", "readSequences", "merge"]) {
       CountingNode.prototype[method] = function (request) {
         world.statements.push(method);
-        return MemoryNode.prototype[method].call(this, request);
+        return Node.prototype[method].call(this, request);
       };
     }
     Object.assign(world, {
+      Node,
       trace: (line) => logs.push(line),
       network: new Network(world),
       hosts: Array.from({ length: nodes }, (_, at) => new Host(`db${at + 1}`, CountingNode, world)),
@@ -93,4 +94,12 @@ export function commandsOf(world) {
   };
 }
 
-export const emptyHost = (world, address) => new Host(address, MemoryNode, world);
+export const emptyHost = (world, address) => new Host(address, world.Node ?? MemoryNode, world);
+
+/** A snapshot of a node, started on another machine. */
+export function copyOf(world, { address, node }) {
+  const copy = emptyHost(world, `${address}-copy`);
+  copy.node.restore(node.backup());
+  copy.node.identity = node.identity;
+  return copy;
+}

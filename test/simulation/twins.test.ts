@@ -1,13 +1,6 @@
 // Particular histories in which a node, or the whole cluster, has been copied.
 import { expect, test } from "vitest";
-import { commandsOf, emptyHost, scenario } from "./scenario.js";
-
-function copyOf(world, { address, node }, backup = node.backup()) {
-  const copy = emptyHost(world, `${address}-copy`);
-  copy.node.restore(backup);
-  copy.node.identity = node.identity;
-  return copy;
-}
+import { commandsOf, copyOf, emptyHost, scenario } from "./scenario.js";
 
 const codesOf = ({ issuer }) => issuer.cluster.problems.list().map(({ code }) => code);
 const drawFresh = (server) => server.draw("orders", 100_000);

@@ -1,0 +1,108 @@
+// For the defences that others cover in nearly every run: a history in which only that one is left.
+import { commandsOf, copyOf, emptyHost } from "./scenario.js";
+
+async function drawOnce(server, name) {
+  await server.draw(name, 100);
+  server.process.alive = false;
+}
+
+/** The one peer that knows what a node forgot cannot write, and another answers that does not know. */
+export const sickWitness = {
+  nodes: 3,
+  async story({ hosts: [first, sick, away], create, start, sleep, network }) {
+    await create("orders", {});
+    network.passDelay = 1;
+    const unaware = start();
+    await unaware.issuer.definitionOf("orders");
+    const backup = first.node.backup();
+    // So that `first` grants both times.
+    for (const { node } of [sick, away]) node.reserveBlock = () => ({ refused: "unfit" });
+    await drawOnce(start({ hosts: [first, sick] }), "orders");
+    sick.node.readOnly = true;
+    first.node.restore(backup);
+    first.crash();
+    first.up = true;
+    await sleep(5000);
+    await unaware.draw("orders", 100);
+  },
+};
+
+/** A node has one worker number, so its successor has no other half to take. */
+export const oneWorkerNumber = {
+  async story(world) {
+    const [first, second] = world.hosts;
+    await world.create("few", { bits: { time: 41, datacenter: 0, worker: 1, counter: 1 } });
+    const holder = world.start({ hosts: [second] });
+    await holder.draw("few", 1);
+    second.crash();
+    const heir = emptyHost(world, "db3");
+    await commandsOf(world).recover([[2, heir]], [], [first]);
+    const taker = world.start({ hosts: [heir] });
+    for (let turn = 0; turn < 5; turn++, await world.sleep(100))
+      await Promise.all([taker.draw("few", 400), holder.draw("few", 400)]);
+  },
+};
+
+/** A rewound node is confirmed beside a peer that knows better, which then goes away. */
+export const confirmedBesideProof = {
+  async story({ hosts: [first, second], create, start, sleep }) {
+    await create("orders", {});
+    const backup = first.node.backup();
+    await drawOnce(start({ hosts: [first] }), "orders");
+    start();
+    await sleep(1000);
+    first.node.restore(backup);
+    first.crash();
+    first.up = true;
+    await sleep(10_000);
+    second.crash();
+    await drawOnce(start(), "orders");
+  },
+};
+
+/** A server that has no receipt follows staging's membership, and then has only production's URLs. */
+export const pointedAtProduction = {
+  async story(world) {
+    const copies = world.hosts.map((host) => copyOf(world, host));
+    const server = world.start({ hosts: copies });
+    await world.sleep(8000);
+    await commandsOf({ ...world, hosts: copies }).add(emptyHost(world, "db3"));
+    await world.sleep(3000);
+    server.setHosts(world.hosts);
+    await world.sleep(3000);
+    if (world.hosts.some(({ node }) => node.row.membership.version > 1))
+      throw new Error("production has taken a membership from staging");
+  },
+};
+
+/** Staging is recovered from backups under production's cluster id, and has one URL of production. */
+export const recoveredAsItself = {
+  async story(world) {
+    const [, second] = world.hosts;
+    const copies = world.hosts.map((host) => copyOf(world, host));
+    await commandsOf({ ...world }).recover(
+      copies.map((copy, at) => [at + 1, copy]),
+      [],
+      [],
+    );
+    world.start({ hosts: [copies[0], second] });
+    await world.sleep(3000);
+    if (second.node.row.membership.version > 1)
+      throw new Error("production has taken a membership from staging");
+  },
+};
+
+/** A node that was replaced runs on for one server, until its successor's numbers have opened. */
+export const oldPrimary = {
+  async story(world) {
+    const [first, second] = world.hosts;
+    const names = ["a", "b", "c", "d", "e", "f"];
+    const bits = { time: 41, datacenter: 0, worker: 2, counter: 1 };
+    for (const name of names) await world.create(name, { bits, maxWindowMs: 4000 });
+    const heir = emptyHost(world, "db3");
+    await commandsOf(world).recover([[2, heir]], [], [first]);
+    await world.sleep(15_000);
+    const sides = [second, heir].map((host) => world.start({ hosts: [host] }));
+    await Promise.all(sides.flatMap((server) => names.map((name) => server.draw(name, 1000))));
+  },
+};
