@@ -64,7 +64,7 @@ describe.skipIf(!programs.postgres)("no ID repeats after", () => {
     await mustTicketd(["node", "recover", `2=${heir}`, "--db", a.url]);
     expect(await draw([heir])).toBeGreaterThan(2n ** 40n);
     await expect(onNewServer((client) => client.next(), [heir])).rejects.toThrow(
-      /stay closed until/,
+      /closed after a recovery, until/,
     );
   });
 
