@@ -124,6 +124,7 @@ export function lossFaults(world) {
     await operator.idle();
     if (operator.broken().length > 0 || !operator.isAgreed()) return;
     const hosts = operator.memberHosts();
+    if (hosts.some(({ node }) => world.judge.wasRewound(node.row))) return;
     hosts.forEach(promote);
     await operator.watch();
     if (weather.catastrophes && random.chance(0.5)) {

@@ -68,8 +68,8 @@ async function planResumption(
     await checkDurable(node, node.state.enrollment?.trusted);
     if (node.state.enrollment?.forgot || node.phase === "joining") {
       throw new Error(
-        `${node.address} ${node.phase === "joining" ? "never finished joining" : "has lost commits, as a server's receipt showed"}, ` +
-          `so it cannot be resumed. Run \`ticketd node recover ${offset}=URL\``,
+        `${node.address} ${node.phase === "joining" ? "never finished joining" : "is known to have lost commits"}, ` +
+          `so it cannot be resumed. Run \`ticketd node recover ${offset}\``,
       );
     }
     const twin = reachedOf(contacts).find((other) => other !== node && other.nodeId === nodeId);
