@@ -28,11 +28,12 @@ export function newRecord(
   if (definition.dated) checkNewZone(definition.dated);
   const text = proposeText(definition, options, runtime);
   // With `past`, it stands in for a lost one, whose scopes must each be advanced before it opens.
-  const opens = strategy.needsMajority && !(strategy.perScope && past !== undefined);
+  const startsClosed = strategy.perScope && past !== undefined;
+  const settings = { ...(text && { text }), ...(startsClosed && { startsClosed }) };
   const record = {
     ...blankRecord(definition),
-    ...(opens && openedVersion && { openedVersion }),
-    ...(text && { settings: { revision: 0, madeUnder: version, text } }),
+    ...(strategy.needsMajority && !startsClosed && openedVersion && { openedVersion }),
+    ...((text ?? startsClosed) && { settings: { revision: 0, madeUnder: version, ...settings } }),
   };
   return past ? advanced(record, past, options, conditions) : record;
 }

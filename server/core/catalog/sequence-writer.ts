@@ -8,6 +8,7 @@ import type { Conditions } from "../protocol/verdict.js";
 import type { Runtime } from "../runtime.js";
 import { conditionsOf } from "../serving/conditions.js";
 import { withinClocks } from "../strategies/clock-marks.js";
+import { isClosed } from "../strategies/majority.js";
 import { nextRaise, strategyOf } from "../strategies/table.js";
 import { advanced, type AdvanceOptions } from "./advance.js";
 import { checkAsAsked, type CreateOptions, isAsAsked, newRecord } from "./creation.js";
@@ -101,8 +102,9 @@ export class SequenceWriter {
   /** Opens a closed sequence whose scopes have each been advanced. */
   reopen(name: string, options: { dryRun?: boolean }): Promise<SequenceRecord> {
     return this.#change(`reopening sequence "${name}"`, name, options, (record, { membership }) => {
-      const openedVersion = membership.orderedClosedVersion;
-      return strategyOf(record.definition).perScope && openedVersion
+      // One that started closed may have met no closing. Every closing has a version above 1.
+      const openedVersion = membership.orderedClosedVersion ?? 1;
+      return strategyOf(record.definition).perScope && isClosed(record, membership)
         ? { ...record, openedVersion }
         : record;
     });

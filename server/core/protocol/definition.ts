@@ -16,11 +16,13 @@ export interface Settings {
 
 /** The settings that stand in for a definition's own, since an update. */
 export interface Revised extends Settings {
-  /** From 1. It is 0 only while a sequence is being created with a template. */
+  /** From 1. It is 0 only as a sequence was created, closed or with a pending template. */
   readonly revision: number;
   /** The version of the membership that the update was made under. */
   readonly madeUnder: number;
   readonly retired?: boolean;
+  /** It stands in for a lost sequence, and is closed until it is first opened. */
+  readonly startsClosed?: true;
   /** Given once, and never changed. */
   readonly text?: Text;
 }

@@ -35,8 +35,8 @@ export const SEQUENCE_PROBLEMS = {
   "scopes-closed": blocking(
     "SEQUENCE_CLOSED",
     ({ sequence }) =>
-      `sequence "${sequence}" is closed: it lost a majority of its nodes, so none knows its highest numbers. ` +
-      "Stop those nodes, export each scope's highest number from the application, and run " +
+      `sequence "${sequence}" is closed: it was lost, or a majority of its nodes was, so none knows its highest numbers. ` +
+      "Stop the old nodes, export each scope's highest number from the application, and run " +
       `\`ticketd number advance ${sequence} --file CSV --reopen\``,
   ),
   "clocks-disagree": blocking(

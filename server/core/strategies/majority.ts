@@ -4,12 +4,18 @@ import { problem, type SequenceProblem } from "../protocol/problem.js";
 import type { SequenceRecord } from "../protocol/records.js";
 import type { Conditions } from "../protocol/verdict.js";
 
-/** Whether it awaits `advance --reopen`, because a forced change left nobody knowing its highest ID. */
-export function isClosed(
-  { openedVersion = 0 }: { openedVersion?: number },
-  { orderedClosedVersion = 0 }: Membership,
-): boolean {
-  return openedVersion < orderedClosedVersion;
+type Opening = Pick<SequenceRecord, "openedVersion" | "settings">;
+
+/** Below every closing, and below there having been none. */
+export const NEVER_OPENED = -1;
+
+export function openedVersionOf({ openedVersion, settings }: Opening): number {
+  return openedVersion ?? (settings?.startsClosed ? NEVER_OPENED : 0);
+}
+
+/** Whether it awaits `advance --reopen`, because a loss left nobody knowing its highest ID. */
+export function isClosed(record: Opening, { orderedClosedVersion = 0 }: Membership): boolean {
+  return openedVersionOf(record) < orderedClosedVersion;
 }
 
 export function noMajority(sequence: string, { membership, causes }: Conditions): SequenceProblem {

@@ -14,7 +14,7 @@ import {
 } from "../../serving/sequence-issuer.js";
 import { callerLeft } from "../../serving/wait-limit.js";
 import { checkPast, valuesLeft } from "../counting.js";
-import { clockProblem } from "../majority.js";
+import { clockProblem, openedVersionOf } from "../majority.js";
 import { Acceptors } from "./acceptors.js";
 import type { GaplessDefinition } from "./definition.js";
 import type {
@@ -136,7 +136,7 @@ export class GaplessIssuer implements SequenceIssuer, Numbers {
 
   follow(record: SequenceRecord): void {
     this.sequence.follow(record);
-    this.#rounds.openedVersion = Math.max(this.#rounds.openedVersion, record.openedVersion ?? 0);
+    this.#rounds.openedVersion = Math.max(this.#rounds.openedVersion, openedVersionOf(record));
     if (this.sequence.retired) this.#rounds.failAssignments(this.sequence.retiredError());
   }
 

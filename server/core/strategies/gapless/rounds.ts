@@ -5,7 +5,7 @@ import { problem, ProblemError, type SequenceProblem } from "../../protocol/prob
 import { larger } from "../../protocol/records.js";
 import type { FollowedSequence } from "../../serving/followed-sequence.js";
 import { asTicketdError, RECHECK_MS, type ServingContext } from "../../serving/sequence-issuer.js";
-import { isClosed } from "../majority.js";
+import { isClosed, NEVER_OPENED } from "../majority.js";
 import type { Acceptors } from "./acceptors.js";
 import { Ballots } from "./ballots.js";
 import type { GaplessDefinition } from "./definition.js";
@@ -35,7 +35,7 @@ interface Motion {
 /** Paxos on one register for each scope. One round at a time serves all the scopes that wait. */
 export class Rounds {
   /** The last closing that the sequence is known to have been opened after. */
-  openedVersion = 0;
+  openedVersion = NEVER_OPENED;
   /** Since the server started: the rounds that decided something, and the keys that they numbered. */
   count = 0;
   issued = 0;
