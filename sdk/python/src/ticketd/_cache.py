@@ -6,6 +6,8 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import NamedTuple
 
+from grpc import StatusCode
+
 from ticketd._calls import range_of
 from ticketd._errors import TicketdError, closed_error, log, timeout_error
 from ticketd._process import Mark
@@ -148,6 +150,8 @@ class Cache:
                 response = self._draw(count)
             except TicketdError as error:
                 self._closed.wait(self._refused(error, count))
+            except Exception as error:  # Such as a lack of threads. Refills must outlive it.
+                self._refused(TicketdError("INTERNAL", repr(error), StatusCode.INTERNAL), count)
             else:
                 self._store(response, stops)
 
