@@ -1,4 +1,4 @@
-import type pg from "pg";
+import pg from "pg";
 import {
   type Expectation,
   type Node,
@@ -47,14 +47,15 @@ export async function select<T>(query: Query, expression: string): Promise<T> {
   return JSON.parse(results[1]?.rows[0]?.json ?? "null") as T;
 }
 
-/** As pg.escapeLiteral, whose string of single characters would be half the cost of a gapless round. */
-function literalOf(text: string): string {
-  return `E'${text.replace(/['\\]/g, "$&$&")}'`;
-}
-
-/** A call of one of the functions in migrations/functions/. `name` is never a user's text. */
+/**
+ * A call of one of the functions in migrations/functions/. `name` is never a user's text. The request
+ * goes as base64, so that nothing in it needs quoting, however many users' keys it holds.
+ */
 function callOf(name: string, request: object): string {
-  return `ticketd.${name}(${literalOf(toWire({ ...request, schemaVersion: SCHEMA_VERSION }))})`;
+  const encoded = Buffer.from(toWire({ ...request, schemaVersion: SCHEMA_VERSION })).toString(
+    "base64",
+  );
+  return `ticketd.${name}(convert_from(decode('${encoded}', 'base64'), 'UTF8')::jsonb)`;
 }
 
 export function callFunction<T>(query: Query, name: string, request: object): Promise<T> {
@@ -89,7 +90,7 @@ export function sqlNode(query: Query, expectation: () => Expectation = () => ({}
     if (instance === undefined) return select(query, statement);
     const answer = await select<T & { met?: string }>(
       query,
-      `CASE ticketd.instance() WHEN ${literalOf(instance)} THEN ${statement} ` +
+      `CASE ticketd.instance() WHEN ${pg.escapeLiteral(instance)} THEN ${statement} ` +
         "ELSE jsonb_build_object('met', ticketd.instance()) END",
     );
     if (answer.met !== undefined) throw new OtherInstance(answer.met);
