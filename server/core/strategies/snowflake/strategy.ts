@@ -63,15 +63,20 @@ export const snowflake: Strategy<SnowflakeDefinition> = {
 };
 
 function* checkWorkers(
-  { name: sequence, workers }: SnowflakeDefinition,
+  definition: SnowflakeDefinition,
   { marks }: SequenceRecord,
   { membership: { step, members }, granting, nowMs, causes }: Conditions,
 ): Generator<SequenceProblem> {
+  const { name: sequence, workers } = definition;
   const offsets = members.map((member) => member.offset);
   const owners = offsets.filter((offset) => countWorkers(workers, { step, offsets: [offset] }) > 0);
   const busy = marks.filter(({ mark }) => mark >= nowMs).map(({ slot }) => slot);
-  const total = countWorkers(workers, { step, offsets });
-  const free = countWorkers(workers, { step, offsets }, busy);
+  // Only these can give a new server a number.
+  const open = granting
+    .filter(({ closedAtMs }) => closedUntilMs(definition, closedAtMs) < nowMs)
+    .map((member) => member.offset);
+  const total = countWorkers(workers, { step, offsets: open });
+  const free = countWorkers(workers, { step, offsets: open }, busy);
   const [offset, another] = owners;
   if (!granting.some((member) => owners.includes(member.offset))) {
     yield problem("workers-away", { sequence, causes: causes() });
