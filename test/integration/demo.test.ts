@@ -20,7 +20,7 @@ test.skipIf(!programs.postgres)(
     const demo = launchScript(join(import.meta.dirname, "../../tools/demo/main.ts"), [
       "--short",
       "--outage",
-      "3",
+      "4",
       "--reserve-ahead",
       "1s",
       "--out",
