@@ -18,7 +18,7 @@ export class TicketdError extends Error {
   /** With COUNT_ABOVE_RATE: the most IDs that one request may ask of the sequence. */
   readonly maxCount: number | undefined;
   /** With QUOTA_EXCEEDED: how long to wait before asking again. */
-  readonly retryAfterMs: number | undefined;
+  readonly retryAfterMs?: number;
 
   constructor(reason: Reason, message: string, options: TicketdErrorOptions = {}) {
     super(message, "cause" in options ? { cause: options.cause } : undefined);
