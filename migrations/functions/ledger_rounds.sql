@@ -44,7 +44,7 @@ BEGIN
   DELETE FROM ticketd.journal WHERE sequence = name AND stamp > last_stamp - 200000 AND stamp <= new_stamp - 200000;
 END $$;
 
--- Starts both steps of a round. Each raises the mark in the node's own offset, so that receipts work.
+-- Starts both steps of a round. Each raises a mark of the member's own, so that receipts work.
 CREATE OR REPLACE FUNCTION ticketd.enter_round(request jsonb, era bigint, OUT refusal text, OUT ledger ticketd.ledgers, OUT receipt jsonb)
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -60,7 +60,8 @@ BEGIN
   ON CONFLICT ON CONSTRAINT ledgers_pk DO UPDATE
   SET highest_promise = greatest(l.highest_promise, excluded.highest_promise), era = greatest(l.era, excluded.era)
   RETURNING * INTO ledger;
-  slot := r.member->>'offset';
+  -- As writesSlotOf in acceptor.ts.
+  slot := (r.member->>'offset')::integer + 1024 * mod((r.member->>'joinedVersion')::bigint, 1 << 20);
   mark := ticketd.mark_of((r.seq).name, slot) + 1;
   PERFORM ticketd.raise_mark((r.seq).name, slot, mark);
   receipt := ticketd.receipt(r.member->>'nodeId', (r.seq).name, slot, mark);

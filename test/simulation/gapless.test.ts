@@ -222,3 +222,23 @@ test("levelling reads only the scopes that were written since it last ran, also 
     const { scopes } = hosts[2].node.ledgers.get("numbers");
     expect([scopes.size, scopes.get("scope-7").proposal.batch.index]).toEqual([700, 2]);
   }));
+
+test("a successor is not taken to have forgotten the writes of the node that it replaced", () =>
+  told(async (world) => {
+    const [a, b, c] = world.hosts;
+    // Only the third node knows how often it has written.
+    for (const counter of [1, 2, 3]) leaveRound(counter, "key", [c], []);
+    const [heir, other] = [emptyHost(world, "db4"), emptyHost(world, "db5")];
+    await commandsOf(world).recover([[3, heir]], [], [a, b]);
+    // A later recovery is shown the old node, and gathers its marks.
+    await commandsOf(world).recover([[2, other]], [], [a, heir, c]);
+    const marksOn = ({ node }) => node.sequences.get("numbers").marks;
+    expect(marksOn(other)).toEqual(expect.arrayContaining(marksOn(c)));
+
+    heir.crash();
+    heir.up = true;
+    const { assign } = await world.serve([a, other, heir]);
+    await world.sleep(10_000);
+    expect(heir.node.isFenced()).toBe(false);
+    expect(await assign("key")).toBe(1n);
+  }));

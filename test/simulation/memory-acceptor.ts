@@ -1,4 +1,4 @@
-import { JOURNAL_LENGTH } from "../../server/core/protocol/acceptor.js";
+import { JOURNAL_LENGTH, writesSlotOf } from "../../server/core/protocol/acceptor.js";
 import { isSameIdentity } from "../../server/core/protocol/definition.js";
 import { comparePlaces } from "../../server/core/protocol/ledger.js";
 import { memberWithId } from "../../server/core/protocol/membership.js";
@@ -192,7 +192,7 @@ export class MemoryAcceptor {
     const ledger = this.#open(request);
     ledger.highestPromise = later(ledger.highestPromise, request.ballot);
     const { name } = request.definition;
-    const slot = memberWithId(this.row.membership, this.row.nodeId)?.offset ?? 0;
+    const slot = writesSlotOf(memberWithId(this.row.membership, this.row.nodeId));
     return { ledger, receipt: this.raiseMark(name, slot, this.markOf(name, slot) + 1n) };
   }
 

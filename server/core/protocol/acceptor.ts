@@ -1,13 +1,21 @@
 // A node's part in gapless sequences. The SQL is in migrations/functions/ledger_*.sql.
 import type { Definition } from "./definition.js";
 import type { Ballot, Batch, Entry, Place, Proposal } from "./ledger.js";
-import type { Membership } from "./membership.js";
+import { MAX_STEP, type Member, type Membership } from "./membership.js";
 import type { Answer, Receipt, Reservation } from "./statement.js";
 
 /** Once an answer has this many bytes of proposals, it leaves out the remaining scopes. */
 export const MAX_PROPOSAL_BYTES = 1_000_000;
 /** The journal reaches this many writes of a scope back. */
 export const JOURNAL_LENGTH = 200_000;
+
+/**
+ * The slot whose mark counts a member's writes, for receipts. It is not the offset alone: a
+ * predecessor's count may turn up later, and would pass for proof that its successor has forgotten.
+ */
+export function writesSlotOf({ offset, joinedVersion }: Member): number {
+  return offset + MAX_STEP * (joinedVersion % 2 ** 20);
+}
 
 export interface LedgerRequest {
   readonly membership: Membership;

@@ -1,4 +1,5 @@
 import { TicketdError } from "../../../../client/common/errors.js";
+import { writesSlotOf } from "../../protocol/acceptor.js";
 import type { SequenceIssuer } from "../../serving/sequence-issuer.js";
 import { maxSetting, valuesLeft } from "../counting.js";
 import { isClosed } from "../majority.js";
@@ -16,8 +17,7 @@ export const gapless: Strategy<GaplessDefinition> = {
   createIssuer: (record, context) => new GaplessIssuer(record, context),
   isClosed,
   copyRest: copyLedger,
-  // It counts the node's writes.
-  isOwnMark: (_, { slot }, { offset }) => slot === offset,
+  isOwnMark: (_, { slot }, member) => slot === writesSlotOf(member),
   settingsFor: maxSetting,
   rangeLeft: valuesLeft,
   problemsOf: () => [],
