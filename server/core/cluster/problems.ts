@@ -1,6 +1,7 @@
 import { messageOf } from "../../../client/common/errors.js";
 import { isInLine } from "../protocol/clock.js";
 import { isConfirmed } from "../protocol/instance.js";
+import type { Member, Membership } from "../protocol/membership.js";
 import {
   describeNodeProblem,
   explain,
@@ -8,17 +9,29 @@ import {
   type NodeProblem,
   problemOf,
 } from "../protocol/node-problem.js";
+import type { Standing } from "../protocol/standing.js";
 import type { Log } from "../runtime.js";
-import type { Cluster } from "./cluster.js";
 import type { NodeMonitor } from "./node-monitor.js";
+
+/** What the problems are read from. */
+interface ClusterView {
+  readonly monitors: readonly NodeMonitor[];
+  readonly membership: Membership | undefined;
+  readonly time: { readonly confirmed: boolean };
+  readonly namesHeld: boolean;
+  standing(monitor: NodeMonitor): Standing | "down";
+  offsetOf(monitor: NodeMonitor): number | undefined;
+  mayHaveJoined(monitor: NodeMonitor): boolean;
+  inService(): { monitor: NodeMonitor; member: Member }[];
+}
 
 /** Says what is wrong with a server's nodes and clocks, to callers and to the log. */
 export class ClusterProblems {
-  readonly #cluster: Cluster;
+  readonly #cluster: ClusterView;
   readonly #log: Log;
   #logged = new Set<string>();
 
-  constructor(cluster: Cluster, log: Log) {
+  constructor(cluster: ClusterView, log: Log) {
     this.#cluster = cluster;
     this.#log = log;
   }

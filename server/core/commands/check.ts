@@ -59,9 +59,12 @@ export function checkCluster(databases: readonly Database[], runtime: Runtime): 
       const skewMs = node.state.clockMs - (beforeMs + runtime.wallMs()) / 2;
       report.problems.push(...checkNode(node, { membership, nodes, skewMs }));
     }
-    report.problems.push(...(await findForgetful(nodes, membership)).map(forgetfulProblem));
+    const proofs = await findForgetful(nodes, membership);
+    report.problems.push(...proofs.map(forgetfulProblem));
     const hasPeer = membership.members.length === 1 || nodes.length + fenced.length > 1;
-    const unconfirmed = nodes.filter(({ state }) => !isConfirmed(state));
+    const unconfirmed = nodes.filter(
+      (node) => !isConfirmed(node.state) && !proofs.some((proof) => proof.node === node),
+    );
     report[hasPeer ? "notes" : "problems"].push(
       ...unconfirmed.map((node): NodeProblem => ({
         ...about(node, membership),

@@ -80,7 +80,14 @@ export interface JoinPlan {
  * Activation is the last write, so a join that is cut short has given out nothing.
  */
 export async function join(plan: JoinPlan): Promise<void> {
-  const { membership, before, survivors, joiners, former = [], adjust = (record) => record } = plan;
+  const {
+    membership,
+    before,
+    survivors,
+    joiners,
+    former = [],
+    adjust = (record: SequenceRecord) => record,
+  } = plan;
   const everyone = [...survivors, ...joiners];
   if (isSameLineage(before, membership)) await publish(membership, everyone);
   else

@@ -11,7 +11,6 @@ import {
   type Member,
   memberAt,
   type Membership,
-  memberWithId,
   newestOf,
   offsetFor,
 } from "../protocol/membership.js";

@@ -1,3 +1,4 @@
+import { messageOf } from "../../../client/common/errors.js";
 import type { ActiveNode } from "../cluster/cluster.js";
 import type { NodeMonitor } from "../cluster/node-monitor.js";
 import { CONFIRM_AFTER_MS, isConfirmed, lastSeenMs, otherJustHeard } from "../protocol/instance.js";
@@ -32,7 +33,7 @@ export class Leveller {
   }
 
   async #levelIfDue(): Promise<void> {
-    const { cluster, runtime } = this.#context;
+    const { cluster, runtime, log } = this.#context;
     const sources = cluster.answering();
     const membership = sources[0]?.membership;
     if (this.#running || !membership || sources.length < 2) return;
@@ -55,7 +56,10 @@ export class Leveller {
     }
     const pass = new Pass({ sources, targets, membership }, this.#context);
     this.#running = true;
-    await pass.run(isWhole ? undefined : [...names]);
+    await pass.run(isWhole ? undefined : [...names]).catch((error: unknown) => {
+      pass.targets.clear();
+      log.error({ reason: "INTERNAL" }, `a levelling pass failed: ${messageOf(error)}`);
+    });
     this.#running = false;
     if (isWhole) this.#restsUntilMs = 2 * runtime.monotonicMs() - startedMs;
     for (const node of sources) {

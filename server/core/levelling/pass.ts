@@ -61,7 +61,8 @@ export class Pass {
     let restedMs = runtime.monotonicMs();
     let isFirst = true;
     for await (const lists of pages) {
-      if (this.sources.size < 2 || this.targets.size === 0) return this.targets.clear();
+      if (this.sources.size < 2) this.targets.clear();
+      if (this.targets.size === 0) return;
       // Half of the time is left to the callers.
       if (!isFirst) await sleep(runtime, Math.min(MAX_REST_MS, runtime.monotonicMs() - restedMs));
       [isFirst, restedMs] = [false, runtime.monotonicMs()];
@@ -87,7 +88,7 @@ export class Pass {
     const known = [
       ...combineAll(lists.flat().map((one) => withinClocks(one, nowMs))).values(),
     ].filter(({ serving, definition }) => serving && hasStrategy(definition));
-    this.#withRest.push(...known.filter(({ definition }) => strategyOf(definition).copyRest));
+    this.#withRest.push(...known.filter(({ definition }) => "copyRest" in strategyOf(definition)));
     await Promise.all(
       all.map((node, at) => this.#levelTarget(node, known, combineAll(lists[at] ?? []))),
     );
