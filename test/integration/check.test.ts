@@ -1,6 +1,7 @@
 import { beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { checkCluster } from "../../server/core/commands/check.js";
 import { initCluster } from "../../server/core/commands/init.js";
+import { describeProblem } from "../../server/core/protocol/problem.js";
 import { remoteDatabase } from "../../server/postgres/remote.js";
 import { connect, times } from "../support/fleet.js";
 import { serve } from "../support/in-process.js";
@@ -13,7 +14,9 @@ describe.skipIf(!programs.postgres)("check", () => {
   let postgres, urls;
   const init = (list) => initCluster(list.map(remoteDatabase), undefined, { runtime, say() {} });
   const problems = async (list = urls) =>
-    (await checkCluster(list.map(remoteDatabase), runtime)).problems.join("\n");
+    (await checkCluster(list.map(remoteDatabase), runtime)).problems
+      .map(describeProblem)
+      .join("\n");
 
   beforeAll(async () => void (postgres = await Postgres.create()));
   beforeEach(async () => {
@@ -32,7 +35,8 @@ describe.skipIf(!programs.postgres)("check", () => {
     const found = await problems([urls[0], dead, urls[0]]);
     expect(found).toMatch(/does not answer .* Start it/);
     expect(found).toMatch(/listed twice. Take one/);
-    expect(found).toMatch(/no URL reaches the node at offset 2/);
+    expect(found).toMatch(/does not answer .*node remove 2 --force/);
+    expect(await problems([urls[0]])).toMatch(/no URL reaches the node at offset 2/);
   });
 
   test.each([
@@ -42,8 +46,8 @@ describe.skipIf(!programs.postgres)("check", () => {
       /version 1, behind.* again/,
     ],
     [`UPDATE ticketd.node SET membership = membership || '{"step": 4}'`, /different membership/],
-    ["INSERT INTO ticketd.schema_versions VALUES (3, false)", /schema version 2, behind.*migrate/],
-    ["INSERT INTO ticketd.schema_versions VALUES (3, true)", /newer schema.*Upgrade/],
+    ["INSERT INTO ticketd.schema_versions VALUES (4, false)", /schema version 3, behind.*migrate/],
+    ["INSERT INTO ticketd.schema_versions VALUES (4, true)", /newer schema.*Upgrade/],
     [
       `UPDATE ticketd.sequences SET definition = definition || '{"start": "2"}'`,
       /another definition/,

@@ -50,13 +50,13 @@ test.each(["README.md", ...PAGES.map((page) => `docs/${page}`)])(
 );
 
 describe.skipIf(!programs.postgres)("on a fleet", () => {
-  test("operations.md has every metric, and the service config gets past a killed server", async () => {
+  test("monitoring.md has every metric, and the service config gets past a killed server", async () => {
     const { servers } = await Fleet.start({ servers: 2 });
     const metrics = all(
       await (await servers[0].http("/metrics")).text(),
       /^# TYPE (ticketd_\w+)/gm,
     );
-    expect(all(read("docs/operations.md"), /`(ticketd_\w+)`/g).sort()).toEqual(metrics.sort());
+    expect(new Set(all(read("docs/monitoring.md"), /`(ticketd_\w+)`/g))).toEqual(new Set(metrics));
 
     const [config] = all(read("docs/other-languages.md"), /```json\n(.*?)```/gs);
     const target = `ipv4:${servers.map(({ address }) => address)}`;

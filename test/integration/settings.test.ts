@@ -1,6 +1,7 @@
 // Settings are changed through one server, and another, which kept running, must follow.
 import { beforeAll, describe, expect, test } from "vitest";
 import { checkCluster } from "../../server/core/commands/check.js";
+import { describeProblem } from "../../server/core/protocol/problem.js";
 import { connect, Fleet } from "../support/fleet.js";
 import { databasesOf, QUIET, recordingLog, serve } from "../support/in-process.js";
 import { isIncreasing } from "../support/ledger.js";
@@ -28,7 +29,8 @@ describe.skipIf(!programs.postgres)("on two running servers", () => {
       () => undefined,
       ({ reason }) => reason,
     );
-  const problems = async () => (await checkCluster(databasesOf(db), QUIET.runtime)).problems.join();
+  const problems = async () =>
+    (await checkCluster(databasesOf(db), QUIET.runtime)).problems.map(describeProblem).join();
   const drain = async (client, name) => {
     const ids = [];
     while (!(await reasonOf(client.next(name).then((id) => ids.push(id)))));

@@ -104,7 +104,7 @@ describe.skipIf(!programs.postgres)("a watcher", () => {
     const id = await client.next("orders");
     await server.close();
     const offset = id % 2n === 1n ? 1 : 2;
-    await sql(urls[offset - 1], "DELETE FROM ticketd.marks");
+    await sql(urls[offset - 1], "TRUNCATE ticketd.marks");
     await look();
     expect(log.lines[0].msg).toMatch(/^fenced .* lost commits/);
     expect(recoveries()).toEqual([offset]);

@@ -4,7 +4,6 @@ import { isConfirmed } from "../protocol/instance.js";
 import type { Member, Membership } from "../protocol/membership.js";
 import {
   describeNodeProblem,
-  explain,
   fencedProblems,
   type NodeProblem,
   problemOf,
@@ -54,11 +53,6 @@ export class ClusterProblems {
     if (failure !== undefined) return { ...node, code: "unwritable", why: failure };
     if (monitor.state && !isConfirmed(monitor.state)) return { ...node, code: "unconfirmed" };
     return slow ? { ...node, code: "slow" } : undefined;
-  }
-
-  of(monitor: NodeMonitor): string | undefined {
-    const problem = this.at(monitor);
-    return problem && explain(problem);
   }
 
   /** Offsets that none of the URLs has been seen to hold, once every URL has answered. */

@@ -142,10 +142,11 @@ function* checkNode(
 ): Generator<NodeProblem> {
   const node = { address, offset: offsetFor(membership, state.enrollment?.nodeId) };
   const held = state.enrollment?.membership ?? membership;
-  if (held.version < membership.version) yield { ...node, code: "old-membership" };
+  if (held.version < membership.version)
+    yield { ...node, code: "old-membership", version: held.version };
   else if (!isSameMembership(held, membership)) yield { ...node, code: "other-membership" };
   if (nodes.some((other) => other.state.schemaVersion > state.schemaVersion))
-    yield { ...node, code: "schema-behind" };
+    yield { ...node, code: "schema-behind", version: state.schemaVersion };
   if (!state.fullPageWrites && !state.enrollment?.trusted) yield { ...node, code: "torn-pages" };
   if (Math.abs(skewMs) > MAX_SKEW_MS) yield { ...node, code: "node-clock", skewMs };
 }

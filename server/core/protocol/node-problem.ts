@@ -8,7 +8,8 @@ export type NodeProblem = { readonly address: string; readonly offset?: number |
       readonly code:
         "duplicate" | "unasked" | "slow" | "unconfirmed" | "names-held" | "no-url" | "torn-pages";
     }
-  | { readonly code: "old-membership" | "other-membership" | "schema-behind" }
+  | { readonly code: "other-membership" }
+  | { readonly code: "old-membership" | "schema-behind"; readonly version: number }
   | { readonly code: "down" | "unwritable"; readonly why: string }
   /** All that are fenced, since a command that names only some of them is refused. */
   | { readonly code: "fenced"; readonly nodes: readonly FencedNode[] }
@@ -94,7 +95,7 @@ export function explain(problem: NodeProblem): string {
     case "old-schema":
       return "has an older schema than this release needs. Run `ticketd migrate`";
     case "schema-behind":
-      return "has an older schema version than another node. Run `ticketd migrate` of the newest release";
+      return `has schema version ${problem.version}, behind another node. Run \`ticketd migrate\` of the newest release`;
     case "new-schema":
       return "has a newer schema than this release can use. Upgrade ticketd";
     case "empty":
@@ -123,7 +124,7 @@ export function explain(problem: NodeProblem): string {
     case "old-transaction":
       return `has had a transaction open for long (${problem.who}), so old rows pile up and writes slow down. End it, if need be with \`SELECT pg_terminate_backend(${problem.pid})\``;
     case "old-membership":
-      return "has a membership version behind the others'. Run the node command that was cut short again";
+      return `has membership version ${problem.version}, behind the others. Run the node command that was cut short again`;
     case "other-membership":
       return `has a different membership from the others. If no node command is running, stop one side and run \`ticketd node recover ${offset ?? 0}\``;
     case "node-clock":
