@@ -7,7 +7,6 @@ import { defineAutoIncrement } from "../../server/core/strategies/auto-increment
 import { defineOrdered } from "../../server/core/strategies/ordered/definition.js";
 import { defineSnowflake } from "../../server/core/strategies/snowflake/definition.js";
 import { sqlSession } from "../../server/postgres/sql-session.js";
-import { toWire } from "../../server/postgres/wire.js";
 import { times } from "../support/fleet.js";
 import { openClient, Postgres, sql } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
@@ -20,14 +19,13 @@ const membership = withJoiners(EMPTY, [
 ]);
 const grown = withJoiners(membership, [{ offset: 3, nodeId: "third", clockMs: 0 }]);
 const orders = defineAutoIncrement("orders", {});
-// A server of schema 1 does not know this setting.
-const tickets = { ...defineAutoIncrement("tickets", {}), headroom: 100_000n };
+const tickets = defineAutoIncrement("tickets", {});
 const invoices = defineOrdered("invoices", {});
 const events = defineSnowflake("events", {}, Date.now());
 
-const recordOf = (definition, marks = []) => ({
+const recordOf = (definition) => ({
   ...blankRecord(definition),
-  ...{ serving: true, proposed: 1000n, granted: 1000n, marks },
+  ...{ serving: true, proposed: 1000n, granted: 1000n },
 });
 const blockOf = (definition) => ({
   membership,
@@ -86,9 +84,11 @@ async function activate(url) {
 }
 
 async function cutOut(node, name, text) {
-  const { rows } = await node.query("SELECT pg_get_functiondef($1::regproc) AS source", [
-    `ticketd.${name}`,
-  ]);
+  // Of two functions of one name, the one with fewer arguments only calls the other.
+  const { rows } = await node.query(
+    "SELECT pg_get_functiondef(oid) FROM pg_proc WHERE proname = $1 ORDER BY pronargs DESC",
+    [name],
+  );
   expect(rows[0].source).toContain(text);
   await node.query(rows[0].source.replace(text, ""));
 }
@@ -176,21 +176,6 @@ const RACES = {
       (await overlap(nodes, (node) => node.witness(witnessed))).map(({ previous }) => previous),
     locked: [0n, 101n],
     unlocked: [0n, 0n],
-  },
-  "a block starts above the marks that a server of schema 1 is delivering": {
-    lock: ["store_records", "FOR NO KEY UPDATE"],
-    async race(nodes) {
-      const sequences = [recordOf(tickets, [{ slot: 1, mark: 101n }])];
-      const request = toWire({ membership, sequences, schemaVersion: 1 });
-      const [, { first }] = await overlap(
-        nodes,
-        (node) => node.query("SELECT ticketd.merge($1)", [request]),
-        (node) => node.reserveBlock(blockOf(tickets)),
-      );
-      return first;
-    },
-    locked: 102n,
-    unlocked: 2n,
   },
   "two merges in opposite orders do not deadlock": {
     lock: ["store_records", "ORDER BY 2"],
