@@ -42,15 +42,17 @@ function killAfter(writes, urls, command) {
   return new Promise((resolve, reject) => {
     const mortal = (session) => {
       sessions.push(session);
-      const entries = ["migrate", "enroll", "adopt", "merge", "setPhase"].map((method) => [
-        method,
-        async (request) => {
-          const answer = await session[method](request);
-          if (--writes > 0) return answer;
-          sessions.forEach(({ close }) => close());
-          return new Promise(() => resolve(true));
-        },
-      ]);
+      const entries = ["migrate", "enroll", "adopt", "changeLineage", "merge", "setPhase"].map(
+        (method) => [
+          method,
+          async (request) => {
+            const answer = await session[method](request);
+            if (--writes > 0) return answer;
+            sessions.forEach(({ close }) => close());
+            return new Promise(() => resolve(true));
+          },
+        ],
+      );
       return { ...session, ...Object.fromEntries(entries) };
     };
     const databases = urls
@@ -89,7 +91,7 @@ describe.skipIf(!programs.postgres)("killed after any of its writes and run agai
       await command(urls.map(remoteDatabase));
       const { problems } = await checkCluster(after.map(remoteDatabase), runtime);
       // With every node new, no Snowflake ID can be had for some minutes, and `check` says so.
-      const closed = expect.stringMatching(/^every worker number of sequence "default" is closed/);
+      const closed = expect.objectContaining({ code: "workers-closed", sequence: "default" });
       expect(problems, `after write ${writes}`).toEqual(
         name.endsWith("no survivor") ? [closed] : [],
       );

@@ -59,10 +59,12 @@ describe.skipIf(!programs.postgres)("a fleet", () => {
     ).toBe(2);
   }
 
+  /** An unconfirmed node would grant nothing once its peer is stopped. */
   const nodesUp = (count) =>
     until(async () => {
       const counts = await Promise.all(fleet.servers.map((s) => s.metric("ticketd_node_up")));
-      return counts.every((up) => up === count);
+      const unconfirmed = await fleet.servers[0].metric("ticketd_node_unconfirmed");
+      return counts.every((up) => up === count) && unconfirmed === 0;
     });
 
   test("gives ten million IDs of each strategy, in order and never twice", () =>

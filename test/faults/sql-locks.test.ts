@@ -7,6 +7,7 @@ import { defineAutoIncrement } from "../../server/core/strategies/auto-increment
 import { defineOrdered } from "../../server/core/strategies/ordered/definition.js";
 import { defineSnowflake } from "../../server/core/strategies/snowflake/definition.js";
 import { sqlSession } from "../../server/postgres/sql-session.js";
+import { toWire } from "../../server/postgres/wire.js";
 import { times } from "../support/fleet.js";
 import { openClient, Postgres, sql } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
@@ -86,7 +87,7 @@ async function activate(url) {
 async function cutOut(node, name, text) {
   // Of two functions of one name, the one with fewer arguments only calls the other.
   const { rows } = await node.query(
-    "SELECT pg_get_functiondef(oid) FROM pg_proc WHERE proname = $1 ORDER BY pronargs DESC",
+    "SELECT pg_get_functiondef(oid) AS source FROM pg_proc WHERE proname = $1 ORDER BY pronargs DESC",
     [name],
   );
   expect(rows[0].source).toContain(text);

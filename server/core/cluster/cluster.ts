@@ -23,7 +23,7 @@ import { ReceiptBook } from "./receipts.js";
 import { ServerTime } from "./server-time.js";
 import { SightingBook } from "./sightings.js";
 import { Stops } from "./stops.js";
-import { catchUp, isPulseDue, sightingAt } from "./upkeep.js";
+import { catchUp, isPulseDue, pulse, sightingAt } from "./upkeep.js";
 
 /** A member that is in service, and the way to it. */
 export interface ActiveNode {
@@ -249,8 +249,7 @@ export class Cluster {
     const peers = this.inService().filter((peer) => peer.monitor !== monitor);
     const sightings = peers.flatMap((peer) => sightingAt(peer.monitor) ?? []);
     const request = { membership, sightings, namesAllowedIn: this.#namesAllowedIn };
-    if (isPulseDue(monitor, request, this.#runtime.monotonicMs()))
-      void monitor.write((node) => node.pulse(request));
+    if (isPulseDue(monitor, request, this.#runtime.monotonicMs())) void pulse(monitor, request);
   }
 
   #liveStates(): NodeState[] {

@@ -1,8 +1,8 @@
 // What a server writes to a node after its heartbeat.
 import { isInLine } from "../protocol/clock.js";
-import { sightingOf } from "../protocol/instance.js";
+import { FRESH_MS, sightingOf } from "../protocol/instance.js";
 import { isSameLineage, type Membership } from "../protocol/membership.js";
-import type { Sighting } from "../protocol/node.js";
+import type { Node, Sighting } from "../protocol/node.js";
 import { vouchedMembership } from "../protocol/standing.js";
 import type { NodeMonitor } from "./node-monitor.js";
 
@@ -38,6 +38,17 @@ export function isPulseDue(
   const isLate =
     membership.members.length > 1 && isOld(state.clockMs - (state.life?.pulse?.atMs ?? 0));
   return hasNews || isLate || writes.isTestDue(nowMs);
+}
+
+/** A server can vouch for a node only by a fresh pulse that it has seen, so it looks at its first. */
+export async function pulse(
+  monitor: NodeMonitor,
+  request: Parameters<Node["pulse"]>[0],
+): Promise<void> {
+  const answer = await monitor.write((node) => node.pulse(request));
+  const { state } = monitor;
+  const isFresh = state?.life?.pulse && state.clockMs - state.life.pulse.atMs < FRESH_MS;
+  if (!isFresh && !("refused" in answer)) await monitor.probe();
 }
 
 /** A clock that is out of line would make the next instance look like a twin. */
