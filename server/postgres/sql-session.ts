@@ -6,12 +6,13 @@ import { callFunction, type Query, select, sqlNode } from "./sql-node.js";
 
 /**
  * Any transaction with an id, and any snapshot in this database, keeps old rows. Postgres shows when
- * it began only to its own role, and to all how many transactions have begun since.
+ * it began only to its own role. Another role's is judged by the transactions and old marks since.
  */
 const OLD_TRANSACTION = `(
   SELECT jsonb_build_object('pid', pid, 'who', concat_ws(', ', 'pid ' || pid, 'user ' || usename, nullif(application_name, '')))
   FROM pg_stat_activity, greatest(age(backend_xid), CASE WHEN datname = current_database() THEN age(backend_xmin) END) behind
-  WHERE usename IS NOT NULL AND (behind > 20000 AND xact_start IS NULL OR behind > 200 AND xact_start < now() - interval '10 s')
+  WHERE usename IS NOT NULL AND behind > 200 AND coalesce(xact_start < now() - interval '10 s',
+    behind > 1000 AND pg_stat_get_dead_tuples('ticketd.marks'::regclass) > 1000)
   ORDER BY behind DESC LIMIT 1)`;
 
 export function sqlSession(

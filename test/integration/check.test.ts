@@ -5,9 +5,9 @@ import { describeProblem } from "../../server/core/protocol/problem.js";
 import { remoteDatabase } from "../../server/postgres/remote.js";
 import { connect, times } from "../support/fleet.js";
 import { serve } from "../support/in-process.js";
-import { Postgres, sql } from "../support/postgres.js";
+import { openClient, Postgres, sql } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
-import { freePort } from "../support/resources.js";
+import { freePort, until } from "../support/resources.js";
 import { systemRuntime as runtime } from "../../server/system/runtime.js";
 
 describe.skipIf(!programs.postgres)("check", () => {
@@ -69,6 +69,25 @@ describe.skipIf(!programs.postgres)("check", () => {
       statement.replace("$DB", urls[1].split("/").at(-1)),
     );
     expect(await problems()).toMatch(finding);
+  });
+
+  test("names a transaction of another role that keeps old marks from being cleared", async () => {
+    const other = await openClient(
+      postgres.adminUrl.replace(/postgres$/, urls[0].split("/").at(-1)),
+    );
+    await other.query("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
+    expect(await problems()).toBe("");
+    await sql(
+      urls[0],
+      `DO $$ BEGIN FOR mark IN 1..1500 LOOP
+      PERFORM set_config('synchronous_commit', 'off', true), ticketd.raise_mark('orders', 1, mark); COMMIT;
+    END LOOP; END $$`,
+    );
+    expect(await until(problems)).toMatch(
+      new RegExp(`transaction open for long.*pg_terminate_backend\\(${other.processID}\\)`),
+    );
+    await other.query("COMMIT");
+    expect(await problems()).toBe("");
   });
 
   test("finds unsafe settings, and init refuses fsync=off and a standby", async () => {
