@@ -107,6 +107,8 @@ test("without a majority it refuses, and once that is lost it is closed until an
   const { call } = stubsOf(fleet.servers[0]);
   const next = () => call("next", { sequence: name });
   const { id: first } = await next();
+  // The node that stays has just been restarted, and must be confirmed to serve alone.
+  await until(() => allSee(fleet, 0, "unconfirmed"));
   const lost = fleet.nodes.slice(1);
   await Promise.all(lost.map((node) => node.stop("immediate")));
   expect(await next()).toMatchObject({

@@ -128,9 +128,7 @@ describe.skipIf(!programs.postgres || !programs.openssl)("when a node is put bac
     await putBack();
     const { code, stdout } = await fleet.tryCommand("check");
     expect(stdout).toMatch(
-      new RegExp(
-        `^problem: node \\S+:${a.port}/\\w+ has lost commits.*"orders".*recover 1\`\\n(note: .*\\n)?$`,
-      ),
+      new RegExp(`^problem: node \\S+:${a.port}/\\w+ has lost commits.*"orders".*recover 1\`\\n$`),
     );
     expect(code).toBe(1);
   });

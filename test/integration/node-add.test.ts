@@ -9,14 +9,14 @@ test.skipIf(!programs.postgres)(
     const postgres = await Postgres.create();
     const fleet = await Fleet.within([postgres], { sequences: [{ name: "tickets", ordered: {} }] });
     const url = await postgres.createDatabase();
-    const plan = await fleet.command("node", "add", url, "--dry-run");
+    const plan = await fleet.tryCommand("node", "add", url, "--dry-run");
     expect(plan.stderr).toMatch(
       /Warning: ordered.*first add the URL to every server.*Nothing was changed/s,
     );
 
     const { client } = await fleet.serve({ db: [...fleet.urls, url] });
     expect(await client.next("tickets")).toBe(1n);
-    expect((await fleet.command("node", "add", url)).stderr).toMatch(/^Warning: .*\nDoubled/);
+    expect((await fleet.tryCommand("node", "add", url)).stderr).toMatch(/^Warning: .*\nDoubled/);
     expect(await client.next("tickets")).toBe(2n);
   },
 );

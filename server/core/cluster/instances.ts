@@ -24,11 +24,15 @@ export class Instances {
     for (const oldest of [...this.#met.keys()].slice(0, -MAX_REMEMBERED)) this.#met.delete(oldest);
   }
 
-  /** Whether another instance has lately answered after this one had, as behind a balancer. */
+  /** Whether this instance and another have each answered after the other, as behind a balancer. */
   alternates(instance: string, nowMs: number): boolean {
-    if (this.#met.size < 2) return false;
-    const sinceMs = Math.max(this.#met.get(instance)?.firstAnsweredMs ?? 0, nowMs - TWIN_GONE_MS);
-    return [...this.#met].some(([other, met]) => other !== instance && met.lastAskedMs > sinceMs);
+    const own = this.#met.get(instance);
+    if (!own || this.#met.size < 2) return false;
+    const sinceMs = Math.max(own.firstAnsweredMs, nowMs - TWIN_GONE_MS);
+    return [...this.#met.values()].some(
+      (other) =>
+        other !== own && other.lastAskedMs > sinceMs && own.lastAskedMs > other.firstAnsweredMs,
+    );
   }
 
   /** Takes a heartbeat's answer, and the one before it. */

@@ -133,7 +133,11 @@ export class ClusterProblems {
     if (cluster.monitors.some((monitor) => monitor.untried || cluster.mayHaveJoined(monitor)))
       return;
     const current = this.list();
-    const gist = ({ code, address, offset }: NodeProblem) => [code, address, offset].join();
+    // A skew or a cause may differ at each heartbeat, which is no news.
+    const gist = (problem: NodeProblem) =>
+      problem.code === "fenced"
+        ? describeNodeProblem(problem)
+        : [problem.code, problem.address, problem.offset].join();
     for (const problem of current) {
       const { code, offset } = problem;
       if (!this.#logged.has(gist(problem)))

@@ -61,16 +61,11 @@ export function checkCluster(databases: readonly Database[], runtime: Runtime): 
     }
     const proofs = await findForgetful(nodes, membership);
     report.problems.push(...proofs.map(forgetfulProblem));
-    const hasPeer = membership.members.length === 1 || nodes.length + fenced.length > 1;
-    const unconfirmed = nodes.filter(
-      (node) => !isConfirmed(node.state) && !proofs.some((proof) => proof.node === node),
-    );
-    report[hasPeer ? "notes" : "problems"].push(
-      ...unconfirmed.map((node): NodeProblem => ({
-        ...about(node, membership),
-        code: "unconfirmed",
-      })),
-    );
+    // With a peer, or with none to wait for, the first server confirms a node.
+    const isAlone = membership.members.length > 1 && nodes.length + fenced.length === 1;
+    const stuck = nodes.filter(({ state }) => isAlone && !isConfirmed(state));
+    for (const node of stuck)
+      report.problems.push({ ...about(node, membership), code: "unconfirmed" });
     if (
       nodes.length > 0 &&
       nodes.every(({ state }) => (state.life?.namesAllowedIn ?? 0) < lineageOf(membership))
@@ -88,9 +83,7 @@ export function checkCluster(databases: readonly Database[], runtime: Runtime): 
     }
     // A write that has not ended holds up its connection, so that node is read no further.
     const readable = nodes.filter((_, at) => failures[at] !== NO_COMMIT);
-    const unable = readable.filter(
-      (node) => failures[nodes.indexOf(node)] ?? (!hasPeer && unconfirmed.includes(node)),
-    );
+    const unable = readable.filter((node) => failures[nodes.indexOf(node)] ?? stuck.includes(node));
     for (const problem of await judgeSequences(readable, membership, unable))
       report.problems.push(problem);
     return report;
