@@ -8,7 +8,8 @@ COPY examples examples
 COPY migrations migrations
 COPY proto proto
 COPY server server
-RUN npm run build && npm prune --omit=dev --ignore-scripts
+# valibot names TypeScript as an optional peer, which would otherwise keep the compiler in the image.
+RUN npm run build && npm prune --omit=dev --legacy-peer-deps --ignore-scripts
 
 FROM node:26-slim
 WORKDIR /app
