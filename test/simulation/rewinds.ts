@@ -18,8 +18,8 @@ export function rewindFaults(world) {
     world.callers.noteMarks();
     world.judge.rewound(backup.row);
     world.excuses.rewinding(host, backedUpMs);
-    if (operator.running.size > 0) world.excuses.believed([host]);
     host.node.restore(backup);
+    if (operator.running.size > 0) world.excuses.believed([host]);
     world.restartHost(host, random.between(0, 1000));
     await then(host);
     return host.address;

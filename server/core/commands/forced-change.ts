@@ -139,5 +139,6 @@ function describeJump(known: SequenceRecord, adjusted: SequenceRecord): string |
 }
 
 export const ORDERED_CLOSED =
-  "Too few nodes survived to know the highest ID of an ordered or gapless sequence. Each stays closed " +
-  "until it is advanced with --reopen, as `ticketd check` will say. The nodes that were forced out must stay stopped.";
+  "Too few nodes survived to know the highest ID of an ordered or gapless sequence. Each stays closed until " +
+  "`ticketd sequence advance` or `ticketd number advance` is run with --reopen; `ticketd check` gives the " +
+  "command for each. The nodes that were forced out must stay stopped.";
