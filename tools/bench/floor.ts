@@ -1,10 +1,6 @@
 // floor.ts ADDRESS: grpc-js and the generated encoders, with handlers that do nothing.
 import { Server, ServerCredentials } from "@grpc/grpc-js";
 import { IdServiceService } from "ticketd/stubs";
-import { keepNextTickQuick } from "../../server/cli/service/next-tick.js";
-
-// As in a server, so that neither side has an edge from it.
-keepNextTickQuick();
 
 const one = { id: 2n ** 40n };
 const block = { blocks: [{ first: one.id, step: 1n, count: 1 }], maxAgeMs: 0 };

@@ -1,9 +1,5 @@
 // http-floor.ts ADDRESS: node:http, with a handler that does nothing.
 import { createServer } from "node:http";
-import { keepNextTickQuick } from "../../server/cli/service/next-tick.js";
-
-// As in a server, so that neither side has an edge from it.
-keepNextTickQuick();
 
 const body = `${2n ** 40n}\n`;
 const headers = { "content-type": "text/plain", "content-length": body.length };
