@@ -20,8 +20,8 @@ COPY --from=build /app/migrations migrations
 COPY --from=build /app/proto proto
 RUN ln -s /app/dist/server/cli/main.js /usr/local/bin/ticketd
 ENV NODE_ENV=production TICKETD_LISTEN=0.0.0.0:50051 TICKETD_HTTP_LISTEN=0.0.0.0:9090
-# V8 would let the young generation grow to 128 MB, which makes a server no faster.
-ENV NODE_OPTIONS=--max-semi-space-size=16
+# V8 would let the young generation grow to 128 MB, and collects the old one sooner under a limit.
+ENV NODE_OPTIONS="--max-semi-space-size=16 --max-old-space-size=1024"
 # The user "node", by number, so that Kubernetes can tell that it is not root.
 USER 1000:1000
 EXPOSE 50051 9090

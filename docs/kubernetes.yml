@@ -73,7 +73,7 @@ spec:
             - --admin-token-file=/secrets/admin.txt
             - --drain-delay=10s
           # As in the image. Keep these if you add options of your own.
-          env: [{ name: NODE_OPTIONS, value: --max-semi-space-size=16 }]
+          env: [{ name: NODE_OPTIONS, value: "--max-semi-space-size=16 --max-old-space-size=1024" }]
           ports:
             - { name: grpc, containerPort: 50051 }
             - { name: http, containerPort: 9090 }
@@ -116,7 +116,7 @@ spec:
         - name: watcher
           image: ticketd:0.3.0
           args: [node, watch, --db-file=/secrets/nodes.txt]
-          env: [{ name: NODE_OPTIONS, value: --max-semi-space-size=16 }]
+          env: [{ name: NODE_OPTIONS, value: "--max-semi-space-size=16 --max-old-space-size=1024" }]
           resources:
             requests: { cpu: 50m, memory: 100Mi }
             limits: { memory: 512Mi }
