@@ -143,5 +143,5 @@ test("without a majority it refuses, and once that is lost it is closed until an
 
   await admin.advanceSequence(name, first + 100n, { reopen: true });
   expect(await next()).toEqual({ id: first + 101n });
-  await expect(fleet.command("check")).rejects.not.toThrow(cure);
+  expect((await fleet.tryCommand("check")).stdout).not.toContain(cure);
 });
