@@ -51,6 +51,12 @@ describe("the plain route", () => {
     const after = fromBase62((await send("/v1/next/default?format=base62")).text);
     expect([ids.length, isIncreasing([...ids, after])]).toEqual([100_000, true]);
   });
+
+  test("gives texts that sort as their IDs do, as the command line can", async () => {
+    const { text } = await send("/v1/next/default?count=200&format=base62-sortable");
+    expect(text).toMatch(/^([0-9A-Za-z]{11}\n){200}$/);
+    expect(text.trim().split("\n")).toEqual([...new Set(text.trim().split("\n"))].sort());
+  });
 });
 
 describe("Connect", () => {
