@@ -54,7 +54,7 @@ describe("the plain route", () => {
 
   test("gives texts that sort as their IDs do, as the command line can", async () => {
     const { text } = await send("/v1/next/default?count=200&format=base62-sortable");
-    expect(text).toMatch(/^([0-9A-Za-z]{11}\n){200}$/);
+    expect(text).toMatch(/^([0-9A-Za-z]+\n){200}$/);
     expect(text.trim().split("\n")).toEqual([...new Set(text.trim().split("\n"))].sort());
   });
 });

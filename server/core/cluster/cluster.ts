@@ -1,15 +1,9 @@
 import { CONFIRM_AFTER_MS, isConfirmed, sightingsOf } from "../protocol/instance.js";
-import {
-  isSameLineage,
-  isSameMembership,
-  lineageOf,
-  type Member,
-  type Membership,
-  offsetFor,
-} from "../protocol/membership.js";
+import { lineageOf, type Member, type Membership, offsetFor } from "../protocol/membership.js";
 import type { NodeState, Sighting } from "../protocol/node.js";
 import {
   mayBeOfAnotherCopy,
+  canVouch,
   isInService,
   membershipToFollow,
   type Standing,
@@ -147,14 +141,9 @@ export class Cluster {
   answering(): ActiveNode[] {
     const { membership } = this;
     return this.#membersWhere((monitor) => {
-      const [standing, held] = [this.standing(monitor), monitor.state?.enrollment];
-      if (!membership || !held || held.phase === "joining" || this.#isApart(monitor)) return false;
-      const isBehind =
-        held.membership.version < membership.version && isSameLineage(held.membership, membership);
-      return (
-        (isBehind || isSameMembership(held.membership, membership)) &&
-        (standing === "fenced" || isInService(standing))
-      );
+      const [standing, { state }] = [this.standing(monitor), monitor];
+      if (!membership || !state || this.#isApart(monitor)) return false;
+      return (standing === "fenced" || isInService(standing)) && canVouch(state, membership);
     });
   }
 

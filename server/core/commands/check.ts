@@ -11,7 +11,7 @@ import {
 } from "../protocol/membership.js";
 import type { Problem } from "../protocol/problem.js";
 import type { Database } from "../protocol/session.js";
-import { isInService } from "../protocol/standing.js";
+import { canVouch, isInService } from "../protocol/standing.js";
 import type { Runtime } from "../runtime.js";
 import { judgeSequences } from "./check-sequences.js";
 import { findForgetful, forgetfulProblem } from "./compare.js";
@@ -62,7 +62,10 @@ export function checkCluster(databases: readonly Database[], runtime: Runtime): 
     const proofs = await findForgetful(nodes, membership);
     report.problems.push(...proofs.map(forgetfulProblem));
     // With a peer, or with none to wait for, the first server confirms a node.
-    const isAlone = membership.members.length > 1 && nodes.length + fenced.length === 1;
+    const answering = [...nodes, ...reachedOf(fenced.map(({ contact }) => contact))].filter(
+      ({ state }) => canVouch(state, membership),
+    );
+    const isAlone = membership.members.length > 1 && answering.length < 2;
     const stuck = nodes.filter(({ state }) => isAlone && !isConfirmed(state));
     for (const node of stuck)
       report.problems.push({ ...about(node, membership), code: "unconfirmed" });

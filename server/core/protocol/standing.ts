@@ -109,6 +109,14 @@ export function hasLiveCopy(
   );
 }
 
+/** Whether a node's marks can vouch for a peer's under this membership, though it may be fenced. */
+export function canVouch({ enrollment }: NodeState, membership: Membership): boolean {
+  if (!enrollment || enrollment.phase === "joining") return false;
+  const held = enrollment.membership;
+  const isBehind = held.version < membership.version && isSameLineage(held, membership);
+  return isBehind || isSameMembership(held, membership);
+}
+
 /** Whether the node holds an offset, witnesses, and takes part in raising ceilings. */
 export function isInService(standing: Standing | "down"): boolean {
   return standing === "active" || standing === "leaving";
