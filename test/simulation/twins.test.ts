@@ -59,6 +59,22 @@ test(
 );
 
 test(
+  "a server on copies of two nodes takes nothing from the third, which was never copied",
+  scenario(async (world) => {
+    const { hosts, sleep, create, start } = world;
+    await create("orders", {});
+    start();
+    await sleep(5000);
+    const copies = hosts.slice(0, 2).map((host) => copyOf(world, host));
+    start({ hosts: copies });
+    await sleep(25_000);
+    const mixed = start({ hosts: [...copies, hosts[2]] });
+    await sleep(1000);
+    expect(await drawFresh(mixed)).toMatchObject({ reason: "NO_NODE" });
+  }, 3),
+);
+
+test(
   "a server goes over to a new lineage only once no old node answers, and one that returns is dismissed",
   scenario(async (world) => {
     const { sleep, create, start } = world;

@@ -70,10 +70,14 @@ function disowns(peer: NodeState, state: NodeState): boolean {
  */
 export function isEstranged(state: NodeState, others: readonly NodeState[]): boolean {
   return others.some(
-    (other) =>
-      disowns(other, state) ||
-      (disowns(state, other) && sightingHeld(other, state)?.instance !== state.instance),
+    (other) => disowns(other, state) || (disowns(state, other) && !hasServedBeside(other, state)),
   );
+}
+
+/** A copy also remembers the instances that ran beside its original, but from before its own time. */
+function hasServedBeside(twin: NodeState, peer: NodeState): boolean {
+  const seen = sightingHeld(twin, peer);
+  return seen?.instance === peer.instance && seen.seenMs > (twin.life?.sinceMs ?? 0);
 }
 
 export function hasTwin(state: NodeState, others: readonly NodeState[]): boolean {
