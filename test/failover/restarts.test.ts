@@ -14,11 +14,14 @@ const CONFIRMING_MS = 8000;
 describe("after a snapshot of a node is put back", () => {
   test("with its peers down, a new server gives no ID, and names the cures", async () => {
     const fleet = await Fleet.start({ nodes: 3, servers: 1 });
-    const [[a, b, c], [server]] = [fleet.nodes, fleet.servers];
-    const putBack = await a.baseBackup();
+    const [server] = fleet.servers;
+    // The server draws from any node, and only the one that it drew from has anything to repeat.
+    const putBack = await Promise.all(fleet.nodes.map((node) => node.baseBackup()));
     const given = await fleet.client.nextBatch("orders", 200_000);
+    const at = Number((given.at(-1) - 1n) % 3n);
+    const peers = fleet.nodes.toSpliced(at, 1);
     await server.kill();
-    await Promise.all([b.stop(), c.stop(), putBack()]);
+    await Promise.all([...peers.map((peer) => peer.stop()), putBack[at]()]);
     await server.start();
 
     const client = connect(server, { timeoutMs: 20_000 });
@@ -31,10 +34,10 @@ describe("after a snapshot of a node is put back", () => {
     )
       expect(await outcomes()).toMatchObject([{ reason: "NO_NODE" }, { reason: "NO_NODE" }]);
     const [{ message }] = await outcomes();
-    expect(message).toContain("ticketd node resume 1");
-    expect(message).toContain("ticketd node recover 1");
+    expect(message).toContain(`ticketd node resume ${at + 1}`);
+    expect(message).toContain(`ticketd node recover ${at + 1}`);
 
-    await b.start();
+    await peers[0].start();
     expect(await until(() => client.next("orders"))).toBeGreaterThan(given.at(-1));
   });
 
