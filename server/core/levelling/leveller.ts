@@ -17,8 +17,13 @@ export class Leveller {
   readonly #context: LevellingContext;
   readonly #examined = new WeakMap<NodeMonitor, Examined>();
   #running = false;
-  /** Whole passes take at most half of the time, however often a node comes and goes. */
+  /**
+   * Whole passes take half of the time at most, however often a node comes and goes. Each one's rest
+   * is put off until after the next, so that a node which returns during a pass waits only for its end.
+   */
   #restsUntilMs = -Infinity;
+  /** When every rest would be over, had none been put off. */
+  #restedAtMs = -Infinity;
 
   constructor(context: LevellingContext) {
     this.#context = context;
@@ -61,7 +66,7 @@ export class Leveller {
       log.error({ reason: "INTERNAL" }, `a levelling pass failed: ${messageOf(error)}`);
     });
     this.#running = false;
-    if (isWhole) this.#restsUntilMs = 2 * runtime.monotonicMs() - startedMs;
+    if (isWhole) this.#planRest(startedMs, runtime.monotonicMs());
     for (const node of sources) {
       const { monitor, instance } = node;
       monitor.backlog.unread ||= !pass.sources.has(node);
@@ -70,6 +75,12 @@ export class Leveller {
       const peerIds = [...pass.sources].filter((peer) => peer !== node).map(idOf);
       this.#examined.set(monitor, { instance, peerIds });
     }
+  }
+
+  #planRest(startedMs: number, endedMs: number): void {
+    const tookMs = endedMs - startedMs;
+    this.#restsUntilMs = Math.max(this.#restedAtMs, startedMs) + tookMs;
+    this.#restedAtMs = this.#restsUntilMs + tookMs;
   }
 
   async #confirmIfDue(node: ActiveNode): Promise<void> {
