@@ -118,7 +118,7 @@ export class Cluster {
   standing(monitor: NodeMonitor): Standing | "down" {
     const state = monitor.liveState;
     if (!state) return "down";
-    if (monitor.alternates || this.#sightings.disowns(state)) return "copied";
+    if (this.#knowsAsCopy(monitor, state)) return "copied";
     return standingOf(state, this.membership, this.#liveStates());
   }
 
@@ -202,11 +202,15 @@ export class Cluster {
   }
 
   /** Whether the database may be of another copy of the cluster than this server or its other nodes. */
-  #isApart({ state, alternates }: NodeMonitor): boolean {
+  #isApart(monitor: NodeMonitor): boolean {
+    const { state } = monitor;
     if (!state?.enrollment) return false;
-    return (
-      alternates || this.#sightings.disowns(state) || mayBeOfAnotherCopy(state, this.#liveStates())
-    );
+    return this.#knowsAsCopy(monitor, state) || mayBeOfAnotherCopy(state, this.#liveStates());
+  }
+
+  /** Whether this server has itself met a twin of the database. */
+  #knowsAsCopy({ alternates }: NodeMonitor, state: NodeState): boolean {
+    return alternates || this.#sightings.disowns(state);
   }
 
   async #afterProbe(monitor: NodeMonitor): Promise<void> {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { isInLine } from "../protocol/clock.js";
+import { isInLine, middleClockMs } from "../protocol/clock.js";
 import { isSameIdentity } from "../protocol/definition.js";
 import { majorityOf, type Membership, memberWithId } from "../protocol/membership.js";
 import { problem, type SequenceProblem } from "../protocol/problem.js";
@@ -75,9 +75,8 @@ function conditionsOf(
   membership: Membership,
   unwritable: readonly NodeSession[],
 ): Conditions {
-  const clocksMs = nodes.map(({ state }) => state.clockMs).sort((a, b) => a - b);
-  // The middle one, so that one wrong clock does not count.
-  const nowMs = clocksMs[Math.floor((clocksMs.length - 1) / 2)] ?? 0;
+  const clocksMs = nodes.map(({ state }) => state.clockMs);
+  const nowMs = middleClockMs(clocksMs, "earlier");
   const writerOf = (member: { nodeId: string }) =>
     nodes.find((node) => node.nodeId === member.nodeId && !unwritable.includes(node));
   return {

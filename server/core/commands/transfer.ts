@@ -1,5 +1,6 @@
 // Copying sequences between nodes, a page at a time, so that memory does not grow with their number.
 import { proposeThenGrant } from "../protocol/ceiling.js";
+import { middleClockMs } from "../protocol/clock.js";
 import { isSameDefinition } from "../protocol/definition.js";
 import { type Membership, offsetFor } from "../protocol/membership.js";
 import { inPages, readTogether } from "../protocol/pages.js";
@@ -27,9 +28,9 @@ export function combinePage(
   lists: readonly SequenceRecord[][],
   { membership, seated }: { membership: Membership; seated: readonly NodeSession[] },
 ): SequenceRecord[] {
-  // The middle one, so that one wrong clock does not count.
-  const nowMs =
-    nodes.map(({ state }) => state.clockMs).sort((a, b) => a - b)[nodes.length >> 1] ?? 0;
+  const clocksMs = nodes.map(({ state }) => state.clockMs);
+  // A slow clock must not drop a mark that was given out.
+  const nowMs = middleClockMs(clocksMs, "later");
   const held = { lists, seated: seated.map((node) => lists[nodes.indexOf(node)] ?? []) };
   return [...combineForCopying(held, membership, nowMs).values()];
 }

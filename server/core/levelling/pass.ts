@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ActiveNode, Cluster } from "../cluster/cluster.js";
 import { SILENCE_MS } from "../cluster/endpoint.js";
+import { middleClockMs } from "../protocol/clock.js";
 import type { Membership } from "../protocol/membership.js";
 import type { Receipt, SequenceQuery } from "../protocol/node.js";
 import { readTogether } from "../protocol/pages.js";
@@ -94,13 +95,11 @@ export class Pass {
     );
   }
 
-  /** The middle one of the clocks, so that one that is fast spreads no mark of its own date. */
+  /** A fast clock must not spread a mark of its own date. */
   #nowMs(): number {
     const { cluster } = this.#context;
     const clocksMs = [...this.sources].map(({ monitor }) => monitor.state?.clockMs ?? 0);
-    return (
-      [cluster.time.nowMs(), ...clocksMs].sort((a, b) => a - b)[(clocksMs.length - 1) >> 1] ?? 0
-    );
+    return middleClockMs([cluster.time.nowMs(), ...clocksMs], "earlier");
   }
 
   async #levelTarget(
