@@ -8,6 +8,7 @@ const MODES = {
   package: ["package"],
   compatibility: ["compatibility"],
   model: ["model"],
+  defences: ["defences"],
   languages: ["languages", "conformance"],
 };
 const APART = Object.values(MODES).flat();
@@ -16,6 +17,7 @@ const BUILD = "test/support/global-setup.ts";
 const SETUP = {
   compatibility: [BUILD, "test/compatibility/build-releases.ts"],
   model: [],
+  defences: [],
 };
 
 export default defineConfig(({ mode }) => ({

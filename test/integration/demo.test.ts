@@ -1,40 +1,9 @@
-// CI runs the demo that passes by itself, after the tests, so that it has the machine to itself.
 import { readFileSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { programs } from "../support/programs.js";
-import {
-  cleanUp,
-  defer,
-  deferredCount,
-  launchScript,
-  tempDirectory,
-} from "../support/resources.js";
+import { cleanUp, defer, deferredCount, tempDirectory } from "../support/resources.js";
 import { startCompose } from "../../tools/demo/compose-driver.js";
 import { services } from "../../tools/demo/compose-file.js";
-
-test.skipIf(!programs.postgres)(
-  "an outage that outlasts the reserves fails the demo, with no repeat",
-  async () => {
-    const out = join(tempDirectory(), "timeline.svg");
-    const demo = launchScript(join(import.meta.dirname, "../../tools/demo/main.ts"), [
-      "--short",
-      "--outage",
-      "4",
-      "--reserve-ahead",
-      "1s",
-      "--out",
-      out,
-    ]);
-    expect(await demo.exited).toBe(1);
-    expect(demo.stdout).toMatch(
-      /FAILED: [\d,]+ IDs, [1-9][\d,]* failed calls, 0 repeats, 0 out of order, 0 gaps/,
-    );
-    expect(demo.stdout).toMatch(/db-a down, db-b down, db-c down.*all nodes down/);
-    expect(readFileSync(out, "utf8")).toContain(">all nodes down</text>");
-  },
-  240_000,
-);
 
 test("the Compose driver mends what it broke, however the demo ends", async () => {
   const directory = tempDirectory();

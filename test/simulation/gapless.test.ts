@@ -1,28 +1,15 @@
-// Gapless sequences in virtual time: each rule taken out, and histories too narrow for chance to find.
+// Gapless sequences in virtual time: histories too narrow for chance to find.
 import { describe, expect, test, vi } from "vitest";
 import { ballotOf } from "../../server/core/protocol/ledger.js";
 import { defineGapless } from "../../server/core/strategies/gapless/definition.js";
 import { ScopeView } from "../../server/core/strategies/gapless/scope-view.js";
 import { inBrief } from "../support/numbers.js";
 import { defer } from "../support/resources.js";
-import { FOCUSES, GAPLESS_WITHOUT } from "./gapless-doubles.js";
 import { MemoryNode } from "./memory-node.js";
 import { commandsOf, emptyHost, scenario } from "./scenario.js";
-import { simulate } from "./world.js";
 
 const ASKER = { name: "", cancelled: false };
 const definition = defineGapless("numbers", {});
-
-test.each(Object.keys(GAPLESS_WITHOUT))("without the %s, the judge finds a fault", async (rule) => {
-  const focus = FOCUSES[rule];
-  for (let seed = 0; seed < 1000; seed++) {
-    const error = await GAPLESS_WITHOUT[rule](seed, { focus }).catch((error) => error);
-    if (!/^"numbers" at \d+ ms/.test(error.message)) continue;
-    await expect(simulate(seed, { focus })).resolves.toHaveProperty("faults");
-    return;
-  }
-  expect.fail("1,000 seeds found nothing");
-});
 
 /** Three nodes with the sequence, and no server. Resolves to what the story does. */
 const told = (story) =>

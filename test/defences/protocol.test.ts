@@ -1,7 +1,7 @@
 // With each defence taken out, the simulation finds the fault that it is there for. The runs keep to the
 // faults that bear on it, as the whole mix can take thousands of seeds to come upon one.
 import { expect, test } from "vitest";
-import { play, WITHOUT } from "./doubles.js";
+import { play, WITHOUT } from "../simulation/doubles.js";
 import {
   confirmedBesideProof,
   oldPrimary,
@@ -9,7 +9,7 @@ import {
   pointedAtProduction,
   recoveredAsItself,
   sickWitness,
-} from "./histories.js";
+} from "../simulation/histories.js";
 
 const REPEAT = /gave \d+ twice/;
 const DISORDER =
