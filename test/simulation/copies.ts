@@ -5,8 +5,10 @@ import { Host } from "./network.js";
 import { commandsOf } from "./scenario.js";
 import { SimServer } from "./sim-server.js";
 
-/** Two instances that ran together for less cannot be told from one that followed the other. */
+/** Once it is idle, an original that ran beside its copy for less cannot be told from a forerunner. */
 const OVERLAP_MS = 10_000;
+/** Servers that reach a node give it news of its peers more often than this. */
+const IDLE_MS = 2500;
 /** Staging gets this far ahead of production, and so shows wherever its marks arrive. */
 const LEAD = 1_500_000n;
 
@@ -93,9 +95,10 @@ class Staging {
       return (
         host.up &&
         (isOlder ||
-          life.sightings.some(({ nodeId, sinceMs, seenMs }) => {
+          life.sightings.some(({ nodeId, sinceMs, seenMs, heardMs }) => {
             const copyMs = copyOf(nodeId)?.node.life.sinceMs;
-            return sinceMs < copyMs && seenMs > copyMs + OVERLAP_MS;
+            const isIdle = host.process.wallMs() - heardMs > IDLE_MS;
+            return sinceMs < copyMs && seenMs > copyMs + (isIdle ? OVERLAP_MS : 0);
           }))
       );
     });

@@ -58,20 +58,23 @@ test(
   }, 3),
 );
 
-test(
-  "a server on copies of two nodes takes nothing from the third, which was never copied",
-  scenario(async (world) => {
-    const { hosts, sleep, create, start } = world;
-    await create("orders", {});
-    start();
-    await sleep(5000);
-    const copies = hosts.slice(0, 2).map((host) => copyOf(world, host));
-    start({ hosts: copies });
-    await sleep(25_000);
-    const mixed = start({ hosts: [...copies, hosts[2]] });
-    await sleep(1000);
-    expect(await drawFresh(mixed)).toMatchObject({ reason: "NO_NODE" });
-  }, 3),
+test.each([8, 12, 25])(
+  "a server on two copies that have run for %i s takes nothing from the third node, which was never copied",
+  (seconds) =>
+    scenario(async (world) => {
+      const { hosts, sleep, create, start } = world;
+      await create("orders", {});
+      const production = start();
+      await sleep(5000);
+      const copies = hosts.slice(0, 2).map((host) => copyOf(world, host));
+      start({ hosts: copies });
+      await sleep(seconds * 1000);
+      const mixed = start({ hosts: [...copies, hosts[2]] });
+      await sleep(1000);
+      expect(await drawFresh(mixed)).toMatchObject({ reason: "NO_NODE" });
+      await sleep(20_000);
+      expect(codesOf(production)).toEqual([]);
+    }, 3)(),
 );
 
 test(

@@ -39,12 +39,12 @@ export function isTwinBy(state: NodeState, other: Sighting): boolean {
 }
 
 /**
- * Whether a peer has just heard from another instance of this unconfirmed node, later than this one
- * can account for. That ends by itself when the other stops.
+ * Whether a peer has just heard from another instance of this node, later than this one can account
+ * for. That ends by itself when the other stops.
  */
-export function isShadowed(state: NodeState, peer: NodeState): boolean {
+function isShadowed(state: NodeState, peer: NodeState): boolean {
   const { life } = state;
-  if (!life || isConfirmed(state)) return false;
+  if (!life) return false;
   const accountedMs = Math.max(life.startedMs, (life.inheritedPulse?.atMs ?? 0) + FRESH_MS);
   return (otherJustHeard(state, peer)?.seenMs ?? 0) > accountedMs;
 }
@@ -57,10 +57,11 @@ export function otherJustHeard(state: NodeState, peer: NodeState): Sighting | un
     : undefined;
 }
 
-/** Whether `peer` has served beside a twin of this node. */
+/** Whether `peer` has served beside a twin of this node. An unconfirmed node casts no doubt on a peer. */
 function disowns(peer: NodeState, state: NodeState): boolean {
   const other = sightingHeld(peer, state);
-  return other !== undefined && isTwinBy(state, other);
+  if (!other || !isConfirmed(state)) return false;
+  return isTwinBy(state, other) || isShadowed(state, peer);
 }
 
 /**
