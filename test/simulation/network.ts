@@ -109,7 +109,7 @@ export class Network {
     );
   }
 
-  /** Whether this mark is of a grant whose answer never arrived. */
+  /** Whether this mark is of a grant whose answer never arrived, or only after its server gave up. */
   isUnheard(name, { slot, mark }) {
     return [...this.#unheard].some(
       (of) => of.sequence === name && of.slot === slot && of.mark === mark,
@@ -133,12 +133,12 @@ export class Network {
   /** A host as a server sees it. */
   endpoint(process, host) {
     let acknowledged;
-    const connect = async (expectation) => ({
-      release() {},
-      giveUp() {},
-      node: new Proxy({}, { get: (_, method) => (request) => run(method, request, expectation()) }),
-    });
-    const run = async (method, request, expected) => {
+    const connect = async (expectation) => {
+      const caller = { gaveUp: false };
+      const get = (_, method) => (request) => run(method, request, expectation(), caller);
+      return { release() {}, giveUp: () => (caller.gaveUp = true), node: new Proxy({}, { get }) };
+    };
+    const run = async (method, request, expected, caller) => {
       const held = acknowledged;
       const answer = await this.#watch(process, host, method, (node) => {
         if (host.quarantined) this.#admitOnlyProof(host, held, expected);
@@ -156,7 +156,7 @@ export class Network {
         return answer;
       });
       acknowledged = answer.receipt ?? acknowledged;
-      this.#unheard.delete(answer.receipt);
+      if (!caller.gaveUp) this.#unheard.delete(answer.receipt);
       return answer;
     };
     return { address: host.address, connect };
