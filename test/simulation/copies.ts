@@ -87,7 +87,8 @@ class Staging {
     const confirmed = ({ node }) => node.life.confirmedInstance === node.instance;
     const running = this.hosts.filter(confirmed);
     const copyOf = (nodeId) => running.find(({ node }) => node.row.nodeId === nodeId);
-    return this.#world.operator.memberHosts().every((host) => {
+    const members = this.#world.operator.memberHosts();
+    return members.every((host) => {
       const { row, life } = host.node;
       if (running.length < this.hosts.length) return false;
       if (running.every(({ node }) => node.row.membership.lineage)) return true;
@@ -95,7 +96,9 @@ class Staging {
       return (
         host.up &&
         (isOlder ||
-          life.sightings.some(({ nodeId, sinceMs, seenMs, heardMs }) => {
+          life.sightings.some(({ nodeId, instance, sinceMs, seenMs, heardMs }) => {
+            // News of that peer's restart is about to replace it.
+            if (!members.some(({ node }) => node.instance === instance)) return false;
             const copyMs = copyOf(nodeId)?.node.life.sinceMs;
             const isIdle = host.process.wallMs() - heardMs > IDLE_MS;
             return sinceMs < copyMs && seenMs > copyMs + (isIdle ? OVERLAP_MS : 0);

@@ -57,6 +57,7 @@ export class Process {
   /** The furthest that its clock has ever been behind. */
   mostBehindMs = 0;
   #skewMs = 0;
+  #steps = [];
   #pausedUntilMs = 0;
   /** How old the next reading of the wall clock is when the program gets to use it. */
   #readingAgeMs = 0;
@@ -74,8 +75,15 @@ export class Process {
   }
 
   set skewMs(skewMs) {
+    this.#steps.push({ atMs: this.#scheduler.nowMs, fromMs: this.#skewMs });
     this.#skewMs = skewMs;
     this.mostBehindMs = Math.max(this.mostBehindMs, -skewMs);
+  }
+
+  /** Every skew that its clock has had for this long. */
+  skewsWithin(ms) {
+    const steps = this.#steps.filter(({ atMs }) => atMs >= this.#scheduler.nowMs - ms);
+    return [...steps.map(({ fromMs }) => fromMs), this.#skewMs];
   }
 
   get paused() {

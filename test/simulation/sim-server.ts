@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { lastOf } from "../../client/common/blocks/block.js";
 import { TicketdError } from "../../client/common/errors.js";
-import { STOP_MS } from "../../client/common/stop-detector.js";
+import { STOP_CHECK_MS, STOP_MS } from "../../client/common/stop-detector.js";
 import { IssuerRegistry } from "../../server/core/issuer-registry.js";
 import { larger } from "../../server/core/protocol/records.js";
 import { Repeat } from "./judge.js";
@@ -57,12 +57,12 @@ export class SimServer {
     if (this.process.paused) return;
     this.#imaged = this.#world.network.grantsTo(this.process);
     const { process } = this;
-    const { skewMs } = process;
+    const lastRead = process.skewsWithin(STOP_CHECK_MS);
     process[isSuspended ? "suspend" : "pause"](durationMs);
     process.after(0, () => {
-      // A wall clock that was set back meanwhile hides a suspension.
-      if (isSuspended && Math.abs(durationMs + process.skewMs - skewMs) <= STOP_MS)
-        this.#imaged = [];
+      // A wall clock that was set back since it was last read hides a suspension.
+      const hides = (skewMs) => Math.abs(durationMs + process.skewMs - skewMs) <= STOP_MS;
+      if (isSuspended && lastRead.some(hides)) this.#imaged = [];
     });
   }
 
