@@ -8,7 +8,7 @@ import { readFileSync } from "node:fs";
 import { Fleet } from "../../test/support/fleet.js";
 import { seedScopes } from "../../test/support/ledgers.js";
 import { sql } from "../../test/support/postgres.js";
-import { defer } from "../../test/support/resources.js";
+import { defer, mustRun } from "../../test/support/resources.js";
 import { BIN, dbFlags, ENV } from "../../test/support/ticketd.js";
 import { clientOf, closedLoop, compare, ratesInTurn, report, waitsDuring } from "./measure.js";
 
@@ -87,19 +87,40 @@ async function bytes({ urls: [url] }) {
   );
 }
 
+/** Some hosts soon drop idle files from their cache, and would hold only the small ledger's. */
+async function setCached({ nodes }, cached) {
+  const flags = cached ? ["of=/dev/null", "bs=1M"] : ["iflag=nocache", "count=0"];
+  const folders = nodes.map(({ data }) => `${data}/base`);
+  await mustRun("find", [...folders, "-size", "+1M", "-exec", "dd", "if={}", ...flags, ";"]);
+}
+
 async function costs(large, rounds) {
   const small = await fleetOf(SCOPES / 10);
   const rows = [];
-  for (const callers of [1, 64]) {
+  for (const [callers, cached] of [
+    [64, false],
+    [1, true],
+    [64, true],
+  ]) {
+    await setCached(small, true);
+    await setCached(large, cached);
     const sides = [small, large].map((fleet) => () => closedLoop(callers, fleet.assign, () => {}));
     const { ours, theirs, ratio, spread } = compare(...(await ratesInTurn(rounds, sides)));
-    rows.push([callers, ours, theirs, ratio, spread, ratio <= MAX_COST_RATIO]);
+    const row = [callers, cached ? "memory" : "disk", ours, theirs, ratio, spread];
+    rows.push([...row, cached ? ratio <= MAX_COST_RATIO : ""]);
   }
   await small.stopServers();
   await Promise.all(small.nodes.map((node) => node.stop("immediate")));
   return report(
-    `Calls a second, on random scopes. A call may cost ${MAX_COST_RATIO} times as much at ten times the size`,
-    ["callers", `${SCOPES / 10} scopes`, `${SCOPES} scopes`, "ratio", "its spread"],
+    `Calls a second, on random scopes. A call may cost ${MAX_COST_RATIO} times as much at ten times the size, with both in memory`,
+    [
+      "callers",
+      "the large one is in",
+      `${SCOPES / 10} scopes`,
+      `${SCOPES} scopes`,
+      "ratio",
+      "its spread",
+    ],
     rows,
   );
 }
