@@ -10,7 +10,6 @@ const COUNTS = [1000, 10_000];
 const CALLS_A_ROUND = 20_000;
 /** A reserve grows with the time in use, so refills thin out. */
 const SETTLE_MS = 120_000;
-/** Holds one of the test writes that a server makes to each node twice a minute. */
 const IDLE_SPAN_S = 30;
 
 /** Runs `act(0)` to `act(count - 1)`, 32 at once. */
@@ -52,7 +51,10 @@ async function inUse(fleet, rounds) {
   ];
 }
 
-async function idle({ nodes }) {
+async function idle(fleet) {
+  const { nodes } = fleet;
+  // Another server would write some of the pulses.
+  await fleet.stopServers();
   const proxies = await Promise.all(nodes.map(({ port }) => Proxy.start(port)));
   const urls = nodes.map((node, at) => node.urlOf("ids", proxies[at].port));
   const server = await ServerProcess.start(["serve", ...dbFlags(urls), "--reserve-ahead", "10s"]);
