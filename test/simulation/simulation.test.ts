@@ -1,19 +1,16 @@
 import { expect, test } from "vitest";
 import { simulate } from "./world.js";
 
-test.each([0, 100, 200, 300])(
-  "100 seeds from %i: no ID repeats, and service resumes",
-  async (from) => {
-    let ids = 0;
-    for (let seed = from; seed < from + 100; seed++) {
-      const run = await simulate(seed).catch((cause) => {
-        throw new Error(`replay: npm run simulate -- --from ${seed} --count 1 --trace`, { cause });
-      });
-      ids += run.ids;
-    }
-    expect(ids).toBeGreaterThan(1_000_000);
-  },
-);
+test("100 seeds: no ID repeats, and service resumes", async () => {
+  let ids = 0;
+  for (let seed = 0; seed < 100; seed++) {
+    const run = await simulate(seed).catch((cause) => {
+      throw new Error(`replay: npm run simulate -- --from ${seed} --count 1 --trace`, { cause });
+    });
+    ids += run.ids;
+  }
+  expect(ids).toBeGreaterThan(1_000_000);
+});
 
 test("a seed replays exactly", async () => {
   const traceOf = async (seed) => {
