@@ -13,7 +13,7 @@ const ARGS = ["--reserve-ahead", "1s"];
 /** Staging's marks are above this, and production's stay below. */
 const STAGING_PAST = 10n ** 9n;
 
-let production, load, before;
+let production, snapshots, load, before;
 const memberships = async () =>
   (await Promise.all(production.urls.map(nodeRow))).map(({ node_id, phase, membership }) => ({
     node_id,
@@ -24,6 +24,12 @@ const memberships = async () =>
 beforeAll(async () => {
   production = await Fleet.start({ nodes: 3, servers: 1, args: ARGS });
   before = await memberships();
+  await production.client.nextBatch("orders", 20);
+  // Under load they would be of different moments, and the earliest would rightly be fenced.
+  await production.stopServers();
+  snapshots = await Promise.all(production.nodes.map((node) => node.copy()));
+  await production.startServers();
+  await until(() => production.client.next("orders"));
   load = new Load(production.client, { batch: 20, pauseMs: 50 });
   await load.runsOn();
   return async () => expect(await load.stop()).toEqual(FLAWLESS);
@@ -72,8 +78,7 @@ async function slip(staging, urls, forMs) {
 describe("staging on snapshots", () => {
   let staging;
   beforeAll(async () => {
-    const copies = await Promise.all(production.nodes.map((node) => node.copy()));
-    staging = await startStaging(copies.map(({ url }) => url));
+    staging = await startStaging(snapshots.map(({ url }) => url));
   });
 
   test("harms nothing when its watcher has one URL of production", async () => {
