@@ -77,6 +77,32 @@ test.each([8, 12, 25])(
     }, 3)(),
 );
 
+test.each([
+  [8, "every URL"],
+  [12, "every URL"],
+  [25, "every URL"],
+  [8, "its URL alone"],
+])(
+  "a server of copies that have run for %i s fences no restarted original, given %s",
+  (seconds, urls) =>
+    scenario(async (world) => {
+      const { hosts, sleep, create, start } = world;
+      await create("orders", {});
+      const production = start();
+      await sleep(5000);
+      const staging = start({ hosts: hosts.map((host) => copyOf(world, host)) });
+      await sleep(seconds * 1000);
+      expect(await drawFresh(staging)).toBeUndefined();
+      hosts[2].crash();
+      hosts[2].up = true;
+      await sleep(2000);
+      staging.setHosts(urls === "every URL" ? hosts : [hosts[2]]);
+      await sleep(20_000);
+      expect(codesOf(production)).toEqual([]);
+      expect(new Set(codesOf(staging))).toContain("copied");
+    }, 3)(),
+);
+
 test(
   "a server goes over to a new lineage only once no old node answers, and one that returns is dismissed",
   scenario(async (world) => {

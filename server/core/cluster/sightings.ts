@@ -1,4 +1,4 @@
-import { isTwinBy, overlap } from "../protocol/instance.js";
+import { isTwinBy, showsTwinOf } from "../protocol/instance.js";
 import type { NodeState, Sighting } from "../protocol/node.js";
 
 /** Twice the URLs that a server can have. */
@@ -31,7 +31,7 @@ export class SightingBook {
     if (own && isTwinBy(state, own)) return true;
     return (state.life?.sightings ?? []).some((theirs) => {
       const ours = this.#byNodeId.get(theirs.nodeId);
-      return ours !== undefined && overlap(ours, theirs);
+      return ours !== undefined && showsTwinOf(ours, theirs);
     });
   }
 }

@@ -1,6 +1,6 @@
 // An instance is one run of a node's database. The next may be a rewind, or a copy that runs beside it.
 import { CLOCK_TOLERANCE_MS } from "./clock.js";
-import type { Life, NodeState, Sighting } from "./node-state.js";
+import type { HeldSighting, NodeState, Sighting } from "./node-state.js";
 
 /** Every running server's receipt reaches a node within this time of its first answer. */
 export const CONFIRM_AFTER_MS = 5000;
@@ -24,10 +24,19 @@ export function sightingOf({
 }
 
 /** Whether these are two instances of one node, and the earlier ran on beside the later. */
-export function overlap(a: Sighting, b: Sighting): boolean {
+function overlap(a: Sighting, b: Sighting): boolean {
   if (a.nodeId !== b.nodeId || a.instance === b.instance) return false;
   const [earlier, later] = a.sinceMs <= b.sinceMs ? [a, b] : [b, a];
   return earlier.seenMs > later.sinceMs + OVERLAP_MS;
+}
+
+/**
+ * Whether a node has served beside a twin of the instance that a server knows. Fresh news of an earlier
+ * one needs no allowance for clocks: if it misleads, it is stale in a moment.
+ */
+export function showsTwinOf(known: Sighting, held: HeldSighting): boolean {
+  const ranOn = held.sinceMs < known.sinceMs && known.sinceMs < held.seenMs;
+  return overlap(known, held) || (held.instance !== known.instance && ranOn && isFresh(held));
 }
 
 /** Whether a sighting shows that a confirmed instance was replaced and is back, or has had a twin. */
@@ -52,9 +61,11 @@ function isShadowed(state: NodeState, peer: NodeState): boolean {
 /** A fresh sighting that `peer` has of another instance of this node. None is confirmed beside one. */
 export function otherJustHeard(state: NodeState, peer: NodeState): Sighting | undefined {
   const other = sightingHeld(peer, state);
-  return other && other.instance !== state.instance && Math.abs(other.ageMs) < FRESH_MS
-    ? other
-    : undefined;
+  return other && other.instance !== state.instance && isFresh(other) ? other : undefined;
+}
+
+function isFresh({ ageMs }: HeldSighting): boolean {
+  return Math.abs(ageMs) < FRESH_MS;
 }
 
 /** Whether `peer` has served beside a twin of this node. An unconfirmed node casts no doubt on a peer. */
@@ -82,7 +93,8 @@ function hasServedBeside(twin: NodeState, peer: NodeState): boolean {
 }
 
 export function hasTwin(state: NodeState, others: readonly NodeState[]): boolean {
-  return isEstranged(state, others) || others.some((other) => isShadowed(state, other));
+  if (isEstranged(state, others)) return true;
+  return !isConfirmed(state) && others.some((other) => isShadowed(state, other));
 }
 
 /** The latest time at which an earlier instance of this node is known to have run. */
@@ -96,9 +108,6 @@ export function sightingsOf(states: readonly NodeState[]): Sighting[] {
 }
 
 /** What `peer` remembers of this node. */
-function sightingHeld(
-  peer: NodeState,
-  { enrollment }: NodeState,
-): Life["sightings"][number] | undefined {
+function sightingHeld(peer: NodeState, { enrollment }: NodeState): HeldSighting | undefined {
   return peer.life?.sightings.find(({ nodeId }) => nodeId === enrollment?.nodeId);
 }

@@ -52,6 +52,12 @@ export interface Sighting {
   readonly seenMs: number;
 }
 
+/** A sighting as a node reports it. */
+export interface HeldSighting extends Sighting {
+  /** How long ago the node was told, by its own clock. */
+  readonly ageMs: number;
+}
+
 /** The latest of the writes that servers make at their heartbeats. */
 export interface Pulse {
   readonly instance: string;
@@ -71,7 +77,7 @@ export interface Life {
   /** The last pulse that this instance found there. */
   readonly inheritedPulse?: Pulse;
   /** The latest of each peer. `ageMs` is the time since it was told. */
-  readonly sightings: readonly (Sighting & { readonly ageMs: number })[];
+  readonly sightings: readonly HeldSighting[];
   /** The last lineage in which `sequence allow-new` was run. */
   readonly namesAllowedIn: number;
 }
