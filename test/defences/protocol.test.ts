@@ -4,6 +4,9 @@ import { expect, test } from "vitest";
 import { play, WITHOUT } from "../simulation/doubles.js";
 import {
   confirmedBesideProof,
+  idleServerAfter,
+  lateLevelling,
+  lateReceipt,
   oldPrimary,
   oneWorkerNumber,
   pointedAtProduction,
@@ -65,6 +68,9 @@ const EXPECTED = {
   ],
   "care in comparing": [/lost nothing/, focus("stormy", "watch, isolate, heal network")],
   "levelling passes": [/are not level/, focus("stormy", "isolate, crash server")],
+  "pages at one membership": [REPEAT, lateLevelling],
+  "wait before confirming": [REPEAT, lateReceipt],
+  pulses: [REPEAT, idleServerAfter(30_000)],
   confirming: [REPEAT, focus("stormy", "rewind while peers are away")],
   "comparing before confirming": [REPEAT, confirmedBesideProof],
   "nodes' sightings": [
@@ -72,6 +78,7 @@ const EXPECTED = {
     focus("copies", "start a staging server on production, point production at staging"),
   ],
   "server's sightings": [TAINT, pointedAtProduction],
+  "naming of instances": [REPEAT, idleServerAfter(0)],
   lineages: [TAINT, recoveredAsItself],
   halves: [REPEAT, oldPrimary],
   "dropping after a stop": [/from two images/, focus("anchored", "restore a server's image")],

@@ -1,6 +1,8 @@
 // Each takes one defence out, to show that the simulation would notice its loss.
 import { StopDetector } from "../../client/common/stop-detector.js";
+import { Instances } from "../../server/core/cluster/instances.js";
 import { SightingBook } from "../../server/core/cluster/sightings.js";
+import { CONFIRM_AFTER_MS } from "../../server/core/protocol/instance.js";
 import { SnowflakeCursor } from "../../server/core/strategies/snowflake/cursor.js";
 import { snowflake } from "../../server/core/strategies/snowflake/strategy.js";
 import { MemoryNode } from "./memory-node.js";
@@ -57,6 +59,8 @@ const copyingNoOrderedMarks = (phase) =>
       return super.merge(this.row.phase === phase ? withoutOrderedMarks(request) : request);
     }
   };
+
+const { follow } = Instances.prototype;
 
 export const WITHOUT = {
   witness: on(
@@ -260,6 +264,29 @@ export const WITHOUT = {
     },
   ),
 
+  "pages at one membership": on(
+    class extends MemoryNode {
+      readForLevelling(request) {
+        return super.readForLevelling({ ...request, membership: this.row.membership });
+      }
+    },
+  ),
+
+  "wait before confirming": patching(
+    Instances.prototype,
+    "follow",
+    function (state, before, nowMs) {
+      follow.call(this, state, before, nowMs - CONFIRM_AFTER_MS);
+    },
+  ),
+
+  /** A server vouches for any node that it had seen confirmed. */
+  pulses: patching(Instances.prototype, "follow", function (...heartbeat) {
+    const { vouched } = this;
+    follow.apply(this, heartbeat);
+    this.vouched ||= vouched;
+  }),
+
   confirming: on(
     class extends MemoryNode {
       describe(request) {
@@ -293,6 +320,14 @@ export const WITHOUT = {
   ),
 
   "server's sightings": patching(SightingBook.prototype, "disowns", () => false),
+  "naming of instances": on(
+    class extends MemoryNode {
+      runsStatementFor(instance) {
+        return instance !== "";
+      }
+    },
+  ),
+
   lineages: on(withoutInMembership("lineage")),
 
   halves: on(

@@ -1,6 +1,15 @@
 // For the defences that others cover in nearly every run: a history in which only that one is left.
 import { commandsOf, copyOf, emptyHost } from "./scenario.js";
 
+/** More than any reserve holds. */
+const FRESH = 100_000;
+
+function rewind(host, backup) {
+  host.node.restore(backup);
+  host.crash();
+  host.up = true;
+}
+
 async function drawOnce(server, name) {
   await server.draw(name, 100);
   server.process.alive = false;
@@ -19,9 +28,7 @@ export const sickWitness = {
     for (const { node } of [sick, away]) node.reserveBlock = () => ({ refused: "unfit" });
     await drawOnce(start({ hosts: [first, sick] }), "orders");
     sick.node.readOnly = true;
-    first.node.restore(backup);
-    first.crash();
-    first.up = true;
+    rewind(first, backup);
     await sleep(5000);
     await unaware.draw("orders", 100);
   },
@@ -51,9 +58,7 @@ export const confirmedBesideProof = {
     await drawOnce(start({ hosts: [first] }), "orders");
     start();
     await sleep(1000);
-    first.node.restore(backup);
-    first.crash();
-    first.up = true;
+    rewind(first, backup);
     await sleep(10_000);
     second.crash();
     await drawOnce(start(), "orders");
@@ -104,5 +109,58 @@ export const oldPrimary = {
     await world.sleep(15_000);
     const sides = [second, heir].map((host) => world.start({ hosts: [host] }));
     await Promise.all(sides.flatMap((server) => names.map((name) => server.draw(name, 1000))));
+  },
+};
+
+/** A lone node is rewound, and the one server that can prove it is the last to reach it. */
+export const lateReceipt = {
+  nodes: 1,
+  async story({ hosts: [only], create, start, sleep, network }) {
+    await create("orders", {});
+    const backup = only.node.backup();
+    const late = start();
+    await late.draw("orders", FRESH);
+    network.cut(late.process, [only]);
+    rewind(only, backup);
+    const fresh = start();
+    await sleep(2000);
+    await fresh.draw("orders", FRESH);
+  },
+};
+
+/** A node is rewound with no peer up. A server that watched it, and has no receipt, asks it so much later. */
+export const idleServerAfter = (delayMs) => ({
+  async story({ hosts: [first, second], create, start, sleep }) {
+    await create("orders", {});
+    const [idle, busy] = [start(), start()];
+    await idle.issuer.definitionOf("orders");
+    second.crash();
+    await sleep(3000);
+    const backup = first.node.backup();
+    await drawOnce(busy, "orders");
+    await sleep(5000);
+    rewind(first, backup);
+    await sleep(delayMs);
+    await idle.draw("orders", 100);
+  },
+});
+
+/** A server that has yet to hear of a recovery levels the node that was replaced, which runs on. */
+export const lateLevelling = {
+  async story(world) {
+    const [first, replaced] = world.hosts;
+    await world.create("orders", { headroom: 10_000n });
+    const late = world.start();
+    await world.sleep(100);
+    const heir = emptyHost(world, "db3");
+    await commandsOf(world).recover([[2, heir]], [], [first]);
+    const monitor = late.issuer.cluster.monitors[1];
+    monitor.backlog.wasAway();
+    await monitor.probe();
+    await world.sleep(500);
+    late.process.alive = false;
+    const sides = [heir, replaced].map((host) => world.start({ hosts: [host] }));
+    for (let turn = 0; turn < 10; turn++)
+      await Promise.all(sides.map((server) => server.draw("orders", 1000)));
   },
 };

@@ -99,6 +99,10 @@ export class MemoryNode extends MemoryAcceptor {
     return isFencedBy(this.life, this.instance, receipt);
   }
 
+  runsStatementFor(instance) {
+    return instance === this.instance;
+  }
+
   describeLife() {
     const { instance, startedMs } = this;
     return describeLife(this.life, { instance, startedMs, nowMs: this.clockMs() });

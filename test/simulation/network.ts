@@ -145,7 +145,7 @@ export class Network {
         if (method === "describe") return node.describe(expected);
         if (method === "showReceipt")
           return node.describe({ ...expected, receipts: { [request.nodeId]: request } });
-        if (expected.instance !== node.instance) throw new OtherInstance(node.instance);
+        if (!node.runsStatementFor(expected.instance)) throw new OtherInstance(node.instance);
         if (method === "readForLevelling" && this.passDelay && this.#random.chance(this.passDelay))
           return { refused: "unfit" };
         const answer = node[method]({ ...request, receipts: expected.receipts });
