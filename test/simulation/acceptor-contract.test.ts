@@ -14,7 +14,7 @@ import { openClient, Postgres, sql } from "../support/postgres.js";
 import { installed, programs } from "../support/programs.js";
 import { seeded } from "../support/random.js";
 import { defer } from "../support/resources.js";
-import { MemoryNode } from "./memory-node.js";
+import { MemoryNode } from "./memory/node.js";
 
 const EMPTY = { clusterId: "c", version: 0, step: 2, members: [], lost: [], lastClosedAtMs: 0 };
 const membership = withJoiners(EMPTY, [

@@ -5,7 +5,7 @@ import { SightingBook } from "../../server/core/cluster/sightings.js";
 import { CONFIRM_AFTER_MS } from "../../server/core/protocol/instance.js";
 import { SnowflakeCursor } from "../../server/core/strategies/snowflake/cursor.js";
 import { snowflake } from "../../server/core/strategies/snowflake/strategy.js";
-import { MemoryNode } from "./memory-node.js";
+import { MemoryNode } from "./memory/node.js";
 import { scenario } from "./scenario.js";
 import { simulate } from "./world.js";
 

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { recoverNodes } from "../../server/core/commands/recover.js";
 import { removeNodes } from "../../server/core/commands/remove.js";
 import { blankRecord, combine } from "../../server/core/protocol/records.js";
-import { MemoryNode } from "./memory-node.js";
+import { MemoryNode } from "./memory/node.js";
 import { Host } from "./network.js";
 import { steadily } from "./steady-world.js";
 

@@ -1,7 +1,7 @@
 // Each takes one rule of gapless sequences out, to show that the simulation would notice its loss.
 import { Acceptors } from "../../server/core/strategies/gapless/acceptors.js";
 import { ScopeView } from "../../server/core/strategies/gapless/scope-view.js";
-import { MemoryNode } from "./memory-node.js";
+import { MemoryNode } from "./memory/node.js";
 import { simulate } from "./world.js";
 
 const on = (Node) => (seed, options) => simulate(seed, { ...options, Node });

@@ -5,7 +5,7 @@ import { defineGapless } from "../../server/core/strategies/gapless/definition.j
 import { ScopeView } from "../../server/core/strategies/gapless/scope-view.js";
 import { inBrief } from "../support/numbers.js";
 import { defer } from "../support/resources.js";
-import { MemoryNode } from "./memory-node.js";
+import { MemoryNode } from "./memory/node.js";
 import { commandsOf, emptyHost, scenario } from "./scenario.js";
 
 const ASKER = { name: "", cancelled: false };

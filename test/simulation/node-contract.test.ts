@@ -12,7 +12,7 @@ import { Postgres } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
 import { seeded } from "../support/random.js";
 import { defer } from "../support/resources.js";
-import { MemoryNode } from "./memory-node.js";
+import { MemoryNode } from "./memory/node.js";
 
 const NOW = Date.UTC(2026, 5, 1);
 const EMPTY = { clusterId: "c", version: 0, step: 2, members: [], lost: [], lastClosedAtMs: 0 };

@@ -8,7 +8,7 @@ import { defineAutoIncrement } from "../../server/core/strategies/auto-increment
 import { defineSnowflake } from "../../server/core/strategies/snowflake/definition.js";
 import { seeded } from "../support/random.js";
 import { Judge } from "./judge.js";
-import { MemoryNode } from "./memory-node.js";
+import { MemoryNode } from "./memory/node.js";
 import { Host, Network } from "./network.js";
 import { Operator } from "./operator.js";
 import { Process, Scheduler } from "./scheduler.js";

@@ -5,7 +5,7 @@ import { initCluster } from "../../server/core/commands/init.js";
 import { IssuerRegistry } from "../../server/core/issuer-registry.js";
 import { OtherInstance } from "../../server/core/protocol/node.js";
 import { seeded } from "../support/random.js";
-import { MemoryNode } from "./memory-node.js";
+import { MemoryNode } from "./memory/node.js";
 import { Host } from "./network.js";
 import { Process, Scheduler } from "./scheduler.js";
 

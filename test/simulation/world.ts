@@ -7,7 +7,7 @@ import { passingFaults } from "./faults.js";
 import { expectLevel, heal } from "./healing.js";
 import { Judge } from "./judge.js";
 import { lossFaults } from "./losses.js";
-import { MemoryNode } from "./memory-node.js";
+import { MemoryNode } from "./memory/node.js";
 import { Host, Network } from "./network.js";
 import { Operator } from "./operator.js";
 import { rewindFaults } from "./rewinds.js";

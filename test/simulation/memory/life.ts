@@ -1,4 +1,4 @@
-import { CLOCK_TOLERANCE_MS } from "../../server/core/protocol/clock.js";
+import { CLOCK_TOLERANCE_MS } from "../../../server/core/protocol/clock.js";
 
 const SPARE_SIGHTINGS = 8;
 
