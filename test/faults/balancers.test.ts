@@ -1,9 +1,11 @@
 // One address, many servers: the typed client behind real load balancers.
 import { expect, test } from "vitest";
 import { haproxy, nginx } from "../support/balancers.js";
-import { connect, Fleet } from "../support/fleet.js";
+import { connect, Fleet, times } from "../support/fleet.js";
+import { isIncreasing } from "../support/ledger.js";
 import { FLAWLESS, Load } from "../support/load.js";
 import { programs } from "../support/programs.js";
+import { until } from "../support/resources.js";
 
 const SEQUENCES = ["default", "orders", "tickets"];
 
@@ -53,4 +55,26 @@ test.skipIf(!programs.postgres || !programs.nginx || !programs.haproxy)(
     expect(await Promise.all(callers.map(({ load }) => load.stop()))).toEqual([FLAWLESS, FLAWLESS]);
   },
   300_000,
+);
+
+test.skipIf(!programs.postgres || !programs.nginx)(
+  "behind a balancer that mixes two clusters, a client gives the IDs of one",
+  async () => {
+    const fleets = await times(2, () => Fleet.start({ nodes: 1, servers: 1 }));
+    const servers = fleets.flatMap((fleet) => fleet.servers);
+    const client = connect(await nginx(servers));
+    const ids = [await client.next("orders")];
+    const reasons = new Set();
+    // Both clusters count from 1. One of these stops moves the client's stream to the other.
+    for (const server of servers) {
+      await server.stop();
+      await client.next("orders").then(
+        (id) => ids.push(id),
+        ({ reason }) => reasons.add(reason),
+      );
+      await server.start();
+      ids.push(await until(() => client.next("orders")));
+    }
+    expect([isIncreasing(ids), [...reasons]]).toEqual([true, ["WRONG_CLUSTER"]]);
+  },
 );
