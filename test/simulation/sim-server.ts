@@ -60,8 +60,12 @@ export class SimServer {
     const lastRead = process.skewsWithin(STOP_CHECK_MS);
     process[isSuspended ? "suspend" : "pause"](durationMs);
     process.after(0, () => {
-      // A wall clock that was set back since it was last read hides a suspension.
-      const hides = (skewMs) => Math.abs(durationMs + process.skewMs - skewMs) <= STOP_MS;
+      // A wall clock that was set back since it was last read hides a suspension. That reading may
+      // be older than the suspension by the time between two checks.
+      const hides = (skewMs) => {
+        const jumpMs = durationMs + process.skewMs - skewMs;
+        return jumpMs <= STOP_MS && jumpMs + STOP_CHECK_MS >= -STOP_MS;
+      };
       if (isSuspended && lastRead.some(hides)) this.#imaged = [];
     });
   }
