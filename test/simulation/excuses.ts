@@ -84,6 +84,11 @@ export class Excuses {
     this.#look();
   }
 
+  /** A rewound node that grants all that it lost a second time no longer seems to lack it. */
+  granting(host) {
+    if (this.#debts.some((debt) => debt.host === host)) this.#look();
+  }
+
   /** Hears of every window that a node grants. */
   granted(host, request, { worker }) {
     const { nodeId, membership } = host.node.row;

@@ -11,6 +11,7 @@ const COMMAND_WRITES = words(
   "migrate enroll setPhase setTrust catchUp resume changeLineage dropMarks",
 );
 const WRITING = new Set([...WRITES, ...COMMAND_WRITES]);
+const GRANTING = new Set(words("reserveBlock takeWindow extendWindow grantRound"));
 const COMMAND_TIMEOUT_MS = 4000;
 /** A server gives up on a statement after a second, and its pool closes the connection ten later. */
 const CLOSED_AFTER_MS = 11_000;
@@ -148,6 +149,7 @@ export class Network {
         if (!node.runsStatementFor(expected.instance)) throw new OtherInstance(node.instance);
         if (method === "readForLevelling" && this.passDelay && this.#random.chance(this.passDelay))
           return { refused: "unfit" };
+        if (GRANTING.has(method)) this.#excuses?.granting(host);
         const answer = node[method]({ ...request, receipts: expected.receipts });
         if (!answer.receipt || !/Block|Window/.test(method)) return answer;
         this.#unheard.add(answer.receipt);
