@@ -76,7 +76,7 @@ export interface Life {
   readonly pulse?: Pulse;
   /** The last pulse that this instance found there. */
   readonly inheritedPulse?: Pulse;
-  /** The latest of each peer. `ageMs` is the time since it was told. */
+  /** The latest of each peer. */
   readonly sightings: readonly HeldSighting[];
   /** The last lineage in which `sequence allow-new` was run. */
   readonly namesAllowedIn: number;
