@@ -37,7 +37,9 @@ def with_pool():
     threading.Thread(target=keep_busy, daemon=True).start()
     # Each child takes one task, so most forks are from the pool's own thread.
     with multiprocessing.get_context("fork").Pool(3, maxtasksperchild=1) as pool:
-        print("\n".join(pool.map_async(draw, range(30), 1).get(90)))
+        lines = pool.map_async(draw, range(30), 1).get(90)
+    # Not while the pool can fork: a child would inherit the buffered lines, and print them again.
+    print("\n".join(lines), flush=True)
 
 
 def with_fork(fork):
