@@ -1,14 +1,5 @@
 // For the defences that others cover in nearly every run: a history in which only that one is left.
-import { commandsOf, copyOf, emptyHost } from "./scenario.js";
-
-/** More than any reserve holds. */
-const FRESH = 100_000;
-
-function rewind(host, backup) {
-  host.node.restore(backup);
-  host.crash();
-  host.up = true;
-}
+import { commandsOf, copyOf, drawFresh, emptyHost, restart } from "./scenario.js";
 
 async function drawOnce(server, name) {
   await server.draw(name, 100);
@@ -28,7 +19,7 @@ export const sickWitness = {
     for (const { node } of [sick, away]) node.reserveBlock = () => ({ refused: "unfit" });
     await drawOnce(start({ hosts: [first, sick] }), "orders");
     sick.node.readOnly = true;
-    rewind(first, backup);
+    restart(first, backup);
     await sleep(5000);
     await unaware.draw("orders", 100);
   },
@@ -58,7 +49,7 @@ export const confirmedBesideProof = {
     await drawOnce(start({ hosts: [first] }), "orders");
     start();
     await sleep(1000);
-    rewind(first, backup);
+    restart(first, backup);
     await sleep(10_000);
     second.crash();
     await drawOnce(start(), "orders");
@@ -119,12 +110,12 @@ export const lateReceipt = {
     await create("orders", {});
     const backup = only.node.backup();
     const late = start();
-    await late.draw("orders", FRESH);
+    await drawFresh(late);
     network.cut(late.process, [only]);
-    rewind(only, backup);
+    restart(only, backup);
     const fresh = start();
     await sleep(2000);
-    await fresh.draw("orders", FRESH);
+    await drawFresh(fresh);
   },
 };
 
@@ -139,7 +130,7 @@ export const idleServerAfter = (delayMs) => ({
     const backup = first.node.backup();
     await drawOnce(busy, "orders");
     await sleep(5000);
-    rewind(first, backup);
+    restart(first, backup);
     await sleep(delayMs);
     await idle.draw("orders", 100);
   },

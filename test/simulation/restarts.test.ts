@@ -1,19 +1,10 @@
 // Particular histories in which a node restarts, and may have been rewound.
 import { expect, test } from "vitest";
 import { checkCluster } from "../../server/core/commands/check.js";
-import { commandsOf, emptyHost, scenario } from "./scenario.js";
+import { commandsOf, drawFresh, emptyHost, restart, scenario } from "./scenario.js";
 import { Process } from "./scheduler.js";
 
 const isConfirmed = ({ node }) => node.describe().enrollment.confirmed;
-
-function restart(host, backup) {
-  if (backup) host.node.restore(backup);
-  host.crash();
-  host.up = true;
-}
-
-/** More than any reserve holds. */
-const drawFresh = (server) => server.draw("orders", 100_000);
 
 test(
   "a node that restarts alone under a server that watched it is confirmed, though not at once",

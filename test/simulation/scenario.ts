@@ -103,3 +103,12 @@ export function copyOf(world, { address, node }) {
   copy.node.identity = node.identity;
   return copy;
 }
+
+export function restart(host, backup) {
+  if (backup) host.node.restore(backup);
+  host.crash();
+  host.up = true;
+}
+
+/** More than any reserve holds. */
+export const drawFresh = (server) => server.draw("orders", 100_000);

@@ -1,9 +1,8 @@
 // Particular histories in which a node, or the whole cluster, has been copied.
 import { expect, test } from "vitest";
-import { commandsOf, copyOf, emptyHost, scenario } from "./scenario.js";
+import { commandsOf, copyOf, drawFresh, emptyHost, restart, scenario } from "./scenario.js";
 
 const codesOf = ({ issuer }) => issuer.cluster.problems.list().map(({ code }) => code);
-const drawFresh = (server) => server.draw("orders", 100_000);
 
 test(
   "behind a balancer that alternates between a node and its copy, neither serves until one is left",
@@ -93,8 +92,7 @@ test.each([
       const staging = start({ hosts: hosts.map((host) => copyOf(world, host)) });
       await sleep(seconds * 1000);
       expect(await drawFresh(staging)).toBeUndefined();
-      hosts[2].crash();
-      hosts[2].up = true;
+      restart(hosts[2]);
       await sleep(2000);
       staging.setHosts(urls === "every URL" ? hosts : [hosts[2]]);
       await sleep(20_000);
