@@ -195,6 +195,19 @@ export class Client {
     return entry as NumberEntry;
   }
 
+  /** The highest entry of a scope and period, or UNKNOWN_NUMBER. It assigns nothing. */
+  async lastNumber(
+    sequence: string,
+    place: LedgerPlace = {},
+    options?: CallOptions,
+  ): Promise<NumberEntry> {
+    checkName(sequence);
+    checkPlace(place);
+    const request = { ...place, sequence };
+    const { entry } = await this.#unary.call(NumberServiceService.lastNumber, request, options);
+    return entry as NumberEntry;
+  }
+
   /** The entries in order, of every scope and period unless one is given. `options` hold for each page. */
   async *listNumbers(
     sequence: string,

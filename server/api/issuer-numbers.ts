@@ -60,6 +60,10 @@ export function issuerNumbers(
       const query = number === undefined ? { scope, key } : { scope, number, date };
       return messageOf(await numbers.find(query, asker), templateOf(numbers.sequence));
     },
+    async last({ sequence, scope = "", date }, asker) {
+      const numbers = await registry.numbers(sequence);
+      return messageOf(await numbers.last({ scope, date }, asker), templateOf(numbers.sequence));
+    },
     async list({ sequence, scope, date, pageSize, pageToken }, asker) {
       const after = pageToken === "" ? undefined : placeOf(pageToken);
       const numbers = await registry.numbers(sequence);

@@ -15,6 +15,7 @@ export interface NumberSource {
   /** An outcome for each request, in order. All are of this sequence. */
   assign(sequence: string, requests: v1.AssignRequest[], asker: Asker): Promise<Outcome[]>;
   find(request: v1.FindNumberRequest, asker: Asker): Promise<v1.NumberEntry>;
+  last(request: v1.LastNumberRequest, asker: Asker): Promise<v1.NumberEntry>;
   list(request: v1.ListNumbersRequest, asker: Asker): Promise<v1.ListNumbersResponse>;
   /** See `Handler.isWorking`. */
   isWorking(sequence: string): boolean;
@@ -58,6 +59,12 @@ export function numberMethods(
           throw new TicketdError("INVALID_ARGUMENT", "give exactly one of key and number");
         return { entry: await source.find(request, new Asker(call, caller)) };
       },
+    },
+    lastNumber: {
+      ...ofSequence,
+      handle: async (request, call, caller) => ({
+        entry: await source.last(request, new Asker(call, caller)),
+      }),
     },
     listNumbers: {
       ...ofSequence,

@@ -58,6 +58,8 @@ export function proxyMethods(
           ...(number === undefined ? { key } : { number }),
         }),
       ),
+    last: ({ sequence, ...place }, asker) =>
+      ask(sequence, asker, ({ client }) => client.lastNumber(sequence, place)),
     list: ({ sequence, ...page }, asker) =>
       ask(sequence, asker, ({ client }) => client.listNumbersPage(sequence, page)),
     isWorking,

@@ -85,6 +85,8 @@ type NumberEntry struct {
 	Caller        string                 `protobuf:"bytes,7,opt,name=caller,proto3" json:"caller,omitempty"`
 	Kind          EntryKind              `protobuf:"varint,8,opt,name=kind,proto3,enum=ticketd.v1.EntryKind" json:"kind,omitempty"`
 	FirstNumber   *int64                 `protobuf:"fixed64,9,opt,name=first_number,json=firstNumber,proto3,oneof" json:"first_number,omitempty"`
+	Date          *string                `protobuf:"bytes,10,opt,name=date,proto3,oneof" json:"date,omitempty"`
+	Imported      *bool                  `protobuf:"varint,11,opt,name=imported,proto3,oneof" json:"imported,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -180,6 +182,20 @@ func (x *NumberEntry) GetFirstNumber() int64 {
 		return *x.FirstNumber
 	}
 	return 0
+}
+
+func (x *NumberEntry) GetDate() string {
+	if x != nil && x.Date != nil {
+		return *x.Date
+	}
+	return ""
+}
+
+func (x *NumberEntry) GetImported() bool {
+	if x != nil && x.Imported != nil {
+		return *x.Imported
+	}
+	return false
 }
 
 type AssignRequest struct {
@@ -682,6 +698,110 @@ func (x *FindNumberResponse) GetEntry() *NumberEntry {
 	return nil
 }
 
+type LastNumberRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Sequence      string                 `protobuf:"bytes,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Scope         *string                `protobuf:"bytes,2,opt,name=scope,proto3,oneof" json:"scope,omitempty"`
+	Date          *string                `protobuf:"bytes,3,opt,name=date,proto3,oneof" json:"date,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LastNumberRequest) Reset() {
+	*x = LastNumberRequest{}
+	mi := &file_ticketd_v1_number_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LastNumberRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LastNumberRequest) ProtoMessage() {}
+
+func (x *LastNumberRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ticketd_v1_number_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LastNumberRequest.ProtoReflect.Descriptor instead.
+func (*LastNumberRequest) Descriptor() ([]byte, []int) {
+	return file_ticketd_v1_number_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *LastNumberRequest) GetSequence() string {
+	if x != nil {
+		return x.Sequence
+	}
+	return ""
+}
+
+func (x *LastNumberRequest) GetScope() string {
+	if x != nil && x.Scope != nil {
+		return *x.Scope
+	}
+	return ""
+}
+
+func (x *LastNumberRequest) GetDate() string {
+	if x != nil && x.Date != nil {
+		return *x.Date
+	}
+	return ""
+}
+
+type LastNumberResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Entry         *NumberEntry           `protobuf:"bytes,1,opt,name=entry,proto3" json:"entry,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LastNumberResponse) Reset() {
+	*x = LastNumberResponse{}
+	mi := &file_ticketd_v1_number_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LastNumberResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LastNumberResponse) ProtoMessage() {}
+
+func (x *LastNumberResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_ticketd_v1_number_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LastNumberResponse.ProtoReflect.Descriptor instead.
+func (*LastNumberResponse) Descriptor() ([]byte, []int) {
+	return file_ticketd_v1_number_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *LastNumberResponse) GetEntry() *NumberEntry {
+	if x != nil {
+		return x.Entry
+	}
+	return nil
+}
+
 type ListNumbersRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Sequence      string                 `protobuf:"bytes,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
@@ -695,7 +815,7 @@ type ListNumbersRequest struct {
 
 func (x *ListNumbersRequest) Reset() {
 	*x = ListNumbersRequest{}
-	mi := &file_ticketd_v1_number_service_proto_msgTypes[9]
+	mi := &file_ticketd_v1_number_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -707,7 +827,7 @@ func (x *ListNumbersRequest) String() string {
 func (*ListNumbersRequest) ProtoMessage() {}
 
 func (x *ListNumbersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ticketd_v1_number_service_proto_msgTypes[9]
+	mi := &file_ticketd_v1_number_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -720,7 +840,7 @@ func (x *ListNumbersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNumbersRequest.ProtoReflect.Descriptor instead.
 func (*ListNumbersRequest) Descriptor() ([]byte, []int) {
-	return file_ticketd_v1_number_service_proto_rawDescGZIP(), []int{9}
+	return file_ticketd_v1_number_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListNumbersRequest) GetSequence() string {
@@ -768,7 +888,7 @@ type ListNumbersResponse struct {
 
 func (x *ListNumbersResponse) Reset() {
 	*x = ListNumbersResponse{}
-	mi := &file_ticketd_v1_number_service_proto_msgTypes[10]
+	mi := &file_ticketd_v1_number_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -780,7 +900,7 @@ func (x *ListNumbersResponse) String() string {
 func (*ListNumbersResponse) ProtoMessage() {}
 
 func (x *ListNumbersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ticketd_v1_number_service_proto_msgTypes[10]
+	mi := &file_ticketd_v1_number_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -793,7 +913,7 @@ func (x *ListNumbersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNumbersResponse.ProtoReflect.Descriptor instead.
 func (*ListNumbersResponse) Descriptor() ([]byte, []int) {
-	return file_ticketd_v1_number_service_proto_rawDescGZIP(), []int{10}
+	return file_ticketd_v1_number_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListNumbersResponse) GetEntries() []*NumberEntry {
@@ -815,7 +935,7 @@ var File_ticketd_v1_number_service_proto protoreflect.FileDescriptor
 const file_ticketd_v1_number_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1fticketd/v1/number_service.proto\x12\n" +
-	"ticketd.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xca\x02\n" +
+	"ticketd.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9a\x03\n" +
 	"\vNumberEntry\x12\x14\n" +
 	"\x05scope\x18\x01 \x01(\tR\x05scope\x12\x1b\n" +
 	"\x06period\x18\x02 \x01(\tH\x00R\x06period\x88\x01\x01\x12\x1a\n" +
@@ -826,9 +946,14 @@ const file_ticketd_v1_number_service_proto_rawDesc = "" +
 	"assignedAt\x12\x16\n" +
 	"\x06caller\x18\a \x01(\tR\x06caller\x12)\n" +
 	"\x04kind\x18\b \x01(\x0e2\x15.ticketd.v1.EntryKindR\x04kind\x12*\n" +
-	"\ffirst_number\x18\t \x01(\x10B\x020\x01H\x01R\vfirstNumber\x88\x01\x01B\t\n" +
+	"\ffirst_number\x18\t \x01(\x10B\x020\x01H\x01R\vfirstNumber\x88\x01\x01\x12\x17\n" +
+	"\x04date\x18\n" +
+	" \x01(\tH\x02R\x04date\x88\x01\x01\x12\x1f\n" +
+	"\bimported\x18\v \x01(\bH\x03R\bimported\x88\x01\x01B\t\n" +
 	"\a_periodB\x0f\n" +
-	"\r_first_number\"\x84\x01\n" +
+	"\r_first_numberB\a\n" +
+	"\x05_dateB\v\n" +
+	"\t_imported\"\x84\x01\n" +
 	"\rAssignRequest\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\tR\bsequence\x12\x19\n" +
 	"\x05scope\x18\x02 \x01(\tH\x00R\x05scope\x88\x01\x01\x12\x10\n" +
@@ -862,6 +987,14 @@ const file_ticketd_v1_number_service_proto_rawDesc = "" +
 	"\x06_scopeB\a\n" +
 	"\x05_date\"C\n" +
 	"\x12FindNumberResponse\x12-\n" +
+	"\x05entry\x18\x01 \x01(\v2\x17.ticketd.v1.NumberEntryR\x05entry\"v\n" +
+	"\x11LastNumberRequest\x12\x1a\n" +
+	"\bsequence\x18\x01 \x01(\tR\bsequence\x12\x19\n" +
+	"\x05scope\x18\x02 \x01(\tH\x00R\x05scope\x88\x01\x01\x12\x17\n" +
+	"\x04date\x18\x03 \x01(\tH\x01R\x04date\x88\x01\x01B\b\n" +
+	"\x06_scopeB\a\n" +
+	"\x05_date\"C\n" +
+	"\x12LastNumberResponse\x12-\n" +
 	"\x05entry\x18\x01 \x01(\v2\x17.ticketd.v1.NumberEntryR\x05entry\"\xb3\x01\n" +
 	"\x12ListNumbersRequest\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\tR\bsequence\x12\x19\n" +
@@ -879,12 +1012,14 @@ const file_ticketd_v1_number_service_proto_rawDesc = "" +
 	"\x16ENTRY_KIND_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13ENTRY_KIND_ASSIGNED\x10\x01\x12\x17\n" +
 	"\x13ENTRY_KIND_ADVANCED\x10\x02\x12\x13\n" +
-	"\x0fENTRY_KIND_LOST\x10\x032\xbd\x02\n" +
+	"\x0fENTRY_KIND_LOST\x10\x032\x8a\x03\n" +
 	"\rNumberService\x12?\n" +
 	"\x06Assign\x12\x19.ticketd.v1.AssignRequest\x1a\x1a.ticketd.v1.AssignResponse\x12N\n" +
 	"\vAssignBatch\x12\x1e.ticketd.v1.AssignBatchRequest\x1a\x1f.ticketd.v1.AssignBatchResponse\x12K\n" +
 	"\n" +
-	"FindNumber\x12\x1d.ticketd.v1.FindNumberRequest\x1a\x1e.ticketd.v1.FindNumberResponse\x12N\n" +
+	"FindNumber\x12\x1d.ticketd.v1.FindNumberRequest\x1a\x1e.ticketd.v1.FindNumberResponse\x12K\n" +
+	"\n" +
+	"LastNumber\x12\x1d.ticketd.v1.LastNumberRequest\x1a\x1e.ticketd.v1.LastNumberResponse\x12N\n" +
 	"\vListNumbers\x12\x1e.ticketd.v1.ListNumbersRequest\x1a\x1f.ticketd.v1.ListNumbersResponseB$\n" +
 	"\n" +
 	"ticketd.v1P\x01Z\x14ticketd/v1;ticketdv1b\x06proto3"
@@ -902,7 +1037,7 @@ func file_ticketd_v1_number_service_proto_rawDescGZIP() []byte {
 }
 
 var file_ticketd_v1_number_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_ticketd_v1_number_service_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_ticketd_v1_number_service_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_ticketd_v1_number_service_proto_goTypes = []any{
 	(EntryKind)(0),                // 0: ticketd.v1.EntryKind
 	(*NumberEntry)(nil),           // 1: ticketd.v1.NumberEntry
@@ -914,12 +1049,14 @@ var file_ticketd_v1_number_service_proto_goTypes = []any{
 	(*ItemError)(nil),             // 7: ticketd.v1.ItemError
 	(*FindNumberRequest)(nil),     // 8: ticketd.v1.FindNumberRequest
 	(*FindNumberResponse)(nil),    // 9: ticketd.v1.FindNumberResponse
-	(*ListNumbersRequest)(nil),    // 10: ticketd.v1.ListNumbersRequest
-	(*ListNumbersResponse)(nil),   // 11: ticketd.v1.ListNumbersResponse
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*LastNumberRequest)(nil),     // 10: ticketd.v1.LastNumberRequest
+	(*LastNumberResponse)(nil),    // 11: ticketd.v1.LastNumberResponse
+	(*ListNumbersRequest)(nil),    // 12: ticketd.v1.ListNumbersRequest
+	(*ListNumbersResponse)(nil),   // 13: ticketd.v1.ListNumbersResponse
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
 }
 var file_ticketd_v1_number_service_proto_depIdxs = []int32{
-	12, // 0: ticketd.v1.NumberEntry.assigned_at:type_name -> google.protobuf.Timestamp
+	14, // 0: ticketd.v1.NumberEntry.assigned_at:type_name -> google.protobuf.Timestamp
 	0,  // 1: ticketd.v1.NumberEntry.kind:type_name -> ticketd.v1.EntryKind
 	1,  // 2: ticketd.v1.AssignResponse.entry:type_name -> ticketd.v1.NumberEntry
 	2,  // 3: ticketd.v1.AssignBatchRequest.requests:type_name -> ticketd.v1.AssignRequest
@@ -927,20 +1064,23 @@ var file_ticketd_v1_number_service_proto_depIdxs = []int32{
 	1,  // 5: ticketd.v1.AssignResult.entry:type_name -> ticketd.v1.NumberEntry
 	7,  // 6: ticketd.v1.AssignResult.error:type_name -> ticketd.v1.ItemError
 	1,  // 7: ticketd.v1.FindNumberResponse.entry:type_name -> ticketd.v1.NumberEntry
-	1,  // 8: ticketd.v1.ListNumbersResponse.entries:type_name -> ticketd.v1.NumberEntry
-	2,  // 9: ticketd.v1.NumberService.Assign:input_type -> ticketd.v1.AssignRequest
-	4,  // 10: ticketd.v1.NumberService.AssignBatch:input_type -> ticketd.v1.AssignBatchRequest
-	8,  // 11: ticketd.v1.NumberService.FindNumber:input_type -> ticketd.v1.FindNumberRequest
-	10, // 12: ticketd.v1.NumberService.ListNumbers:input_type -> ticketd.v1.ListNumbersRequest
-	3,  // 13: ticketd.v1.NumberService.Assign:output_type -> ticketd.v1.AssignResponse
-	5,  // 14: ticketd.v1.NumberService.AssignBatch:output_type -> ticketd.v1.AssignBatchResponse
-	9,  // 15: ticketd.v1.NumberService.FindNumber:output_type -> ticketd.v1.FindNumberResponse
-	11, // 16: ticketd.v1.NumberService.ListNumbers:output_type -> ticketd.v1.ListNumbersResponse
-	13, // [13:17] is the sub-list for method output_type
-	9,  // [9:13] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	1,  // 8: ticketd.v1.LastNumberResponse.entry:type_name -> ticketd.v1.NumberEntry
+	1,  // 9: ticketd.v1.ListNumbersResponse.entries:type_name -> ticketd.v1.NumberEntry
+	2,  // 10: ticketd.v1.NumberService.Assign:input_type -> ticketd.v1.AssignRequest
+	4,  // 11: ticketd.v1.NumberService.AssignBatch:input_type -> ticketd.v1.AssignBatchRequest
+	8,  // 12: ticketd.v1.NumberService.FindNumber:input_type -> ticketd.v1.FindNumberRequest
+	10, // 13: ticketd.v1.NumberService.LastNumber:input_type -> ticketd.v1.LastNumberRequest
+	12, // 14: ticketd.v1.NumberService.ListNumbers:input_type -> ticketd.v1.ListNumbersRequest
+	3,  // 15: ticketd.v1.NumberService.Assign:output_type -> ticketd.v1.AssignResponse
+	5,  // 16: ticketd.v1.NumberService.AssignBatch:output_type -> ticketd.v1.AssignBatchResponse
+	9,  // 17: ticketd.v1.NumberService.FindNumber:output_type -> ticketd.v1.FindNumberResponse
+	11, // 18: ticketd.v1.NumberService.LastNumber:output_type -> ticketd.v1.LastNumberResponse
+	13, // 19: ticketd.v1.NumberService.ListNumbers:output_type -> ticketd.v1.ListNumbersResponse
+	15, // [15:20] is the sub-list for method output_type
+	10, // [10:15] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_ticketd_v1_number_service_proto_init() }
@@ -960,13 +1100,14 @@ func file_ticketd_v1_number_service_proto_init() {
 		(*FindNumberRequest_Number)(nil),
 	}
 	file_ticketd_v1_number_service_proto_msgTypes[9].OneofWrappers = []any{}
+	file_ticketd_v1_number_service_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ticketd_v1_number_service_proto_rawDesc), len(file_ticketd_v1_number_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

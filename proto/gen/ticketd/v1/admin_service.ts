@@ -161,7 +161,11 @@ export interface Sequence {
    * Output only, ordered and gapless: set while the sequence awaits an advance
    * with `reopen`, having lost a majority of its nodes.
    */
-  closed?: boolean | undefined;
+  closed?:
+    | boolean
+    | undefined;
+  /** Output only, auto-increment and ordered: the value that it was advanced past, if any. */
+  floor?: bigint | undefined;
 }
 
 export interface SnowflakeOptions {
@@ -248,7 +252,11 @@ export interface GaplessOptions {
     | bigint
     | undefined;
   /** Makes the numbers start again in each period. */
-  dated?: Dating | undefined;
+  dated?:
+    | Dating
+    | undefined;
+  /** Not with `dated`: the IANA time zone of a document that brings no date. Default "UTC". */
+  zone?: string | undefined;
 }
 
 export interface Dating {
@@ -390,6 +398,21 @@ export interface AdvanceNumbersResponse {
     | undefined;
   /** How many rows moved their scope. The others were there already. */
   advanced: number;
+}
+
+export interface LeaseRangeRequest {
+  /** An auto-increment sequence. */
+  name: string;
+  /** How many IDs to ask for. Default 100 million. */
+  count?: bigint | undefined;
+}
+
+/** The IDs `first, first + step, ...`, which nobody else gets. */
+export interface LeaseRangeResponse {
+  first: bigint;
+  step: number;
+  /** It is less than was asked for if a node grants no more at once. */
+  count: bigint;
 }
 
 export interface AllowNewSequencesRequest {
@@ -566,10 +589,12 @@ export interface OrderedStatus {
   highest: bigint;
 }
 
-/** It has nothing of any one scope: a sequence may have millions. */
+/** It names one scope only: a sequence may have millions. */
 export interface GaplessStatus {
-  /** The highest number that this server has seen in any scope. */
+  /** The highest number in any scope of the present period. */
   highest: bigint;
+  /** The scope that has it. Absent while no scope has a number. */
+  fullestScope?: string | undefined;
 }
 
 function createBaseSequence(): Sequence {
@@ -586,6 +611,7 @@ function createBaseSequence(): Sequence {
     revision: undefined,
     effectiveHeadroom: undefined,
     closed: undefined,
+    floor: undefined,
   };
 }
 
@@ -635,6 +661,12 @@ export const Sequence: MessageFns<Sequence> = {
     }
     if (message.closed !== undefined) {
       writer.uint32(80).bool(message.closed);
+    }
+    if (message.floor !== undefined) {
+      if (BigInt.asIntN(64, message.floor) !== message.floor) {
+        throw new globalThis.Error("value provided for field message.floor of type sfixed64 too large");
+      }
+      writer.uint32(105).sfixed64(message.floor);
     }
     return writer;
   },
@@ -748,6 +780,14 @@ export const Sequence: MessageFns<Sequence> = {
             message.closed = reader.bool();
             continue;
           }
+          case 13: {
+            if (tag !== 105) {
+              break;
+            }
+
+            message.floor = reader.sfixed64() as bigint;
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -786,6 +826,7 @@ export const Sequence: MessageFns<Sequence> = {
         ? BigInt(object.effective_headroom)
         : undefined,
       closed: isSet(object.closed) ? globalThis.Boolean(object.closed) : undefined,
+      floor: isSet(object.floor) ? BigInt(object.floor) : undefined,
     };
   },
 
@@ -827,6 +868,9 @@ export const Sequence: MessageFns<Sequence> = {
     if (message.closed !== undefined) {
       obj.closed = message.closed;
     }
+    if (message.floor !== undefined) {
+      obj.floor = message.floor.toString();
+    }
     return obj;
   },
 
@@ -859,6 +903,7 @@ export const Sequence: MessageFns<Sequence> = {
       ? BigInt(object.effectiveHeadroom)
       : undefined;
     message.closed = object.closed ?? undefined;
+    message.floor = (object.floor !== undefined && object.floor !== null) ? BigInt(object.floor) : undefined;
     return message;
   },
 };
@@ -1370,7 +1415,7 @@ export const OrderedOptions: MessageFns<OrderedOptions> = {
 };
 
 function createBaseGaplessOptions(): GaplessOptions {
-  return { start: undefined, max: undefined, dated: undefined };
+  return { start: undefined, max: undefined, dated: undefined, zone: undefined };
 }
 
 export const GaplessOptions: MessageFns<GaplessOptions> = {
@@ -1389,6 +1434,9 @@ export const GaplessOptions: MessageFns<GaplessOptions> = {
     }
     if (message.dated !== undefined) {
       Dating.encode(message.dated, writer.uint32(26).fork()).join();
+    }
+    if (message.zone !== undefined) {
+      writer.uint32(34).string(message.zone);
     }
     return writer;
   },
@@ -1430,6 +1478,14 @@ export const GaplessOptions: MessageFns<GaplessOptions> = {
             message.dated = Dating.decode(reader, reader.uint32());
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.zone = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1447,6 +1503,7 @@ export const GaplessOptions: MessageFns<GaplessOptions> = {
       start: isSet(object.start) ? BigInt(object.start) : undefined,
       max: isSet(object.max) ? BigInt(object.max) : undefined,
       dated: isSet(object.dated) ? Dating.fromJSON(object.dated) : undefined,
+      zone: isSet(object.zone) ? globalThis.String(object.zone) : undefined,
     };
   },
 
@@ -1461,6 +1518,9 @@ export const GaplessOptions: MessageFns<GaplessOptions> = {
     if (message.dated !== undefined) {
       obj.dated = Dating.toJSON(message.dated);
     }
+    if (message.zone !== undefined) {
+      obj.zone = message.zone;
+    }
     return obj;
   },
 
@@ -1474,6 +1534,7 @@ export const GaplessOptions: MessageFns<GaplessOptions> = {
     message.dated = (object.dated !== undefined && object.dated !== null)
       ? Dating.fromPartial(object.dated)
       : undefined;
+    message.zone = object.zone ?? undefined;
     return message;
   },
 };
@@ -2795,6 +2856,201 @@ export const AdvanceNumbersResponse: MessageFns<AdvanceNumbersResponse> = {
       ? Sequence.fromPartial(object.sequence)
       : undefined;
     message.advanced = object.advanced ?? 0;
+    return message;
+  },
+};
+
+function createBaseLeaseRangeRequest(): LeaseRangeRequest {
+  return { name: "", count: undefined };
+}
+
+export const LeaseRangeRequest: MessageFns<LeaseRangeRequest> = {
+  encode(message: LeaseRangeRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.count !== undefined) {
+      if (BigInt.asIntN(64, message.count) !== message.count) {
+        throw new globalThis.Error("value provided for field message.count of type sfixed64 too large");
+      }
+      writer.uint32(17).sfixed64(message.count);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): LeaseRangeRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseLeaseRangeRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 17) {
+              break;
+            }
+
+            message.count = reader.sfixed64() as bigint;
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): LeaseRangeRequest {
+    return {
+      name: isSet(object.name) ? globalThis.String(object.name) : "",
+      count: isSet(object.count) ? BigInt(object.count) : undefined,
+    };
+  },
+
+  toJSON(message: LeaseRangeRequest): unknown {
+    const obj: any = {};
+    if (message.name !== "") {
+      obj.name = message.name;
+    }
+    if (message.count !== undefined) {
+      obj.count = message.count.toString();
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<LeaseRangeRequest>): LeaseRangeRequest {
+    return LeaseRangeRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<LeaseRangeRequest>): LeaseRangeRequest {
+    const message = createBaseLeaseRangeRequest();
+    message.name = object.name ?? "";
+    message.count = (object.count !== undefined && object.count !== null) ? BigInt(object.count) : undefined;
+    return message;
+  },
+};
+
+function createBaseLeaseRangeResponse(): LeaseRangeResponse {
+  return { first: 0n, step: 0, count: 0n };
+}
+
+export const LeaseRangeResponse: MessageFns<LeaseRangeResponse> = {
+  encode(message: LeaseRangeResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.first !== 0n) {
+      if (BigInt.asIntN(64, message.first) !== message.first) {
+        throw new globalThis.Error("value provided for field message.first of type sfixed64 too large");
+      }
+      writer.uint32(9).sfixed64(message.first);
+    }
+    if (message.step !== 0) {
+      writer.uint32(16).int32(message.step);
+    }
+    if (message.count !== 0n) {
+      if (BigInt.asIntN(64, message.count) !== message.count) {
+        throw new globalThis.Error("value provided for field message.count of type sfixed64 too large");
+      }
+      writer.uint32(25).sfixed64(message.count);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): LeaseRangeResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseLeaseRangeResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 9) {
+              break;
+            }
+
+            message.first = reader.sfixed64() as bigint;
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.step = reader.int32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 25) {
+              break;
+            }
+
+            message.count = reader.sfixed64() as bigint;
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): LeaseRangeResponse {
+    return {
+      first: isSet(object.first) ? BigInt(object.first) : 0n,
+      step: isSet(object.step) ? globalThis.Number(object.step) : 0,
+      count: isSet(object.count) ? BigInt(object.count) : 0n,
+    };
+  },
+
+  toJSON(message: LeaseRangeResponse): unknown {
+    const obj: any = {};
+    if (message.first !== 0n) {
+      obj.first = message.first.toString();
+    }
+    if (message.step !== 0) {
+      obj.step = Math.round(message.step);
+    }
+    if (message.count !== 0n) {
+      obj.count = message.count.toString();
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<LeaseRangeResponse>): LeaseRangeResponse {
+    return LeaseRangeResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<LeaseRangeResponse>): LeaseRangeResponse {
+    const message = createBaseLeaseRangeResponse();
+    message.first = (object.first !== undefined && object.first !== null) ? BigInt(object.first) : 0n;
+    message.step = object.step ?? 0;
+    message.count = (object.count !== undefined && object.count !== null) ? BigInt(object.count) : 0n;
     return message;
   },
 };
@@ -4443,7 +4699,7 @@ export const OrderedStatus: MessageFns<OrderedStatus> = {
 };
 
 function createBaseGaplessStatus(): GaplessStatus {
-  return { highest: 0n };
+  return { highest: 0n, fullestScope: undefined };
 }
 
 export const GaplessStatus: MessageFns<GaplessStatus> = {
@@ -4453,6 +4709,9 @@ export const GaplessStatus: MessageFns<GaplessStatus> = {
         throw new globalThis.Error("value provided for field message.highest of type sfixed64 too large");
       }
       writer.uint32(9).sfixed64(message.highest);
+    }
+    if (message.fullestScope !== undefined) {
+      writer.uint32(18).string(message.fullestScope);
     }
     return writer;
   },
@@ -4478,6 +4737,14 @@ export const GaplessStatus: MessageFns<GaplessStatus> = {
             message.highest = reader.sfixed64() as bigint;
             continue;
           }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.fullestScope = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -4491,13 +4758,23 @@ export const GaplessStatus: MessageFns<GaplessStatus> = {
   },
 
   fromJSON(object: any): GaplessStatus {
-    return { highest: isSet(object.highest) ? BigInt(object.highest) : 0n };
+    return {
+      highest: isSet(object.highest) ? BigInt(object.highest) : 0n,
+      fullestScope: isSet(object.fullestScope)
+        ? globalThis.String(object.fullestScope)
+        : isSet(object.fullest_scope)
+        ? globalThis.String(object.fullest_scope)
+        : undefined,
+    };
   },
 
   toJSON(message: GaplessStatus): unknown {
     const obj: any = {};
     if (message.highest !== 0n) {
       obj.highest = message.highest.toString();
+    }
+    if (message.fullestScope !== undefined) {
+      obj.fullestScope = message.fullestScope;
     }
     return obj;
   },
@@ -4508,6 +4785,7 @@ export const GaplessStatus: MessageFns<GaplessStatus> = {
   fromPartial(object: DeepPartial<GaplessStatus>): GaplessStatus {
     const message = createBaseGaplessStatus();
     message.highest = (object.highest !== undefined && object.highest !== null) ? BigInt(object.highest) : 0n;
+    message.fullestScope = object.fullestScope ?? undefined;
     return message;
   },
 };

@@ -86,7 +86,15 @@ export interface NumberEntry {
   caller: string;
   kind: EntryKind;
   /** The first of a run that was advanced past or lost. */
-  firstNumber?: bigint | undefined;
+  firstNumber?:
+    | bigint
+    | undefined;
+  /** The document's date, such as "2026-03-31". Absent for a run, and if the ledger stored none. */
+  date?:
+    | string
+    | undefined;
+  /** Set if the number was given elsewhere, and `ImportNumbers` recorded it. */
+  imported?: boolean | undefined;
 }
 
 export interface AssignRequest {
@@ -156,6 +164,20 @@ export interface FindNumberResponse {
   entry: NumberEntry | undefined;
 }
 
+export interface LastNumberRequest {
+  sequence: string;
+  /** Default: the empty scope. */
+  scope?:
+    | string
+    | undefined;
+  /** Any day of the period. Default: now. */
+  date?: string | undefined;
+}
+
+export interface LastNumberResponse {
+  entry: NumberEntry | undefined;
+}
+
 export interface ListNumbersRequest {
   sequence: string;
   /** Default: every scope. */
@@ -189,6 +211,8 @@ function createBaseNumberEntry(): NumberEntry {
     caller: "",
     kind: 0,
     firstNumber: undefined,
+    date: undefined,
+    imported: undefined,
   };
 }
 
@@ -226,6 +250,12 @@ export const NumberEntry: MessageFns<NumberEntry> = {
         throw new globalThis.Error("value provided for field message.firstNumber of type sfixed64 too large");
       }
       writer.uint32(73).sfixed64(message.firstNumber);
+    }
+    if (message.date !== undefined) {
+      writer.uint32(82).string(message.date);
+    }
+    if (message.imported !== undefined) {
+      writer.uint32(88).bool(message.imported);
     }
     return writer;
   },
@@ -315,6 +345,22 @@ export const NumberEntry: MessageFns<NumberEntry> = {
             message.firstNumber = reader.sfixed64() as bigint;
             continue;
           }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.date = reader.string();
+            continue;
+          }
+          case 11: {
+            if (tag !== 88) {
+              break;
+            }
+
+            message.imported = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -346,6 +392,8 @@ export const NumberEntry: MessageFns<NumberEntry> = {
         : isSet(object.first_number)
         ? BigInt(object.first_number)
         : undefined,
+      date: isSet(object.date) ? globalThis.String(object.date) : undefined,
+      imported: isSet(object.imported) ? globalThis.Boolean(object.imported) : undefined,
     };
   },
 
@@ -378,6 +426,12 @@ export const NumberEntry: MessageFns<NumberEntry> = {
     if (message.firstNumber !== undefined) {
       obj.firstNumber = message.firstNumber.toString();
     }
+    if (message.date !== undefined) {
+      obj.date = message.date;
+    }
+    if (message.imported !== undefined) {
+      obj.imported = message.imported;
+    }
     return obj;
   },
 
@@ -397,6 +451,8 @@ export const NumberEntry: MessageFns<NumberEntry> = {
     message.firstNumber = (object.firstNumber !== undefined && object.firstNumber !== null)
       ? BigInt(object.firstNumber)
       : undefined;
+    message.date = object.date ?? undefined;
+    message.imported = object.imported ?? undefined;
     return message;
   },
 };
@@ -1144,6 +1200,176 @@ export const FindNumberResponse: MessageFns<FindNumberResponse> = {
   },
 };
 
+function createBaseLastNumberRequest(): LastNumberRequest {
+  return { sequence: "", scope: undefined, date: undefined };
+}
+
+export const LastNumberRequest: MessageFns<LastNumberRequest> = {
+  encode(message: LastNumberRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sequence !== "") {
+      writer.uint32(10).string(message.sequence);
+    }
+    if (message.scope !== undefined) {
+      writer.uint32(18).string(message.scope);
+    }
+    if (message.date !== undefined) {
+      writer.uint32(26).string(message.date);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): LastNumberRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseLastNumberRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sequence = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.scope = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.date = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): LastNumberRequest {
+    return {
+      sequence: isSet(object.sequence) ? globalThis.String(object.sequence) : "",
+      scope: isSet(object.scope) ? globalThis.String(object.scope) : undefined,
+      date: isSet(object.date) ? globalThis.String(object.date) : undefined,
+    };
+  },
+
+  toJSON(message: LastNumberRequest): unknown {
+    const obj: any = {};
+    if (message.sequence !== "") {
+      obj.sequence = message.sequence;
+    }
+    if (message.scope !== undefined) {
+      obj.scope = message.scope;
+    }
+    if (message.date !== undefined) {
+      obj.date = message.date;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<LastNumberRequest>): LastNumberRequest {
+    return LastNumberRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<LastNumberRequest>): LastNumberRequest {
+    const message = createBaseLastNumberRequest();
+    message.sequence = object.sequence ?? "";
+    message.scope = object.scope ?? undefined;
+    message.date = object.date ?? undefined;
+    return message;
+  },
+};
+
+function createBaseLastNumberResponse(): LastNumberResponse {
+  return { entry: undefined };
+}
+
+export const LastNumberResponse: MessageFns<LastNumberResponse> = {
+  encode(message: LastNumberResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.entry !== undefined) {
+      NumberEntry.encode(message.entry, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): LastNumberResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseLastNumberResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.entry = NumberEntry.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): LastNumberResponse {
+    return { entry: isSet(object.entry) ? NumberEntry.fromJSON(object.entry) : undefined };
+  },
+
+  toJSON(message: LastNumberResponse): unknown {
+    const obj: any = {};
+    if (message.entry !== undefined) {
+      obj.entry = NumberEntry.toJSON(message.entry);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<LastNumberResponse>): LastNumberResponse {
+    return LastNumberResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<LastNumberResponse>): LastNumberResponse {
+    const message = createBaseLastNumberResponse();
+    message.entry = (object.entry !== undefined && object.entry !== null)
+      ? NumberEntry.fromPartial(object.entry)
+      : undefined;
+    return message;
+  },
+};
+
 function createBaseListNumbersRequest(): ListNumbersRequest {
   return { sequence: "", scope: undefined, date: undefined, pageSize: 0, pageToken: "" };
 }
@@ -1412,6 +1638,16 @@ export const NumberServiceService = {
     responseSerialize: (value: FindNumberResponse): Buffer => Buffer.from(FindNumberResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): FindNumberResponse => FindNumberResponse.decode(value),
   },
+  /** Returns the highest entry of a scope and period, or UNKNOWN_NUMBER. It assigns nothing. */
+  lastNumber: {
+    path: "/ticketd.v1.NumberService/LastNumber" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: LastNumberRequest): Buffer => Buffer.from(LastNumberRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): LastNumberRequest => LastNumberRequest.decode(value),
+    responseSerialize: (value: LastNumberResponse): Buffer => Buffer.from(LastNumberResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): LastNumberResponse => LastNumberResponse.decode(value),
+  },
   /** Lists entries by scope, period and number, a page at a time. */
   listNumbers: {
     path: "/ticketd.v1.NumberService/ListNumbers" as const,
@@ -1431,6 +1667,8 @@ export interface NumberServiceServer extends UntypedServiceImplementation {
   assignBatch: handleUnaryCall<AssignBatchRequest, AssignBatchResponse>;
   /** Returns the entry of a key or of a number, or UNKNOWN_NUMBER. It assigns nothing. */
   findNumber: handleUnaryCall<FindNumberRequest, FindNumberResponse>;
+  /** Returns the highest entry of a scope and period, or UNKNOWN_NUMBER. It assigns nothing. */
+  lastNumber: handleUnaryCall<LastNumberRequest, LastNumberResponse>;
   /** Lists entries by scope, period and number, a page at a time. */
   listNumbers: handleUnaryCall<ListNumbersRequest, ListNumbersResponse>;
 }
@@ -1483,6 +1721,22 @@ export interface NumberServiceClient extends Client {
     metadata: Metadata,
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: FindNumberResponse) => void,
+  ): ClientUnaryCall;
+  /** Returns the highest entry of a scope and period, or UNKNOWN_NUMBER. It assigns nothing. */
+  lastNumber(
+    request: LastNumberRequest,
+    callback: (error: ServiceError | null, response: LastNumberResponse) => void,
+  ): ClientUnaryCall;
+  lastNumber(
+    request: LastNumberRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: LastNumberResponse) => void,
+  ): ClientUnaryCall;
+  lastNumber(
+    request: LastNumberRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: LastNumberResponse) => void,
   ): ClientUnaryCall;
   /** Lists entries by scope, period and number, a page at a time. */
   listNumbers(

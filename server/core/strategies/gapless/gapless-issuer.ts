@@ -103,16 +103,11 @@ export class GaplessIssuer implements SequenceIssuer, Numbers {
     return this.#read(asker, async () => {
       const { scope } = query;
       checkScope(scope);
-      const unknown = (what: string) =>
-        new TicketdError(
-          "UNKNOWN_NUMBER",
-          `scope ${quote(scope)} of sequence "${this.sequence.name}" has no ${what}`,
-        );
       if ("key" in query) {
         checkKey(query.key);
         const entry = await this.#reader.entryOfKey(scope, query.key, asker);
         if (entry) return entry;
-        throw unknown(`number for key ${quote(query.key)}`);
+        throw this.#unknown(scope, `number for key ${quote(query.key)}`);
       }
       const { number, date } = query;
       checkId(number, MAX_ID, "number");
@@ -120,7 +115,19 @@ export class GaplessIssuer implements SequenceIssuer, Numbers {
       const period = periodOfDate(this.sequence.created, date) ?? present();
       const entry = await this.#reader.entryAt({ scope, period, number }, asker);
       if (entry) return entry;
-      throw unknown(`number ${number}${period && ` in the period that began on ${period}`}`);
+      throw this.#unknown(scope, `number ${number}`, period);
+    });
+  }
+
+  last(query: { scope: string; date?: string }, asker: Asker): Promise<Entry> {
+    return this.#read(asker, async () => {
+      const { scope, date } = query;
+      checkScope(scope);
+      const present = await this.#presentPeriodFor([query]);
+      const period = periodOfDate(this.sequence.created, date) ?? present();
+      const entry = await this.#reader.lastEntry(scope, period, asker);
+      if (entry) return entry;
+      throw this.#unknown(scope, "number", period);
     });
   }
 
@@ -155,6 +162,14 @@ export class GaplessIssuer implements SequenceIssuer, Numbers {
 
   close(error: TicketdError): void {
     this.#rounds.close(error);
+  }
+
+  #unknown(scope: string, what: string, period = ""): TicketdError {
+    return new TicketdError(
+      "UNKNOWN_NUMBER",
+      `scope ${quote(scope)} of sequence "${this.sequence.name}" has no ${what}` +
+        (period && ` in the period that began on ${period}`),
+    );
   }
 
   async #checkJumps(rows: readonly Advance[], asker: Asker): Promise<void> {

@@ -70,6 +70,9 @@ export interface Numbers {
   /** A number that was advanced past gives the entry of that advance. */
   find(query: FindQuery, asker: Asker): Promise<Entry>;
 
+  /** The highest entry of a scope and period. */
+  last(query: { readonly scope: string; readonly date?: string }, asker: Asker): Promise<Entry>;
+
   /** By scope, period and number. */
   list(query: ListQuery, asker: Asker): Promise<Page>;
 

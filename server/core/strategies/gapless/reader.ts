@@ -40,6 +40,12 @@ export class LedgerReader {
     return (await this.page({ scope, period, after, limit: 1 }, asker)).entries[0];
   }
 
+  async lastEntry(scope: string, period: string, asker: Asker): Promise<Entry | undefined> {
+    const [view] = await this.#look([{ scope, keys: [], periods: [period] }], asker);
+    const number = view?.knowledge().highest.get(period);
+    return number === undefined ? undefined : this.entryAt({ scope, period, number }, asker);
+  }
+
   /** What the advances would do, each as if it were the only one. */
   async previewAdvances(rows: readonly Advance[], asker: Asker): Promise<Advanced[]> {
     const periods = new Map<string, string[]>();

@@ -19,7 +19,7 @@ ENTRY_KIND_ADVANCED: EntryKind
 ENTRY_KIND_LOST: EntryKind
 
 class NumberEntry(_message.Message):
-    __slots__ = ("scope", "period", "number", "key", "text", "assigned_at", "caller", "kind", "first_number")
+    __slots__ = ("scope", "period", "number", "key", "text", "assigned_at", "caller", "kind", "first_number", "date", "imported")
     SCOPE_FIELD_NUMBER: _ClassVar[int]
     PERIOD_FIELD_NUMBER: _ClassVar[int]
     NUMBER_FIELD_NUMBER: _ClassVar[int]
@@ -29,6 +29,8 @@ class NumberEntry(_message.Message):
     CALLER_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     FIRST_NUMBER_FIELD_NUMBER: _ClassVar[int]
+    DATE_FIELD_NUMBER: _ClassVar[int]
+    IMPORTED_FIELD_NUMBER: _ClassVar[int]
     scope: str
     period: str
     number: int
@@ -38,7 +40,9 @@ class NumberEntry(_message.Message):
     caller: str
     kind: EntryKind
     first_number: int
-    def __init__(self, scope: _Optional[str] = ..., period: _Optional[str] = ..., number: _Optional[int] = ..., key: _Optional[str] = ..., text: _Optional[str] = ..., assigned_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., caller: _Optional[str] = ..., kind: _Optional[_Union[EntryKind, str]] = ..., first_number: _Optional[int] = ...) -> None: ...
+    date: str
+    imported: bool
+    def __init__(self, scope: _Optional[str] = ..., period: _Optional[str] = ..., number: _Optional[int] = ..., key: _Optional[str] = ..., text: _Optional[str] = ..., assigned_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., caller: _Optional[str] = ..., kind: _Optional[_Union[EntryKind, str]] = ..., first_number: _Optional[int] = ..., date: _Optional[str] = ..., imported: bool = ...) -> None: ...
 
 class AssignRequest(_message.Message):
     __slots__ = ("sequence", "scope", "key", "date")
@@ -105,6 +109,22 @@ class FindNumberRequest(_message.Message):
     def __init__(self, sequence: _Optional[str] = ..., scope: _Optional[str] = ..., key: _Optional[str] = ..., number: _Optional[int] = ..., date: _Optional[str] = ...) -> None: ...
 
 class FindNumberResponse(_message.Message):
+    __slots__ = ("entry",)
+    ENTRY_FIELD_NUMBER: _ClassVar[int]
+    entry: NumberEntry
+    def __init__(self, entry: _Optional[_Union[NumberEntry, _Mapping]] = ...) -> None: ...
+
+class LastNumberRequest(_message.Message):
+    __slots__ = ("sequence", "scope", "date")
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    SCOPE_FIELD_NUMBER: _ClassVar[int]
+    DATE_FIELD_NUMBER: _ClassVar[int]
+    sequence: str
+    scope: str
+    date: str
+    def __init__(self, sequence: _Optional[str] = ..., scope: _Optional[str] = ..., date: _Optional[str] = ...) -> None: ...
+
+class LastNumberResponse(_message.Message):
     __slots__ = ("entry",)
     ENTRY_FIELD_NUMBER: _ClassVar[int]
     entry: NumberEntry
