@@ -11,4 +11,4 @@
 -- not notice that its client has gone, and would otherwise stay for as long as the lock does.
 
 -- A server runs on later versions unless one of them is breaking.
-INSERT INTO ticketd.schema_versions VALUES (3, false) ON CONFLICT DO NOTHING;
+INSERT INTO ticketd.schema_versions VALUES (4, false) ON CONFLICT DO NOTHING;

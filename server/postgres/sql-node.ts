@@ -52,7 +52,7 @@ export async function select<T>(query: Query, expression: string): Promise<T> {
  * goes as base64, so that nothing in it needs quoting, however many users' keys it holds.
  */
 function callOf(name: string, request: object): string {
-  const encoded = Buffer.from(toWire({ ...request, schemaVersion: SCHEMA_VERSION })).toString(
+  const encoded = Buffer.from(toWire({ schemaVersion: SCHEMA_VERSION, ...request })).toString(
     "base64",
   );
   return `ticketd.${name}(convert_from(decode('${encoded}', 'base64'), 'UTF8')::jsonb)`;

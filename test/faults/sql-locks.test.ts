@@ -236,7 +236,7 @@ describe.skipIf(!programs.postgres)("the locks of the SQL functions", () => {
   });
 
   test("no function waits for a lock for ever", async () => {
-    const request = toWire({ membership, names: ["orders"], schemaVersion: 2 });
+    const request = toWire({ membership, names: ["orders"], schemaVersion: 4 });
     const callAllUnderLock = async (change) => {
       const url = await postgres.createDatabase();
       const holder = await activate(url);

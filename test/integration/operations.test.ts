@@ -71,11 +71,11 @@ describe.skipIf(!programs.postgres)("operations", () => {
 
   test("a server runs on the next schema version, unless that is marked breaking", async () => {
     const onAll = (statement) => Promise.all(fleet.urls.map((url) => sql(url, statement)));
-    defer(() => onAll("DELETE FROM ticketd.schema_versions WHERE version = 4"));
-    await onAll("INSERT INTO ticketd.schema_versions VALUES (4, false)");
+    defer(() => onAll("DELETE FROM ticketd.schema_versions WHERE version = 5"));
+    await onAll("INSERT INTO ticketd.schema_versions VALUES (5, false)");
     const client = connect(await serve({ db: fleet.urls }));
     expect(await client.next("orders")).toBeTypeOf("bigint");
-    await onAll("UPDATE ticketd.schema_versions SET breaking = true WHERE version = 4");
+    await onAll("UPDATE ticketd.schema_versions SET breaking = true WHERE version = 5");
     await expect(client.nextBatch("orders", 1e6)).rejects.toThrow(/newer schema.*Upgrade ticketd/);
   });
 

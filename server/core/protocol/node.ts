@@ -9,7 +9,7 @@ export type * from "./node-state.js";
 export * from "./statement.js";
 
 /** The schema that this release installs, and the oldest that its servers work on. */
-export const SCHEMA_VERSION = 3;
+export const SCHEMA_VERSION = 4;
 
 /** `advancedOnly` leaves out the sequences that were never advanced or updated. */
 export type SequenceQuery =

@@ -122,7 +122,7 @@ export class BaseNode {
       fsync: true,
       fullPageWrites: true,
       schemaVersion,
-      lastBreakingVersion: Math.min(2, schemaVersion),
+      lastBreakingVersion: Math.min(3, schemaVersion),
       changeCount: String(changeCount),
       life,
       enrollment: row
