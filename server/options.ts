@@ -29,7 +29,7 @@ export interface ReloadOptions {
   db?: readonly string[];
   /** Callers must send one of these. Two at once allow rotation. */
   tokens?: readonly string[];
-  /** Admin changes need one of these. Without any, they work only on a loopback address that asks for no token. */
+  /** Admin changes need one of these. Only the embedded node, on loopback and with no tokens, does without. */
   adminTokens?: readonly string[];
   /** Callers by name, each held to its sequences. With any, every call needs a token. */
   callers?: Readonly<Record<string, CallerOptions>>;

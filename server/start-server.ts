@@ -98,7 +98,7 @@ export async function startReviewed(
       });
     }
     const { address, restAddress } = await listeners.listen(grpcAt, restAt);
-    auth.loopback = isLoopback(address) && isLoopback(restAddress ?? address);
+    auth.local = !db && isLoopback(address) && isLoopback(restAddress ?? address);
     return {
       address,
       restAddress,

@@ -13,8 +13,8 @@ type Credentials = Required<Pick<ReloadOptions, "tokens" | "adminTokens" | "call
 
 /** Decides who is calling, and who may change things. An admin token is good for every call. */
 export class Auth {
-  /** Whether only this machine can connect. */
-  loopback = false;
+  /** Whether the node is the embedded one, and only this machine can connect. */
+  local = false;
   #credentials: Credentials = { tokens: [], adminTokens: [], callers: {} };
   #callersByDigest = new Map<string, Caller>();
   #tokenRequired = false;
@@ -58,14 +58,12 @@ export class Auth {
       throw refuse("this change needs the admin token, not a caller's");
     }
     // Whoever can reach a reverse proxy on this machine would otherwise pass for its operator.
-    const exposure =
-      (this.#tokenRequired && "a server that asks for tokens makes admin changes") ||
-      (!this.loopback && "a server that listens beyond loopback makes admin changes") ||
-      (forwarded && "a request that was forwarded makes admin changes");
-    if (exposure)
-      throw refuse(
-        `${exposure} only with an admin token. Start the server with --admin-token-file`,
-      );
+    if (this.local && !this.#tokenRequired && !forwarded) return;
+    throw refuse(
+      "changes need an admin token, and this server has none. Make one with " +
+        "`openssl rand -hex 24 > admin.txt`, start the server with `--admin-token-file admin.txt`, " +
+        "and give commands `--token-file admin.txt`",
+    );
   }
 }
 
@@ -98,6 +96,6 @@ function bearerOf(authorization: string | undefined, needsAdminToken: boolean): 
   throw new TicketdError(
     "TOKEN_MISSING",
     `this call needs ${needsAdminToken ? "the admin" : "a"} token. Send "authorization: Bearer TOKEN", ` +
-      "or use --token",
+      "or use --token-file",
   );
 }

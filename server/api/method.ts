@@ -21,7 +21,7 @@ export interface Call {
   readonly cluster: string | undefined;
   /** When the caller gives up, on `performance.now()`, if it says. */
   readonly deadlineMs?: number;
-  /** Whether it shows that it came through a reverse proxy. */
+  /** Whether it shows that it came through a reverse proxy. Only an open embedded server asks. */
   readonly forwarded: boolean;
   /** If the caller asks to hear that a slow request is being worked on: how often, and how to say it. */
   readonly working?: { readonly everyMs: number; say(): void };

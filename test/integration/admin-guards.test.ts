@@ -9,11 +9,47 @@ import { Fleet } from "../support/fleet.js";
 import { post } from "../support/http.js";
 import { serve, stubsOf } from "../support/in-process.js";
 import { programs } from "../support/programs.js";
-import { freePort, tempDirectory } from "../support/resources.js";
+import { freePort, mustRun, tempDirectory } from "../support/resources.js";
+import { mustTicketd, NO_TOKEN } from "../support/ticketd.js";
 
 const ADMIN = "/ticketd.v1.AdminService";
 const ADVANCE = { name: "orders", past: 1n };
 const REFUSED = { reason: "ADMIN_REQUIRED", message: expect.stringContaining("--admin-token") };
+
+describe("an embedded server on loopback", () => {
+  let server, rest;
+  const admin = (method, json, headers) =>
+    post(rest, `${ADMIN}/${method}`, { json, headers, token: undefined });
+  beforeAll(async () => {
+    server = await serve({ inMemory: true, restListen: 0 });
+    rest = server.restAddress;
+    await admin("CreateSequence", { sequence: { name: "orders", autoIncrement: {} } });
+  });
+
+  test.each(["forwarded", "via", "x-forwarded-for", "x-forwarded-proto", "x-real-ip"])(
+    "gives IDs, and makes no change, for a request with the header %s",
+    async (name) => {
+      const forwarded = stubsOf(server, undefined);
+      forwarded.metadata.set(name, "192.0.2.1");
+      expect(await forwarded.call("advanceSequence", ADVANCE)).toMatchObject(REFUSED);
+      expect(await forwarded.call("next", { sequence: "orders" })).toHaveProperty("id");
+      const json = { name: "orders", past: "1" };
+      const refused = await admin("AdvanceSequence", json, { [name]: "192.0.2.1" });
+      expect(refused.reason).toBe("ADMIN_REQUIRED");
+      expect((await admin("AdvanceSequence", json)).status).toBe(200);
+    },
+  );
+
+  test("makes no change for HTTP/1.0, which is all that nginx shows by default", async () => {
+    const body = '{"name":"orders","past":"1"}';
+    const socket = connectTcp(rest.split(":")[1], "127.0.0.1");
+    socket.write(
+      `POST ${ADMIN}/AdvanceSequence HTTP/1.0\r\nhost: ${rest}\r\ncontent-type: application/json\r\n` +
+        `content-length: ${body.length}\r\n\r\n${body}`,
+    );
+    expect(String(await once(socket, "data"))).toMatch(/^HTTP\/1.1 403.*ADMIN_REQUIRED/s);
+  });
+});
 
 describe.skipIf(!programs.postgres)("a server on loopback", () => {
   let fleet, server, rest, call;
@@ -33,28 +69,31 @@ describe.skipIf(!programs.postgres)("a server on loopback", () => {
     expect(await guarded.call("advanceSequence", ADVANCE)).toMatchObject(REFUSED);
   });
 
-  test.each(["forwarded", "via", "x-forwarded-for", "x-forwarded-proto", "x-real-ip"])(
-    "gives IDs, and makes no change, for a request with the header %s",
-    async (name) => {
-      const forwarded = stubsOf(server);
-      forwarded.metadata.set(name, "192.0.2.1");
-      expect(await forwarded.call("advanceSequence", ADVANCE)).toMatchObject(REFUSED);
-      expect(await forwarded.call("next", { sequence: "orders" })).toHaveProperty("id");
-      const json = { name: "orders", past: "1" };
-      const refused = await admin("AdvanceSequence", json, { [name]: "192.0.2.1" });
-      expect(refused.reason).toBe("ADMIN_REQUIRED");
-      expect((await admin("AdvanceSequence", json)).status).toBe(200);
-    },
-  );
-
-  test("makes no change for HTTP/1.0, which is all that nginx shows by default", async () => {
-    const body = '{"name":"orders","past":"1"}';
-    const socket = connectTcp(rest.split(":")[1], "127.0.0.1");
-    socket.write(
-      `POST ${ADMIN}/AdvanceSequence HTTP/1.0\r\nhost: ${rest}\r\ncontent-type: application/json\r\n` +
-        `content-length: ${body.length}\r\n\r\n${body}`,
+  test("makes no change, and shows no secret, until it has an admin token", async () => {
+    const open = await fleet.addServer([], { env: NO_TOKEN });
+    const { call } = stubsOf(open, undefined);
+    expect(await call("next", { sequence: "orders" })).toHaveProperty("id");
+    expect(await call("advanceSequence", ADVANCE)).toMatchObject(REFUSED);
+    expect(await call("getSequence", { name: "orders", includeSecret: true })).toMatchObject(
+      REFUSED,
     );
-    expect(String(await once(socket, "data"))).toMatch(/^HTTP\/1.1 403.*ADMIN_REQUIRED/s);
+
+    // The cure, as the refusal gives it.
+    const { message } = await call("updateSequence", { name: "orders", retired: true });
+    const [make, serveFlags, commandFlags] = message.match(/(?<=`)[^`]+(?=`(,|$))/g);
+    await fleet.client.admin.createSequence({ name: "cured", autoIncrement: {} });
+    const cwd = tempDirectory();
+    await mustRun("sh", ["-c", make], { cwd });
+    const flagsOf = (text) => text.replace("admin.txt", join(cwd, "admin.txt")).split(" ");
+    const { address } = await fleet.addServer(flagsOf(serveFlags));
+    await mustTicketd([
+      "sequence",
+      "retire",
+      "cured",
+      "--server",
+      address,
+      ...flagsOf(commandFlags),
+    ]);
   });
 
   test("refuses to create a copy of a used sequence that would start again", async () => {

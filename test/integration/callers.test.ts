@@ -197,7 +197,7 @@ test("a guessable token draws a warning, which does not hold it", async () => {
 });
 
 test("a named caller with no admin right changes nothing, even on loopback", () => {
-  const auth = Object.assign(new Auth({ callers }), { loopback: true });
+  const auth = Object.assign(new Auth({ callers }), { local: true });
   expect(() => auth.identify("caller", undefined)).toThrow(/needs a token/);
   expect(() => auth.require("admin", auth.identify("admin", "Bearer s3cret-C"))).toThrow(
     /admin: true/,

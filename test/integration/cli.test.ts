@@ -5,7 +5,7 @@ import { Fleet } from "../support/fleet.js";
 import { PASSWORD, sql } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
 import { freePort, run, until } from "../support/resources.js";
-import { BIN, dbFlags, ENV, ticketd } from "../support/ticketd.js";
+import { ADMIN_TOKEN, BIN, dbFlags, ENV, ticketd } from "../support/ticketd.js";
 
 /** util-linux's `script` runs a command on a terminal. */
 const HAS_SCRIPT = spawnSync("script", ["--version"]).status === 0;
@@ -85,7 +85,7 @@ describe.skipIf(!programs.postgres)("the commands", () => {
     await admin.createSequence({ name: "asked", autoIncrement: {} });
     const onTerminal = async (flags, input) => {
       const line = `"$NODE" "$BIN" sequence advance asked ${flags} --server ${fleet.servers[0].address}`;
-      const env = { ...ENV, NODE: process.execPath, BIN };
+      const env = { ...ENV, NODE: process.execPath, BIN, TICKETD_TOKEN: ADMIN_TOKEN };
       const { code, stdout } = await run("script", ["-qec", line, "/dev/null"], { env, input });
       return [code, stdout.includes("[y/N]"), (await admin.getSequence("asked")).highestMark];
     };

@@ -69,11 +69,7 @@ test.each([
   ["admin", "NO_NODE"],
 ])("a server that learns its cluster during a %s's call answers %s", async (right, reason) => {
   let clusterId;
-  const calls = new Calls(
-    Object.assign(new Auth({}), { loopback: true }),
-    console,
-    () => clusterId,
-  );
+  const calls = new Calls(Object.assign(new Auth({}), { local: true }), console, () => clusterId);
   const method = { right, sequenceOf: () => "orders", handle: async () => (clusterId = own) };
   const error = await new Promise((reply) => calls.answer(method, {}, { cluster: OTHER }, reply));
   expect(error.reason).toBe(reason);

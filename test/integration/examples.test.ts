@@ -5,6 +5,7 @@ import { Fleet, times } from "../support/fleet.js";
 import { sql } from "../support/postgres.js";
 import { programs, ROOT } from "../support/programs.js";
 import { freePort, launch, mustRun, until } from "../support/resources.js";
+import { ADMIN_TOKEN } from "../support/ticketd.js";
 
 const CODE_KEY = "2B7E151628AED2A6ABF7158809CF4F3C";
 
@@ -19,6 +20,7 @@ describe.skipIf(!programs.postgres)("the examples", () => {
     fleet = await Fleet.start({ nodes: 1, servers: 1 });
     env = {
       DATABASE_URL: await fleet.nodes[0].createDatabase(),
+      TICKETD_TOKEN: ADMIN_TOKEN,
       TICKETD_SERVER: `${fleet.servers[0].address}, `,
     };
     origins = await times(2, (at) => startShortener(at === 1 && { REDIRECT_STATUS: "301" }));
@@ -61,6 +63,7 @@ describe.skipIf(!programs.postgres)("the examples", () => {
     const sequences = [{ name: "links", autoIncrement: { max: 62n ** 7n - 1n } }];
     const earlier = await Fleet.within(fleet.nodes, { sequences });
     const more = {
+      TICKETD_TOKEN: ADMIN_TOKEN,
       TICKETD_SERVER: (await earlier.serve()).address,
       DATABASE_URL: await fleet.nodes[0].createDatabase(),
     };

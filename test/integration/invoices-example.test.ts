@@ -5,12 +5,13 @@ import { ledgerOf } from "../support/numbers.js";
 import { openClient, Postgres, sql } from "../support/postgres.js";
 import { programs, ROOT } from "../support/programs.js";
 import { launch, until } from "../support/resources.js";
+import { ADMIN_TOKEN } from "../support/ticketd.js";
 
 test.skipIf(!programs.postgres)("the invoices example survives a kill at each step", async () => {
   const postgres = await Postgres.create();
   const fleet = await Fleet.within([postgres], { sequences: [] });
   const { client, address } = await fleet.serve();
-  const env = { DATABASE_URL: postgres.url, TICKETD_SERVER: address };
+  const env = { DATABASE_URL: postgres.url, TICKETD_SERVER: address, TICKETD_TOKEN: ADMIN_TOKEN };
   const start = (...orders) =>
     launch(process.execPath, [join(ROOT, "dist/examples/invoices.js"), "acme", ...orders], { env });
   expect(await start().exited).toBe(0);

@@ -23,10 +23,10 @@ const CHANGE = ["advanceSequence", { name: "orders", past: 1n }];
 const NEXT = ["next", { sequence: "orders" }];
 const pairOf = ({ cert, key }) => ({ cert, key });
 
-test("with no admin token, changes work only on a server that listens on loopback", () => {
+test("with no admin token, changes work only on an embedded server that listens on loopback", () => {
   const auth = new Auth({});
   const change = (address) => () => {
-    auth.loopback = isLoopback(address);
+    auth.local = isLoopback(address);
     auth.require("admin", auth.identify("admin", undefined));
   };
   for (const address of ["127.0.0.1:1", "[::1]:1"]) expect(change(address)).not.toThrow();

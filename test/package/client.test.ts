@@ -7,7 +7,7 @@ import { serve } from "../support/in-process.js";
 import { Postgres } from "../support/postgres.js";
 import { programs, ROOT } from "../support/programs.js";
 import { defer, mustRun, tempDirectory } from "../support/resources.js";
-import { dbFlags, ENV, mustTicketd } from "../support/ticketd.js";
+import { ADMIN_TOKEN, dbFlags, ENV, mustTicketd } from "../support/ticketd.js";
 
 const MANUAL = readFileSync(join(ROOT, "docs/client.md"), "utf8");
 const TOOLS = ["jest@30", "drizzle-orm@0.45", "typeorm@1", "pg@8", "@types/pg@8"];
@@ -60,7 +60,11 @@ describe.skipIf(!programs.postgres)("ticketd-client", () => {
     const server = await serve({ db: [postgres.url] });
     const { admin } = connect(server, { timeoutMs: 60_000 });
     await admin.createSequence({ name: "orders", autoIncrement: { start: 2n ** 60n } });
-    return { TICKETD_SERVER: server.address, DATABASE_URL: await postgres.createDatabase() };
+    return {
+      TICKETD_SERVER: server.address,
+      TICKETD_TOKEN: ADMIN_TOKEN,
+      DATABASE_URL: await postgres.createDatabase(),
+    };
   }
 
   beforeAll(async () => {

@@ -5,12 +5,12 @@ import { initCluster } from "../../server/core/commands/init.js";
 import { databasesOf, QUIET, serve } from "./in-process.js";
 import { Postgres } from "./postgres.js";
 import { defer, tempDirectory } from "./resources.js";
-import { BIN, dbFlags, mustTicketd, ServerProcess, ticketd } from "./ticketd.js";
+import { ADMIN_TOKEN, BIN, dbFlags, mustTicketd, ServerProcess, ticketd } from "./ticketd.js";
 
 /** A client that is closed with the test. Servers are addresses, or things that have one. */
 export function connect(servers, options) {
   const addresses = [servers].flat().map((server) => server.address ?? server);
-  const client = createClient({ servers: addresses, ...options });
+  const client = createClient({ servers: addresses, token: ADMIN_TOKEN, ...options });
   defer(() => client.close());
   return client;
 }

@@ -3,12 +3,14 @@ import { spawnSync } from "node:child_process";
 import { once } from "node:events";
 import http from "node:http";
 import https from "node:https";
+import { ADMIN_TOKEN } from "./ticketd.js";
 
 export const HAS_CURL = spawnSync("curl", ["--version"]).status === 0;
 
 /** Resolves to `{ status, reason, headers, text, json }`. With `ca` it uses TLS. */
 export async function post(address, path, options = {}) {
-  const { json, body = json && JSON.stringify(json), token, headers, ...rest } = options;
+  const given = { token: path.includes("AdminService") ? ADMIN_TOKEN : undefined, ...options };
+  const { json, body = json && JSON.stringify(json), token, headers, ...rest } = given;
   const request = (rest.ca ? https : http).request({
     ...(address.startsWith("unix:")
       ? { socketPath: address.slice("unix:".length) }

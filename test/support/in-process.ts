@@ -6,6 +6,7 @@ import { startServer } from "../../server/index.js";
 import { remoteDatabase } from "../../server/postgres/remote.js";
 import { systemRuntime } from "../../server/system/runtime.js";
 import { defer } from "./resources.js";
+import { ADMIN_TOKEN } from "./ticketd.js";
 
 /** The context of a node command that prints nothing. */
 export const QUIET = { runtime: systemRuntime, say() {} };
@@ -19,14 +20,19 @@ export function recordingLog() {
   return { lines, debug: write, info: write, warn: write, error: write };
 }
 
+/** On Postgres nodes it takes `ADMIN_TOKEN`, unless it is given tokens or callers of its own. */
 export async function serve(options) {
-  const server = await startServer({ listen: 0, drainTimeoutMs: 100, ...options });
+  const rights = options.db &&
+    !options.tokens &&
+    !options.callers && { adminTokens: [ADMIN_TOKEN] };
+  const server = await startServer({ listen: 0, drainTimeoutMs: 100, ...rights, ...options });
   defer(() => server.close());
   return server;
 }
 
 /** `call("next", request)` resolves to the response, or to `{ code, reason, message }`. */
-export function stubsOf({ address }, token, channelOptions) {
+export function stubsOf({ address }, ...given) {
+  const [token, channelOptions] = given.length > 0 ? given : [ADMIN_TOKEN];
   const [ids, numbers, admin] = [IdServiceClient, NumberServiceClient, AdminServiceClient].map(
     (Stub) => {
       const options = { "grpc.use_local_subchannel_pool": 1, ...channelOptions };

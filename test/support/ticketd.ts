@@ -13,12 +13,28 @@ export const ENV = Object.fromEntries(
 
 export const dbFlags = (urls) => urls.flatMap((url) => ["--db", url]);
 
+/** What servers on Postgres nodes take, and what commands and clients send, unless a test says otherwise. */
+export const ADMIN_TOKEN = "7c1e5a90d3b84f62a1c9";
+
+/** The variables of a command. One that is given tokens or callers of its own gets no other. */
+function envOf(args, env = {}) {
+  const hasOwn = [...args, ...Object.keys(env)].some((word) =>
+    /^(--|TICKETD_)(admin.)?(token|callers)/i.test(word),
+  );
+  if (hasOwn || ["dev", "proxy"].includes(args[0])) return { ...ENV, ...env };
+  const name = args[0] === "serve" ? "TICKETD_ADMIN_TOKEN" : "TICKETD_TOKEN";
+  return { ...ENV, [name]: ADMIN_TOKEN, ...env };
+}
+
+/** As `env`, for a command or a server with no token at all. */
+export const NO_TOKEN = { TICKETD_TOKEN: undefined };
+
 export function ticketd(args, { env, bin = BIN, ...options } = {}) {
-  return run(process.execPath, [bin, ...args], { ...options, env: { ...ENV, ...env } });
+  return run(process.execPath, [bin, ...args], { ...options, env: envOf(args, env) });
 }
 
 export const mustTicketd = (args, { bin = BIN } = {}) =>
-  mustRun(process.execPath, [bin, ...args], { env: ENV });
+  mustRun(process.execPath, [bin, ...args], { env: envOf(args) });
 
 /** `ticketd serve` or `ticketd dev`, on ports that it keeps across restarts. */
 export class ServerProcess {
@@ -31,7 +47,7 @@ export class ServerProcess {
     server.httpAddress = `127.0.0.1:${await freePort()}`;
     server.args = [...args, "--listen", server.address, "--http-listen", server.httpAddress];
     server.bin = bin;
-    server.env = { ...ENV, ...env };
+    server.env = envOf(args, env);
     if (clock !== undefined) {
       server.#clockFile = join(tempDirectory(), "clock");
       server.setClock(clock);

@@ -7,6 +7,7 @@ import { Ledger } from "../../test/support/ledger.js";
 import { steadily } from "../../test/support/pace.js";
 import { defer } from "../../test/support/resources.js";
 import { percentile } from "../../test/support/statistics.js";
+import { ADMIN_TOKEN } from "../../test/support/ticketd.js";
 
 export const STRATEGIES = { "auto-increment": "orders", Snowflake: "default" };
 
@@ -19,7 +20,10 @@ export const median = (values) => percentile(values, 0.5);
 
 /** The compiled client, as users run it. */
 export function clientOf(...servers) {
-  const client = createClient({ servers: servers.map(({ address }) => address) });
+  const client = createClient({
+    servers: servers.map(({ address }) => address),
+    token: ADMIN_TOKEN,
+  });
   defer(() => client.close());
   return client;
 }

@@ -13,12 +13,13 @@ export function addServe(program: Command): void {
     .command("serve")
     .summary("serve from Postgres nodes")
     .description(
-      "Serves from Postgres nodes. On SIGHUP it reads the files that its flags name again.",
+      "Serves from Postgres nodes. Creating or changing a sequence needs an admin token. On SIGHUP " +
+        "it reads the files that its flags name again.",
     )
     .addHelpText(
       "after",
       examples(
-        "serve --db postgres://db-a/ids --db postgres://db-b/ids",
+        "serve --db postgres://db-a/ids --db postgres://db-b/ids --admin-token-file admin.txt",
         "serve --db-file nodes.txt --listen 0.0.0.0:50051 --admin-token-file admin.txt",
       ),
     );
