@@ -1,5 +1,7 @@
-import { MAX_ITEMS, MAX_REQUEST_BYTES } from "../common/limits.js";
+import { MAX_ITEMS } from "../common/limits.js";
 
+/** A quarter of the limit, and what servers of release 0.3.0 take during a rolling upgrade. */
+const REQUEST_BYTES = 64 * 1024;
 /** Room for a request's other fields, such as its sequence. */
 const ENVELOPE_BYTES = 256;
 /** An item's tag and length. */
@@ -15,7 +17,7 @@ export function countThatFits<Item>(
   let bytes = ENVELOPE_BYTES;
   for (const item of items) {
     bytes += ITEM_BYTES + bytesOf(item);
-    if (count === maxCount || (count > 0 && bytes > MAX_REQUEST_BYTES)) break;
+    if (count === maxCount || (count > 0 && bytes > REQUEST_BYTES)) break;
     count++;
   }
   return count;

@@ -8,7 +8,7 @@ export const MAX_BLOCKS_COUNT = 1_000_000;
 /** The most keys, texts or rows in one request. */
 export const MAX_ITEMS = 1000;
 /** The largest request, as encoded. */
-export const MAX_REQUEST_BYTES = 64 * 1024;
+export const MAX_REQUEST_BYTES = 256 * 1024;
 export const MAX_KEY_BYTES = 255;
 export const MAX_SCOPE_BYTES = 128;
 export const DEFAULT_ADDRESS = "127.0.0.1:50051";
