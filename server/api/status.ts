@@ -28,6 +28,7 @@ import {
 const RANGE_ENDED = new Set<string>([
   "exhausted",
   "period-exhausted",
+  "scope-full",
   "time-exhausted",
 ] satisfies SequenceProblem["code"][]);
 

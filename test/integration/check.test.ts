@@ -46,8 +46,8 @@ describe.skipIf(!programs.postgres)("check", () => {
       /version 1, behind.* again/,
     ],
     [`UPDATE ticketd.node SET membership = membership || '{"step": 4}'`, /different membership/],
-    ["INSERT INTO ticketd.schema_versions VALUES (4, false)", /schema version 3, behind.*migrate/],
-    ["INSERT INTO ticketd.schema_versions VALUES (4, true)", /newer schema.*Upgrade/],
+    ["INSERT INTO ticketd.schema_versions VALUES (5, false)", /schema version 4, behind.*migrate/],
+    ["INSERT INTO ticketd.schema_versions VALUES (5, true)", /newer schema.*Upgrade/],
     [
       `UPDATE ticketd.sequences SET definition = definition || '{"start": "2"}'`,
       /another definition/,

@@ -68,18 +68,12 @@ function isWell({ status }: Report): boolean {
   return status !== undefined && status.ready && findingsOf(status).blocking.length === 0;
 }
 
-function findingsOf({ problems, sequences, warnings }: GetStatusResponse): Findings {
-  // Beside an upgrade, a server of 0.2.0 sends no list.
-  if (!problems) return { blocking: sequences.flatMap(blockersOf), warnings };
+function findingsOf({ problems }: GetStatusResponse): Findings {
   const textsOf = (blocking: boolean) =>
-    problems.items.filter((item) => Boolean(item.blocking) === blocking).map(({ text }) => text);
+    (problems?.items ?? [])
+      .filter((item) => Boolean(item.blocking) === blocking)
+      .map(({ text }) => text);
   return { blocking: textsOf(true), warnings: textsOf(false) };
-}
-
-function blockersOf({ name, problem, snowflake }: SequenceStatus): string[] {
-  const opens = snowflake?.closedUntil?.toISOString();
-  const text = problem ?? (opens && `its worker numbers are closed until ${opens}`);
-  return text ? [`${name}: ${text}`] : [];
 }
 
 /** A server that has not reached a node yet has no cluster id, and takes no side. */

@@ -1,4 +1,5 @@
 // All that can be wrong with a sequence: the figures of each problem, and its words with the cure.
+import { quote } from "../../../client/common/errors.js";
 import type { Reason } from "../../../client/common/reasons.js";
 
 type Words<Figures> = (figures: Figures & { readonly sequence: string }) => string;
@@ -50,6 +51,18 @@ export const SEQUENCE_PROBLEMS = {
     ({ sequence, max, left }) =>
       `sequence "${sequence}" ${left > 0n ? `has only ${left} IDs left for this server below` : "has reached"} ` +
       `its maximum, ${max}. Raise that with ${raiseMax(sequence)}`,
+  ),
+  "scope-full": blocking<{ scope: string; max: bigint }>(
+    "SEQUENCE_EXHAUSTED",
+    ({ sequence, scope, max }) =>
+      `scope ${quote(scope)} of sequence "${sequence}" has reached the maximum, ${max}. ` +
+      `Raise that with ${raiseMax(sequence)}`,
+  ),
+  "lowering-unfinished": blocking(
+    "CEILING_REACHED",
+    ({ sequence }) =>
+      `sequence "${sequence}" is paused, because the lowering of its ceiling was cut short. ` +
+      "With every node up, run `ticketd migrate` again",
   ),
   "period-exhausted": blocking<{ date: number; left: bigint; endMs: number }>(
     "SEQUENCE_EXHAUSTED",
