@@ -2,7 +2,7 @@
 -- server/core/protocol/instance.ts has the shapes, and what servers conclude from them.
 
 -- Changes with a restart, with a backend's crash (which empties the unlogged table), and when the
--- tables are truncated or loaded again. Servers of 0.2.0 take it from heartbeat() too.
+-- tables are truncated or loaded again.
 CREATE OR REPLACE FUNCTION ticketd.instance() RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   token text;

@@ -41,9 +41,7 @@ END $$;
 
 -- Whether the node holds less than a mark that it acknowledged to this caller. Marks never go down,
 -- so it has then been rewound, or is a twin. A node that cannot record that is shown the receipt again.
-CREATE OR REPLACE FUNCTION ticketd.fails_receipt(request jsonb) RETURNS boolean LANGUAGE plpgsql AS $$
-DECLARE
-  receipt jsonb := request->'receipts'->(SELECT node_id FROM ticketd.node);
+CREATE OR REPLACE FUNCTION ticketd.lacks(receipt jsonb) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
   IF receipt IS NULL THEN RETURN false; END IF;
   IF ticketd.mark_of(receipt->>'sequence', (receipt->>'slot')::integer) >= (receipt->>'mark')::bigint THEN
@@ -57,6 +55,10 @@ BEGIN
   END;
   RETURN true;
 END $$;
+
+CREATE OR REPLACE FUNCTION ticketd.fails_receipt(request jsonb) RETURNS boolean LANGUAGE sql AS $$
+  SELECT ticketd.lacks(request->'receipts'->(SELECT node_id FROM ticketd.node))
+$$;
 
 CREATE OR REPLACE FUNCTION ticketd.receipt(node_id text, name text, slot integer, mark bigint)
 RETURNS jsonb LANGUAGE sql STABLE AS $$
@@ -85,50 +87,65 @@ BEGIN
   PERFORM set_config('synchronous_commit', 'on', true);
 END $$;
 
-CREATE OR REPLACE FUNCTION ticketd.refuse(reason text) RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$
-  SELECT jsonb_build_object('refused', reason)
-$$;
+-- A node that is not the instance which was asked for says which it is.
+CREATE OR REPLACE FUNCTION ticketd.refuse(reason text) RETURNS jsonb LANGUAGE plpgsql AS $$
+BEGIN
+  IF reason = 'restarted' THEN RETURN jsonb_build_object('refused', reason, 'instance', ticketd.instance()); END IF;
+  RETURN jsonb_build_object('refused', reason);
+END $$;
 
 CREATE OR REPLACE FUNCTION ticketd.same_lineage(a jsonb, b jsonb) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
   SELECT a->'clusterId' = b->'clusterId' AND a->'lineage' IS NOT DISTINCT FROM b->'lineage'
 $$;
 
 -- Locks the node's row until the commit, and returns it. So a change of membership or phase waits
--- for the reservations in flight, and whatever is read after that change includes them. Returns null
--- for a caller of another cluster or lineage, or of too old a release, and where nothing can be written.
-CREATE OR REPLACE FUNCTION ticketd.lock_node(request jsonb, exclusive boolean) RETURNS ticketd.node LANGUAGE plpgsql AS $$
+-- for the reservations in flight, and whatever is read after that change includes them. Null on a standby.
+CREATE OR REPLACE FUNCTION ticketd.lock_row(exclusive boolean) RETURNS ticketd.node LANGUAGE plpgsql AS $$
 DECLARE
   me ticketd.node;
 BEGIN
-  IF exclusive AND ticketd.would_harm_ledgers(request) THEN RETURN NULL; END IF;
-  IF pg_is_in_recovery() OR EXISTS (
-    SELECT FROM ticketd.schema_versions WHERE breaking AND version > (request->>'schemaVersion')::integer
-  ) THEN RETURN NULL; END IF;
-  PERFORM ticketd.commit_durably();
+  IF pg_is_in_recovery() THEN RETURN NULL; END IF;
+  IF current_setting('synchronous_commit') <> 'on' THEN PERFORM ticketd.commit_durably(); END IF;
   -- The table, since a wait for the row alone can be overtaken by shared locks for ever.
   IF exclusive THEN LOCK TABLE ticketd.node IN EXCLUSIVE MODE; END IF;
   SELECT * INTO me FROM ticketd.node FOR SHARE;
-  IF NOT FOUND OR NOT ticketd.same_lineage(me.membership, request->'membership') THEN RETURN NULL; END IF;
   RETURN me;
 END $$;
 
--- Starts every write of a node in service. As lock_node, but null too for one that may lose marks.
+-- Whether the caller is of the node's cluster and lineage, and of a release that may use its schema.
+CREATE OR REPLACE FUNCTION ticketd.knows_caller(request jsonb, me ticketd.node) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM FROM ticketd.schema_versions WHERE breaking AND version > (request->>'schemaVersion')::integer;
+  RETURN NOT FOUND AND ticketd.same_lineage(me.membership, request->'membership') IS TRUE;
+END $$;
+
+-- Whether it knows the caller, has lost no mark, and will lose none.
+CREATE OR REPLACE FUNCTION ticketd.is_fit(request jsonb, me ticketd.node) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN NOT ticketd.lacks(request->'receipts'->me.node_id) AND ticketd.knows_caller(request, me)
+    AND NOT ticketd.is_fenced(me) AND (me.trusted OR current_setting('fsync') = 'on');
+END $$;
+
+-- Starts a write that a fenced node takes too. Returns the locked row, or null for a stranger.
+CREATE OR REPLACE FUNCTION ticketd.lock_node(request jsonb, exclusive boolean) RETURNS ticketd.node LANGUAGE plpgsql AS $$
+DECLARE
+  me ticketd.node := ticketd.lock_row(exclusive);
+BEGIN
+  RETURN CASE WHEN ticketd.knows_caller(request, me) THEN me END;
+END $$;
+
+-- Starts any other write but a reservation. Returns the locked row, or null if the node is unfit.
 CREATE OR REPLACE FUNCTION ticketd.enter(request jsonb, exclusive boolean) RETURNS ticketd.node LANGUAGE plpgsql AS $$
 DECLARE
-  me ticketd.node;
+  me ticketd.node := ticketd.lock_row(exclusive);
 BEGIN
-  IF ticketd.fails_receipt(request) THEN RETURN NULL; END IF;
-  me := ticketd.lock_node(request, exclusive);
-  IF me.node_id IS NULL OR ticketd.is_fenced(me) THEN RETURN NULL; END IF;
-  IF current_setting('fsync') = 'off' AND NOT me.trusted THEN RETURN NULL; END IF;
-  RETURN me;
+  RETURN CASE WHEN ticketd.is_fit(request, me) THEN me END;
 END $$;
 
 -- The node's own entry in its membership, or null.
-CREATE OR REPLACE FUNCTION ticketd.member(me ticketd.node) RETURNS jsonb LANGUAGE plpgsql IMMUTABLE AS $$
-BEGIN
-  RETURN (SELECT entry FROM jsonb_array_elements(me.membership->'members') entry WHERE entry->>'nodeId' = me.node_id);
-END $$;
+CREATE OR REPLACE FUNCTION ticketd.member(me ticketd.node) RETURNS jsonb LANGUAGE sql STABLE AS $$
+  SELECT jsonb_path_query_first(me.membership, '$.members[*] ? (@.nodeId == $id)', jsonb_build_object('id', me.node_id))
+$$;
 
 CREATE OR REPLACE FUNCTION ticketd.describe() RETURNS jsonb LANGUAGE sql AS $$
   SELECT jsonb_build_object(

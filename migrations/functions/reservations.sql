@@ -1,31 +1,7 @@
 -- Raising a mark for a server: a block, a window, or a round of an ordered sequence.
 
--- Starts every reservation, and locks the sequence so that reservations take turns. The definition
--- in `seq` has its current settings.
-CREATE OR REPLACE FUNCTION ticketd.enter_reservation(
-  request jsonb, OUT refusal text, OUT member jsonb, OUT step integer, OUT seq ticketd.sequences
-) LANGUAGE plpgsql AS $$
-DECLARE
-  me ticketd.node := ticketd.enter(request, false);
-  changed jsonb;
-BEGIN
-  IF me.node_id IS NULL THEN refusal := 'unfit'; RETURN; END IF;
-  IF me.membership <> request->'membership' THEN refusal := 'membership'; RETURN; END IF;
-  member := ticketd.member(me);
-  step := me.membership->>'step';
-  IF member IS NULL OR me.phase <> 'active' THEN refusal := 'unfit'; RETURN; END IF;
-
-  SELECT * INTO seq FROM ticketd.sequences s
-  WHERE s.name = request->'definition'->>'name' AND s.serving AND ticketd.same_identity(s.definition, request->'definition')
-  FOR NO KEY UPDATE;
-  IF NOT FOUND THEN refusal := 'definition'; RETURN; END IF;
-  SELECT settings INTO changed FROM ticketd.changes WHERE sequence = seq.name;
-  IF ticketd.revision_of(changed) > ticketd.revision_of(request) THEN refusal := 'settings'; RETURN; END IF;
-  seq.definition := seq.definition || coalesce(changed, '{}');
-END $$;
-
 CREATE OR REPLACE FUNCTION ticketd.refuse_exhausted(highest numeric) RETURNS jsonb LANGUAGE sql STABLE AS $$
-  SELECT ticketd.refuse('exhausted') || jsonb_build_object('highest', highest::text)
+  SELECT jsonb_build_object('refused', 'exhausted', 'highest', highest::text)
 $$;
 
 -- Computes in numeric, since sums near the maximum overflow bigint.
@@ -150,7 +126,6 @@ BEGIN
       WHERE sequence = (r.seq).name AND opened_version >= (request->'membership'->>'orderedClosedVersion')::bigint
     ) THEN RETURN ticketd.refuse('closed'); END IF;
   END IF;
-  IF request->>'instance' <> ticketd.instance() THEN RETURN ticketd.refuse('restarted'); END IF;
   IF (request->>'notBeforeMs')::bigint > ticketd.clock_ms() + ticketd.clock_tolerance_ms() THEN
     RETURN ticketd.refuse('clock');
   END IF;

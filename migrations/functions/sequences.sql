@@ -1,8 +1,5 @@
 -- What a node holds of each sequence. Every value in it only rises, the ceilings within their stage.
 
--- Schema 2 had these.
-DROP FUNCTION IF EXISTS ticketd.is_beyond_caller, ticketd.as_shown;
-
 -- The only writer of marks: a mark never goes down.
 CREATE OR REPLACE FUNCTION ticketd.raise_mark(name text, in_slot integer, to_mark bigint) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -70,11 +67,6 @@ BEGIN
   RETURN true;
 END $$;
 
--- For a caller that knows no stage, and so cannot move a ceiling that has been lowered.
-CREATE OR REPLACE FUNCTION ticketd.store_sequence(me ticketd.node, incoming ticketd.sequences) RETURNS boolean LANGUAGE sql AS $$
-  SELECT ticketd.store_sequence(me, incoming, 0)
-$$;
-
 -- Later settings rank higher, as in compareSettings in server/core/protocol/records.ts.
 CREATE OR REPLACE FUNCTION ticketd.rank_of(settings jsonb) RETURNS bigint[] LANGUAGE sql IMMUTABLE AS $$
   SELECT ARRAY[coalesce((settings->>'madeUnder')::bigint, 0), ticketd.revision_of(settings)]
@@ -123,8 +115,7 @@ BEGIN
   LOOP
     taken := ticketd.store_sequence(me, ROW(item_name, item->'definition', item->>'serving',
       item->>'proposed', item->>'granted', item->>'floor')::ticketd.sequences,
-      -- A caller of schema 2 may pass on a stage that it has read, beside ceilings of its own.
-      CASE WHEN (request->>'schemaVersion')::integer > 2 THEN coalesce((item->>'ceilingStage')::integer, 0) ELSE 0 END);
+      coalesce((item->>'ceilingStage')::integer, 0));
     IF taken THEN
       PERFORM ticketd.raise_mark(item_name, m.slot, m.mark) FROM jsonb_to_recordset(item->'marks') m(slot integer, mark bigint);
       taken := ticketd.store_changes(me, item_name, item);

@@ -4,7 +4,7 @@ CREATE OR REPLACE FUNCTION ticketd.knows_better(me ticketd.node, request jsonb) 
   SELECT me.membership <> request->'membership' AND me.membership->'version' >= request->'membership'->'version'
 $$;
 
-CREATE OR REPLACE FUNCTION ticketd.may_witness(me ticketd.node, request jsonb) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+CREATE OR REPLACE FUNCTION ticketd.may_witness(me ticketd.node, request jsonb) RETURNS boolean LANGUAGE sql STABLE AS $$
   SELECT ticketd.member(me) IS NOT NULL AND me.phase <> 'joining' AND me.node_id <> request->>'reserverId'
 $$;
 
@@ -23,8 +23,9 @@ BEGIN
   IF NOT ticketd.may_witness(me, request) THEN RETURN ticketd.refuse('unfit'); END IF;
   -- A node that is behind may have been forced out, and must stay under the ceiling that it knew.
   IF me.membership = request->'membership' THEN ceiling := request->>'ceiling'; END IF;
+  -- At stage 0, so that it cannot move a ceiling that has been lowered.
   IF NOT ticketd.store_sequence(me, ROW(seq_name, request->'definition', true, ceiling, ceiling,
-    coalesce(request->>'floor', '0'))::ticketd.sequences)
+    request->>'floor')::ticketd.sequences, 0)
   THEN RETURN ticketd.refuse('definition'); END IF;
   previous := ticketd.mark_of(seq_name, slot);
   answer := jsonb_build_object('previous', previous::text,

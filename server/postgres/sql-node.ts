@@ -82,19 +82,31 @@ async function describeAnySchema(
   return select(query, ENVIRONMENT);
 }
 
+const RESERVING = new Set(["reserve_block", "take_window", "extend_window"]);
+/** These pass gate.sql if the request names an instance, and so need no other check of it. */
+const GATED = new Set([
+  ...RESERVING,
+  ...["grant_round", "promise", "accept", "settle", "read_scopes", "read_heads", "read_entries"],
+]);
+
 /** A node in Postgres or PGlite. */
 export function sqlNode(query: Query, expectation: () => Expectation = () => ({})): Node {
   const call = async <T>(name: string, request: object): Promise<T> => {
     const { instance, receipts } = expectation();
-    const statement = callOf(name, { ...request, receipts });
-    if (instance === undefined) return select(query, statement);
-    const answer = await select<T & { met?: string }>(
+    const named = (request as Expectation).instance ?? (RESERVING.has(name) ? instance : undefined);
+    const statement = callOf(name, { ...request, instance: named, receipts });
+    const isChecked = instance === undefined || (named === instance && GATED.has(name));
+    const answer = await select<T & Partial<Refusal> & { instance?: string }>(
       query,
-      `CASE ticketd.instance() WHEN ${pg.escapeLiteral(instance)} THEN ${statement} ` +
-        "ELSE jsonb_build_object('met', ticketd.instance()) END",
+      isChecked
+        ? statement
+        : `CASE ticketd.instance() WHEN ${pg.escapeLiteral(instance)} THEN ${statement} ` +
+            "ELSE ticketd.refuse('restarted') END",
     );
-    if (answer.met !== undefined) throw new OtherInstance(answer.met);
-    return answer;
+    if (answer.refused !== "restarted") return answer;
+    const { instance: met = "" } = answer;
+    if (instance !== undefined && met !== instance) throw new OtherInstance(met);
+    return { refused: "restarted" } as T;
   };
   const granting =
     <Grant extends object>(name: string, fromWire: (wire: Wire<Grant>) => Grant) =>

@@ -85,9 +85,8 @@ async function activate(url) {
 }
 
 async function cutOut(node, name, text) {
-  // Of two functions of one name, the one with fewer arguments only calls the other.
   const { rows } = await node.query(
-    "SELECT pg_get_functiondef(oid) AS source FROM pg_proc WHERE proname = $1 ORDER BY pronargs DESC",
+    "SELECT pg_get_functiondef(oid) AS source FROM pg_proc WHERE proname = $1",
     [name],
   );
   expect(rows[0].source).toContain(text);
@@ -114,7 +113,7 @@ const SEQUENCE_ROW = ["enter_reservation", "FOR NO KEY UPDATE"];
 
 const RACES = {
   "what is read after a change of membership includes the reservations in flight": {
-    lock: ["lock_node", "FOR SHARE"],
+    lock: ["lock_row", "FOR SHARE"],
     async race(nodes) {
       const [, [{ marks }]] = await overlap(
         nodes,
@@ -128,7 +127,7 @@ const RACES = {
     unlocked: [],
   },
   "no reservation overtakes a change of membership that waits": {
-    lock: ["lock_node", "IF exclusive THEN LOCK TABLE ticketd.node IN EXCLUSIVE MODE; END IF;"],
+    lock: ["lock_row", "IF exclusive THEN LOCK TABLE ticketd.node IN EXCLUSIVE MODE; END IF;"],
     async race([early, changer, late]) {
       await early.query("BEGIN");
       await early.reserveBlock(blockOf(orders));

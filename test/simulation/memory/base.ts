@@ -177,6 +177,18 @@ export class BaseNode {
     return !this.failsReceipt(request) && this.isOfCluster(request.membership) && !this.isFenced();
   }
 
+  isInstance(instance) {
+    return instance === this.instance;
+  }
+
+  /** As gate.sql: a refusal, or nothing. */
+  gate(request) {
+    if (!this.isInstance(request.instance ?? this.instance)) return refuse("restarted");
+    if (!this.enter(request)) return refuse("unfit");
+    if (!this.isInStep(request.membership)) return refuse("membership");
+    return this.member() && this.isActive() ? undefined : refuse("unfit");
+  }
+
   member() {
     return memberWithId(this.row.membership, this.row.nodeId);
   }

@@ -17,10 +17,9 @@ const mod = (value, by) => ((value % by) + by) % by;
 export const withReservations = (Base) =>
   class extends Base {
     enterReservation(request) {
-      const { membership, definition, revision } = request;
-      if (!this.enter(request)) return refuse("unfit");
-      if (!this.isInStep(membership)) return refuse("membership");
-      if (!this.member() || !this.isActive()) return refuse("unfit");
+      const { definition, revision } = request;
+      const refusal = this.gate(request);
+      if (refusal) return refusal;
       const record = this.sequences.get(definition.name);
       if (!record?.serving || !isSameIdentity(record.definition, definition))
         return refuse("definition");
@@ -85,7 +84,6 @@ export const withReservations = (Base) =>
       const { refused, record } = this.enterReservation(request);
       if (refused) return refuse(refused);
       if (this.isClosed(record)) return refuse("closed");
-      if (request.instance !== this.instance) return refuse("restarted");
       if (!this.hasReached(request.notBeforeMs)) return refuse("clock");
       const highest = [record.floor, request.above, markIn(record, 0)].reduce(larger);
       const last = highest + BigInt(request.count);
