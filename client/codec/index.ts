@@ -13,5 +13,10 @@ export { createObfuscator, type Obfuscator } from "./obfuscator.js";
 export { decodeSnowflake, type SnowflakeFields, snowflakeRange } from "./snowflake.js";
 export { previewTemplate, type TemplatePreview } from "./template/preview.js";
 export type { TemplatedSequence, TemplateSpec } from "./template/spec.js";
-export { createTemplate, type ParsedText, type Template } from "./template/template.js";
+export {
+  createTemplate,
+  type ParsedText,
+  type Template,
+  type TextContext,
+} from "./template/template.js";
 export { inspectUuid, type UuidFields } from "./uuid.js";

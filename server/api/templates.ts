@@ -1,4 +1,9 @@
-import { createTemplate, type Template } from "../../client/codec/template/template.js";
+import {
+  createTemplate,
+  type Template,
+  type TextContext,
+} from "../../client/codec/template/template.js";
+import { TicketdError } from "../../client/common/errors.js";
 import { templateSpec } from "../core/catalog/templates.js";
 import type { FollowedSequence } from "../core/serving/followed-sequence.js";
 
@@ -13,4 +18,20 @@ export function templateOf(sequence: FollowedSequence): Template | undefined {
   const template = createTemplate(templateSpec(current, text.template), { secret: text.secret });
   made.set(sequence, { revision, template });
   return template;
+}
+
+/**
+ * An entry's text. It is empty for a run of numbers that the template cannot write: a run has no
+ * date, and its scope was never held to an RF reference.
+ */
+export function entryText(
+  template: Template | undefined,
+  entry: TextContext & { number: bigint },
+): string {
+  try {
+    return template?.format(entry.number, entry) ?? String(entry.number);
+  } catch (error) {
+    if (error instanceof TicketdError && error.reason === "INVALID_ARGUMENT") return "";
+    throw error;
+  }
 }

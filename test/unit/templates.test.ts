@@ -30,12 +30,12 @@ test("every test vector of the docs holds, and every token has one", () => {
     const [period, yearStarts] = dating.split(" from ");
     const [id, dated] = [BigInt(number), period ? { period, yearStarts } : undefined];
     const template = createTemplate(gapless(source, { max: id, dated }), { secret });
-    expect(template.format(id, { scope, period: date })).toBe(text);
+    expect(template.format(id, { scope, date })).toBe(text);
     expect(template.parse(text, { scope }).id).toBe(id);
   }
   const { message } = failureOf(() => checkTemplate(gapless("{what}")));
   const tokens = message.split("Those are ")[1].match(/\w+/g);
-  expect(tokens).toHaveLength(13);
+  expect(tokens).toHaveLength(20);
   for (const token of tokens) expect(vectors).toMatch(new RegExp(`\\{${token}[:}]`));
 });
 

@@ -1,10 +1,16 @@
-// Periods as texts show them. A period goes by its first day, such as "2026-04-01". Zones and hours
-// decide which period a moment is in, and play no part here.
+// Periods as texts show them. A period goes by its first day, such as "2026-04-01".
 
 export interface Dated {
   readonly period: "day" | "month" | "year";
   /** By year: the first day, such as "04-01". */
   readonly yearStarts?: string;
+}
+
+/** What decides the day of a moment. */
+export interface DayRule {
+  readonly zone?: string;
+  /** HH:MM. */
+  readonly dayStarts?: string;
 }
 
 /** Each token of a date, with its width. */
@@ -22,6 +28,15 @@ export function periodOf(day: string, { period, yearStarts = "01-01" }: Dated): 
   const year = Number(day.slice(0, 4)) - Number(day.slice(5) < yearStarts);
   const first = { day, month: `${day.slice(0, 7)}-01`, year: `${year}-${yearStarts}` }[period];
   return DATE.test(first) ? first : undefined;
+}
+
+/** By the wall clock. It spares the client the servers' calendar, and so its dependency on Temporal. */
+export function today({ zone, dayStarts = "00:00" }: DayRule): string {
+  // Swedish dates and times are those of ISO 8601.
+  const local = new Date().toLocaleString("sv-SE", { timeZone: zone || "UTC" });
+  const sinceDayStartMs = Date.parse(`1970-01-01T${dayStarts}Z`);
+  const shiftedMs = Date.parse(`${local.replace(" ", "T")}Z`) - sinceDayStartMs;
+  return new Date(shiftedMs).toISOString().slice(0, 10);
 }
 
 /** 1 if a period ends in the year after the one that it starts in. */

@@ -1,4 +1,4 @@
-import { periodOf, prefixOf } from "./periods.js";
+import { periodOf, prefixOf, today } from "./periods.js";
 import { checked } from "./rules.js";
 import type { TemplatedSequence } from "./spec.js";
 import { createTemplate } from "./template.js";
@@ -12,20 +12,19 @@ export interface TemplatePreview {
   hasScope: boolean;
 }
 
-/** What a template's texts look like in the period of `today`. It needs no secret, and tells none. */
-export function previewTemplate(
-  sequence: TemplatedSequence,
-  today = new Date().toISOString().slice(0, 10),
-): TemplatePreview {
-  const { tokens, min, max, dated, periodSize } = checked(sequence);
+/** What a template's texts look like on a day, by default today. It needs no secret, and tells none. */
+export function previewTemplate(sequence: TemplatedSequence, day?: string): TemplatePreview {
+  const { tokens, min, max, dated, days, periodSize, rfRoom } = checked(sequence);
   const template = createTemplate(sequence, { secret: new Uint8Array(16) });
   const hasScope = tokens.some(({ kind }) => kind === "scope");
+  const scope = rfRoom === undefined ? "acme" : "ACME".slice(0, rfRoom);
+  const asked = day ?? today(days);
   // A clock that is far out still gets a sample.
-  const period = dated && (periodOf(today, dated) ?? periodOf("2026-12-31", dated));
-  const floor = dated && period && periodSize ? prefixOf(period, dated) * periodSize : 0n;
+  const date = periodOf(asked, dated ?? { period: "day" }) ? asked : "2026-12-31";
+  const floor = dated && periodSize ? prefixOf(date, dated) * periodSize : 0n;
   return {
-    sample: template.format(floor + min, { scope: hasScope ? "acme" : "", period }),
-    longest: template.format(floor + max, { period }),
+    sample: template.format(floor + min, { scope: hasScope ? scope : "", date }),
+    longest: template.format(floor + max, { date }),
     hasScope,
   };
 }

@@ -2,7 +2,7 @@
 import { TicketdError } from "../../common/errors.js";
 import { MAX_ID } from "../../common/limits.js";
 import { DEFAULT_LAYOUT, type SnowflakeBits, totalBits } from "../layout.js";
-import type { Dated } from "./periods.js";
+import type { Dated, DayRule } from "./periods.js";
 
 /** A sequence as the sequences file has it, with its present maximum. */
 export interface TemplateSpec {
@@ -11,13 +11,16 @@ export interface TemplateSpec {
   readonly start?: bigint;
   readonly max?: bigint;
   readonly bits?: SnowflakeBits;
-  readonly dated?: Dated & { readonly digits?: number };
+  readonly dated?: Dated & DayRule & { readonly digits?: number };
+  /** Of a gapless sequence that is not dated. */
+  readonly zone?: string;
 }
 
 interface CountingMessage {
   readonly start?: bigint;
   readonly max?: bigint;
-  readonly dated?: { readonly period: number; digits?: number; yearStarts?: string };
+  readonly dated?: DayRule & { readonly period: number; digits?: number; yearStarts?: string };
+  readonly zone?: string;
 }
 
 /** A sequence as `admin.getSequence` gives it. */
@@ -38,6 +41,7 @@ export interface Shape {
   readonly max: bigint;
   readonly scoped: boolean;
   readonly dated?: Dated;
+  readonly days: DayRule;
   /** Dated and ordered: an ID is its date times this, plus the number. */
   readonly periodSize?: bigint;
 }
@@ -45,7 +49,14 @@ export interface Shape {
 export function shapeOf(sequence: TemplatedSequence): Shape {
   const spec = "strategy" in sequence ? sequence : specOf(sequence);
   const { template, strategy, start = 1n, max = MAX_ID, bits = DEFAULT_LAYOUT.bits, dated } = spec;
-  const shape = { template, min: start, max, scoped: strategy === "gapless", dated };
+  const shape = {
+    template,
+    min: start,
+    max,
+    scoped: strategy === "gapless",
+    dated,
+    days: dated ?? spec,
+  };
   if (strategy === "snowflake") {
     return { ...shape, min: 0n, max: 2n ** BigInt(totalBits(bits)) - 1n };
   }

@@ -4,6 +4,8 @@ import { checkId, checkScope, MAX_ID } from "../../common/limits.js";
 import { digitsOf, valueOf, writeDigits } from "../base62.js";
 import { readSecret } from "../secret.js";
 import { checkDigitOf, DECIMAL, tidy } from "./alphabets.js";
+import { withCheckDigits } from "./check-digits.js";
+import { datesGiven, datesShown, type DocToken, type Fields } from "./document-dates.js";
 import { fieldsOf, periodFrom, periodOf, periodWithPrefix, prefixOf } from "./periods.js";
 import { createReader } from "./reader.js";
 import { type Checked, checked } from "./rules.js";
@@ -17,11 +19,28 @@ export interface ParsedText {
   scope: string;
   /** Of a dated sequence: the period's first day, such as "2026-04-01". */
   period: string | undefined;
+  /**
+   * If the template shows the document's date, as much of it as the text tells: "2026-03-09",
+   * "2026-03", "2026", or "XXXX-03-09" where what it lacks comes first.
+   */
+  date?: string;
+}
+
+/** Whose number it is. An entry of a ledger will do, and so will a `ParsedText`. */
+export interface TextContext {
+  scope?: string;
+  /** Any day of it. */
+  period?: string;
+  /** The document's. */
+  date?: string;
 }
 
 export interface Template {
-  /** A dated gapless number needs its `period`, as any day of it. An ordered ID holds its own. */
-  format(id: bigint, of?: { scope?: string; period?: string }): string;
+  /**
+   * A dated gapless number needs its `period` or its `date`, and a template that shows the document's
+   * date needs `date`. An ordered ID holds its own period.
+   */
+  format(id: bigint, of?: TextContext): string;
   /**
    * The inverse of `format`; any other text fails with INVALID_ID. `scope` says whose the text is:
    * it is needed where the template has no `{scope}`, and must match where it has one.
@@ -50,7 +69,7 @@ export function createTemplate(
   const key = template.number.secret ? readSecret(secret ?? "") : undefined;
   const codec = new TemplateCodec(template, key);
   return {
-    format: (id, of) => codec.format(id, of?.scope ?? "", of?.period),
+    format: (id, of) => codec.format(id, of ?? {}),
     parse: (text, of) => codec.parse(text, of?.scope),
   };
 }
@@ -59,20 +78,25 @@ class TemplateCodec {
   readonly #template: Checked;
   readonly #key: Uint8Array | undefined;
   readonly #radix: number;
+  readonly #docTokens: DocToken[];
   readonly #read: (text: string) => string[] | undefined;
 
   constructor(template: Checked, key: Uint8Array | undefined) {
     this.#template = template;
     this.#key = key;
     this.#radix = template.number.alphabet.digits.length;
+    this.#docTokens = template.tokens.flatMap((token) => (token.kind === "doc" ? token.name : []));
     this.#read = createReader(template);
   }
 
-  format(id: bigint, scope: string, day: string | undefined): string {
+  format(id: bigint, { scope = "", period: day, date }: TextContext): string {
     const { tokens, number, dated, min, max, periodSize } = this.#template;
     checkId(id, MAX_ID);
     this.#checkScope(scope);
-    const period = this.#periodOf(id, day);
+    const { period, fields: ofDocument } =
+      this.#docTokens.length > 0
+        ? datesGiven({ period: day && this.#periodOf(id, day), date }, this.#docTokens, dated)
+        : { period: this.#periodOf(id, day || (dated && date)), fields: undefined };
     const value = periodSize ? id % periodSize : id;
     if (value < min || value > max) {
       const why = `the sequence's numbers are from ${min} to ${max}; got ${value}`;
@@ -81,15 +105,16 @@ class TemplateCodec {
     const plain = digitsOf(value, number.width, this.#radix);
     const digits = this.#cipherOf(scope, period)?.encrypt(plain) ?? plain;
     const fields = dated && period ? fieldsOf(period, dated) : undefined;
-    return tokens
-      .map((token) => {
-        if (token.kind === "literal") return token.source;
-        if (token.kind === "scope") return scope;
-        if (token.kind === "date") return fields?.[token.name];
-        const shown = token.kind === "number" ? digits : [checkDigitOf(digits, this.#radix)];
-        return writeDigits(shown, number.alphabet.digits);
-      })
-      .join("");
+    const parts = tokens.map((token) => {
+      if (token.kind === "literal") return token.source;
+      if (token.kind === "scope") return scope;
+      if (token.kind === "date") return fields?.[token.name] ?? "";
+      if (token.kind === "doc") return ofDocument?.[token.name] ?? "";
+      if (token.kind === "number") return writeDigits(digits, number.alphabet.digits);
+      if (token.kind !== "check") return "";
+      return writeDigits([checkDigitOf(digits, this.#radix)], number.alphabet.digits);
+    });
+    return withCheckDigits(tokens, parts).join("");
   }
 
   parse(text: string, givenScope: string | undefined): ParsedText {
@@ -104,34 +129,46 @@ class TemplateCodec {
     const trimmed = givenScope === undefined ? undefined : this.#read(text.trim());
     const parts = trimmed && trimmed[indexOf("scope")] === givenScope ? trimmed : this.#read(text);
     if (!parts) throw refuse(`does not have the form ${template}`);
-    const partOf = (kind: string) => parts[indexOf(kind)];
+    const written = tokens.map(({ kind, source }, at) => {
+      if (kind === "literal") return source;
+      if (kind === "scope") return parts[at] ?? "";
+      return tidy(
+        parts[at] ?? "",
+        kind === "number" || kind === "check" ? number.alphabet : DECIMAL,
+      );
+    });
+    const partOf = (kind: string) => written[indexOf(kind)];
     const digitsIn = (part = "") =>
-      Array.from(tidy(part, number.alphabet), (digit) => number.alphabet.digits.indexOf(digit));
+      Array.from(part, (digit) => number.alphabet.digits.indexOf(digit));
 
     const digits = digitsIn(partOf("number"));
     const [check] = digitsIn(partOf("check"));
     if (check !== undefined && check !== checkDigitOf(digits, this.#radix)) {
       throw refuse("has a typo: its check character does not match its number");
     }
+    if (withCheckDigits(tokens, written).some((part, at) => part !== written[at])) {
+      throw refuse("has a typo: its check digit does not match the rest");
+    }
     if (digits.length > number.width && digits[0] === 0) throw refuse("has too many zeros");
 
     const scope = partOf("scope") ?? givenScope ?? "";
     if (scope !== (givenScope ?? scope)) throw refuse(`is of another scope, ${quote(scope)}`);
     try {
-      checkScope(scope);
+      this.#checkScope(scope);
     } catch (error) {
       throw refuse(`is of no scope: a ${messageOf(error)}`);
     }
 
-    const period = dated && this.#periodIn(parts);
-    if (dated && !period) throw refuse("names no period of the sequence");
+    const dates = this.#datesIn(written);
+    if (!dates) throw refuse(`names no ${this.#docTokens[0] ? "day" : "period"} of the sequence`);
+    const { period } = dates;
 
     const value = valueOf(this.#cipherOf(scope, period)?.decrypt(digits) ?? digits, this.#radix);
     // The value of a mistyped secret is not shown: it would be a pair of plain text and cipher text.
     if (value < min || value > max)
       throw refuse("is outside the sequence's range. Is it mistyped?");
     const id = dated && period && periodSize ? prefixOf(period, dated) * periodSize + value : value;
-    return { id, scope, period };
+    return { id, scope, ...dates };
   }
 
   /** The tweak keeps one scope's or period's texts from saying anything of another's. */
@@ -141,8 +178,16 @@ class TemplateCodec {
 
   #checkScope(scope: string): void {
     if (scope === "") return;
-    if (this.#template.scoped) checkScope(scope);
-    else throw new TicketdError("INVALID_ARGUMENT", "only a gapless sequence has scopes");
+    const { scoped, tokens, rfRoom } = this.#template;
+    if (!scoped) throw new TicketdError("INVALID_ARGUMENT", "only a gapless sequence has scopes");
+    checkScope(scope);
+    if (rfRoom === undefined || !tokens.some(({ kind }) => kind === "scope")) return;
+    if (scope.length <= rfRoom && /^[\da-z]*$/i.test(scope)) return;
+    throw new TicketdError(
+      "INVALID_ARGUMENT",
+      `scope must be at most ${rfRoom} letters from A to Z and digits, to fit in an RF reference; ` +
+        `got ${quote(scope)}`,
+    );
   }
 
   #periodOf(id: bigint, day: string | undefined): string | undefined {
@@ -167,14 +212,18 @@ class TemplateCodec {
     return own;
   }
 
-  /** The period that every date token of the text agrees on. */
-  #periodIn(parts: string[]): string | undefined {
+  /** What every date token of the text agrees on. */
+  #datesIn(parts: string[]): Pick<ParsedText, "period" | "date"> | undefined {
     const { tokens, dated } = this.#template;
-    const shown = tokens.flatMap((token, at) =>
-      token.kind === "date" ? [[token.name, tidy(parts[at] ?? "", DECIMAL)] as const] : [],
+    const pairs = tokens.flatMap((token, at) =>
+      token.kind === "date" || token.kind === "doc" ? [[token.name, parts[at]] as const] : [],
     );
-    const period = dated && periodFrom(Object.fromEntries(shown), dated);
-    const fields = period && fieldsOf(period, dated);
-    return fields && shown.every(([name, value]) => fields[name] === value) ? period : undefined;
+    const shown: Fields = Object.fromEntries(pairs);
+    if (pairs.some(([name, value]) => shown[name] !== value)) return undefined;
+    if (this.#docTokens.length > 0) return datesShown(shown, dated);
+    if (!dated) return { period: undefined };
+    const period = periodFrom(shown, dated);
+    const fields: Fields = period ? fieldsOf(period, dated) : {};
+    return pairs.every(([name, value]) => fields[name] === value) ? { period } : undefined;
   }
 }

@@ -1,6 +1,7 @@
 // Splits a template into its tokens. Whether they make sense together is for rules.ts to say.
 import { TicketdError } from "../../common/errors.js";
 import { type Alphabet, BASE32, BASE62, DECIMAL } from "./alphabets.js";
+import { DOC_TOKENS, type DocToken } from "./document-dates.js";
 import { DATE_TOKENS, type DateToken } from "./periods.js";
 
 const MAX_TEMPLATE_LENGTH = 128;
@@ -14,9 +15,13 @@ export interface NumberToken {
   readonly width: number;
 }
 
+const PLAIN_TOKENS = ["check", "luhn", "gs1", "rf", "scope"] as const;
+
 type Meaning =
-  NumberToken | { readonly kind: "date"; readonly name: DateToken } | { readonly kind: PlainKind };
-type PlainKind = "literal" | "check" | "scope";
+  | NumberToken
+  | { readonly kind: "date"; readonly name: DateToken }
+  | { readonly kind: "doc"; readonly name: DocToken }
+  | { readonly kind: "literal" | (typeof PLAIN_TOKENS)[number] };
 
 /** `source` is the token as the template has it, from the index `at`. */
 export type Token = Meaning & { readonly source: string; readonly at: number };
@@ -29,7 +34,11 @@ const NUMBERS = new Map<string, NumberToken>([
   ["secret62", { kind: "number", alphabet: BASE62, secret: true, width: 11 }],
   ["secret32", { kind: "number", alphabet: BASE32, secret: true, width: 13 }],
 ]);
-const NAMES = [...NUMBERS.keys(), "check", ...Object.keys(DATE_TOKENS), "scope"];
+const NAMES = [
+  ...NUMBERS.keys(),
+  ...Object.keys({ ...DATE_TOKENS, ...DOC_TOKENS }),
+  ...PLAIN_TOKENS,
+];
 
 /** `at` is the index of the fault, where it has one. */
 export function templateError(template: string, why: string, at?: number): TicketdError {
@@ -69,7 +78,9 @@ function meaningOf(inside: string): Meaning | string {
   }
   const number = NUMBERS.get(name);
   if (width === undefined) {
-    if (name === "check" || name === "scope") return { kind: name };
+    const kind = PLAIN_TOKENS.find((plain) => plain === name);
+    if (kind) return { kind };
+    if (name in DOC_TOKENS) return { kind: "doc", name: name as DocToken };
     return number ?? { kind: "date", name: name as DateToken };
   }
   if (!number) return `takes no width. Write {${name}}`;
