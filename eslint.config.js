@@ -20,8 +20,10 @@ const LAYERS = {
   server: ["core", "system", "postgres", "api", "transports", "monitor", "proxy", "cli"],
   "server/core": [
     "protocol",
+    "standing",
     "cluster",
     "serving",
+    "quorum",
     "strategies",
     "levelling",
     "catalog",

@@ -13,10 +13,11 @@ import type { Membership } from "./protocol/membership.js";
 import { PAGE_SIZE } from "./protocol/pages.js";
 import { describeProblem, problem, ProblemError } from "./protocol/problem.js";
 import type { SequenceRecord } from "./protocol/records.js";
+import type { QuorumContext } from "./quorum/context.js";
+import { Turns } from "./quorum/turns.js";
 import type { Log, Runtime } from "./runtime.js";
 import { conditionsOf } from "./serving/conditions.js";
-import type { Waiter, Draw, SequenceIssuer, ServingContext } from "./serving/sequence-issuer.js";
-import { Turns } from "./serving/turns.js";
+import type { Waiter, Draw, SequenceIssuer } from "./serving/sequence-issuer.js";
 import { WaitLimit } from "./serving/wait-limit.js";
 import type { Numbers } from "./strategies/gapless/numbers.js";
 import { asNumbers } from "./strategies/gapless/strategy.js";
@@ -41,7 +42,7 @@ export class IssuerRegistry {
   readonly catalog: Catalog;
   readonly waitLimit: WaitLimit;
   readonly #sequences = new Map<string, SequenceIssuer>();
-  readonly #context: ServingContext;
+  readonly #context: QuorumContext;
   readonly #warnedOfRange = new Set<string>();
   #searchedForClosed: Membership | undefined;
   #closed: TicketdError | undefined;
@@ -73,6 +74,7 @@ export class IssuerRegistry {
       waitLimit: this.waitLimit,
       refills: new JobLimiter(REFILLS_AT_ONCE),
       turns: new Turns(options.runtime),
+      lanes: new WeakMap(),
       conditions,
       judge: (record, met) => judge(record, conditions(), met),
       tryRaise: (definition, highest) => writer.tryRaise(definition, highest),

@@ -5,23 +5,15 @@
 export class JobLimiter {
   readonly #urgent = new Set<() => Promise<void>>();
   readonly #routine = new Set<() => Promise<void>>();
-  readonly #deferred = new Set<() => Promise<void>>();
   #free: number;
 
   constructor(width: number) {
     this.#free = width;
   }
 
-  /** The job must not reject. One that is queued already keeps its place, unless it was deferred. */
+  /** The job must not reject. One that is queued already keeps its place. */
   enqueue(job: () => Promise<void>): void {
-    this.#deferred.delete(job);
     this.#routine.add(job);
-    this.#admit();
-  }
-
-  /** Runs the job when no other waits. */
-  defer(job: () => Promise<void>): void {
-    this.#deferred.add(job);
     this.#admit();
   }
 
@@ -35,7 +27,7 @@ export class JobLimiter {
   }
 
   #admit(): void {
-    const queue = [this.#urgent, this.#routine].find(({ size }) => size > 0) ?? this.#deferred;
+    const queue = this.#urgent.size > 0 ? this.#urgent : this.#routine;
     const [job] = queue;
     if (!job || this.#free === 0) return;
     queue.delete(job);

@@ -1,5 +1,5 @@
 // Each takes one rule of gapless sequences out, to show that the simulation would notice its loss.
-import { Acceptors } from "../../server/core/strategies/gapless/acceptors.js";
+import { Quorum } from "../../server/core/quorum/quorum.js";
 import { ScopeView } from "../../server/core/strategies/gapless/scope-view.js";
 import { MemoryNode } from "./memory/node.js";
 import { simulate } from "./world.js";
@@ -105,11 +105,11 @@ export const GAPLESS_WITHOUT = {
   ),
 
   "doubt of unconfirmed acceptors": patched(
-    Acceptors,
+    Quorum,
     "panel",
     (real) =>
-      function () {
-        const panel = real.call(this);
+      function (use) {
+        const panel = real.call(this, use);
         return panel && { ...panel, voters: panel.voters.map((v) => ({ ...v, confirmed: true })) };
       },
   ),

@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { Pace } from "../../server/core/strategies/ordered/pace.js";
-import { Voters } from "../../server/core/strategies/ordered/voters.js";
+import { Pace } from "../../server/core/quorum/pace.js";
+import { Grants } from "../../server/core/strategies/ordered/grants.js";
 import { simulateWaste } from "./waste.js";
 
 afterEach(() => vi.restoreAllMocks());
@@ -17,14 +17,14 @@ test("a fault skips a bounded count of numbers, and the verdict is what a call g
 });
 
 test("without probes, callers that retry spend numbers for as long as a fault lasts", async () => {
-  const { ask } = Voters.prototype;
-  vi.spyOn(Voters.prototype, "ask").mockImplementation(function (nodes, count, bounds) {
-    return ask.call(this, nodes, Math.max(1, count), bounds);
+  const { ask } = Grants.prototype;
+  vi.spyOn(Grants.prototype, "ask").mockImplementation(function (panel, count, bounds) {
+    return ask.call(this, panel, Math.max(1, count), bounds);
   });
   await expect(runSeeds(30)).rejects.toThrow(/skipped \d+ numbers/);
 });
 
 test("without the callers' deadlines, so do those that give up before a slow node answers", async () => {
-  vi.spyOn(Pace.prototype, "expectedMs", "get").mockReturnValue(0);
+  vi.spyOn(Pace.prototype, "note").mockReturnValue();
   await expect(runSeeds(30)).rejects.toThrow(/slow.*skipped \d+ numbers/);
 });

@@ -8,7 +8,6 @@ import type { SequenceRecord } from "../protocol/records.js";
 import type { Conditions, Verdict } from "../protocol/verdict.js";
 import type { Log, Runtime } from "../runtime.js";
 import type { FollowedSequence } from "./followed-sequence.js";
-import type { Turns } from "./turns.js";
 import type { WaitLimit } from "./wait-limit.js";
 
 /** A sequence in trouble looks this often whether that has ended, with or without a call. */
@@ -61,7 +60,6 @@ export interface ServingContext {
   readonly log: Log;
   readonly cluster: Cluster;
   readonly refills: JobLimiter;
-  readonly turns: Turns;
   readonly waitLimit: WaitLimit;
   readonly reserveAheadMs: number;
   readonly datacenter: number | undefined;

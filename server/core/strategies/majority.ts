@@ -3,6 +3,7 @@ import { majorityOf, type Membership, seatsOf } from "../protocol/membership.js"
 import { problem, type SequenceProblem } from "../protocol/problem.js";
 import type { SequenceRecord } from "../protocol/records.js";
 import type { Conditions } from "../protocol/verdict.js";
+import { noMajority } from "../quorum/quorum.js";
 
 type Opening = Pick<SequenceRecord, "openedVersion" | "settings">;
 
@@ -16,11 +17,6 @@ export function openedVersionOf({ openedVersion, settings }: Opening): number {
 /** Whether it awaits `advance --reopen`, because a loss left nobody knowing its highest ID. */
 export function isClosed(record: Opening, { orderedClosedVersion = 0 }: Membership): boolean {
   return openedVersionOf(record) < orderedClosedVersion;
-}
-
-export function noMajority(sequence: string, { membership, causes }: Conditions): SequenceProblem {
-  const [majority, seats] = [majorityOf(membership), seatsOf(membership)];
-  return problem("no-majority", { sequence, majority, seats, causes: causes() });
 }
 
 /** Now's date may be used only while a majority of the nodes' clocks agree with it. */

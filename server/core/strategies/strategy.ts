@@ -4,7 +4,8 @@ import type { NodeLink } from "../protocol/node.js";
 import type { SequenceProblem } from "../protocol/problem.js";
 import type { Mark, SequenceRecord } from "../protocol/records.js";
 import type { Conditions } from "../protocol/verdict.js";
-import type { SequenceIssuer, ServingContext } from "../serving/sequence-issuer.js";
+import type { QuorumContext } from "../quorum/context.js";
+import type { SequenceIssuer } from "../serving/sequence-issuer.js";
 
 /** A range with less than this share left is warned of. */
 export const LOW_SHARE = 0.1;
@@ -34,7 +35,7 @@ export interface Strategy<D extends Definition = Definition> {
   /** As in "it is ... sequence". */
   readonly title: string;
 
-  createIssuer(record: SequenceRecord<D>, context: ServingContext): SequenceIssuer;
+  createIssuer(record: SequenceRecord<D>, context: QuorumContext): SequenceIssuer;
 
   /** The flags of `ticketd sequence create` that give this definition, after `--strategy`. */
   flagsOf(definition: D): string;

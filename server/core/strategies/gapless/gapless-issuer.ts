@@ -5,12 +5,13 @@ import { JobLimiter } from "../../job-limiter.js";
 import type { Entry } from "../../protocol/ledger.js";
 import { ProblemError } from "../../protocol/problem.js";
 import type { SequenceRecord } from "../../protocol/records.js";
+import type { QuorumContext } from "../../quorum/context.js";
+import { noMajority } from "../../quorum/quorum.js";
 import { FollowedSequence } from "../../serving/followed-sequence.js";
 import {
   asTicketdError,
   type IssuerStatus,
   type SequenceIssuer,
-  type ServingContext,
 } from "../../serving/sequence-issuer.js";
 import { callerLeft } from "../../serving/wait-limit.js";
 import { checkPast, valuesLeft } from "../counting.js";
@@ -34,20 +35,20 @@ import { checkPlace, periodOfDate } from "./requests.js";
 import { Rounds } from "./rounds.js";
 import type { Advance } from "./tasks.js";
 
-/** So that reads leave the nodes' connections to the rounds. */
+/** So that one sequence's reads leave turns to the others'. */
 const READS_AT_ONCE = 2;
 
 /** Gives out the numbers of a gapless sequence on one server. It keeps nothing of an idle scope. */
 export class GaplessIssuer implements SequenceIssuer, Numbers {
   readonly sequence: FollowedSequence<GaplessDefinition>;
   lastUsedMs = -Infinity;
-  readonly #context: ServingContext;
+  readonly #context: QuorumContext;
   readonly #acceptors: Acceptors;
   readonly #rounds: Rounds;
   readonly #reader: LedgerReader;
   readonly #reads = new JobLimiter(READS_AT_ONCE);
 
-  constructor(record: SequenceRecord<GaplessDefinition>, context: ServingContext) {
+  constructor(record: SequenceRecord<GaplessDefinition>, context: QuorumContext) {
     this.sequence = new FollowedSequence(record);
     this.#context = context;
     this.#acceptors = new Acceptors(this.sequence, context);
@@ -148,20 +149,20 @@ export class GaplessIssuer implements SequenceIssuer, Numbers {
   }
 
   status(): IssuerStatus {
-    const { count, issued, highest, openedVersion, met } = this.#rounds;
+    const { count, issued, highest, openedVersion, loop } = this.#rounds;
     const record = this.sequence.recordWith({ floor: highest, openedVersion });
     return {
       issued,
       reservations: count,
       reserveSeconds: 0,
       highest,
-      verdict: this.#context.judge(record, met),
+      verdict: this.#context.judge(record, loop.met),
       gapless: { highest },
     };
   }
 
   close(error: TicketdError): void {
-    this.#rounds.close(error);
+    this.#rounds.loop.close(error);
   }
 
   #unknown(scope: string, what: string, period = ""): TicketdError {
@@ -210,7 +211,8 @@ export class GaplessIssuer implements SequenceIssuer, Numbers {
     if (clockProblem(sequence, conditions())) await cluster.refresh();
     const unsure = clockProblem(sequence, conditions());
     if (!unsure) return () => periodAt(dated, cluster.time.nowMs()).firstDay;
-    const error = this.#acceptors.panel() ? new ProblemError(unsure) : this.#acceptors.noMajority();
+    const hasMajority = this.#acceptors.quorum.panel({ writes: false });
+    const error = new ProblemError(hasMajority ? unsure : noMajority(sequence, conditions()));
     return () => {
       throw error;
     };

@@ -1,9 +1,10 @@
 // The third step of a round: answering the known keys, and numbering the rest.
 import { quote, TicketdError } from "../../../../client/common/errors.js";
 import type { Entry } from "../../protocol/ledger.js";
+import type { Share } from "../../quorum/line.js";
 import type { GaplessDefinition } from "./definition.js";
 import type { ScopeView } from "./scope-view.js";
-import type { AdvanceTask, AssignTask, Turn } from "./tasks.js";
+import type { AdvanceTask, AssignTask, Task } from "./tasks.js";
 
 export interface Circumstances {
   /** With its current settings. */
@@ -20,8 +21,8 @@ export interface Numbering {
   readonly answer: () => void;
 }
 
-export function numberTurn(
-  { scope, tasks }: Turn,
+export function numberShare(
+  { scope, calls: tasks }: Share<Task>,
   view: ScopeView,
   { definition, nowMs, closed }: Circumstances,
 ): Numbering {

@@ -78,8 +78,7 @@ export class LedgerReader {
 
   /** A view of each scope, in order, with its last proposal decided. It writes only to finish one. */
   async #look(questions: readonly Question[], asker: Asker): Promise<ScopeView[]> {
-    const acceptors = this.#acceptors;
-    const views = await acceptors.withPanel((panel) => acceptors.readViews(panel, questions));
+    const views = await this.#acceptors.readViews(questions);
     return Promise.all(
       questions.map(async (question) => {
         const view = views.get(question.scope);
@@ -91,8 +90,8 @@ export class LedgerReader {
   /** About as many scopes as could fill a page, and where the next ones begin. */
   async #scopesFrom(from: string, entries: number) {
     const limit = Math.min(MAX_PAGE_SCOPES, entries + 1);
-    const { answers } = await this.#acceptors.withPanel((panel) =>
-      this.#acceptors.read(panel, (node, read) => node.readHeads({ ...read, from, limit })),
+    const { answers } = await this.#acceptors.read((node, read) =>
+      node.readHeads({ ...read, from, limit }),
     );
     const batches = new Map(
       answers.flatMap(({ heads }) => heads.map(({ scope, held }) => [scope, held.at(-1) ?? 1])),
@@ -118,10 +117,8 @@ export class LedgerReader {
       asker,
     );
     const lastIndexes = new Map(scopes.map((scope, at) => [scope, views[at]?.lastIndex() ?? 0]));
-    const { answers } = await this.#acceptors.withPanel((panel) =>
-      this.#acceptors.read(panel, (node, read) =>
-        node.readEntries({ ...read, after, scopes, period, limit }),
-      ),
+    const { answers } = await this.#acceptors.read((node, read) =>
+      node.readEntries({ ...read, after, scopes, period, limit }),
     );
     const stored = answers
       .flatMap(({ batches }) => batches)

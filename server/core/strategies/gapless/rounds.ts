@@ -1,31 +1,24 @@
 import { TicketdError } from "../../../../client/common/errors.js";
 import type { Question } from "../../protocol/acceptor.js";
 import type { Ballot, Proposal } from "../../protocol/ledger.js";
-import { problem, ProblemError, type SequenceProblem } from "../../protocol/problem.js";
+import { problem, ProblemError } from "../../protocol/problem.js";
 import { larger } from "../../protocol/records.js";
+import type { QuorumContext } from "../../quorum/context.js";
+import type { Share } from "../../quorum/line.js";
+import type { Panel } from "../../quorum/poll.js";
+import { RoundLoop } from "../../quorum/round-loop.js";
 import type { FollowedSequence } from "../../serving/followed-sequence.js";
-import { asTicketdError, RECHECK_MS, type ServingContext } from "../../serving/sequence-issuer.js";
 import { isClosed, NEVER_OPENED } from "../majority.js";
 import type { Acceptors } from "./acceptors.js";
 import { Ballots } from "./ballots.js";
 import type { GaplessDefinition } from "./definition.js";
-import { type Circumstances, numberTurn } from "./numbering.js";
+import { type Circumstances, numberShare } from "./numbering.js";
 import type { Advanced, Asker, Assigned } from "./numbers.js";
-import type { Panel } from "./poll.js";
 import type { ScopeView } from "./scope-view.js";
-import {
-  type Advance,
-  type Assignment,
-  questionOf,
-  type Task,
-  TaskQueue,
-  type Turn,
-  type Waiting,
-} from "./tasks.js";
+import { type Advance, type Assignment, questionOf, type Task, type Waiting } from "./tasks.js";
 
-/** A scope that keeps losing races pauses for up to this many times the length of a round. */
-const MAX_PAUSE_ROUNDS = 16;
-const MAX_PAUSE_MS = 1000;
+/** A round must fit well within the second that a node gets for a statement. */
+const ROUND_SIZE = { calls: 1000, scopes: 500 };
 
 interface Motion {
   readonly proposal: Proposal;
@@ -41,26 +34,26 @@ export class Rounds {
   issued = 0;
   /** In any scope. */
   highest = 0n;
-  /** What the last round failed with although a majority seemed well, until a later one succeeds. */
-  met: SequenceProblem | undefined;
+  readonly loop: RoundLoop<Task>;
   readonly #sequence: FollowedSequence<GaplessDefinition>;
   readonly #acceptors: Acceptors;
-  readonly #context: ServingContext;
+  readonly #context: QuorumContext;
   readonly #ballots: Ballots;
-  readonly #queue = new TaskQueue();
-  #running = false;
-  #closed = false;
-  #cancelRecheck: (() => void) | undefined;
 
   constructor(
     sequence: FollowedSequence<GaplessDefinition>,
     acceptors: Acceptors,
-    context: ServingContext,
+    context: QuorumContext,
   ) {
     this.#sequence = sequence;
     this.#acceptors = acceptors;
     this.#context = context;
     this.#ballots = new Ballots(context.runtime);
+    this.loop = new RoundLoop(acceptors.quorum, context, {
+      kind: "gapless",
+      size: ROUND_SIZE,
+      round: (panel, shares) => this.#round(panel, shares),
+    });
   }
 
   assign(assignment: Assignment, asker: Asker): Promise<Assigned> {
@@ -77,70 +70,41 @@ export class Rounds {
   }
 
   failAssignments(error: TicketdError): void {
-    this.#queue.failAll(error, ["assign"]);
-  }
-
-  close(error: TicketdError): void {
-    this.#closed = true;
-    this.#cancelRecheck?.();
-    this.#queue.failAll(error);
+    this.loop.line.failAll(error, ({ type }) => type === "assign");
   }
 
   #submit<Result>(asker: Asker, taskOf: (waiting: Waiting<Result>) => Task): Promise<Result> {
     return new Promise((resolve, reject) => {
       const settle = (result: Result | TicketdError) =>
         result instanceof TicketdError ? reject(result) : resolve(result);
-      this.#queue.add(taskOf({ asker, sinceMs: this.#context.runtime.monotonicMs(), settle }));
-      void this.#run();
+      this.loop.submit(taskOf({ asker, sinceMs: this.#context.runtime.monotonicMs(), settle }));
     });
   }
 
-  async #run(): Promise<void> {
-    if (this.#running) return;
-    this.#running = true;
-    this.#cancelRecheck?.();
-    // The other tasks of the same call are to be in the same round.
-    await Promise.resolve();
-    try {
-      while (this.#queue.hasTurn() || this.met) {
-        await this.#acceptors.withPanel((panel) => this.#round(panel));
-        this.met = undefined;
-      }
-    } catch (cause) {
-      const seemedWell = cause instanceof ProblemError && this.#acceptors.panel();
-      this.met = seemedWell ? cause.problem : undefined;
-      this.#queue.failAll(asTicketdError(cause));
-    }
-    this.#running = false;
-    if (!this.met || this.#closed) return;
-    this.#cancelRecheck = this.#context.runtime.after(RECHECK_MS, () => void this.#run());
-  }
-
-  async #round(panel: Panel): Promise<void> {
+  /** A promise in no scope shows whether a round would succeed. */
+  async #round(panel: Panel, shares: readonly Share<Task>[]): Promise<void> {
     const { runtime, cluster, reread } = this.#context;
     const { name } = this.#sequence;
     if (isClosed(this, panel.membership)) await reread(name);
     const closed = isClosed(this, panel.membership);
-    if (closed)
-      this.#queue.failAll(new ProblemError(problem("scopes-closed", { sequence: name })), [
-        "assign",
-      ]);
-    const startedMs = runtime.monotonicMs();
-    const turns = this.#queue.nextTurns(startedMs);
-    // A promise in no scope shows whether the trouble is over.
-    if (turns.length === 0 && !this.met) return;
+    if (closed) {
+      this.failAssignments(new ProblemError(problem("scopes-closed", { sequence: name })));
+      shares = this.loop.nextShares();
+      if (shares.length === 0 && !this.loop.met) return;
+    }
 
+    const startedMs = runtime.monotonicMs();
     const ballot = this.#ballots.next(panel.membership);
-    const promised = await this.#acceptors.promise(panel, ballot, turns.map(questionOf));
+    const promised = await this.#acceptors.promise(panel, ballot, shares.map(questionOf));
     for (const heard of promised.highestPromises) this.#ballots.hear(heard, startedMs);
 
     const now = { definition: this.#sequence.current, nowMs: cluster.time.nowMs(), closed };
     const motions: Motion[] = [];
-    for (const turn of turns) {
-      const view = promised.views.get(turn.scope);
-      const motion = view && this.#motionFor(turn, view, ballot, now);
+    for (const share of shares) {
+      const view = promised.views.get(share.scope);
+      const motion = view && this.#motionFor(share, view, ballot, now);
       if (motion) motions.push(motion);
-      if (!view) this.#pause(turn.scope, startedMs);
+      if (!view) this.loop.pause(share.scope, startedMs);
     }
     if (motions.length === 0) return;
 
@@ -148,25 +112,31 @@ export class Rounds {
     const decided = await this.#acceptors.accept(panel, ballot, proposals);
     for (const { proposal, onDecided } of motions) {
       if (decided.has(proposal.scope)) onDecided();
-      else this.#pause(proposal.scope, startedMs);
+      else this.loop.pause(proposal.scope, startedMs);
     }
+    this.loop.pace.note(startedMs, runtime.monotonicMs());
     if (decided.size > 0 && ++this.count % 1024 === 1) this.#context.onProgress(name);
   }
 
   /** What to propose in a scope. Nothing, if its tasks could be answered as it is. */
-  #motionFor(turn: Turn, view: ScopeView, ballot: Ballot, now: Circumstances): Motion | undefined {
+  #motionFor(
+    share: Share<Task>,
+    view: ScopeView,
+    ballot: Ballot,
+    now: Circumstances,
+  ): Motion | undefined {
     const unfinished = view.unfinished();
     if (unfinished) {
       // Its caller may have had an answer. The tasks that write start over, with a new ballot.
-      const looks = { ...turn, tasks: turn.tasks.filter(({ type }) => type === "look") };
-      const onDecided = () => this.#finish(looks, numberTurn(looks, view, now).answer);
+      const looks = { ...share, calls: share.calls.filter(({ type }) => type === "look") };
+      const onDecided = () => this.#finish(looks, numberShare(looks, view, now).answer);
       return { proposal: { ...unfinished, ballot }, onDecided };
     }
-    const { entries, answer } = numberTurn(turn, view, now);
+    const { entries, answer } = numberShare(share, view, now);
     const onDecided = () => {
       for (const { number } of entries) this.highest = larger(this.highest, number);
       this.issued += entries.filter(({ kind }) => kind === "assigned").length;
-      this.#finish(turn, answer);
+      this.#finish(share, answer);
     };
     if (entries.length === 0) {
       onDecided();
@@ -174,24 +144,13 @@ export class Rounds {
     }
     const batch = { index: view.lastIndex() + 1, entries };
     return {
-      proposal: { scope: turn.scope, ballot, batch, previous: view.last?.batch },
+      proposal: { scope: share.scope, ballot, batch, previous: view.last?.batch },
       onDecided,
     };
   }
 
-  #finish({ tasks }: Turn, answer: () => void): void {
-    for (const task of tasks) this.#queue.remove(task);
+  #finish({ calls }: Share<Task>, answer: () => void): void {
+    for (const task of calls) this.loop.line.remove(task);
     answer();
-  }
-
-  /** Lets the server that won a race finish. Meanwhile the other scopes go on. */
-  #pause(scope: string, roundStartedMs: number): void {
-    const { runtime } = this.#context;
-    const roundMs = Math.max(1, runtime.monotonicMs() - roundStartedMs);
-    const rounds = Math.min(MAX_PAUSE_ROUNDS, 2 ** this.#queue.pause(scope));
-    runtime.after(runtime.random() * Math.min(MAX_PAUSE_MS, rounds * roundMs), () => {
-      this.#queue.resume(scope);
-      void this.#run();
-    });
   }
 }

@@ -2,7 +2,7 @@ import type { Reports, ScopeReport } from "../../protocol/acceptor.js";
 import { type Entry, type Proposal, versionOf } from "../../protocol/ledger.js";
 import { majorityOf, type Membership } from "../../protocol/membership.js";
 import { larger } from "../../protocol/records.js";
-import type { Poll } from "./poll.js";
+import type { Poll } from "../../quorum/poll.js";
 
 /** What a majority's reports say of one scope. Nothing in it holds until `last` is decided. */
 export class ScopeView {

@@ -1,26 +1,31 @@
-// Putting one question to all the acceptors, and telling which of their answers count.
-import type { ActiveNode } from "../../cluster/cluster.js";
-import { majorityOf, type Membership } from "../../protocol/membership.js";
-import type { Refusal } from "../../protocol/node.js";
-import type { Runtime } from "../../runtime.js";
+// Putting one question to all the voters, and telling which of their answers count.
+import type { ActiveNode } from "../cluster/cluster.js";
+import { majorityOf, type Membership } from "../protocol/membership.js";
+import type { Refusal } from "../protocol/node.js";
+import type { Runtime } from "../runtime.js";
+import type { Reply } from "./lane.js";
 
-/** How long the rest get, once a majority has answered and that has not settled every scope. */
+/** How long the rest get, once those that have answered are enough to go on with. */
 const MIN_GRACE_MS = 5;
 const MAX_GRACE_MS = 40;
+
+/** A node that refuses for one of these may well agree once the server has caught up. */
+const PASSING = new Set(["membership", "settings", "restarted", "stalled", "exhausted"]);
+
+export const isPassing = (refusal: string) => PASSING.has(refusal);
 
 /** An active member, as it was when a round began. It refuses if it has restarted since. */
 export interface Voter extends ActiveNode {
   readonly confirmed: boolean;
 }
 
+/** The voters of one round: a majority or more. */
 export interface Panel {
   readonly membership: Membership;
   readonly voters: readonly Voter[];
 }
 
-export type Reply<T> = Promise<T | Refusal<string>>;
-
-/** The answers of a majority or more. A motion carries if `needed` of them agree. */
+/** The answers of a majority or more. Something is decided if `needed` of them agree on it. */
 export interface Poll<T> {
   readonly answers: readonly T[];
   readonly needed: number;
@@ -46,8 +51,9 @@ export interface Polling<T> {
 }
 
 /**
- * An unconfirmed node may have been rewound, so it counts only if the others are too few without
- * it. Then every member that answers is heard, and each has a veto.
+ * An unconfirmed node may have been rewound, and with one that was away it is a majority that has
+ * forgotten. So it counts only if the others are too few without it. Then every member that answers
+ * is heard, and each has a veto.
  */
 export async function poll<T extends object>(panel: Panel, polling: Polling<T>): Promise<Poll<T>> {
   const majority = majorityOf(panel.membership);
@@ -63,7 +69,7 @@ function confirmedAmong<T>(votes: ReadonlyMap<Voter, T>): T[] {
   return [...votes].filter(([voter]) => voter.confirmed).map(([, answer]) => answer);
 }
 
-/** It never waits long for one node while the confirmed ones that have answered are a majority. */
+/** It never waits long for one node while the others could make a majority, now or in another try. */
 function collect<T extends object>(
   { membership, voters }: Panel,
   { runtime, ask, isEnough = () => true }: Polling<T>,
@@ -86,9 +92,8 @@ function collect<T extends object>(
       const answers = confirmedAmong(votes);
       const possible = voters.length - refusals.length;
       if (possible === votes.size || possible < majority) end();
-      else if (answers.length < majority) return;
-      else if (isEnough({ answers, needed: majority })) end();
-      else {
+      else if (answers.length >= majority && isEnough({ answers, needed: majority })) end();
+      else if (answers.length + refusals.filter(isPassing).length >= majority) {
         const tookMs = runtime.monotonicMs() - startedMs;
         cancelGrace ??= runtime.after(Math.min(MAX_GRACE_MS, MIN_GRACE_MS + tookMs), end);
       }
