@@ -121,11 +121,12 @@ export function sequenceOf(
   record: SequenceRecord,
   membership: Membership | undefined,
 ): v1.Sequence {
-  const { definition, granted, settings } = record;
+  const { definition, granted, floor, settings } = record;
   return {
     name: definition.name,
     highestMark: highestOf(record),
     ceiling: granted,
+    floor: floor > 0n ? floor : undefined,
     revision: settings?.revision,
     retired: settings?.retired ? true : undefined,
     template: textOf(record)?.template,
