@@ -1,7 +1,7 @@
 import { TicketdError } from "../common/errors.js";
 import { checkId } from "../common/limits.js";
 import { layoutOf, type LayoutOptions, type PresetName, totalBits } from "./layout.js";
-import { type Time, toUnixMs } from "./time.js";
+import { endToUnixMs, type Time, toUnixMs } from "./time.js";
 
 export interface SnowflakeFields {
   /** With a tick longer than 1 ms, the start of the tick. */
@@ -33,7 +33,8 @@ export function decodeSnowflake(id: bigint, layout?: LayoutOptions | PresetName)
 
 /**
  * The lowest and highest ID whose time is from `from` to `to`, both included: the bounds for a SQL
- * `BETWEEN`. The span is widened to whole ticks, and cut to the layout's lifetime.
+ * `BETWEEN`. The span is widened to whole ticks, and cut to the layout's lifetime. `to` cannot
+ * be a bare day, which could mean its start or its end.
  */
 export function snowflakeRange(
   from: Time,
@@ -41,7 +42,7 @@ export function snowflakeRange(
   layout?: LayoutOptions | PresetName,
 ): { min: bigint; max: bigint } {
   const { epochMs, bits, tickMs = 1 } = layoutOf(layout);
-  const [fromMs, toMs] = [toUnixMs(from, "from"), toUnixMs(to, "to")];
+  const [fromMs, toMs] = [toUnixMs(from, "from"), endToUnixMs(to, "to")];
   const tickAt = (unixMs: number) => Math.floor((unixMs - epochMs) / tickMs);
   const first = Math.max(0, tickAt(fromMs));
   const last = Math.min(2 ** bits.time - 1, tickAt(toMs));

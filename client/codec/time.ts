@@ -16,6 +16,18 @@ export function toUnixMs(time: Time, field: string): number {
   );
 }
 
+/** As `toUnixMs`, for the end of a span. There a bare day has two readings, so it is refused. */
+export function endToUnixMs(time: Time, field: string): number {
+  const ms = toUnixMs(time, field);
+  const day = typeof time === "string" && /^\d{4}-\d\d-\d\d$/.exec(time.trim())?.[0];
+  if (!day) return ms;
+  throw new TicketdError(
+    "INVALID_ARGUMENT",
+    `${field} is the bare day ${day}, which has two readings. Give ${day}T23:59:59.999Z to include ` +
+      `that day in UTC, or ${day}T00:00:00Z to end as it starts`,
+  );
+}
+
 function parse(text: string): number {
   if (/^\d+$/.test(text)) return Number(text);
   const [, date = "", clock = "00:00", zone = "Z"] = RFC_3339.exec(text) ?? [];

@@ -124,8 +124,11 @@ describe("Snowflake", () => {
   });
 
   test("a range is cut to the layout's lifetime, and an empty one is refused", () => {
-    expect(snowflakeRange("1999-01-01", "2999-01-01")).toEqual({ min: 0n, max: MAX_ID });
-    expect(() => snowflakeRange("2027-01-01", "2026-06-01")).toThrow(/runs backwards/);
+    expect(snowflakeRange("1999-01-01", "2999-01-01T00:00Z")).toEqual({ min: 0n, max: MAX_ID });
+    expect(() => snowflakeRange("2027-01-01", "2026-06-01T00:00Z")).toThrow(/runs backwards/);
+    expect(() => snowflakeRange("2026-03-01", " 2026-03-31")).toThrow(
+      /2026-03-31T23:59:59.999Z to include that day in UTC, or 2026-03-31T00:00:00Z/,
+    );
   });
 
   test("refuses an ID that is wider than the layout", () => {
