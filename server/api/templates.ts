@@ -35,3 +35,11 @@ export function entryText(
     throw error;
   }
 }
+
+/** Throws if a gapless call's text could not be written. That never depends on its number. */
+export function checkWritable(sequence: FollowedSequence, { scope, date }: TextContext): void {
+  const { text, current } = sequence;
+  if (!text || !/\{(rf|doc_)/.test(text.template)) return;
+  // A call with no date is of today, which any day can stand for.
+  templateOf(sequence)?.format(current.start ?? 1n, { scope, date: date ?? "2026-12-31" });
+}
