@@ -1,4 +1,4 @@
-// What a node holds of a gapless sequence. docs/gapless.md explains the rounds that write it.
+// What a node holds of a gapless sequence. docs/ledger.md explains the rounds that write it.
 
 /** One line of a ledger. Once decided, it never changes. */
 export interface Entry {
@@ -15,7 +15,16 @@ export interface Entry {
   /** 0 if nobody knows. */
   readonly atMs: number;
   readonly caller: string;
+  /** The document's, as in 2026-03-31. A run has none, nor has an entry from before dates were stored. */
+  readonly date?: string;
+  /** It was assigned elsewhere. It lies within a run, which reads show without it. */
+  readonly imported?: true;
+  /** Only from a read: these numbers have no entry, and no closing explains that. Its kind is "lost". */
+  readonly missing?: true;
 }
+
+/** The schema that a process must know to keep an entry's `date` and `imported`. */
+export const DATES_SCHEMA = 4;
 
 /** Where an entry stands in a ledger's order. */
 export type Place = Pick<Entry, "scope" | "period" | "number">;

@@ -22,10 +22,11 @@ export const gapless: Strategy<GaplessDefinition> = {
   rangeLeft: valuesLeft,
   problemsOf: () => [],
 
-  flagsOf: ({ start, max, dated }) =>
+  flagsOf: ({ start, max, dated, zone }) =>
     [
       `--start ${start} --max ${max}`,
       dated && `--dated ${dated.period} --zone ${dated.zone}`,
+      zone && `--zone ${zone}`,
       dated?.yearStarts && `--year-starts ${dated.yearStarts}`,
       dated?.dayStarts && `--day-starts ${dated.dayStarts}`,
     ]
