@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { type ClientOptions, createClient } from "../../client/index.js";
+import type { ClientOptions } from "../../client/index.js";
 import { setTimeout } from "../../client/common/real-time.js";
 import { Auth } from "../api/auth.js";
 import { Calls } from "../api/calls.js";
@@ -34,7 +34,7 @@ export async function startProxy(options: ProxyOptions): Promise<RunningProxy> {
   const grpcAt = await localAddress(options.listen);
   const restAt = options.restListen ? await localAddress(options.restListen) : undefined;
   let inUse = options.client;
-  let upstream = new Upstream(createClient(inUse), prefetch, log);
+  let upstream = new Upstream(inUse, prefetch, log);
   const retiring = new Set<Upstream>();
   let closing: Promise<void> | undefined;
   const calls = new Calls(new Auth({}), log, () => upstream.client.clusterId);
@@ -61,12 +61,7 @@ export async function startProxy(options: ProxyOptions): Promise<RunningProxy> {
         const old = upstream;
         // Its callers hold IDs of that cluster, whatever answers at the servers' addresses now.
         const clusterId = old.client.clusterId ?? client.clusterId;
-        upstream = new Upstream(
-          createClient({ ...client, clusterId }),
-          prefetch,
-          log,
-          old.canServe(),
-        );
+        upstream = new Upstream({ ...client, clusterId }, prefetch, log, old.canServe());
         inUse = client;
         retiring.add(old);
         setTimeout(() => retiring.delete(old) && void old.close(), client.timeoutMs).unref();

@@ -6,7 +6,14 @@ import {
   setInterval,
   setTimeout,
 } from "../../client/common/real-time.js";
-import type { Client, Prefetch } from "../../client/index.js";
+import {
+  type BlocksOptions,
+  type CallOptions,
+  type Client,
+  type ClientOptions,
+  createClient,
+  type Prefetch,
+} from "../../client/index.js";
 import type { NextTextResponse } from "../../proto/index.js";
 import type { Drawn } from "../api/encode.js";
 import type { Log } from "../core/runtime.js";
@@ -21,6 +28,8 @@ const alone = (id: bigint): Drawn => ({ blocks: [single(id)], maxAgeMs: 0 });
 /** The servers behind a proxy, through one typed client and its prefetches. */
 export class Upstream {
   readonly client: Client;
+  /** The longest that a call waits, whatever its caller would allow. */
+  readonly timeoutMs: number;
   /** Settles once a server has answered, or all have failed to. */
   readonly probed: Promise<void>;
   readonly #log: Log;
@@ -38,9 +47,15 @@ export class Upstream {
   #closed = false;
 
   /** `reachable` holds until the first probe has its answer. */
-  constructor(client: Client, prefetched: readonly string[], log: Log, reachable = false) {
+  constructor(
+    options: ClientOptions & { timeoutMs: number },
+    prefetched: readonly string[],
+    log: Log,
+    reachable = false,
+  ) {
     this.#reachable = reachable;
-    this.client = client;
+    const client = (this.client = createClient(options));
+    this.timeoutMs = options.timeoutMs;
     this.#log = log;
     for (const sequence of new Set(prefetched)) {
       const onError = (error: unknown) => this.#report(`cannot prefetch "${sequence}"`, error);
@@ -60,22 +75,22 @@ export class Upstream {
     return id === undefined ? undefined : alone(id);
   }
 
-  async drawOne(sequence: string): Promise<Drawn> {
+  async drawOne(sequence: string, within: CallOptions): Promise<Drawn> {
     const prefetch = this.#prefetchOf(sequence);
-    const id = await (prefetch ? prefetch.next() : this.client.next(sequence));
+    const id = await (prefetch ? prefetch.next(within) : this.client.next(sequence, within));
     this.#drewSinceProbe = true;
     return alone(id);
   }
 
-  async draw(sequence: string, count: number, forCache: boolean): Promise<Drawn> {
-    const drawn = await this.client.nextBlocks(sequence, count, { forCache });
+  async draw(sequence: string, count: number, options: BlocksOptions): Promise<Drawn> {
+    const drawn = await this.client.nextBlocks(sequence, count, options);
     this.#drewSinceProbe = true;
     return increasing(drawn);
   }
 
-  async nextText(sequence: string, count: number): Promise<NextTextResponse> {
+  async nextText(sequence: string, count: number, within: CallOptions): Promise<NextTextResponse> {
     const ids = await Promise.all(
-      Array.from({ length: count }, () => this.client.nextText(sequence)),
+      Array.from({ length: count }, () => this.client.nextText(sequence, within)),
     );
     // They may have come in several answers.
     ids.sort((a, b) => (a.id < b.id ? -1 : 1));

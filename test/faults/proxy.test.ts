@@ -2,6 +2,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Metadata } from "@grpc/grpc-js";
 import { beforeAll, describe, expect, test } from "vitest";
 import { idsOf } from "../../client/common/blocks/block.js";
 import { decodeSnowflake } from "../../client/codec/index.js";
@@ -12,6 +13,7 @@ import { idsIn, post } from "../support/http.js";
 import { serve, stubsOf } from "../support/in-process.js";
 import { isIncreasing } from "../support/ledger.js";
 import { programs } from "../support/programs.js";
+import { Proxy } from "../support/proxy.js";
 import { launch, run, tempDirectory, until } from "../support/resources.js";
 import { BIN, ENV, ticketd } from "../support/ticketd.js";
 
@@ -237,3 +239,28 @@ test.each([
   const inOrder = increasing({ blocks, maxAgeMs: 0 }).blocks;
   expect(inOrder.flatMap((block) => idsOf([block]))).toEqual(expected);
 });
+
+test.skipIf(!programs.postgres)(
+  "a proxy spends no ordered number on a caller that cannot wait for it",
+  async () => {
+    const sequences = [{ name: "tickets", ordered: {} }];
+    const fleet = await Fleet.start({ nodes: 1, servers: 1, sequences });
+    const [node] = fleet.nodes;
+    const link = await Proxy.start(node.port);
+    await fleet.setUrls([node.urlOf("ids", link.port)]);
+    const { ids, call } = stubsOf(await startProxy(fleet.servers));
+    const next = async () => (await call("next", { sequence: "tickets" })).id;
+    await until(next);
+    link.delayMs = 250;
+    await next();
+    const last = await next();
+    for (let calls = 0; calls < 3; calls++) {
+      const options = { deadline: Date.now() + 200 };
+      const error = await new Promise((resolve) =>
+        ids.next({ sequence: "tickets" }, new Metadata(), options, resolve),
+      );
+      expect(error).not.toBeNull();
+    }
+    expect(await next()).toBe(last + 1n);
+  },
+);

@@ -16,16 +16,18 @@ import { ledger } from "./gapless-ledger.js";
 import { gapless } from "./gapless.js";
 import { latency } from "./latency.js";
 import { levelling } from "./levelling.js";
-import { manyOrdered } from "./many-ordered.js";
 import { ordered } from "./ordered.js";
+import { overload } from "./overload.js";
 import { ratios } from "./ratios.js";
+import { release } from "./release.js";
 import { sequences } from "./sequences.js";
 import { soak } from "./soak.js";
 
 const PARTS = {
   ratios,
+  release,
   ordered,
-  "many-ordered": manyOrdered,
+  overload,
   gapless,
   ledger,
   latency,
