@@ -118,6 +118,7 @@ export async function startReviewed(
       close() {
         closing ??= new Promise((resolve) => setTimeout(resolve, drainDelayMs))
           .then(() => listeners.drain(drainTimeoutMs))
+          .then(() => issuer.finish())
           .then(release);
         listeners.updateHealth();
         return closing;

@@ -1,3 +1,4 @@
+import type { Block } from "../../client/common/blocks/block.js";
 import { messageOf, TicketdError } from "../../client/common/errors.js";
 import { Catalog } from "./catalog/catalog.js";
 import { ChangeFollower } from "./catalog/change-follower.js";
@@ -9,8 +10,6 @@ import { Cluster } from "./cluster/cluster.js";
 import { JobLimiter } from "./job-limiter.js";
 import { Leveller } from "./levelling/leveller.js";
 import type { Definition } from "./protocol/definition.js";
-import type { Membership } from "./protocol/membership.js";
-import { PAGE_SIZE } from "./protocol/pages.js";
 import { describeProblem, problem, ProblemError } from "./protocol/problem.js";
 import type { SequenceRecord } from "./protocol/records.js";
 import type { QuorumContext } from "./quorum/context.js";
@@ -19,6 +18,7 @@ import type { Log, Runtime } from "./runtime.js";
 import { conditionsOf } from "./serving/conditions.js";
 import type { Waiter, Draw, SequenceIssuer } from "./serving/sequence-issuer.js";
 import { WaitLimit } from "./serving/wait-limit.js";
+import { leaseBlock } from "./strategies/auto-increment/lease.js";
 import type { Numbers } from "./strategies/gapless/numbers.js";
 import { asNumbers } from "./strategies/gapless/strategy.js";
 import { judge } from "./strategies/judge.js";
@@ -44,7 +44,6 @@ export class IssuerRegistry {
   readonly #sequences = new Map<string, SequenceIssuer>();
   readonly #context: QuorumContext;
   readonly #warnedOfRange = new Set<string>();
-  #searchedForClosed: Membership | undefined;
   #closed: TicketdError | undefined;
 
   constructor(options: IssuerOptions) {
@@ -57,7 +56,6 @@ export class IssuerRegistry {
         void leveller.afterHeartbeat();
         void changes.afterHeartbeat(monitor);
         void lostUpdates.undoIn(this.#sequences.values());
-        void this.#loadClosed();
       },
     });
     const leveller = new Leveller({ ...options, cluster });
@@ -104,6 +102,16 @@ export class IssuerRegistry {
     );
   }
 
+  /** One block of an auto-increment sequence, for a Postgres sequence to count through. */
+  lease(name: string, count: bigint, caller?: string): Promise<Block> {
+    if (this.#closed) throw this.#closed;
+    const read = () => this.catalog.get(name, "name", caller);
+    return this.waitLimit.admit(() => leaseBlock(read, count, this.#context), {
+      sequence: name,
+      caller,
+    });
+  }
+
   /** The calls of a gapless sequence. */
   async numbers(name: string): Promise<Numbers> {
     if (this.#closed) throw this.#closed;
@@ -131,6 +139,11 @@ export class IssuerRegistry {
     );
   }
 
+  /** What is left to do at a graceful stop, once the last call has been answered. */
+  async finish(): Promise<void> {
+    await Promise.all([...this.#sequences.values()].flatMap((issuer) => issuer.finish?.() ?? []));
+  }
+
   /** Fails whatever still waits with `error`, and stops every timer. */
   close(error: TicketdError): void {
     this.#closed = error;
@@ -155,24 +168,6 @@ export class IssuerRegistry {
       strategyOf(record.definition).createIssuer(record, this.#context);
     this.#sequences.set(name, issuer);
     return issuer;
-  }
-
-  /** After a loss, finds the sequences that it closed, so that the status need not wait for a call. */
-  async #loadClosed(): Promise<void> {
-    const { membership, time } = this.cluster;
-    if (!membership || membership === this.#searchedForClosed) return;
-    if (!membership.lastClosedAtMs && !membership.orderedClosedVersion) return;
-    this.#searchedForClosed = membership;
-    const page = await this.catalog.list("", PAGE_SIZE).catch(() => undefined);
-    if (!page) this.#searchedForClosed = undefined;
-    for (const record of page?.records ?? []) {
-      try {
-        if (strategyOf(record.definition).isClosed?.(record, membership, time.nowMs()))
-          this.#issuerOf(record);
-      } catch {
-        // One that this release cannot read stops no other. Its callers and `check` are told why.
-      }
-    }
   }
 
   #warnOfRange(name: string): void {

@@ -1,3 +1,4 @@
+import type { ActiveNode } from "../cluster/cluster.js";
 import type { NodeMonitor } from "../cluster/node-monitor.js";
 import { CONFIRM_AFTER_MS } from "../protocol/instance.js";
 import type { Node, Refusal } from "../protocol/node.js";
@@ -12,7 +13,7 @@ export interface Vote<T> {
   /** What a voter is sent. It is to name the voter's instance. */
   readonly statement: (node: Node, voter: Voter) => Reply<T>;
   /** The same as a plain read, for a member that cannot vote but may remember what another forgot. */
-  readonly ofOthers?: (node: Node) => Reply<T>;
+  readonly ofOthers?: (node: Node, other: ActiveNode) => Reply<T>;
   /** Whether further answers could add nothing. */
   readonly isEnough?: (poll: Poll<T>) => boolean;
 }
@@ -23,8 +24,8 @@ export interface Write<T> extends Vote<T> {
 }
 
 export interface Written<T> extends Poll<T> {
-  /** Has levelling see to each node that was not asked, refused, or gave such an answer. */
-  readonly levelWhere: (lacks: (answer: T) => boolean) => void;
+  /** Has levelling see to each node that was not asked, refused, or gave such an answer. Ends with the last reply. */
+  readonly levelWhere: (lacks: (answer: T) => boolean) => Promise<void>;
 }
 
 /** Puts the statements of one sequence to a panel. Each method throws a `Setback` if too few answer. */
@@ -49,13 +50,12 @@ export class Voting {
   async write<T extends object>(panel: Panel, write: Write<T>): Promise<Written<T>> {
     const [sequence, { cluster }] = [this.#sequence, this.#context];
     const replies = new Map<NodeMonitor, Reply<T>>();
-    const levelWhere = (lacks: (answer: T) => boolean) => {
-      for (const monitor of cluster.monitors) {
-        void Promise.resolve(replies.get(monitor)).then((answer) => {
-          if (!answer || "refused" in answer || lacks(answer))
-            cluster.noteMissed(monitor, sequence);
-        });
-      }
+    const levelWhere = async (lacks: (answer: T) => boolean) => {
+      const note = async (monitor: NodeMonitor) => {
+        const answer = await replies.get(monitor);
+        if (!answer || "refused" in answer || lacks(answer)) cluster.noteMissed(monitor, sequence);
+      };
+      await Promise.all(cluster.monitors.map(note));
     };
     try {
       const result = await this.#poll<T>(panel, write, (voter, isAwaited) => {
@@ -70,7 +70,7 @@ export class Voting {
       });
       return { ...result, levelWhere };
     } catch (setback) {
-      levelWhere(() => false);
+      void levelWhere(() => false);
       throw setback;
     }
   }
@@ -98,7 +98,7 @@ export class Voting {
 
   async #readOthers<T extends object>(
     voted: readonly Voter[],
-    statement: (node: Node) => Reply<T>,
+    statement: (node: Node, other: ActiveNode) => Reply<T>,
   ): Promise<T[]> {
     const { cluster } = this.#context;
     const down = cluster.monitors.filter((monitor) => !monitor.liveState && !monitor.silent);
@@ -107,11 +107,13 @@ export class Voting {
       .answering()
       .filter(({ member }) => !voted.some((voter) => voter.member.nodeId === member.nodeId));
     const answers = await Promise.all(
-      others.map(async ({ monitor }) => {
-        const answer = await monitor.read(statement);
+      others.map(async (other) => {
+        const { monitor } = other;
+        const read = () => monitor.read((node) => statement(node, other));
+        const answer = await read();
         // A first failure may be only a pooled connection that died unnoticed.
         const failed = "refused" in answer && answer.refused === "no-answer";
-        return failed && !monitor.silent ? monitor.read(statement) : answer;
+        return failed && !monitor.silent ? read() : answer;
       }),
     );
     const refusals = answers.flatMap((answer) => ("refused" in answer ? answer.refused : []));

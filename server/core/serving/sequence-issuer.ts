@@ -50,7 +50,7 @@ export interface IssuerStatus {
     closedUntil?: Date;
   };
   readonly ordered?: { highest: bigint };
-  readonly gapless?: { highest: bigint };
+  readonly gapless?: { highest: bigint; fullestScope?: string };
   readonly autoIncrement?: { reserved: bigint; ceilingLeft: bigint; headroomLeft: number };
 }
 
@@ -90,6 +90,9 @@ export interface SequenceIssuer {
 
   /** Gives up what it has reserved, which another image of the process may be giving out. */
   dropReserve?(): void;
+
+  /** Writes what it owes the nodes before a graceful stop. It never rejects, and takes 2 s at most. */
+  finish?(): Promise<void>;
 
   /** Fails whatever still waits with `error`, and stops every timer. */
   close(error: TicketdError): void;

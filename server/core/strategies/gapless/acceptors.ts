@@ -50,7 +50,7 @@ export class Acceptors {
       isWantedLate: () => true,
     });
     const decided = decidedBy(result);
-    result.levelWhere(({ outbid }) => outbid.some((scope) => decided.has(scope)));
+    void result.levelWhere(({ outbid }) => outbid.some((scope) => decided.has(scope)));
     return decided;
   }
 

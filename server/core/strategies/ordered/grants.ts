@@ -72,7 +72,7 @@ export class Grants {
       const followed = won.count === count && (count === 0 || won.first === bounds.above + 1n);
       if (count > 0) this.#roundsAlone = followed ? this.#roundsAlone + 1 : 0;
       // After a race, any node may be left below what was won.
-      poll.levelWhere(() => !followed);
+      void poll.levelWhere(() => !followed);
       return won;
     } catch (error) {
       if (!(exact && error instanceof Setback && error.refusals.includes("exhausted"))) throw error;
