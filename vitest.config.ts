@@ -9,6 +9,7 @@ const MODES = {
   compatibility: ["compatibility"],
   model: ["model"],
   defences: ["defences"],
+  release: ["release"],
   languages: ["languages", "conformance"],
 };
 const APART = Object.values(MODES).flat();
