@@ -18,9 +18,9 @@ mkdir -p "$out"
 
 build_python() {
   [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
-  # fastfpe is for secrets.test.ts.
+  # fastfpe is for secrets.test.ts, and python-stdnum for check-digits.test.ts.
   "$venv/bin/pip" install -q --disable-pip-version-check \
-    -r sdk/python/requirements-dev.txt fastfpe==0.2.1 -e sdk/python
+    -r sdk/python/requirements-dev.txt fastfpe==0.2.1 python-stdnum==2.2 -e sdk/python
   [[ $check ]] || return 0
   local ruff=(--no-cache --config sdk/python/pyproject.toml -q)
   local folders=(sdk/python examples/python test/conformance test/languages "$bench")
