@@ -1,6 +1,7 @@
 import {
   AdminServiceService as methods,
   type GetStatusResponse,
+  type LeaseRangeResponse,
   type NumberAdvance,
   type Sequence,
   type UpdateSequenceResponse,
@@ -168,6 +169,20 @@ export class Admin {
     };
     if (parts.length > 1 && !options?.dryRun) await sendAll(true);
     return await sendAll(options?.dryRun);
+  }
+
+  /**
+   * One block of an auto-increment sequence, which nobody else gets. Each call gives a new one, of
+   * 100 million IDs by default, or as many as a node grants.
+   */
+  async leaseRange(
+    name: string,
+    count?: bigint,
+    options?: CallOptions,
+  ): Promise<LeaseRangeResponse> {
+    checkName(name, "name");
+    checkId(count ?? 1n, MAX_ID, "count");
+    return await this.#calls.call(methods.leaseRange, { name, count }, options);
   }
 
   /** Changes settings, or retires a sequence. It needs every node. Servers follow within 10 s. */

@@ -9,6 +9,7 @@ import { Deadlines } from "./deadlines.js";
 import {
   type CallKind,
   type CallOptions,
+  longestWaitMs,
   MAX_WAITING_CALLS,
   PendingCall,
   tooManyCalls,
@@ -21,7 +22,8 @@ const MAX_REQUESTS = 4;
 /** A unary call that serves many items, each with a result or an error of its own. */
 export interface ItemMethod<Item, Result> {
   readonly bytesOf: (item: Item) => number;
-  requestFor(items: Item[]): UnaryRequest<(Result | TicketdError)[]>;
+  /** `timeoutMs` is how long the most patient of their callers will wait. */
+  requestFor(items: Item[], timeoutMs: number): UnaryRequest<(Result | TicketdError)[]>;
 }
 
 export interface ItemBatcherOptions {
@@ -132,7 +134,10 @@ export class ItemBatcher<Item, Result> {
       context: batch[0]?.call.context,
       send: (link, channel, reply) => {
         const asked = batch.filter(isOpen);
-        const request = this.#method.requestFor(asked.map(({ item }) => item));
+        const request = this.#method.requestFor(
+          asked.map(({ item }) => item),
+          longestWaitMs(asked.map(({ call }) => call)),
+        );
         const decode = (bytes: Buffer) => ({ asked, results: request.decode(bytes) });
         const expected = picker.failover.list.guard.expectedOf(link);
         return channel.call({ ...request, decode }, expected, reply);

@@ -26,6 +26,12 @@ export function callOptionsIn(options: CallOptions | undefined, ...own: string[]
   return { signal: options?.signal, timeoutMs: options?.timeoutMs };
 }
 
+/** For a request's `timeout_ms`, which is an int32. */
+export function longestWaitMs(calls: readonly PendingCall<never>[]): number {
+  const lastMs = calls.reduce((ms, call) => (call.settled ? ms : Math.max(ms, call.deadlineMs)), 0);
+  return Math.max(1, Math.min(2 ** 31 - 1, Math.floor(lastMs - performance.now())));
+}
+
 /** The most calls that may wait on one sequence, or on one prefetch. */
 export const MAX_WAITING_CALLS = 1_000_000;
 

@@ -30,25 +30,25 @@ export function errorOfItem(error: ItemError | undefined): TicketdError {
 
 export const ASSIGN: ItemMethod<AssignRequest, Assignment> = {
   bytesOf: ({ sequence, scope, key, date }) => bytesOfTexts(sequence, scope, key, date),
-  requestFor(requests) {
+  requestFor(requests, timeoutMs) {
     const { path, requestSerialize, responseDeserialize } = NumberServiceService.assignBatch;
     const decode = (bytes: Buffer) =>
       responseDeserialize(bytes).results.map(
         ({ entry, error }) => (entry as Assignment | undefined) ?? errorOfItem(error),
       );
-    return { path, bytes: requestSerialize({ requests }), decode };
+    return { path, bytes: requestSerialize({ requests, timeoutMs }), decode };
   },
 };
 
 export const nextTextOf = (sequence: string, picker: ServerPicker): ItemMethod<null, IdText> => ({
   bytesOf: () => 0,
-  requestFor({ length: count }) {
+  requestFor({ length: count }, timeoutMs) {
     const { path, requestSerialize, responseDeserialize } = IdServiceService.nextText;
     const decode = (bytes: Buffer) => {
       const { ids, ordered } = responseDeserialize(bytes);
       picker.learn(ordered);
       return ids;
     };
-    return { path, bytes: requestSerialize({ sequence, count }), decode };
+    return { path, bytes: requestSerialize({ sequence, count, timeoutMs }), decode };
   },
 });

@@ -22,11 +22,13 @@ export interface ParsedText {
   scope: string;
   /** The period's first day, such as "2026-04-01", if the sequence is dated. */
   period: string | undefined;
+  /** If the template shows the document's date, as much of it as the text tells, such as "2026-03". */
+  date?: string;
 }
 
 function scopedIdOf(given: bigint | ScopedId): ScopedId {
   const scoped = Object(given) === given ? (given as ScopedId) : { id: given as bigint };
-  checkKeys(scoped, ["id", "scope", "period"]);
+  checkKeys(scoped, ["id", "scope", "period", "date"]);
   checkId(scoped.id, MAX_ID);
   if (scoped.scope !== undefined) checkScope(scoped.scope);
   return scoped;
@@ -40,7 +42,7 @@ export async function toTexts(
 ): Promise<string[]> {
   checkName(sequence);
   const texts: string[] = [];
-  const bytesOf = ({ scope, period }: ScopedId) => bytesOfTexts(scope, period);
+  const bytesOf = ({ scope, period, date }: ScopedId) => bytesOfTexts(scope, period, date);
   for (const ids of inRequests(given.map(scopedIdOf), bytesOf)) {
     if (ids.length === 0) break;
     texts.push(...(await calls.call(IdServiceService.toText, { sequence, ids }, options)).texts);
@@ -63,6 +65,6 @@ export async function parseText(
   const within = callOptionsIn(options, "scope");
   const [result] = (await calls.call(IdServiceService.parseText, request, within)).results;
   if (!result?.parsed) throw errorOfItem(result?.error);
-  const { id, scope = "", period } = result.parsed;
-  return { id, scope, period };
+  const { id, scope = "", period, date } = result.parsed;
+  return { id, scope, period, ...(date && { date }) };
 }

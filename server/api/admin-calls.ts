@@ -4,13 +4,15 @@ import * as v1 from "../../proto/index.js";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
 import { invalidDefinition } from "../core/protocol/definition.js";
 import { type SequenceRecord, textOf } from "../core/protocol/records.js";
-import { Asker } from "./asker.js";
 import { type Caller, checkMayUseAll, mayUse } from "./caller.js";
+import { ledgerHandlers } from "./ledger-calls.js";
 import { type Handlers, type Method, methodsOf } from "./method.js";
-import { badPageToken, checkItems, pageSizeOf } from "./requests.js";
+import { badPageToken, pageSizeOf } from "./requests.js";
 import { statusFor } from "./scoped-status.js";
 import { definitionOf, sequenceOf } from "./sequence-messages.js";
 import { withSequences } from "./status.js";
+
+const LEASE_COUNT = 100_000_000n;
 
 export function adminMethods(issuer: IssuerRegistry, status: () => v1.GetStatusResponse): Method[] {
   const { catalog, cluster } = issuer;
@@ -34,19 +36,12 @@ export function adminMethods(issuer: IssuerRegistry, status: () => v1.GetStatusR
         sequence: messageOf(await catalog.advance(name, past, options)),
       }),
     },
-    advanceNumbers: {
+    ...ledgerHandlers(issuer),
+    leaseRange: {
       ...change,
-      async handle({ name, advances, reopen, ...options }, call, caller) {
-        checkItems(advances, "advances", reopen ? 0 : 1);
-        const numbers = await issuer.numbers(name);
-        // It needs every node, and the rows only most. So it is refused before they change anything.
-        if (reopen) await catalog.reopen(name, { dryRun: true });
-        const rows = advances.map(({ scope = "", past, date }) => ({ scope, past, date }));
-        const moves = await numbers.advance(rows, options, new Asker(call, caller));
-        return {
-          sequence: messageOf(await (reopen ? catalog.reopen(name, options) : catalog.get(name))),
-          advanced: moves.filter(({ before, highest }) => highest > before).length,
-        };
+      async handle({ name, count = LEASE_COUNT }, _call, caller) {
+        const block = await issuer.lease(name, count, caller.name);
+        return { first: block.first, step: Number(block.step), count: BigInt(block.count) };
       },
     },
     updateSequence: {

@@ -5,13 +5,13 @@ import { TicketdError } from "../../client/common/errors.js";
 import { EntryKind, type NumberEntry } from "../../proto/index.js";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
 import type { Entry, Place } from "../core/protocol/ledger.js";
-import type { Assigned } from "../core/strategies/gapless/numbers.js";
+import type { Assigned, AssignRequest } from "../core/strategies/gapless/numbers.js";
 import { isWorking } from "./issuer-ids.js";
 import type { Meter } from "./meter.js";
 import type { NumberSource, Outcome } from "./number-calls.js";
 import { badPageToken } from "./requests.js";
 import type { Slices } from "./slices.js";
-import { templateOf } from "./templates.js";
+import { checkWritable, entryText, templateOf } from "./templates.js";
 
 const KINDS = {
   assigned: EntryKind.ENTRY_KIND_ASSIGNED,
@@ -28,17 +28,16 @@ export function issuerNumbers(
     async assign(sequence, requests, asker) {
       const numbers = await registry.numbers(sequence);
       // A batch is served as far as the quota reaches, so one of any size makes progress.
-      const admitted = [];
-      let refusal: TicketdError | undefined;
-      try {
-        for (const { scope = "", key, date } of requests) {
-          meter.take(asker, 1);
-          admitted.push({ scope, key, date });
-        }
-      } catch (error) {
-        refusal = error as TicketdError;
-        if (admitted.length === 0) throw refusal;
-      }
+      const admitted: AssignRequest[] = [];
+      let overQuota: TicketdError | undefined;
+      const refusals = requests.map(({ scope = "", key, date }) => {
+        const unwritable = failureOf(() => checkWritable(numbers.sequence, { scope, date }));
+        if (unwritable) return unwritable;
+        overQuota ??= failureOf(() => meter.take(asker, 1));
+        if (!overQuota) admitted.push({ scope, key, date });
+        return overQuota;
+      });
+      if (overQuota && admitted.length === 0) throw overQuota;
       let results: (Assigned | TicketdError)[] = [];
       try {
         results = await numbers.assign(admitted, asker);
@@ -52,8 +51,8 @@ export function issuerNumbers(
       const outcomes = template
         ? await slices.map(results, asker, outcomeOf)
         : results.map(outcomeOf);
-      while (refusal && outcomes.length < requests.length) outcomes.push(refusal);
-      return outcomes;
+      let next = 0;
+      return refusals.map((refusal) => refusal ?? (outcomes[next++] as Outcome));
     },
     async find({ sequence, scope = "", key = "", number, date }, asker) {
       const numbers = await registry.numbers(sequence);
@@ -78,6 +77,15 @@ export function issuerNumbers(
   };
 }
 
+function failureOf(check: () => void): TicketdError | undefined {
+  try {
+    check();
+    return undefined;
+  } catch (error) {
+    return error as TicketdError;
+  }
+}
+
 function messageOf(entry: Entry, template: Template | undefined): NumberEntry {
   const { kind, scope, number, key, caller } = entry;
   const period = entry.period || undefined;
@@ -88,7 +96,7 @@ function messageOf(entry: Entry, template: Template | undefined): NumberEntry {
     number,
     firstNumber: kind === "assigned" ? undefined : entry.first,
     key,
-    text: template?.format(number, { scope, period }) ?? String(number),
+    text: entryText(template, { ...entry, period }),
     assignedAt: kind === "lost" ? undefined : new Date(entry.atMs),
     caller,
   };

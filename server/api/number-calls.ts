@@ -47,9 +47,10 @@ export function numberMethods(
       right: "caller",
       sequenceOf: undefined,
       isWorking: ({ requests }) => requests.some(ofSequence.isWorking),
-      async handle({ requests }, call, caller) {
+      async handle({ requests, timeoutMs }, call, caller) {
         checkItems(requests, "requests");
-        return { results: await assignBatch(source, requests, new Asker(call, caller), calls) };
+        const asker = new Asker(call, caller, { timeoutMs });
+        return { results: await assignBatch(source, requests, asker, calls) };
       },
     },
     findNumber: {

@@ -364,11 +364,11 @@ export interface AdvanceSequenceResponse {
 export interface AdvanceNumbersRequest {
   /** A gapless sequence. */
   name: string;
-  /** Up to 1,000, within the 64 KiB of a request. It may be empty with `reopen`. */
+  /** Up to 1,000, within the 256 KiB of a request. It may be empty with `reopen`. */
   advances: NumberAdvance[];
   /**
-   * Opens a closed sequence after these advances. It is the operator's word that
-   * every scope has been advanced, so a list in several calls sets it on the last.
+   * Opens a closed sequence after these advances. A list in several calls sets it
+   * on the last, with `confirm_jump`.
    */
   reopen?:
     | boolean
@@ -377,7 +377,11 @@ export interface AdvanceNumbersRequest {
   dryRun?:
     | boolean
     | undefined;
-  /** As in `AdvanceSequenceRequest`. */
+  /**
+   * Needed to skip numbers in a scope and period that has keys, to outgrow the
+   * template's padded width, or to leave under a tenth of the range. Also to reopen
+   * with rows that lack a scope and period of the ledger, or have it lower.
+   */
   confirmJump?: boolean | undefined;
 }
 
@@ -398,6 +402,126 @@ export interface AdvanceNumbersResponse {
     | undefined;
   /** How many rows moved their scope. The others were there already. */
   advanced: number;
+  changes?: ScopeChanges | undefined;
+}
+
+export interface ScopeChanges {
+  /** One for each scope and period that the request names. */
+  items: ScopeChange[];
+}
+
+/** What an advance or an import does to one scope and period. */
+export interface ScopeChange {
+  scope: string;
+  /** The period's first day. Absent unless the sequence is dated. */
+  period?:
+    | string
+    | undefined;
+  /** The highest number before and after. With none, it is one below the start. */
+  before: bigint;
+  highest: bigint;
+  /** How many of the numbers above `before` get a key. The others are skipped. */
+  keys: number;
+  /** Only in a dry run: whether it had a number with a key before. */
+  live: boolean;
+  /** `highest` in the template. Absent if there is no number. */
+  text?:
+    | string
+    | undefined;
+  /** The number after it, in the template. Absent at the maximum. */
+  nextText?:
+    | string
+    | undefined;
+  /** The highest number that the rows have for it. It may be below `before`. */
+  listed: bigint;
+}
+
+export interface ImportNumbersRequest {
+  /** A gapless sequence. */
+  name: string;
+  /**
+   * Up to 1,000, in any order, within the 256 KiB of a request. It may be empty
+   * with `reopen`. While callers assign, a list in several calls starts with the
+   * highest number of each scope and period.
+   */
+  entries: ImportedNumber[];
+  /** As in `AdvanceNumbersRequest`. */
+  reopen?: boolean | undefined;
+  dryRun?: boolean | undefined;
+  confirmJump?: boolean | undefined;
+}
+
+/** A key with its number, or a run of numbers that have no key. */
+export interface ImportedNumber {
+  /** Default: the empty scope. */
+  scope?:
+    | string
+    | undefined;
+  /**
+   * Required, except for a run. KEY_REUSED if the ledger has another number for
+   * it, or another key for its number.
+   */
+  key?:
+    | string
+    | undefined;
+  /** The key's number, or the last of the run. */
+  number: bigint;
+  /** The document's date, such as "2026-03-31". A dated sequence needs this or `period`. */
+  date?:
+    | string
+    | undefined;
+  /** Any day of the number's period. */
+  period?:
+    | string
+    | undefined;
+  /** Makes it a run, from this number on. */
+  firstNumber?:
+    | bigint
+    | undefined;
+  /** The run was lost, and not advanced past. */
+  lost?:
+    | boolean
+    | undefined;
+  /** Default: now. */
+  assignedAt?:
+    | Date
+    | undefined;
+  /** Default: the caller of this request. */
+  caller?: string | undefined;
+}
+
+export interface ImportNumbersResponse {
+  sequence:
+    | Sequence
+    | undefined;
+  /** How many rows were new. The ledger had the others already. */
+  imported: number;
+  changes: ScopeChanges | undefined;
+}
+
+export interface ListScopesRequest {
+  /** A gapless sequence. */
+  name: string;
+  /** 0 means 100; more than 1,000 means 1,000. */
+  pageSize: number;
+  /** `next_page_token` of the page before, or empty for the first page. */
+  pageToken: string;
+}
+
+export interface ListScopesResponse {
+  scopes: ScopeHighest[];
+  /** Empty on the last page. */
+  nextPageToken: string;
+}
+
+export interface ScopeHighest {
+  scope: string;
+  /** The period's first day. Absent unless the sequence is dated. */
+  period?:
+    | string
+    | undefined;
+  /** It counts the numbers that were advanced past or lost. */
+  highest: bigint;
 }
 
 export interface LeaseRangeRequest {
@@ -2774,7 +2898,7 @@ export const NumberAdvance: MessageFns<NumberAdvance> = {
 };
 
 function createBaseAdvanceNumbersResponse(): AdvanceNumbersResponse {
-  return { sequence: undefined, advanced: 0 };
+  return { sequence: undefined, advanced: 0, changes: undefined };
 }
 
 export const AdvanceNumbersResponse: MessageFns<AdvanceNumbersResponse> = {
@@ -2784,6 +2908,9 @@ export const AdvanceNumbersResponse: MessageFns<AdvanceNumbersResponse> = {
     }
     if (message.advanced !== 0) {
       writer.uint32(16).int32(message.advanced);
+    }
+    if (message.changes !== undefined) {
+      ScopeChanges.encode(message.changes, writer.uint32(26).fork()).join();
     }
     return writer;
   },
@@ -2817,6 +2944,14 @@ export const AdvanceNumbersResponse: MessageFns<AdvanceNumbersResponse> = {
             message.advanced = reader.int32();
             continue;
           }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.changes = ScopeChanges.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2833,6 +2968,7 @@ export const AdvanceNumbersResponse: MessageFns<AdvanceNumbersResponse> = {
     return {
       sequence: isSet(object.sequence) ? Sequence.fromJSON(object.sequence) : undefined,
       advanced: isSet(object.advanced) ? globalThis.Number(object.advanced) : 0,
+      changes: isSet(object.changes) ? ScopeChanges.fromJSON(object.changes) : undefined,
     };
   },
 
@@ -2843,6 +2979,9 @@ export const AdvanceNumbersResponse: MessageFns<AdvanceNumbersResponse> = {
     }
     if (message.advanced !== 0) {
       obj.advanced = Math.round(message.advanced);
+    }
+    if (message.changes !== undefined) {
+      obj.changes = ScopeChanges.toJSON(message.changes);
     }
     return obj;
   },
@@ -2856,6 +2995,1071 @@ export const AdvanceNumbersResponse: MessageFns<AdvanceNumbersResponse> = {
       ? Sequence.fromPartial(object.sequence)
       : undefined;
     message.advanced = object.advanced ?? 0;
+    message.changes = (object.changes !== undefined && object.changes !== null)
+      ? ScopeChanges.fromPartial(object.changes)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseScopeChanges(): ScopeChanges {
+  return { items: [] };
+}
+
+export const ScopeChanges: MessageFns<ScopeChanges> = {
+  encode(message: ScopeChanges, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.items) {
+      ScopeChange.encode(v!, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ScopeChanges {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseScopeChanges();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.items.push(ScopeChange.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ScopeChanges {
+    return {
+      items: globalThis.Array.isArray(object?.items) ? object.items.map((e: any) => ScopeChange.fromJSON(e)) : [],
+    };
+  },
+
+  toJSON(message: ScopeChanges): unknown {
+    const obj: any = {};
+    if (message.items?.length) {
+      obj.items = message.items.map((e) => ScopeChange.toJSON(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ScopeChanges>): ScopeChanges {
+    return ScopeChanges.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ScopeChanges>): ScopeChanges {
+    const message = createBaseScopeChanges();
+    message.items = object.items?.map((e) => ScopeChange.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseScopeChange(): ScopeChange {
+  return {
+    scope: "",
+    period: undefined,
+    before: 0n,
+    highest: 0n,
+    keys: 0,
+    live: false,
+    text: undefined,
+    nextText: undefined,
+    listed: 0n,
+  };
+}
+
+export const ScopeChange: MessageFns<ScopeChange> = {
+  encode(message: ScopeChange, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.scope !== "") {
+      writer.uint32(10).string(message.scope);
+    }
+    if (message.period !== undefined) {
+      writer.uint32(18).string(message.period);
+    }
+    if (message.before !== 0n) {
+      if (BigInt.asIntN(64, message.before) !== message.before) {
+        throw new globalThis.Error("value provided for field message.before of type sfixed64 too large");
+      }
+      writer.uint32(25).sfixed64(message.before);
+    }
+    if (message.highest !== 0n) {
+      if (BigInt.asIntN(64, message.highest) !== message.highest) {
+        throw new globalThis.Error("value provided for field message.highest of type sfixed64 too large");
+      }
+      writer.uint32(33).sfixed64(message.highest);
+    }
+    if (message.keys !== 0) {
+      writer.uint32(40).int32(message.keys);
+    }
+    if (message.live !== false) {
+      writer.uint32(48).bool(message.live);
+    }
+    if (message.text !== undefined) {
+      writer.uint32(58).string(message.text);
+    }
+    if (message.nextText !== undefined) {
+      writer.uint32(66).string(message.nextText);
+    }
+    if (message.listed !== 0n) {
+      if (BigInt.asIntN(64, message.listed) !== message.listed) {
+        throw new globalThis.Error("value provided for field message.listed of type sfixed64 too large");
+      }
+      writer.uint32(73).sfixed64(message.listed);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ScopeChange {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseScopeChange();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.scope = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.period = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 25) {
+              break;
+            }
+
+            message.before = reader.sfixed64() as bigint;
+            continue;
+          }
+          case 4: {
+            if (tag !== 33) {
+              break;
+            }
+
+            message.highest = reader.sfixed64() as bigint;
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.keys = reader.int32();
+            continue;
+          }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.live = reader.bool();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.text = reader.string();
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.nextText = reader.string();
+            continue;
+          }
+          case 9: {
+            if (tag !== 73) {
+              break;
+            }
+
+            message.listed = reader.sfixed64() as bigint;
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ScopeChange {
+    return {
+      scope: isSet(object.scope) ? globalThis.String(object.scope) : "",
+      period: isSet(object.period) ? globalThis.String(object.period) : undefined,
+      before: isSet(object.before) ? BigInt(object.before) : 0n,
+      highest: isSet(object.highest) ? BigInt(object.highest) : 0n,
+      keys: isSet(object.keys) ? globalThis.Number(object.keys) : 0,
+      live: isSet(object.live) ? globalThis.Boolean(object.live) : false,
+      text: isSet(object.text) ? globalThis.String(object.text) : undefined,
+      nextText: isSet(object.nextText)
+        ? globalThis.String(object.nextText)
+        : isSet(object.next_text)
+        ? globalThis.String(object.next_text)
+        : undefined,
+      listed: isSet(object.listed) ? BigInt(object.listed) : 0n,
+    };
+  },
+
+  toJSON(message: ScopeChange): unknown {
+    const obj: any = {};
+    if (message.scope !== "") {
+      obj.scope = message.scope;
+    }
+    if (message.period !== undefined) {
+      obj.period = message.period;
+    }
+    if (message.before !== 0n) {
+      obj.before = message.before.toString();
+    }
+    if (message.highest !== 0n) {
+      obj.highest = message.highest.toString();
+    }
+    if (message.keys !== 0) {
+      obj.keys = Math.round(message.keys);
+    }
+    if (message.live !== false) {
+      obj.live = message.live;
+    }
+    if (message.text !== undefined) {
+      obj.text = message.text;
+    }
+    if (message.nextText !== undefined) {
+      obj.nextText = message.nextText;
+    }
+    if (message.listed !== 0n) {
+      obj.listed = message.listed.toString();
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ScopeChange>): ScopeChange {
+    return ScopeChange.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ScopeChange>): ScopeChange {
+    const message = createBaseScopeChange();
+    message.scope = object.scope ?? "";
+    message.period = object.period ?? undefined;
+    message.before = (object.before !== undefined && object.before !== null) ? BigInt(object.before) : 0n;
+    message.highest = (object.highest !== undefined && object.highest !== null) ? BigInt(object.highest) : 0n;
+    message.keys = object.keys ?? 0;
+    message.live = object.live ?? false;
+    message.text = object.text ?? undefined;
+    message.nextText = object.nextText ?? undefined;
+    message.listed = (object.listed !== undefined && object.listed !== null) ? BigInt(object.listed) : 0n;
+    return message;
+  },
+};
+
+function createBaseImportNumbersRequest(): ImportNumbersRequest {
+  return { name: "", entries: [], reopen: undefined, dryRun: undefined, confirmJump: undefined };
+}
+
+export const ImportNumbersRequest: MessageFns<ImportNumbersRequest> = {
+  encode(message: ImportNumbersRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    for (const v of message.entries) {
+      ImportedNumber.encode(v!, writer.uint32(18).fork()).join();
+    }
+    if (message.reopen !== undefined) {
+      writer.uint32(24).bool(message.reopen);
+    }
+    if (message.dryRun !== undefined) {
+      writer.uint32(32).bool(message.dryRun);
+    }
+    if (message.confirmJump !== undefined) {
+      writer.uint32(40).bool(message.confirmJump);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ImportNumbersRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseImportNumbersRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.entries.push(ImportedNumber.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.reopen = reader.bool();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.dryRun = reader.bool();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.confirmJump = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ImportNumbersRequest {
+    return {
+      name: isSet(object.name) ? globalThis.String(object.name) : "",
+      entries: globalThis.Array.isArray(object?.entries)
+        ? object.entries.map((e: any) => ImportedNumber.fromJSON(e))
+        : [],
+      reopen: isSet(object.reopen) ? globalThis.Boolean(object.reopen) : undefined,
+      dryRun: isSet(object.dryRun)
+        ? globalThis.Boolean(object.dryRun)
+        : isSet(object.dry_run)
+        ? globalThis.Boolean(object.dry_run)
+        : undefined,
+      confirmJump: isSet(object.confirmJump)
+        ? globalThis.Boolean(object.confirmJump)
+        : isSet(object.confirm_jump)
+        ? globalThis.Boolean(object.confirm_jump)
+        : undefined,
+    };
+  },
+
+  toJSON(message: ImportNumbersRequest): unknown {
+    const obj: any = {};
+    if (message.name !== "") {
+      obj.name = message.name;
+    }
+    if (message.entries?.length) {
+      obj.entries = message.entries.map((e) => ImportedNumber.toJSON(e));
+    }
+    if (message.reopen !== undefined) {
+      obj.reopen = message.reopen;
+    }
+    if (message.dryRun !== undefined) {
+      obj.dryRun = message.dryRun;
+    }
+    if (message.confirmJump !== undefined) {
+      obj.confirmJump = message.confirmJump;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ImportNumbersRequest>): ImportNumbersRequest {
+    return ImportNumbersRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ImportNumbersRequest>): ImportNumbersRequest {
+    const message = createBaseImportNumbersRequest();
+    message.name = object.name ?? "";
+    message.entries = object.entries?.map((e) => ImportedNumber.fromPartial(e)) || [];
+    message.reopen = object.reopen ?? undefined;
+    message.dryRun = object.dryRun ?? undefined;
+    message.confirmJump = object.confirmJump ?? undefined;
+    return message;
+  },
+};
+
+function createBaseImportedNumber(): ImportedNumber {
+  return {
+    scope: undefined,
+    key: undefined,
+    number: 0n,
+    date: undefined,
+    period: undefined,
+    firstNumber: undefined,
+    lost: undefined,
+    assignedAt: undefined,
+    caller: undefined,
+  };
+}
+
+export const ImportedNumber: MessageFns<ImportedNumber> = {
+  encode(message: ImportedNumber, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.scope !== undefined) {
+      writer.uint32(10).string(message.scope);
+    }
+    if (message.key !== undefined) {
+      writer.uint32(18).string(message.key);
+    }
+    if (message.number !== 0n) {
+      if (BigInt.asIntN(64, message.number) !== message.number) {
+        throw new globalThis.Error("value provided for field message.number of type sfixed64 too large");
+      }
+      writer.uint32(25).sfixed64(message.number);
+    }
+    if (message.date !== undefined) {
+      writer.uint32(34).string(message.date);
+    }
+    if (message.period !== undefined) {
+      writer.uint32(42).string(message.period);
+    }
+    if (message.firstNumber !== undefined) {
+      if (BigInt.asIntN(64, message.firstNumber) !== message.firstNumber) {
+        throw new globalThis.Error("value provided for field message.firstNumber of type sfixed64 too large");
+      }
+      writer.uint32(49).sfixed64(message.firstNumber);
+    }
+    if (message.lost !== undefined) {
+      writer.uint32(56).bool(message.lost);
+    }
+    if (message.assignedAt !== undefined) {
+      Timestamp.encode(toTimestamp(message.assignedAt), writer.uint32(66).fork()).join();
+    }
+    if (message.caller !== undefined) {
+      writer.uint32(74).string(message.caller);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ImportedNumber {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseImportedNumber();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.scope = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 25) {
+              break;
+            }
+
+            message.number = reader.sfixed64() as bigint;
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.date = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.period = reader.string();
+            continue;
+          }
+          case 6: {
+            if (tag !== 49) {
+              break;
+            }
+
+            message.firstNumber = reader.sfixed64() as bigint;
+            continue;
+          }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.lost = reader.bool();
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.assignedAt = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.caller = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ImportedNumber {
+    return {
+      scope: isSet(object.scope) ? globalThis.String(object.scope) : undefined,
+      key: isSet(object.key) ? globalThis.String(object.key) : undefined,
+      number: isSet(object.number) ? BigInt(object.number) : 0n,
+      date: isSet(object.date) ? globalThis.String(object.date) : undefined,
+      period: isSet(object.period) ? globalThis.String(object.period) : undefined,
+      firstNumber: isSet(object.firstNumber)
+        ? BigInt(object.firstNumber)
+        : isSet(object.first_number)
+        ? BigInt(object.first_number)
+        : undefined,
+      lost: isSet(object.lost) ? globalThis.Boolean(object.lost) : undefined,
+      assignedAt: isSet(object.assignedAt)
+        ? fromJsonTimestamp(object.assignedAt)
+        : isSet(object.assigned_at)
+        ? fromJsonTimestamp(object.assigned_at)
+        : undefined,
+      caller: isSet(object.caller) ? globalThis.String(object.caller) : undefined,
+    };
+  },
+
+  toJSON(message: ImportedNumber): unknown {
+    const obj: any = {};
+    if (message.scope !== undefined) {
+      obj.scope = message.scope;
+    }
+    if (message.key !== undefined) {
+      obj.key = message.key;
+    }
+    if (message.number !== 0n) {
+      obj.number = message.number.toString();
+    }
+    if (message.date !== undefined) {
+      obj.date = message.date;
+    }
+    if (message.period !== undefined) {
+      obj.period = message.period;
+    }
+    if (message.firstNumber !== undefined) {
+      obj.firstNumber = message.firstNumber.toString();
+    }
+    if (message.lost !== undefined) {
+      obj.lost = message.lost;
+    }
+    if (message.assignedAt !== undefined) {
+      obj.assignedAt = message.assignedAt.toISOString();
+    }
+    if (message.caller !== undefined) {
+      obj.caller = message.caller;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ImportedNumber>): ImportedNumber {
+    return ImportedNumber.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ImportedNumber>): ImportedNumber {
+    const message = createBaseImportedNumber();
+    message.scope = object.scope ?? undefined;
+    message.key = object.key ?? undefined;
+    message.number = (object.number !== undefined && object.number !== null) ? BigInt(object.number) : 0n;
+    message.date = object.date ?? undefined;
+    message.period = object.period ?? undefined;
+    message.firstNumber = (object.firstNumber !== undefined && object.firstNumber !== null)
+      ? BigInt(object.firstNumber)
+      : undefined;
+    message.lost = object.lost ?? undefined;
+    message.assignedAt = object.assignedAt ?? undefined;
+    message.caller = object.caller ?? undefined;
+    return message;
+  },
+};
+
+function createBaseImportNumbersResponse(): ImportNumbersResponse {
+  return { sequence: undefined, imported: 0, changes: undefined };
+}
+
+export const ImportNumbersResponse: MessageFns<ImportNumbersResponse> = {
+  encode(message: ImportNumbersResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sequence !== undefined) {
+      Sequence.encode(message.sequence, writer.uint32(10).fork()).join();
+    }
+    if (message.imported !== 0) {
+      writer.uint32(16).int32(message.imported);
+    }
+    if (message.changes !== undefined) {
+      ScopeChanges.encode(message.changes, writer.uint32(26).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ImportNumbersResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseImportNumbersResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sequence = Sequence.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.imported = reader.int32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.changes = ScopeChanges.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ImportNumbersResponse {
+    return {
+      sequence: isSet(object.sequence) ? Sequence.fromJSON(object.sequence) : undefined,
+      imported: isSet(object.imported) ? globalThis.Number(object.imported) : 0,
+      changes: isSet(object.changes) ? ScopeChanges.fromJSON(object.changes) : undefined,
+    };
+  },
+
+  toJSON(message: ImportNumbersResponse): unknown {
+    const obj: any = {};
+    if (message.sequence !== undefined) {
+      obj.sequence = Sequence.toJSON(message.sequence);
+    }
+    if (message.imported !== 0) {
+      obj.imported = Math.round(message.imported);
+    }
+    if (message.changes !== undefined) {
+      obj.changes = ScopeChanges.toJSON(message.changes);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ImportNumbersResponse>): ImportNumbersResponse {
+    return ImportNumbersResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ImportNumbersResponse>): ImportNumbersResponse {
+    const message = createBaseImportNumbersResponse();
+    message.sequence = (object.sequence !== undefined && object.sequence !== null)
+      ? Sequence.fromPartial(object.sequence)
+      : undefined;
+    message.imported = object.imported ?? 0;
+    message.changes = (object.changes !== undefined && object.changes !== null)
+      ? ScopeChanges.fromPartial(object.changes)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseListScopesRequest(): ListScopesRequest {
+  return { name: "", pageSize: 0, pageToken: "" };
+}
+
+export const ListScopesRequest: MessageFns<ListScopesRequest> = {
+  encode(message: ListScopesRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.pageSize !== 0) {
+      writer.uint32(16).int32(message.pageSize);
+    }
+    if (message.pageToken !== "") {
+      writer.uint32(26).string(message.pageToken);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListScopesRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListScopesRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.pageSize = reader.int32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.pageToken = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ListScopesRequest {
+    return {
+      name: isSet(object.name) ? globalThis.String(object.name) : "",
+      pageSize: isSet(object.pageSize)
+        ? globalThis.Number(object.pageSize)
+        : isSet(object.page_size)
+        ? globalThis.Number(object.page_size)
+        : 0,
+      pageToken: isSet(object.pageToken)
+        ? globalThis.String(object.pageToken)
+        : isSet(object.page_token)
+        ? globalThis.String(object.page_token)
+        : "",
+    };
+  },
+
+  toJSON(message: ListScopesRequest): unknown {
+    const obj: any = {};
+    if (message.name !== "") {
+      obj.name = message.name;
+    }
+    if (message.pageSize !== 0) {
+      obj.pageSize = Math.round(message.pageSize);
+    }
+    if (message.pageToken !== "") {
+      obj.pageToken = message.pageToken;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ListScopesRequest>): ListScopesRequest {
+    return ListScopesRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ListScopesRequest>): ListScopesRequest {
+    const message = createBaseListScopesRequest();
+    message.name = object.name ?? "";
+    message.pageSize = object.pageSize ?? 0;
+    message.pageToken = object.pageToken ?? "";
+    return message;
+  },
+};
+
+function createBaseListScopesResponse(): ListScopesResponse {
+  return { scopes: [], nextPageToken: "" };
+}
+
+export const ListScopesResponse: MessageFns<ListScopesResponse> = {
+  encode(message: ListScopesResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.scopes) {
+      ScopeHighest.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.nextPageToken !== "") {
+      writer.uint32(18).string(message.nextPageToken);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListScopesResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListScopesResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.scopes.push(ScopeHighest.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.nextPageToken = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ListScopesResponse {
+    return {
+      scopes: globalThis.Array.isArray(object?.scopes) ? object.scopes.map((e: any) => ScopeHighest.fromJSON(e)) : [],
+      nextPageToken: isSet(object.nextPageToken)
+        ? globalThis.String(object.nextPageToken)
+        : isSet(object.next_page_token)
+        ? globalThis.String(object.next_page_token)
+        : "",
+    };
+  },
+
+  toJSON(message: ListScopesResponse): unknown {
+    const obj: any = {};
+    if (message.scopes?.length) {
+      obj.scopes = message.scopes.map((e) => ScopeHighest.toJSON(e));
+    }
+    if (message.nextPageToken !== "") {
+      obj.nextPageToken = message.nextPageToken;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ListScopesResponse>): ListScopesResponse {
+    return ListScopesResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ListScopesResponse>): ListScopesResponse {
+    const message = createBaseListScopesResponse();
+    message.scopes = object.scopes?.map((e) => ScopeHighest.fromPartial(e)) || [];
+    message.nextPageToken = object.nextPageToken ?? "";
+    return message;
+  },
+};
+
+function createBaseScopeHighest(): ScopeHighest {
+  return { scope: "", period: undefined, highest: 0n };
+}
+
+export const ScopeHighest: MessageFns<ScopeHighest> = {
+  encode(message: ScopeHighest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.scope !== "") {
+      writer.uint32(10).string(message.scope);
+    }
+    if (message.period !== undefined) {
+      writer.uint32(18).string(message.period);
+    }
+    if (message.highest !== 0n) {
+      if (BigInt.asIntN(64, message.highest) !== message.highest) {
+        throw new globalThis.Error("value provided for field message.highest of type sfixed64 too large");
+      }
+      writer.uint32(25).sfixed64(message.highest);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ScopeHighest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseScopeHighest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.scope = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.period = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 25) {
+              break;
+            }
+
+            message.highest = reader.sfixed64() as bigint;
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ScopeHighest {
+    return {
+      scope: isSet(object.scope) ? globalThis.String(object.scope) : "",
+      period: isSet(object.period) ? globalThis.String(object.period) : undefined,
+      highest: isSet(object.highest) ? BigInt(object.highest) : 0n,
+    };
+  },
+
+  toJSON(message: ScopeHighest): unknown {
+    const obj: any = {};
+    if (message.scope !== "") {
+      obj.scope = message.scope;
+    }
+    if (message.period !== undefined) {
+      obj.period = message.period;
+    }
+    if (message.highest !== 0n) {
+      obj.highest = message.highest.toString();
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ScopeHighest>): ScopeHighest {
+    return ScopeHighest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ScopeHighest>): ScopeHighest {
+    const message = createBaseScopeHighest();
+    message.scope = object.scope ?? "";
+    message.period = object.period ?? undefined;
+    message.highest = (object.highest !== undefined && object.highest !== null) ? BigInt(object.highest) : 0n;
     return message;
   },
 };
@@ -4862,6 +6066,46 @@ export const AdminServiceService = {
       Buffer.from(AdvanceNumbersResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): AdvanceNumbersResponse => AdvanceNumbersResponse.decode(value),
   },
+  /**
+   * Records numbers that were given elsewhere, so that `Assign` gives their keys
+   * those numbers. A bad row is named before anything changes.
+   */
+  importNumbers: {
+    path: "/ticketd.v1.AdminService/ImportNumbers" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: ImportNumbersRequest): Buffer => Buffer.from(ImportNumbersRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): ImportNumbersRequest => ImportNumbersRequest.decode(value),
+    responseSerialize: (value: ImportNumbersResponse): Buffer =>
+      Buffer.from(ImportNumbersResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): ImportNumbersResponse => ImportNumbersResponse.decode(value),
+  },
+  /**
+   * Lists the highest number of each scope and period of a gapless sequence, a
+   * page at a time.
+   */
+  listScopes: {
+    path: "/ticketd.v1.AdminService/ListScopes" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: ListScopesRequest): Buffer => Buffer.from(ListScopesRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): ListScopesRequest => ListScopesRequest.decode(value),
+    responseSerialize: (value: ListScopesResponse): Buffer => Buffer.from(ListScopesResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): ListScopesResponse => ListScopesResponse.decode(value),
+  },
+  /**
+   * Reserves one block of an auto-increment sequence, for `ticketd feed`. Each call
+   * gives a new one.
+   */
+  leaseRange: {
+    path: "/ticketd.v1.AdminService/LeaseRange" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: LeaseRangeRequest): Buffer => Buffer.from(LeaseRangeRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): LeaseRangeRequest => LeaseRangeRequest.decode(value),
+    responseSerialize: (value: LeaseRangeResponse): Buffer => Buffer.from(LeaseRangeResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): LeaseRangeResponse => LeaseRangeResponse.decode(value),
+  },
   /** Ends the hold on new names that a recovery with no survivor begins. */
   allowNewSequences: {
     path: "/ticketd.v1.AdminService/AllowNewSequences" as const,
@@ -4921,6 +6165,21 @@ export interface AdminServiceServer extends UntypedServiceImplementation {
    * ledger. A bad row is named before anything changes.
    */
   advanceNumbers: handleUnaryCall<AdvanceNumbersRequest, AdvanceNumbersResponse>;
+  /**
+   * Records numbers that were given elsewhere, so that `Assign` gives their keys
+   * those numbers. A bad row is named before anything changes.
+   */
+  importNumbers: handleUnaryCall<ImportNumbersRequest, ImportNumbersResponse>;
+  /**
+   * Lists the highest number of each scope and period of a gapless sequence, a
+   * page at a time.
+   */
+  listScopes: handleUnaryCall<ListScopesRequest, ListScopesResponse>;
+  /**
+   * Reserves one block of an auto-increment sequence, for `ticketd feed`. Each call
+   * gives a new one.
+   */
+  leaseRange: handleUnaryCall<LeaseRangeRequest, LeaseRangeResponse>;
   /** Ends the hold on new names that a recovery with no survivor begins. */
   allowNewSequences: handleUnaryCall<AllowNewSequencesRequest, AllowNewSequencesResponse>;
   /**
@@ -5021,6 +6280,63 @@ export interface AdminServiceClient extends Client {
     metadata: Metadata,
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: AdvanceNumbersResponse) => void,
+  ): ClientUnaryCall;
+  /**
+   * Records numbers that were given elsewhere, so that `Assign` gives their keys
+   * those numbers. A bad row is named before anything changes.
+   */
+  importNumbers(
+    request: ImportNumbersRequest,
+    callback: (error: ServiceError | null, response: ImportNumbersResponse) => void,
+  ): ClientUnaryCall;
+  importNumbers(
+    request: ImportNumbersRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: ImportNumbersResponse) => void,
+  ): ClientUnaryCall;
+  importNumbers(
+    request: ImportNumbersRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: ImportNumbersResponse) => void,
+  ): ClientUnaryCall;
+  /**
+   * Lists the highest number of each scope and period of a gapless sequence, a
+   * page at a time.
+   */
+  listScopes(
+    request: ListScopesRequest,
+    callback: (error: ServiceError | null, response: ListScopesResponse) => void,
+  ): ClientUnaryCall;
+  listScopes(
+    request: ListScopesRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: ListScopesResponse) => void,
+  ): ClientUnaryCall;
+  listScopes(
+    request: ListScopesRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: ListScopesResponse) => void,
+  ): ClientUnaryCall;
+  /**
+   * Reserves one block of an auto-increment sequence, for `ticketd feed`. Each call
+   * gives a new one.
+   */
+  leaseRange(
+    request: LeaseRangeRequest,
+    callback: (error: ServiceError | null, response: LeaseRangeResponse) => void,
+  ): ClientUnaryCall;
+  leaseRange(
+    request: LeaseRangeRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: LeaseRangeResponse) => void,
+  ): ClientUnaryCall;
+  leaseRange(
+    request: LeaseRangeRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: LeaseRangeResponse) => void,
   ): ClientUnaryCall;
   /** Ends the hold on new names that a recovery with no survivor begins. */
   allowNewSequences(

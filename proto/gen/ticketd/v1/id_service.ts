@@ -117,7 +117,11 @@ export interface NextTextRequest {
   /** The sequence's name. With no template, its texts are in decimal. */
   sequence: string;
   /** 1 to 1,000. Default 1. */
-  count?: number | undefined;
+  count?:
+    | number
+    | undefined;
+  /** As in `StreamBlocksRequest`. */
+  timeoutMs?: number | undefined;
 }
 
 export interface NextTextResponse {
@@ -144,7 +148,14 @@ export interface ScopedId {
    * The period's first day, such as "2026-04-01". `ToText` needs it of a dated
    * gapless sequence; the ID of an ordered one holds its own.
    */
-  period?: string | undefined;
+  period?:
+    | string
+    | undefined;
+  /**
+   * The document's date, if the template shows it. `ParseText` gives as much as the
+   * text tells, such as "2026-03", with X for a digit that it does not.
+   */
+  date?: string | undefined;
 }
 
 export interface ToTextRequest {
@@ -1105,7 +1116,7 @@ export const IdBlock: MessageFns<IdBlock> = {
 };
 
 function createBaseNextTextRequest(): NextTextRequest {
-  return { sequence: "", count: undefined };
+  return { sequence: "", count: undefined, timeoutMs: undefined };
 }
 
 export const NextTextRequest: MessageFns<NextTextRequest> = {
@@ -1115,6 +1126,9 @@ export const NextTextRequest: MessageFns<NextTextRequest> = {
     }
     if (message.count !== undefined) {
       writer.uint32(16).int32(message.count);
+    }
+    if (message.timeoutMs !== undefined) {
+      writer.uint32(24).int32(message.timeoutMs);
     }
     return writer;
   },
@@ -1148,6 +1162,14 @@ export const NextTextRequest: MessageFns<NextTextRequest> = {
             message.count = reader.int32();
             continue;
           }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.timeoutMs = reader.int32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1164,6 +1186,11 @@ export const NextTextRequest: MessageFns<NextTextRequest> = {
     return {
       sequence: isSet(object.sequence) ? globalThis.String(object.sequence) : "",
       count: isSet(object.count) ? globalThis.Number(object.count) : undefined,
+      timeoutMs: isSet(object.timeoutMs)
+        ? globalThis.Number(object.timeoutMs)
+        : isSet(object.timeout_ms)
+        ? globalThis.Number(object.timeout_ms)
+        : undefined,
     };
   },
 
@@ -1175,6 +1202,9 @@ export const NextTextRequest: MessageFns<NextTextRequest> = {
     if (message.count !== undefined) {
       obj.count = Math.round(message.count);
     }
+    if (message.timeoutMs !== undefined) {
+      obj.timeoutMs = Math.round(message.timeoutMs);
+    }
     return obj;
   },
 
@@ -1185,6 +1215,7 @@ export const NextTextRequest: MessageFns<NextTextRequest> = {
     const message = createBaseNextTextRequest();
     message.sequence = object.sequence ?? "";
     message.count = object.count ?? undefined;
+    message.timeoutMs = object.timeoutMs ?? undefined;
     return message;
   },
 };
@@ -1363,7 +1394,7 @@ export const IdText: MessageFns<IdText> = {
 };
 
 function createBaseScopedId(): ScopedId {
-  return { id: 0n, scope: undefined, period: undefined };
+  return { id: 0n, scope: undefined, period: undefined, date: undefined };
 }
 
 export const ScopedId: MessageFns<ScopedId> = {
@@ -1379,6 +1410,9 @@ export const ScopedId: MessageFns<ScopedId> = {
     }
     if (message.period !== undefined) {
       writer.uint32(26).string(message.period);
+    }
+    if (message.date !== undefined) {
+      writer.uint32(34).string(message.date);
     }
     return writer;
   },
@@ -1420,6 +1454,14 @@ export const ScopedId: MessageFns<ScopedId> = {
             message.period = reader.string();
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.date = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1437,6 +1479,7 @@ export const ScopedId: MessageFns<ScopedId> = {
       id: isSet(object.id) ? BigInt(object.id) : 0n,
       scope: isSet(object.scope) ? globalThis.String(object.scope) : undefined,
       period: isSet(object.period) ? globalThis.String(object.period) : undefined,
+      date: isSet(object.date) ? globalThis.String(object.date) : undefined,
     };
   },
 
@@ -1451,6 +1494,9 @@ export const ScopedId: MessageFns<ScopedId> = {
     if (message.period !== undefined) {
       obj.period = message.period;
     }
+    if (message.date !== undefined) {
+      obj.date = message.date;
+    }
     return obj;
   },
 
@@ -1462,6 +1508,7 @@ export const ScopedId: MessageFns<ScopedId> = {
     message.id = (object.id !== undefined && object.id !== null) ? BigInt(object.id) : 0n;
     message.scope = object.scope ?? undefined;
     message.period = object.period ?? undefined;
+    message.date = object.date ?? undefined;
     return message;
   },
 };

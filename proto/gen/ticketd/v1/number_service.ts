@@ -74,9 +74,12 @@ export interface NumberEntry {
     | undefined;
   /** The number, or the last of a run that was advanced past or lost. */
   number: bigint;
-  /** Empty unless the number was assigned. */
+  /** Empty for a run. */
   key: string;
-  /** The number in the sequence's template, or in decimal if there is none. */
+  /**
+   * The number in the sequence's template, or in decimal if there is none. Empty for
+   * a run, if the template shows a document's date.
+   */
   text: string;
   /** Absent for lost numbers. */
   assignedAt:
@@ -94,7 +97,11 @@ export interface NumberEntry {
     | string
     | undefined;
   /** Set if the number was given elsewhere, and `ImportNumbers` recorded it. */
-  imported?: boolean | undefined;
+  imported?:
+    | boolean
+    | undefined;
+  /** Set on lost numbers that no closing explains: their entries were deleted. */
+  missing?: boolean | undefined;
 }
 
 export interface AssignRequest {
@@ -112,8 +119,9 @@ export interface AssignRequest {
    */
   key: string;
   /**
-   * The document's date, such as "2026-03-31", from 2000 to 2099, which picks the
-   * period. Default: now. KEY_REUSED if the key has a number in another period.
+   * The document's date, such as "2026-03-31", from 2000 to 2099. It is stored, and
+   * picks the period. Default: today. KEY_REUSED if the key has a number in another
+   * period.
    */
   date?: string | undefined;
 }
@@ -123,8 +131,13 @@ export interface AssignResponse {
 }
 
 export interface AssignBatchRequest {
-  /** 1 to 1,000, of any sequences and scopes, within the 64 KiB of a request. */
+  /** 1 to 1,000, of any sequences and scopes, within the 256 KiB of a request. */
   requests: AssignRequest[];
+  /**
+   * How long the caller will wait, where the call has no deadline that says so. What
+   * cannot be answered in time is refused at once.
+   */
+  timeoutMs?: number | undefined;
 }
 
 export interface AssignBatchResponse {
@@ -213,6 +226,7 @@ function createBaseNumberEntry(): NumberEntry {
     firstNumber: undefined,
     date: undefined,
     imported: undefined,
+    missing: undefined,
   };
 }
 
@@ -256,6 +270,9 @@ export const NumberEntry: MessageFns<NumberEntry> = {
     }
     if (message.imported !== undefined) {
       writer.uint32(88).bool(message.imported);
+    }
+    if (message.missing !== undefined) {
+      writer.uint32(96).bool(message.missing);
     }
     return writer;
   },
@@ -361,6 +378,14 @@ export const NumberEntry: MessageFns<NumberEntry> = {
             message.imported = reader.bool();
             continue;
           }
+          case 12: {
+            if (tag !== 96) {
+              break;
+            }
+
+            message.missing = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -394,6 +419,7 @@ export const NumberEntry: MessageFns<NumberEntry> = {
         : undefined,
       date: isSet(object.date) ? globalThis.String(object.date) : undefined,
       imported: isSet(object.imported) ? globalThis.Boolean(object.imported) : undefined,
+      missing: isSet(object.missing) ? globalThis.Boolean(object.missing) : undefined,
     };
   },
 
@@ -432,6 +458,9 @@ export const NumberEntry: MessageFns<NumberEntry> = {
     if (message.imported !== undefined) {
       obj.imported = message.imported;
     }
+    if (message.missing !== undefined) {
+      obj.missing = message.missing;
+    }
     return obj;
   },
 
@@ -453,6 +482,7 @@ export const NumberEntry: MessageFns<NumberEntry> = {
       : undefined;
     message.date = object.date ?? undefined;
     message.imported = object.imported ?? undefined;
+    message.missing = object.missing ?? undefined;
     return message;
   },
 };
@@ -644,13 +674,16 @@ export const AssignResponse: MessageFns<AssignResponse> = {
 };
 
 function createBaseAssignBatchRequest(): AssignBatchRequest {
-  return { requests: [] };
+  return { requests: [], timeoutMs: undefined };
 }
 
 export const AssignBatchRequest: MessageFns<AssignBatchRequest> = {
   encode(message: AssignBatchRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     for (const v of message.requests) {
       AssignRequest.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.timeoutMs !== undefined) {
+      writer.uint32(16).int32(message.timeoutMs);
     }
     return writer;
   },
@@ -676,6 +709,14 @@ export const AssignBatchRequest: MessageFns<AssignBatchRequest> = {
             message.requests.push(AssignRequest.decode(reader, reader.uint32()));
             continue;
           }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.timeoutMs = reader.int32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -693,6 +734,11 @@ export const AssignBatchRequest: MessageFns<AssignBatchRequest> = {
       requests: globalThis.Array.isArray(object?.requests)
         ? object.requests.map((e: any) => AssignRequest.fromJSON(e))
         : [],
+      timeoutMs: isSet(object.timeoutMs)
+        ? globalThis.Number(object.timeoutMs)
+        : isSet(object.timeout_ms)
+        ? globalThis.Number(object.timeout_ms)
+        : undefined,
     };
   },
 
@@ -700,6 +746,9 @@ export const AssignBatchRequest: MessageFns<AssignBatchRequest> = {
     const obj: any = {};
     if (message.requests?.length) {
       obj.requests = message.requests.map((e) => AssignRequest.toJSON(e));
+    }
+    if (message.timeoutMs !== undefined) {
+      obj.timeoutMs = Math.round(message.timeoutMs);
     }
     return obj;
   },
@@ -710,6 +759,7 @@ export const AssignBatchRequest: MessageFns<AssignBatchRequest> = {
   fromPartial(object: DeepPartial<AssignBatchRequest>): AssignBatchRequest {
     const message = createBaseAssignBatchRequest();
     message.requests = object.requests?.map((e) => AssignRequest.fromPartial(e)) || [];
+    message.timeoutMs = object.timeoutMs ?? undefined;
     return message;
   },
 };
