@@ -1,5 +1,5 @@
 import type { Cluster } from "../core/cluster/cluster.js";
-import { standingOf } from "../core/protocol/standing.js";
+import { standingOf } from "../core/standing/standing.js";
 import type { Log } from "../core/runtime.js";
 import type { Copied } from "./embedded.js";
 import { type OpenEndpoint, openEndpoint } from "./remote.js";

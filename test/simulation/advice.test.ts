@@ -1,6 +1,6 @@
 // What a server tells its operator when one node's heartbeat has news that another's has yet to show.
 import { expect, test } from "vitest";
-import { HEARTBEAT_MS } from "../../server/core/cluster/node-monitor.js";
+import { HEARTBEAT_MS } from "../../server/core/cluster/heartbeat.js";
 import { commandsOf, emptyHost, scenario } from "./scenario.js";
 
 const WRONG_ADVICE = /off the list|Add it to --db|ticketd init/;

@@ -1,7 +1,10 @@
 // Each takes one defence out, to show that the simulation would notice its loss.
 import { StopDetector } from "../../client/common/stop-detector.js";
-import { Instances } from "../../server/core/cluster/instances.js";
-import { SightingBook } from "../../server/core/cluster/sightings.js";
+import { NodeFacts } from "../../server/core/cluster/node-facts.js";
+import { Quorum } from "../../server/core/quorum/quorum.js";
+import { autoIncrement } from "../../server/core/strategies/auto-increment/strategy.js";
+import { Instances } from "../../server/core/standing/instances.js";
+import { SightingBook } from "../../server/core/standing/copies.js";
 import { CONFIRM_AFTER_MS } from "../../server/core/protocol/instance.js";
 import { SnowflakeCursor } from "../../server/core/strategies/snowflake/cursor.js";
 import { snowflake } from "../../server/core/strategies/snowflake/strategy.js";
@@ -17,11 +20,11 @@ export function play(seed, options) {
 
 const on = (Node) => (seed, options) => play(seed, { ...options, Node });
 
-/** Runs with a method of the server replaced. */
-const patching = (owner, method, replacement) => (seed, options) => {
-  const original = owner[method];
-  owner[method] = replacement;
-  return play(seed, options).finally(() => (owner[method] = original));
+/** Runs with a method or a getter of the server replaced. */
+const patching = (owner, name, replacement) => (seed, options) => {
+  const original = Object.getOwnPropertyDescriptor(owner, name);
+  Object.defineProperty(owner, name, { [original.get ? "get" : "value"]: replacement });
+  return play(seed, options).finally(() => Object.defineProperty(owner, name, original));
 };
 
 /** A node that never hears of this field of the membership, and so never passes it on. */
@@ -61,6 +64,8 @@ const copyingNoOrderedMarks = (phase) =>
   };
 
 const { follow } = Instances.prototype;
+const { panel } = Quorum.prototype;
+const { take } = SnowflakeCursor.prototype;
 
 export const WITHOUT = {
   witness: on(
@@ -125,26 +130,17 @@ export const WITHOUT = {
   ),
 
   /** The server goes on using its worker number past the end of its window. */
-  async "window bound"(seed, options) {
-    const { prototype } = SnowflakeCursor;
-    const { take } = prototype;
-    prototype.take = function (count, nowMs) {
-      const { window } = this;
-      if (!window) return take.call(this, count, nowMs);
-      const { endMs } = window;
-      window.endMs = Infinity;
-      try {
-        return take.call(this, count, nowMs);
-      } finally {
-        window.endMs = endMs;
-      }
-    };
+  "window bound": patching(SnowflakeCursor.prototype, "take", function (count, nowMs) {
+    const { window } = this;
+    if (!window) return take.call(this, count, nowMs);
+    const { endMs } = window;
+    window.endMs = Infinity;
     try {
-      return await play(seed, options);
+      return take.call(this, count, nowMs);
     } finally {
-      prototype.take = take;
+      window.endMs = endMs;
     }
-  },
+  }),
 
   "membership check of rounds": on(
     class extends MemoryNode {
@@ -187,23 +183,10 @@ export const WITHOUT = {
   ),
   closing: on(withoutInMembership("orderedClosedVersion")),
 
-  "reading after a restart": on(
-    class extends MemoryNode {
-      grantRound(request) {
-        return super.grantRound({ ...request, instance: this.instance });
-      }
-
-      readSequences(query) {
-        return super
-          .readSequences(query)
-          .map((record) => (query.receipts ? unmarked(record) : record));
-      }
-
-      readWitness(request) {
-        return request.reserverId ? super.readWitness(request) : { refused: "unfit" };
-      }
-    },
-  ),
+  "reading after a restart": patching(Quorum.prototype, "panel", function (options) {
+    const found = panel.call(this, options);
+    return found && { ...found, voters: found.voters.map((one) => ({ ...one, confirmed: true })) };
+  }),
 
   "floors that travel": on(
     class extends MemoryNode {
@@ -298,6 +281,9 @@ export const WITHOUT = {
       }
     },
   ),
+
+  "rule that a witness takes writes": patching(NodeFacts.prototype, "hasWritten", () => true),
+  "skip of a survivor in doubt": patching(autoIncrement, "marksAfterLoss", () => undefined),
 
   "comparing before confirming": on(
     class extends MemoryNode {

@@ -146,7 +146,7 @@ export const lateLevelling = {
     const heir = emptyHost(world, "db3");
     await commandsOf(world).recover([[2, heir]], [], [first]);
     const monitor = late.issuer.cluster.monitors[1];
-    monitor.backlog.wasAway();
+    monitor.backlog.unread = true;
     await monitor.probe();
     await world.sleep(500);
     late.process.alive = false;
@@ -155,3 +155,23 @@ export const lateLevelling = {
       await Promise.all(sides.map((server) => server.draw("orders", 1000)));
   },
 };
+
+/** A node serves alone beside a fenced peer, is put back, and is then taken for the survivor. */
+export const rewoundSurvivor = (force) => ({
+  async story(world) {
+    const [fenced, alone] = world.hosts;
+    await world.create("orders", {});
+    fenced.node.timeline++;
+    const backup = alone.node.backup();
+    await drawOnce(world.start(), "orders");
+    restart(alone, backup);
+    await force(commandsOf(world), fenced, alone);
+    world.network.passDelay = 1;
+    // So that the survivor is the one to grant.
+    fenced.node.reserveBlock = () => ({ refused: "unfit" });
+    const server = world.start();
+    await world.sleep(8000);
+    const error = await server.draw("orders", 100);
+    if (error) throw error;
+  },
+});

@@ -135,8 +135,7 @@ test(
     restart(first);
     await commandsOf(world).watch(world.hosts);
     expect(second.node.row.nodeId).toBe(nodeId);
-    world.start();
-    await world.sleep(8000);
+    await commandsOf(world).resume([1], world.hosts);
     await commandsOf(world).watch(world.hosts);
     expect(second.node.row.nodeId).not.toBe(nodeId);
   }),
@@ -154,7 +153,7 @@ test(
     expect(first.node.sequences.get("orders").granted).toBeGreaterThan(granted);
     const { cluster } = server.issuer;
     expect(cluster.membership.version).toBe(1);
-    cluster.monitors[1].backlog.wasAway();
+    cluster.monitors[1].backlog.unread = true;
     await cluster.monitors[1].probe();
     await world.sleep(500);
     expect(replaced.node.sequences.get("orders").granted).toBe(granted);

@@ -1,21 +1,16 @@
-import { CONFIRM_AFTER_MS, isConfirmed, sightingsOf } from "../protocol/instance.js";
+import { CONFIRM_AFTER_MS, isConfirmed } from "../protocol/instance.js";
 import { lineageOf, type Member, type Membership, offsetFor } from "../protocol/membership.js";
-import type { NodeState, Sighting } from "../protocol/node.js";
-import {
-  mayBeOfAnotherCopy,
-  canVouch,
-  isInService,
-  membershipToFollow,
-  type Standing,
-  standingOf,
-} from "../protocol/standing.js";
+import type { Receipts } from "../protocol/node.js";
+import { PAGE_SIZE } from "../protocol/pages.js";
+import { isInService, type Standing } from "../protocol/standing.js";
 import { type Log, type Runtime, sleep } from "../runtime.js";
+import { membershipToFollow } from "../standing/memberships.js";
+import { receiptsWorthKeeping } from "../standing/rewinds.js";
+import { Standings, statesOf } from "../standing/standings.js";
 import type { Endpoint } from "./endpoint.js";
 import { NodeMonitor } from "./node-monitor.js";
 import { ClusterProblems } from "./problems.js";
-import { ReceiptBook } from "./receipts.js";
 import { ServerTime } from "./server-time.js";
-import { SightingBook } from "./sightings.js";
 import { Stops } from "./stops.js";
 import { catchUp, isPulseDue, pulse, sightingAt } from "./upkeep.js";
 
@@ -41,13 +36,15 @@ export class Cluster {
   readonly time: ServerTime;
   readonly problems: ClusterProblems;
   readonly stops: Stops;
+  readonly standings: Standings = new Standings(this);
   /** The newest seen; undefined until a node has answered. The first one fixes the cluster id. */
   membership: Membership | undefined;
   #monitors: readonly NodeMonitor[] = [];
   #membershipChangedAtMs = -Infinity;
   #namesAllowedIn = 0;
-  readonly #receipts = new ReceiptBook();
-  readonly #sightings = new SightingBook();
+  /** The last mark that each node acknowledged to this server. They go by node id, not by URL. */
+  #receipts: Receipts = {};
+  readonly #pulses = new WeakMap<NodeMonitor, Promise<void>>();
   readonly #runtime: Runtime;
   readonly #log: Log;
   readonly #events: ClusterEvents;
@@ -79,9 +76,10 @@ export class Cluster {
         before.find((monitor) => monitor.endpoint === endpoint) ??
         new NodeMonitor(endpoint, {
           runtime: this.#runtime,
-          receipts: this.#receipts.all,
-          isApart: (monitor) => this.#isApart(monitor),
-          onReceipt: (receipt) => this.#receipts.keep(receipt),
+          receipts: () => this.#receipts,
+          isApart: (monitor) => this.standings.isApart(monitor),
+          onReceipt: (receipt) =>
+            (this.#receipts = { ...this.#receipts, [receipt.nodeId]: receipt }),
           onProbed: (monitor) => this.#afterProbe(monitor),
         }),
     );
@@ -95,6 +93,12 @@ export class Cluster {
       this.#monitors.filter((monitor) => !monitor.silent).map((monitor) => monitor.probe()),
     );
     await Promise.all(this.#monitors.map((monitor) => catchUp(monitor, this.membership)));
+    // A node that has restarted may be waiting only for a peer's first write.
+    if (this.activeNodes().length === this.inService().length) return;
+    const untested = this.#monitors.filter(
+      ({ hasWritten, writes }) => !hasWritten && writes.rank < 2,
+    );
+    await Promise.all(untested.flatMap((monitor) => this.#pulses.get(monitor) ?? []));
   }
 
   /** A lone node that has restarted confirms itself, so a server that is starting waits for that. */
@@ -116,10 +120,7 @@ export class Cluster {
   }
 
   standing(monitor: NodeMonitor): Standing | "down" {
-    const state = monitor.liveState;
-    if (!state) return "down";
-    if (this.#knowsAsCopy(monitor, state)) return "copied";
-    return standingOf(state, this.membership, this.#liveStates());
+    return this.standings.of(monitor);
   }
 
   /** The offset that the database holds, or is being recovered to. */
@@ -139,12 +140,7 @@ export class Cluster {
 
   /** The members whose marks can be read, fenced ones too. */
   answering(): ActiveNode[] {
-    const { membership } = this;
-    return this.#membersWhere((monitor) => {
-      const [standing, { state }] = [this.standing(monitor), monitor];
-      if (!membership || !state || this.#isApart(monitor)) return false;
-      return (standing === "fenced" || isInService(standing)) && canVouch(state, membership);
-    });
+    return this.#membersWhere((monitor) => this.standings.isReadable(monitor));
   }
 
   /** Whether every member is in service. */
@@ -152,23 +148,15 @@ export class Cluster {
     return this.inService().length === this.membership?.members.length;
   }
 
-  /** The members that can be reserved from, in offset order. One that is unconfirmed needs a peer. */
+  /** The members that may reserve and vote, in offset order. */
   activeNodes(): ActiveNode[] {
-    return this.inService().filter(
-      ({ monitor: { state } }) =>
-        state?.enrollment?.phase === "active" &&
-        (isConfirmed(state) || this.answering().length > 1),
-    );
+    return this.#membersWhere((monitor) => this.standings.mayGrant(monitor));
   }
 
   /** Notes a write that a node did not take, for the next levelling pass. */
-  noteMissed(monitor: NodeMonitor, name: string): void {
-    monitor.backlog.missed(name);
-  }
-
-  /** What this server and its nodes remember of the nodes' instances. */
-  sightings(): Sighting[] {
-    return [...this.#sightings.all, ...sightingsOf(this.#liveStates())];
+  noteMissed({ backlog }: NodeMonitor, name: string): void {
+    if (backlog.names.size < PAGE_SIZE) backlog.names.add(name);
+    else backlog.all = true;
   }
 
   /** Whether a recovery with no survivor may have lost sequences, whose names must not start anew. */
@@ -201,18 +189,6 @@ export class Cluster {
     });
   }
 
-  /** Whether the database may be of another copy of the cluster than this server or its other nodes. */
-  #isApart(monitor: NodeMonitor): boolean {
-    const { state } = monitor;
-    if (!state?.enrollment) return false;
-    return this.#knowsAsCopy(monitor, state) || mayBeOfAnotherCopy(state, this.#liveStates());
-  }
-
-  /** Whether this server has itself met a twin of the database. */
-  #knowsAsCopy({ alternates }: NodeMonitor, state: NodeState): boolean {
-    return alternates || this.#sightings.disowns(state);
-  }
-
   async #afterProbe(monitor: NodeMonitor): Promise<void> {
     // The first to answer may be a copy, which only the others can show.
     const isFirst = !this.membership;
@@ -227,8 +203,8 @@ export class Cluster {
     if (state && isInService(this.standing(monitor))) {
       monitor.skewMs = this.time.compare(state.clockMs);
       this.#namesAllowedIn = Math.max(this.#namesAllowedIn, state.life?.namesAllowedIn ?? 0);
-      for (const sighting of [sightingAt(monitor) ?? [], sightingsOf([state])].flat())
-        this.#sightings.keep(sighting);
+      for (const sighting of [sightingAt(monitor) ?? [], state.life?.sightings ?? []].flat())
+        this.standings.sightings.keep(sighting);
     }
     await catchUp(monitor, this.membership);
     if (!isInService(this.standing(monitor))) return;
@@ -242,23 +218,17 @@ export class Cluster {
     const peers = this.inService().filter((peer) => peer.monitor !== monitor);
     const sightings = peers.flatMap((peer) => sightingAt(peer.monitor) ?? []);
     const request = { membership, sightings, namesAllowedIn: this.#namesAllowedIn };
-    if (isPulseDue(monitor, request, this.#runtime.monotonicMs())) void pulse(monitor, request);
-  }
-
-  #liveStates(): NodeState[] {
-    return this.#monitors.map(({ liveState }) => liveState).filter((state) => state !== undefined);
+    if (isPulseDue(monitor, request, this.#runtime.monotonicMs()))
+      this.#pulses.set(monitor, pulse(monitor, request));
   }
 
   #learnMembership(): void {
-    const believed = this.#monitors.filter((monitor) => !this.#isApart(monitor));
-    const newest = membershipToFollow(
-      believed.flatMap(({ liveState }) => liveState ?? []),
-      this.membership,
-    );
+    const believed = this.#monitors.filter((monitor) => !this.standings.isApart(monitor));
+    const newest = membershipToFollow(statesOf(believed), this.membership);
     if (!newest || newest === this.membership) return;
     if (this.membership) this.#membershipChangedAtMs = this.#runtime.monotonicMs();
     this.membership = newest;
-    this.#receipts.trim(newest);
+    this.#receipts = receiptsWorthKeeping(this.#receipts, newest);
     const { clusterId, version, step, members } = newest;
     const offsets = members.map((member) => member.offset);
     this.#log.info({ clusterId, version, step, offsets }, "following membership");

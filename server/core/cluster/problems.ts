@@ -10,6 +10,7 @@ import {
 } from "../protocol/node-problem.js";
 import type { Standing } from "../protocol/standing.js";
 import type { Log } from "../runtime.js";
+import { sidesOf } from "../standing/copies.js";
 import type { NodeMonitor } from "./node-monitor.js";
 
 /** What the problems are read from. */
@@ -47,6 +48,12 @@ export class ClusterProblems {
         why: messageOf(monitor.failure?.error),
       };
     if (this.#cluster.mayHaveJoined(monitor)) return { ...node, code: "unasked" };
+    if (standing === "copied" && monitor.state) {
+      const others = this.#cluster.monitors.flatMap(
+        ({ endpoint: { address }, liveState: state }) => (state ? { address, state } : []),
+      );
+      return { ...node, code: standing, ...sidesOf(monitor.state, others) };
+    }
     if (standing !== "active")
       return problemOf(standing, { ...node, forgot: monitor.state?.enrollment?.forgot });
     const { failure, slow } = monitor.writes;

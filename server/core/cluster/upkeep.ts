@@ -1,9 +1,9 @@
 // What a server writes to a node after its heartbeat.
 import { isInLine } from "../protocol/clock.js";
-import { FRESH_MS, sightingOf } from "../protocol/instance.js";
 import { isSameLineage, type Membership } from "../protocol/membership.js";
 import type { Node, Sighting } from "../protocol/node.js";
-import { vouchedMembership } from "../protocol/standing.js";
+import { FRESH_MS, sightingOf } from "../standing/copies.js";
+import { vouchedMembership } from "../standing/memberships.js";
 import type { NodeMonitor } from "./node-monitor.js";
 
 /** Under a heartbeat, so that one server alone keeps the pulse fresh, and many write no more. */
@@ -24,7 +24,7 @@ export async function catchUp(
 
 /** A pulse is also the test of whether a node can write. A lone node needs it for nothing else. */
 export function isPulseDue(
-  { state, writes }: NodeMonitor,
+  { state, writes, hasWritten }: NodeMonitor,
   { membership, sightings }: { membership: Membership; sightings: readonly Sighting[] },
   nowMs: number,
 ): boolean {
@@ -37,7 +37,7 @@ export function isPulseDue(
   });
   const isLate =
     membership.members.length > 1 && isOld(state.clockMs - (state.life?.pulse?.atMs ?? 0));
-  return hasNews || isLate || writes.isTestDue(nowMs);
+  return hasNews || isLate || (!hasWritten && writes.rank === 0) || writes.isTestDue(nowMs);
 }
 
 /** A server can vouch for a node only by a fresh pulse that it has seen, so it looks at its first. */
@@ -51,8 +51,7 @@ export async function pulse(
   if (!isFresh && !("refused" in answer)) await monitor.probe();
 }
 
-/** A clock that is out of line would make the next instance look like a twin. */
+/** A clock that is out of line would make the next instance look like a copy. */
 export function sightingAt({ liveState, skewMs }: NodeMonitor): Sighting | undefined {
-  const sighting = liveState && sightingOf(liveState);
-  return sighting && (isInLine(skewMs) ? sighting : { ...sighting, seenMs: 0 });
+  return liveState && sightingOf(liveState, isInLine(skewMs) ? liveState.clockMs : 0);
 }

@@ -7,6 +7,8 @@ import type { NoAnswer, NodeMonitor } from "./node-monitor.js";
 
 type Voided = Refusal<"membership" | "definition" | "stalled" | "restarted">;
 
+type Write = Record<"answer" | "unlessLagging", Promise<Seen | Voided | undefined>>;
+
 /** What the other nodes knew. Only what lies above both may be used. */
 export type Seen = Pick<Witnessed, "previous" | "floor">;
 
@@ -16,7 +18,8 @@ export type Seen = Pick<Witnessed, "previous" | "floor">;
  * and be giving out a range for the second time.
  *
  * Every URL is asked, whatever the server believes of it: one that seemed down or unfit a moment
- * ago may be the one that remembers. What an unconfirmed node grants is void unless a member answers.
+ * ago may be the one that remembers. What an unconfirmed node grants is void unless a member takes
+ * the write: one that can only be read has not recorded the grants before this one either.
  */
 export async function witness(
   cluster: Cluster,
@@ -28,18 +31,29 @@ export async function witness(
     membership: reserver.membership,
     reserverId: reserver.member.nodeId,
   };
-  const peers = cluster.monitors.filter((monitor) => monitor !== reserver.monitor);
-  const answers = await Promise.all(peers.map((peer) => ask(cluster, peer, request)));
   const { monitor, membership, instance, stops } = reserver;
+  const needsWitness = !monitor.state || !isConfirmed(monitor.state);
+  const peers = cluster.monitors.filter((peer) => peer !== monitor);
+  // A slow peer is spared the write, unless it may be the only witness.
+  const writes = peers.map((peer) =>
+    peer.silent || peer.writes.rank > (needsWitness ? 1 : 0)
+      ? undefined
+      : startWrite(peer, request),
+  );
+  const answers = await Promise.all(
+    peers.map((peer, at) => ask(cluster, peer, request, writes[at])),
+  );
   let [previous, floor] = [0n, 0n];
-  let isBelieved = monitor.state !== undefined && isConfirmed(monitor.state);
-  for (const [at, answer] of answers.entries()) {
+  for (const answer of answers) {
     if (!answer) continue;
     if ("refused" in answer) return answer;
     previous = larger(previous, answer.previous);
     floor = larger(floor, answer.floor);
-    isBelieved ||= memberWithId(membership, peers[at]?.state?.enrollment?.nodeId) !== undefined;
   }
+  const isMember = ({ state }: NodeMonitor) => memberWithId(membership, state?.enrollment?.nodeId);
+  const isBelieved =
+    !needsWitness ||
+    (await isRecorded(peers.flatMap((peer, at) => (isMember(peer) && writes[at]) ?? [])));
   // The server itself may have heard of a change from a node that has since gone down.
   if (cluster.membership !== membership) return { refused: "membership" };
   if (cluster.stops.count() !== stops) return { refused: "stalled" };
@@ -47,13 +61,23 @@ export async function witness(
   return isBelieved && isSame ? { previous, floor } : { refused: "restarted" };
 }
 
+/** Resolves as soon as one of these writes has been taken, or all have failed. */
+function isRecorded(writes: readonly Write[]): Promise<boolean> {
+  return new Promise((resolve) => {
+    const each = writes.map(async ({ answer }) => {
+      if ("previous" in ((await answer) ?? {})) resolve(true);
+    });
+    void Promise.all(each).then(() => resolve(false));
+  });
+}
+
 /** A peer that cannot take the write in good time is read instead, and is levelled later. */
 async function ask(
   cluster: Cluster,
   peer: NodeMonitor,
   request: WitnessRequest,
+  write: Write | undefined,
 ): Promise<Seen | Voided | undefined> {
-  const write = peer.silent || peer.writes.rank > 0 ? undefined : startWrite(peer, request);
   const prompt = await write?.unlessLagging;
   if (prompt) return prompt;
 
@@ -67,10 +91,7 @@ async function ask(
   return read;
 }
 
-function startWrite(
-  peer: NodeMonitor,
-  request: WitnessRequest,
-): Record<"answer" | "unlessLagging", Promise<Seen | Voided | undefined>> {
+function startWrite(peer: NodeMonitor, request: WitnessRequest): Write {
   let onLag: (nothing: undefined) => void;
   const lagging = new Promise<undefined>((resolve) => (onLag = resolve));
   const answer = peer
@@ -83,7 +104,7 @@ function startWrite(
 }
 
 /** What one peer knows of a slot, without a write. Nothing, if it is silent or has no say. */
-export async function readMark(
+async function readMark(
   peer: NodeMonitor,
   request: WitnessRequest,
 ): Promise<Seen | Voided | undefined> {

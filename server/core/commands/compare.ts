@@ -1,9 +1,10 @@
-import { ownMarksLacked } from "../levelling/own-marks.js";
-import { type Member, type Membership, memberWithId } from "../protocol/membership.js";
+import { type Membership, memberWithId } from "../protocol/membership.js";
 import type { Receipt } from "../protocol/node.js";
 import type { NodeProblem } from "../protocol/node-problem.js";
 import { combineAll, type SequenceRecord } from "../protocol/records.js";
-import type { NodeSession } from "./sessions.js";
+import { isStillOwner, ownMarksLacked } from "../standing/rewinds.js";
+import { hasStrategy, strategyOf } from "../strategies/table.js";
+import { type NodeSession, statesOf } from "./sessions.js";
 import { pagesOf } from "./transfer.js";
 
 export interface Proof {
@@ -29,49 +30,27 @@ export async function findForgetful(
   const peers = members.map(({ node }) => node);
   const proofs = new Map<NodeSession, Proof>();
   for await (const lists of pagesOf(peers)) {
-    const known = [...combineAll(lists.flat()).values()];
+    const known = [...combineAll(lists.flat()).values()].filter((one) =>
+      hasStrategy(one.definition),
+    );
     for (const [at, { node, member }] of members.entries()) {
-      const lacked = (records: readonly SequenceRecord[], list: readonly SequenceRecord[]) => {
+      const lacked = (list: readonly SequenceRecord[]) => {
         const [held, owner] = [combineAll(list), { member, step: membership.step }];
-        return records.flatMap((record) =>
-          ownMarksLacked(record, held.get(record.definition.name), owner),
+        return known.flatMap((one) =>
+          ownMarksLacked(one, held.get(one.definition.name), owner, strategyOf(one.definition)),
         );
       };
-      const names = proofs.has(node)
-        ? []
-        : lacked(known, lists[at] ?? []).map(({ sequence }) => sequence);
-      if (names.length === 0) continue;
+      const names = lacked(lists[at] ?? []).map(({ sequence }) => sequence);
+      if (names.length === 0 || proofs.has(node)) continue;
       const again = await node.run((session) => session.readSequences({ names }));
-      const [receipt] = lacked(
-        known.filter(({ definition }) => names.includes(definition.name)),
-        again,
-      );
+      const receipt = lacked(again).find(({ sequence }) => names.includes(sequence));
       if (!receipt) continue;
       for (const peer of peers) await peer.reread();
-      if (
-        isStillOwner(node, member, membership) &&
-        !peers.some((peer) => knowsItGone(peer, member, membership))
-      )
+      if (isStillOwner(node.state, statesOf(peers), { ...member, version: membership.version }))
         proofs.set(node, { node, offset: member.offset, receipt });
     }
   }
   return [...proofs.values()];
-}
-
-/** Slots change hands with the membership, and a lagging standby has lost nothing yet. */
-function isStillOwner(
-  { state }: NodeSession,
-  { nodeId }: Member,
-  { version }: Membership,
-): boolean {
-  const { enrollment, standby } = state;
-  return !standby && enrollment?.nodeId === nodeId && enrollment.membership.version <= version;
-}
-
-/** Such a peer, even a fenced one, may hold a successor's marks in the member's slots. */
-function knowsItGone(peer: NodeSession, { nodeId }: Member, { version }: Membership): boolean {
-  const known = peer.state.enrollment?.membership;
-  return known !== undefined && known.version > version && !memberWithId(known, nodeId);
 }
 
 export function forgetfulProblem({

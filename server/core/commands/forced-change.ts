@@ -3,13 +3,18 @@ import {
   memberAt,
   type Membership,
   memberWithId,
+  offsetFor,
   withHalvesTurned,
   withOffsetsLost,
 } from "../protocol/membership.js";
 import { highestOf, type SequenceRecord } from "../protocol/records.js";
+import { isBelieved } from "../standing/rewinds.js";
 import { hasStrategy, strategyOf } from "../strategies/table.js";
+import type { CommandContext } from "./context.js";
 import { requireMembers, sessionOf } from "./preconditions.js";
+import { publish } from "./publish.js";
 import { type Contact, type NodeSession, reachedOf, statesOf } from "./sessions.js";
+import { gather, install, seatedAmong } from "./transfer.js";
 
 export interface ForcedChange {
   readonly before: Membership;
@@ -81,12 +86,48 @@ function checkSurvivors(
   );
 }
 
+/** A survivor that has restarted, and has no other to vouch for it. It may have been rewound. */
+function doubtedOf({ before, forced, survivors }: ForcedChange): NodeSession | undefined {
+  if (forced === before) return undefined;
+  return survivors.find(({ state }) => !isBelieved(state, statesOf(survivors)));
+}
+
+/**
+ * Tells the survivors. One that is in doubt first skips to the ceilings, as if its offset were lost
+ * too: from then on it is believed by itself, or by joiners that know only what it told them.
+ */
+export async function applyForcedChange(
+  change: ForcedChange,
+  { say }: CommandContext,
+): Promise<void> {
+  const { before, forced, survivors } = change;
+  await publish(before, survivors);
+  const doubted = doubtedOf(change);
+  if (doubted) {
+    const offset = offsetFor(before, doubted.nodeId) ?? 0;
+    const members = new Set([doubted, ...seatedAmong(doubted.beside, before)]);
+    for await (const page of gather([...members], before)) {
+      const skipped = page.flatMap((record) => {
+        if (!record.serving || !hasStrategy(record.definition)) return [];
+        const marks = strategyOf(record.definition).marksAfterLoss?.(record, offset);
+        return marks ? { ...record, marks } : [];
+      });
+      await install(skipped, [doubted], before);
+    }
+    say(
+      `Moved ${doubted.address} above the ceilings, as it has restarted and may have been restored.`,
+    );
+  }
+  await publish(forced, survivors);
+}
+
 /** `adjust` gives a sequence as a node at a lost offset would get it. */
 export async function describeForcedChange(
-  { before, forced }: ForcedChange,
+  change: ForcedChange,
   pages: AsyncIterable<SequenceRecord[]>,
   adjust = (record: SequenceRecord) => record,
 ): Promise<Record<"forcedOut" | "closings" | "jumps", string[]>> {
+  const { before, forced } = change;
   const [closings, jumps] = [new Listing(), new Listing()];
   for await (const page of pages) {
     for (const known of page.filter(({ definition }) => hasStrategy(definition))) {
@@ -107,6 +148,12 @@ export async function describeForcedChange(
   const forcedOut = before.members
     .filter(({ offset }) => !memberAt(forced, offset))
     .map(({ offset }) => `force out the node at offset ${offset}`);
+  const doubted = doubtedOf(change);
+  if (doubted)
+    forcedOut.push(
+      `move ${doubted.address} above the ceilings now, as it has restarted and no node can vouch for it ` +
+        `(if it lost no commit, \`ticketd node resume ${offsetFor(before, doubted.nodeId) ?? 0}\` first avoids that)`,
+    );
   return { forcedOut, closings: closings.lines, jumps: jumps.lines };
 }
 

@@ -3,7 +3,7 @@ import { MAX_STEP, type Membership, memberWithId } from "../protocol/membership.
 import { SCHEMA_VERSION } from "../protocol/node.js";
 import { blankRecord, combineAll } from "../protocol/records.js";
 import type { Database } from "../protocol/session.js";
-import { standingOf } from "../protocol/standing.js";
+import { standingOf } from "../standing/standing.js";
 import { defineSnowflake } from "../strategies/snowflake/definition.js";
 import type { CommandContext } from "./context.js";
 import { enroll } from "./join.js";

@@ -1,11 +1,8 @@
 import { type Membership, offsetFor } from "../protocol/membership.js";
 import type { NodeState } from "../protocol/node.js";
-import {
-  membershipToRecover,
-  type Standing,
-  standingOf,
-  vouchedMembership,
-} from "../protocol/standing.js";
+import type { Standing } from "../protocol/standing.js";
+import { membershipToRecover, vouchedMembership } from "../standing/memberships.js";
+import { standingOf } from "../standing/standing.js";
 import { type Contact, NodeSession, statesOf } from "./sessions.js";
 
 export interface Entry {

@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { marksLacked } from "../levelling/own-marks.js";
 import { describeSkew, isInLine } from "../protocol/clock.js";
 import {
   isSameLineage,
@@ -9,6 +8,7 @@ import {
 } from "../protocol/membership.js";
 import { blankRecord, combine, combineAll, type SequenceRecord } from "../protocol/records.js";
 import type { Session } from "../protocol/session.js";
+import { marksLacked } from "../standing/rewinds.js";
 import { strategyOf } from "../strategies/table.js";
 import type { CommandContext } from "./context.js";
 import { publish } from "./publish.js";

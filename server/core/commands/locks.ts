@@ -1,15 +1,16 @@
 import type { Database } from "../protocol/session.js";
 import { sleep } from "../runtime.js";
+import { knowsCopy } from "../standing/copies.js";
 import type { CommandContext } from "./context.js";
-import { checkNoTwins } from "./preconditions.js";
+import { refusal } from "./preconditions.js";
 import { type Contact, type NodeSession, reachedOf, withContacts } from "./sessions.js";
 
 const LOCK_WAIT_MS = 30_000;
 const LOCK_POLL_MS = 100;
 
 /**
- * As `withContacts`, holding the command lock on each, and refusing two copies of a cluster. A new database has no offset yet, so the
- * order that keeps two commands from deadlocking is that of the instances.
+ * As `withContacts`, holding the command lock on each, and refusing two copies of a cluster. A new
+ * database has no offset yet, so the order that keeps two commands from deadlocking is the instances'.
  */
 export function withLockedContacts<T>(
   databases: readonly Database[],
@@ -34,7 +35,8 @@ export function withLockedContacts<T>(
       }
     }
     for (const node of nodes) await node.reread();
-    checkNoTwins(nodes);
+    const copy = nodes.find(({ state }) => nodes.some((peer) => knowsCopy(peer.state, state)));
+    if (copy) throw refusal(copy, "copied");
     return work(contacts);
   });
 }

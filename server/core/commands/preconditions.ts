@@ -14,26 +14,24 @@ import {
   newestOf,
   offsetFor,
 } from "../protocol/membership.js";
-import { hasTwin, isEstranged } from "../protocol/instance.js";
 import { SCHEMA_VERSION } from "../protocol/node.js";
-import {
-  hasLiveCopy,
-  membershipToRecover,
-  type Standing,
-  standingOf,
-  vouchedMembership,
-} from "../protocol/standing.js";
+import type { Standing } from "../protocol/standing.js";
+import { sidesOf } from "../standing/copies.js";
+import { membershipToRecover, vouchedMembership } from "../standing/memberships.js";
+import { standingOf } from "../standing/standing.js";
 import { type Contact, describeUnreachable, NodeSession, reachedOf, statesOf } from "./sessions.js";
 
 const MIN_POSTGRES = 13;
 
 /** Without `offset`, the node is taken at its own word. */
 export function standingProblem(
-  { address, state: { enrollment } }: NodeSession,
+  { address, state, beside }: NodeSession,
   standing: Exclude<Standing, "active">,
   offset?: number,
 ): NodeProblem {
+  const { enrollment } = state;
   offset ??= enrollment ? offsetFor(enrollment.membership, enrollment.nodeId) : undefined;
+  if (standing === "copied") return { code: standing, address, offset, ...sidesOf(state, beside) };
   return problemOf(standing, { address, offset, forgot: enrollment?.forgot });
 }
 
@@ -64,12 +62,6 @@ export async function checkDurable(node: NodeSession, trusted = false): Promise<
   if (trusted) return;
   if (!node.state.fsync) throw refusal(node, "no-fsync");
   if (!(await node.run((session) => session.canReadTimeline()))) throw refusal(node, "no-timeline");
-}
-
-/** Nothing is fenced, copied or adopted between two copies of one cluster. */
-export function checkNoTwins(nodes: readonly NodeSession[]): void {
-  const twin = nodes.find(({ state }) => isEstranged(state, statesOf(nodes)));
-  if (twin) throw refusal(twin, "copied");
 }
 
 export function checkOneCluster(nodes: readonly NodeSession[]): void {
@@ -120,15 +112,8 @@ function describeContact(contact: Contact): string {
 /** The database that is this member. A fenced copy counts only if the original is not there. */
 export function sessionOf(member: Member, contacts: readonly Contact[]): NodeSession | undefined {
   const claimants = reachedOf(contacts).filter((node) => node.nodeId === member.nodeId);
-  const node = claimants.find(({ state }) => !state.enrollment?.fenced);
-  if (
-    node &&
-    hasLiveCopy(
-      node.state,
-      claimants.map(({ state }) => state),
-    )
-  )
-    throw refusal(node, "copied");
+  const [node, copy] = claimants.filter(({ fenced }) => !fenced);
+  if (copy) throw refusal(copy, "copied");
   return node ?? claimants[0];
 }
 
@@ -154,19 +139,13 @@ export function requireMembers(
     }
     checkWritable(node);
     const standing = standingOf(node.state, membership);
-    if (hasTwin(node.state, statesOf(contacts)) && !node.fenced)
-      throw refusal(node, "copied", offset);
     if (standing === "fenced") {
       const all = membership.members.flatMap((other) => sessionOf(other, contacts) ?? []);
-      throw new Error(
-        fencedAmong(
-          all.filter(({ fenced }) => fenced),
-          membership,
-        )
-          .map(describeNodeProblem)
-          .join(),
-      );
+      const fenced = all.filter((other) => other.fenced);
+      throw new Error(fencedAmong(fenced, membership).map(describeNodeProblem).join());
     }
+    if (sidesOf(node.state, node.beside).doubtedBy.length > 0)
+      throw refusal(node, "copied", offset);
     if (standing !== "active" && standing !== "leaving") throw refusal(node, standing, offset);
     return node;
   });

@@ -5,7 +5,7 @@ import {
   seatsOf,
   withoutOffsets,
 } from "../protocol/membership.js";
-import { vouchedMembership } from "../protocol/standing.js";
+import { vouchedMembership } from "../standing/memberships.js";
 import type { CommandContext } from "./context.js";
 import { type Contact, type NodeSession, reachedOf } from "./sessions.js";
 import { copyRest, gather, install } from "./transfer.js";

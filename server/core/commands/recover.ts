@@ -3,10 +3,10 @@ import { combine, highestOf, type SequenceRecord } from "../protocol/records.js"
 import type { Database } from "../protocol/session.js";
 import { strategyOf } from "../strategies/table.js";
 import type { CommandContext, Proposal } from "./context.js";
-import { describeForcedChange } from "./forced-change.js";
+import { applyForcedChange, describeForcedChange } from "./forced-change.js";
 import { checkedClockMs, enroll, join, NEW_URL_ADVICE } from "./join.js";
 import { withLockedContacts } from "./locks.js";
-import { dismiss, publish, shrink } from "./publish.js";
+import { dismiss, shrink } from "./publish.js";
 import { Outcome } from "./recovery-outcome.js";
 import {
   databaseInPlace,
@@ -78,8 +78,7 @@ export async function applyRecovery(
 ): Promise<void> {
   const { before, forced, survivors, joiners, former } = plan;
   const seated = seatedAmong(sourcesOf(plan), before);
-  await publish(before, survivors);
-  await publish(forced, survivors);
+  await applyForcedChange(plan, context);
   const enrolled = [];
   for (const { offset, node, nodeId, trusted } of joiners) {
     // Should this be cut short and a survivor turn up, a version from backups must not outrank it.

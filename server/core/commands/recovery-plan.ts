@@ -7,7 +7,7 @@ import {
 } from "../protocol/membership.js";
 import { combineAll, currentOf, type SequenceRecord } from "../protocol/records.js";
 import type { Database } from "../protocol/session.js";
-import { membershipToRecover } from "../protocol/standing.js";
+import { membershipToRecover } from "../standing/memberships.js";
 import { strategyOf } from "../strategies/table.js";
 import type { CommandContext } from "./context.js";
 import { type ForcedChange, planForcedChange } from "./forced-change.js";

@@ -1,8 +1,9 @@
 import { lineageOf, memberAt, type Membership, offsetFor } from "../protocol/membership.js";
 import type { Database } from "../protocol/session.js";
-import { activeUnder } from "../protocol/standing.js";
+import { activeUnder } from "../standing/memberships.js";
 import type { CommandContext, Proposal } from "./context.js";
 import {
+  applyForcedChange,
   describeForcedChange,
   type ForcedChange,
   ORDERED_CLOSED,
@@ -37,8 +38,8 @@ export function removeNodes(
     const plan = planRemoval(removal, contacts);
     if (context.approve && !(await context.approve(await describeRemoval(plan)))) return;
     const { before, forced, survivors, leaving } = plan;
-    await publish(before, [...survivors, ...leaving]);
-    await publish(forced, survivors);
+    await applyForcedChange(plan, context);
+    await publish(before, leaving);
     for (const node of leaving) {
       await node.write((session) => session.setPhase({ membership: before, phase: "leaving" }));
     }

@@ -1,7 +1,8 @@
-import { isConfirmed, lastSeenMs, sightingsOf } from "../protocol/instance.js";
+import { isConfirmed } from "../protocol/instance.js";
 import type { Member, Membership } from "../protocol/membership.js";
 import { describeNodeProblem } from "../protocol/node-problem.js";
 import type { Database } from "../protocol/session.js";
+import { lastSeenMs } from "../standing/copies.js";
 import { findForgetful, forgetfulProblem } from "./compare.js";
 import type { CommandContext } from "./context.js";
 import { withLockedContacts } from "./locks.js";
@@ -38,10 +39,14 @@ export function resumeNodes(
         await node.write((session) => session.catchUp({ membership, sequences }));
       await copyRest(sequences, { sources: members, targets }, membership);
     }
-    const compared = members.length === membership.members.length;
+    // A peer that stays fenced or cannot write may lack anything, so it counts as one that is down.
+    const writing = members.filter(
+      (node) => targets.includes(node) || !(node.fenced || node.state.readOnly),
+    );
+    const compared = writing.length === membership.members.length;
     for (const { node, nodeId, offset } of resumed) {
       const { instance } = node.state;
-      const afterMs = lastSeenMs(node.state, sightingsOf(statesOf(contacts)));
+      const afterMs = lastSeenMs(node.state, statesOf(contacts));
       await node.write((session) => session.resume({ nodeId, membership }));
       await node.write((session) => session.confirm({ membership, instance, afterMs, compared }));
       context.say(`Resumed ${node.address} at offset ${offset}, with no jump.`);
@@ -72,8 +77,8 @@ async function planResumption(
           `so it cannot be resumed. Run \`ticketd node recover ${offset}\``,
       );
     }
-    const twin = reachedOf(contacts).find((other) => other !== node && other.nodeId === nodeId);
-    if (twin) throw refusal(twin, "copied");
+    const copy = reachedOf(contacts).find((other) => other !== node && other.nodeId === nodeId);
+    if (copy) throw refusal(copy, "copied");
   }
   const vouchedFor = members.some(({ fenced, phase }) => !fenced && phase === "active");
   if (resumed.length > 0 && !vouchedFor) {

@@ -7,6 +7,8 @@ export class NodeSession {
   readonly address: string;
   state: NodeState;
   readonly session: Session;
+  /** Every database that the command has reached, this one too. */
+  beside: readonly NodeSession[] = [];
   readonly link: NodeLink = {
     read: (statement) => this.run(statement),
     write: (statement) => this.run(statement),
@@ -98,7 +100,9 @@ export async function withContacts<T>(
     const nodes = reachedOf(contacts);
     const firstOf = (node: NodeSession) =>
       nodes.find((p) => p.state.instance === node.state.instance);
-    return await work(contacts.map((c) => (c instanceof NodeSession ? (firstOf(c) ?? c) : c)));
+    const merged = contacts.map((c) => (c instanceof NodeSession ? (firstOf(c) ?? c) : c));
+    for (const node of nodes) node.beside = reachedOf(merged);
+    return await work(merged);
   } finally {
     for (const session of sessions) session.close();
   }

@@ -1,6 +1,7 @@
-import { hasTwin, isConfirmed } from "../protocol/instance.js";
+import { isConfirmed } from "../protocol/instance.js";
 import { memberAt } from "../protocol/membership.js";
-import { areRivals, standingOf } from "../protocol/standing.js";
+import { doubtOf } from "../standing/copies.js";
+import { standingOf } from "../standing/standing.js";
 import { refusal, sessionOf } from "./preconditions.js";
 import { describeSilent, membershipToStartFrom } from "./recovery-plan.js";
 import { type Contact, type NodeSession, reachedOf, statesOf } from "./sessions.js";
@@ -20,15 +21,12 @@ export type Verdict =
   /** `command` lacks only the flags that name the databases. */
   | { readonly act: "report"; readonly problem: string; readonly command?: string };
 
-/** Why a watcher may not touch these databases: they may be of two copies of the cluster. */
-export function doubtOf(contacts: readonly Contact[]): Verdict | undefined {
-  const states = statesOf(contacts);
-  const twin = reachedOf(contacts).find(({ state }) => hasTwin(state, states));
-  const rival = reachedOf(contacts).find(({ state }) =>
-    states.some((other) => areRivals(state, other)),
-  );
-  const error = twin ? refusal(twin, "copied") : rival && refusal(rival, "rival");
-  return error && { act: "report", problem: error.message };
+/** Throws if these databases may be of two copies of the cluster, which a watcher must not touch. */
+export function checkNoDoubt(contacts: readonly Contact[]): void {
+  for (const node of reachedOf(contacts)) {
+    const doubt = doubtOf(node.state, statesOf(contacts));
+    if (doubt) throw refusal(node, doubt);
+  }
 }
 
 /** What a watcher is to do about these databases. It acts only where a person would do the same. */

@@ -8,7 +8,7 @@ import { sessionOf } from "./preconditions.js";
 import { applyRecovery } from "./recover.js";
 import { membershipToStartFrom, planRecovery } from "./recovery-plan.js";
 import { type Contact, type NodeSession, statesOf, withContacts } from "./sessions.js";
-import { doubtOf, judge, type Verdict } from "./watch-plan.js";
+import { checkNoDoubt, judge, type Verdict } from "./watch-plan.js";
 
 export const WATCH_EVERY_MS = 2000;
 /** Comparing reads every sequence. A restart brings it forward, and it ends once servers have done it. */
@@ -41,11 +41,8 @@ export class Watcher {
     const databases = this.#options.databases();
     try {
       const { forgetful, verdict } = await withContacts(databases, async (contacts) => {
-        const doubt = doubtOf(contacts);
-        return {
-          verdict: doubt ?? judge(contacts),
-          forgetful: !doubt && (await this.#compareIfDue(contacts)),
-        };
+        checkNoDoubt(contacts);
+        return { verdict: judge(contacts), forgetful: await this.#compareIfDue(contacts) };
       });
       const mustAct = forgetful || verdict.act === "recover";
       this.#report(
@@ -76,8 +73,7 @@ export class Watcher {
   /** Decides anew, since another watcher or a person may have held the locks meanwhile. */
   async #act(contacts: readonly Contact[], compare: boolean): Promise<Verdict> {
     const { log } = this.#options;
-    const doubt = doubtOf(contacts);
-    if (doubt) return doubt;
+    checkNoDoubt(contacts);
     for (const { node, offset, receipt } of compare ? await findUnfenced(contacts) : []) {
       node.state = await node.run((session) => session.showReceipt(receipt));
       if (!node.fenced) continue;

@@ -1,8 +1,7 @@
 import { messageOf } from "../../../client/common/errors.js";
 import type { ActiveNode } from "../cluster/cluster.js";
 import type { NodeMonitor } from "../cluster/node-monitor.js";
-import { CONFIRM_AFTER_MS, isConfirmed, lastSeenMs, otherJustHeard } from "../protocol/instance.js";
-import type { Membership } from "../protocol/membership.js";
+import { isConfirmed } from "../protocol/instance.js";
 import { PAGE_SIZE } from "../protocol/pages.js";
 import { type LevellingContext, Pass } from "./pass.js";
 
@@ -16,6 +15,7 @@ interface Examined {
 export class Leveller {
   readonly #context: LevellingContext;
   readonly #examined = new WeakMap<NodeMonitor, Examined>();
+  readonly #confirming = new WeakSet<NodeMonitor>();
   #running = false;
   /**
    * Whole passes take half of the time at most, however often a node comes and goes. Each one's rest
@@ -72,7 +72,7 @@ export class Leveller {
       monitor.backlog.unread ||= !pass.sources.has(node);
       monitor.backlog.all ||= !pass.targets.has(node);
       if (!isWhole || !pass.targets.has(node)) continue;
-      const peerIds = [...pass.sources].filter((peer) => peer !== node).map(idOf);
+      const peerIds = [...pass.sources].map(({ member }) => member.nodeId);
       this.#examined.set(monitor, { instance, peerIds });
     }
   }
@@ -86,37 +86,19 @@ export class Leveller {
   async #confirmIfDue(node: ActiveNode): Promise<void> {
     const { cluster, runtime, log } = this.#context;
     const { monitor, member, membership, instance } = node;
-    const { state, instances } = monitor;
-    if (!state || state.life?.compared || !canTakeWrites(node) || instances.confirming) return;
-    if (runtime.monotonicMs() - instances.answeringSinceMs < CONFIRM_AFTER_MS) return;
-
-    const peers = cluster.answering();
-    if (peers.some((peer) => peer.monitor.state && otherJustHeard(state, peer.monitor.state)))
-      return;
-
+    const { state } = monitor;
+    if (!state || !canTakeWrites(node) || this.#confirming.has(monitor)) return;
     const examined = this.#examined.get(monitor);
-    const covered =
-      examined?.instance === instance ? [idOf(node), ...examined.peerIds] : [idOf(node)];
-    const compared = isCovered(membership, covered);
-    const levelled = covered.length > 1 && peers.every((peer) => covered.includes(idOf(peer)));
-    if (!compared && (isConfirmed(state) || !(levelled || instances.vouched))) return;
-
-    const afterMs = lastSeenMs(state, cluster.sightings());
-    instances.confirming = true;
-    const answer = await monitor.write((to) =>
-      to.confirm({ membership, instance, afterMs, compared }),
-    );
+    const peerIds = examined?.instance === instance ? examined.peerIds : [];
+    const earned = cluster.standings.confirmation(monitor, peerIds, runtime.monotonicMs());
+    if (!earned) return;
+    this.#confirming.add(monitor);
+    const answer = await monitor.write((to) => to.confirm({ membership, instance, ...earned }));
     await monitor.probe();
-    instances.confirming = false;
+    this.#confirming.delete(monitor);
     if ("refused" in answer || isConfirmed(state)) return;
     log.info({ offset: member.offset }, `confirmed ${monitor.endpoint.address}`);
   }
-}
-
-const idOf = ({ member }: ActiveNode) => member.nodeId;
-
-function isCovered({ members }: Membership, nodeIds: readonly string[]): boolean {
-  return members.every(({ nodeId }) => nodeIds.includes(nodeId));
 }
 
 function canTakeWrites({ monitor: { state, writes }, membership }: ActiveNode): boolean {

@@ -7,9 +7,9 @@ import type { Receipt, SequenceQuery } from "../protocol/node.js";
 import { readTogether } from "../protocol/pages.js";
 import { combine, combineAll, type SequenceRecord } from "../protocol/records.js";
 import { type Log, type Runtime, sleep } from "../runtime.js";
+import { marksLacked, ownMarksLacked } from "../standing/rewinds.js";
 import { withinClocks } from "../strategies/clock-marks.js";
 import { hasStrategy, strategyOf } from "../strategies/table.js";
-import { marksLacked, ownMarksLacked } from "./own-marks.js";
 
 /** A copy that overtook a round on its way to a node would make that round skip numbers. */
 const ROUNDS_LAND_MS = 1.5 * SILENCE_MS;
@@ -114,12 +114,13 @@ export class Pass {
       const own = held.get(record.definition.name);
       if (own && isDeepStrictEqual(combine(own, record), own)) continue;
       // Its own marks are compared and never copied, which would erase the proof.
-      const proofs = ownMarksLacked(record, own, owner);
+      const strategy = strategyOf(record.definition);
+      const proofs = ownMarksLacked(record, own, owner, strategy);
       for (const proof of proofs) await this.#compare(target, proof);
       const marks = marksLacked(record, own).filter(
         ({ slot }) => !proofs.some((p) => p.slot === slot),
       );
-      if (!strategyOf(record.definition).needsMajority) lacked.push({ ...record, marks });
+      if (!strategy.needsMajority) lacked.push({ ...record, marks });
       else if (!this.#heldBack.get(target)?.push({ ...record, marks }))
         this.#heldBack.set(target, [{ ...record, marks }]);
     }

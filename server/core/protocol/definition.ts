@@ -25,6 +25,8 @@ export interface Revised extends Settings {
   readonly startsClosed?: true;
   /** Given once, and never changed. */
   readonly text?: Text;
+  /** Gapless: a process of an older schema would drop fields of its entries, so nodes refuse it the ledger. */
+  readonly needsSchema?: number;
 }
 
 /**

@@ -1,8 +1,9 @@
-import { FRESH_MS, isConfirmed } from "../protocol/instance.js";
+import { isConfirmed } from "../protocol/instance.js";
 import type { NodeState } from "../protocol/node.js";
+import { FRESH_MS } from "./copies.js";
 
-/** A twin that has not answered for this long counts as gone. */
-const TWIN_GONE_MS = 15_000;
+/** A copy that has not answered for this long counts as gone. */
+const COPY_GONE_MS = 15_000;
 const MAX_REMEMBERED = 4;
 /** The pulses that other servers can make between two heartbeats of this one, and to spare. */
 const MAX_UNSEEN_PULSES = 3;
@@ -13,7 +14,6 @@ export class Instances {
   answeringSinceMs = Infinity;
   /** The present instance is confirmed, or holds all that a confirmed one wrote until it went away. */
   vouched = false;
-  confirming = false;
   readonly #met = new Map<string, { firstAnsweredMs: number; lastAskedMs: number }>();
 
   /** Notes an answer of any instance, to a statement that was sent at `askedMs`. */
@@ -28,7 +28,7 @@ export class Instances {
   alternates(instance: string, nowMs: number): boolean {
     const own = this.#met.get(instance);
     if (!own || this.#met.size < 2) return false;
-    const sinceMs = Math.max(own.firstAnsweredMs, nowMs - TWIN_GONE_MS);
+    const sinceMs = Math.max(own.firstAnsweredMs, nowMs - COPY_GONE_MS);
     return [...this.#met.values()].some(
       (other) =>
         other !== own && other.lastAskedMs > sinceMs && own.lastAskedMs > other.firstAnsweredMs,

@@ -1,0 +1,90 @@
+// Who may vouch for a node that has restarted: only a peer that could have recorded what it granted.
+import { describe, expect, test } from "vitest";
+import { play } from "./doubles.js";
+import { rewoundSurvivor } from "./histories.js";
+import { commandsOf, drawFresh, restart, scenario } from "./scenario.js";
+
+const lifeOf = ({ node }) => node.describe().life;
+
+const RECORDING_NOTHING = {
+  fenced: ({ node }) => node.timeline++,
+  "read-only": ({ node }) => (node.readOnly = true),
+  full: (host) => (host.writeError = "no space left on device"),
+  locked: (host) => (host.writeDelayMs = 3_600_000),
+};
+
+describe.each(Object.entries(RECORDING_NOTHING))("beside a peer that is %s", (_, disable) => {
+  test(
+    "a node that was put back is neither used nor confirmed",
+    scenario(async ({ hosts: [peer, alone], create, start, sleep }) => {
+      await create("orders", {});
+      disable(peer);
+      const backup = alone.node.backup();
+      const before = start();
+      expect(await drawFresh(before)).toBeUndefined();
+      before.process.alive = false;
+      restart(alone, backup);
+      const after = start();
+      for (let second = 0; second < 15; second++, await sleep(1000))
+        expect(await drawFresh(after)).toMatchObject({ reason: "NO_NODE" });
+      expect(lifeOf(alone).sinceMs).toBeUndefined();
+    }),
+  );
+
+  test(
+    "a node that restarts under a running server serves again",
+    scenario(async ({ hosts: [peer, alone], create, start, sleep }) => {
+      await create("orders", {});
+      disable(peer);
+      const server = start();
+      await sleep(10_000);
+      restart(alone);
+      await sleep(8000);
+      expect(await drawFresh(server)).toBeUndefined();
+      expect(lifeOf(alone)).toMatchObject({ sinceMs: expect.any(Number), compared: false });
+    }),
+  );
+
+  test(
+    "two nodes that start cold vouch for each other",
+    scenario(async ({ hosts: [peer, ...others], create, start, sleep }) => {
+      await create("orders", {});
+      disable(peer);
+      for (const host of others) restart(host);
+      expect(await drawFresh(start())).toBeUndefined();
+      await sleep(10_000);
+      for (const host of others)
+        expect(lifeOf(host)).toMatchObject({ sinceMs: expect.any(Number), compared: false });
+    }, 3),
+  );
+});
+
+test(
+  "a peer that is only slow to write is a witness from the first call on",
+  scenario(async ({ hosts: [slow, restarted], create, start }) => {
+    await create("orders", {});
+    slow.writeDelayMs = 600;
+    slow.node.reserveBlock = () => ({ refused: "unfit" });
+    restart(restarted);
+    expect(await drawFresh(start())).toBeUndefined();
+    expect(slow.node.markOf("orders", 2)).toBeGreaterThan(100_000n);
+  }),
+);
+
+test(
+  "a node that is resumed beside a fenced peer can still be fenced by a receipt",
+  scenario(async (world) => {
+    const [fenced, restarted] = world.hosts;
+    fenced.node.timeline++;
+    restart(restarted);
+    await commandsOf(world).resume([2], world.hosts);
+    expect(lifeOf(restarted)).toMatchObject({ sinceMs: expect.any(Number), compared: false });
+  }),
+);
+
+test.each([
+  ["recovered", (commands, fenced, alone) => commands.recover([[1, fenced]], [], [alone])],
+  ["forced out", (commands) => commands.forceOut(1)],
+])("a survivor that was put back gives only new IDs once its fenced peer is %s", (_, force) =>
+  expect(play(0, { focus: rewoundSurvivor(force) })).resolves.toBeUndefined(),
+);
