@@ -1,9 +1,10 @@
 // The rows of "Not covered" in docs/guarantees.md, as conditions on what the faults did. They go by
 // the network and the nodes' contents, and never by what a server concluded.
 import { CLOCK_TOLERANCE_MS } from "../../server/core/protocol/clock.js";
-import { halfAt, memberWithId } from "../../server/core/protocol/membership.js";
+import { halfAt, majorityOf, memberWithId } from "../../server/core/protocol/membership.js";
 import { highestOf, larger, markIn } from "../../server/core/protocol/records.js";
 import { halfOf } from "../../server/core/strategies/snowflake/workers.js";
+import { strategyOf } from "../../server/core/strategies/table.js";
 import { lacksLedger } from "./number-callers.js";
 
 const EVERYTHING = 2n ** 64n;
@@ -25,11 +26,19 @@ function lacks(node, lost) {
   );
 }
 
+/** A gapless sequence is lost scope by scope. The part with no scope stands for its record. */
+function partsOf(record, ledger) {
+  if (!ledger) return [record];
+  const part = (scopes) => ({ ...record, ledger: { ...ledger, scopes: new Map(scopes) } });
+  return [part([]), ...[...ledger.scopes].map((one) => ({ ...part([one]), scope: one[0] }))];
+}
+
 export class Excuses {
   #world;
   /** By sequence: the highest value, or time, that was lost for good. */
   #lostUpTo = new Map();
-  #lostMembership = false;
+  /** By gapless sequence: the scopes that lost something for good. */
+  #lostScopes = new Map();
   /** What each quiet rewind took from a node, for as long as that node lacks it. */
   #debts = [];
   #windows = [];
@@ -38,16 +47,17 @@ export class Excuses {
     this.#world = world;
   }
 
-  /** Whether anything of this sequence was lost for good. */
-  isExcused(name) {
+  /** Whether anything of this sequence was lost for good, or of this scope if one is given. */
+  isExcused(name, scope) {
     this.#look();
-    return this.#lostMembership || this.#lostUpTo.has(name);
+    const scopes = this.#lostScopes.get(name);
+    return this.#lostUpTo.has(name) || (scopes?.has(scope ?? [...scopes][0]) ?? false);
   }
 
   /** Whether this ID may be given twice, or out of order. */
   covers(definition, id) {
-    if (!this.isExcused(definition.name) && definition.strategy !== "snowflake") return false;
-    const upTo = this.#lostMembership ? EVERYTHING : (this.#lostUpTo.get(definition.name) ?? -1n);
+    this.#look();
+    const upTo = this.#lostUpTo.get(definition.name) ?? -1n;
     if (definition.strategy !== "snowflake") return id <= upTo;
     const { bits, epochMs, tickMs = 1, counterFirst } = definition;
     const timeMs = epochMs + tickMs * Number(id >> BigInt(bits.worker + bits.counter));
@@ -64,18 +74,14 @@ export class Excuses {
   rewinding(host, backedUpMs) {
     const { row, sequences, ledgers } = host.node;
     const { servers, network, scheduler } = this.#world;
-    const isVouched = servers.some(
-      ({ process }) =>
-        Math.abs(network.linkOf(process, host).answeredMs - backedUpMs) < PULSE_SLACK_MS,
-    );
+    const vouching = servers
+      .map(({ process }) => process)
+      .filter((by) => Math.abs(network.linkOf(by, host).answeredMs - backedUpMs) < PULSE_SLACK_MS);
     const records = [...sequences.values()]
       .filter(({ serving }) => serving)
-      .map((record) => ({
-        ...record,
-        ledger: structuredClone(ledgers.get(record.definition.name)),
-      }));
+      .flatMap((record) => partsOf(record, structuredClone(ledgers.get(record.definition.name))));
     if (this.#debts.length === 0) scheduler.after(LOOK_EVERY_MS, this.#keepLooking);
-    this.#debts.push({ host, row, records, isVouched });
+    this.#debts.push({ host, row, records, vouching });
   }
 
   /** An operator has taken these nodes at their word, with `resume` or as survivors. */
@@ -114,10 +120,14 @@ export class Excuses {
       if (host.destroyed || host.node.row?.nodeId !== row.nodeId) return false;
       const isBehind = (node) => node.row.membership.version < row.membership.version;
       debt.records = debt.records.filter((record) => lacks(host.node, record));
-      if (isBehind(host.node) && this.#isExposed(debt, isBehind)) this.#lostMembership = true;
+      if (isBehind(host.node) && this.#isExposed(debt, isBehind)) this.#loseMembership(debt);
       for (const record of debt.records) {
         if (!this.#isExposed(debt, (node) => lacks(node, record))) continue;
         const { name, strategy } = record.definition;
+        if (record.scope !== undefined) {
+          this.#lostScopes.set(name, new Set(this.#lostScopes.get(name)).add(record.scope));
+          continue;
+        }
         const marks = [highestOf(record), ...record.marks.map(({ mark }) => mark)];
         if (debt.isBelieved && strategy === "auto-increment") marks.push(record.proposed);
         this.#lostUpTo.set(name, marks.reduce(larger, this.#lostUpTo.get(name) ?? 0n));
@@ -126,8 +136,23 @@ export class Excuses {
     });
   }
 
+  /** An old membership is in force again. A sequence that needs a majority is safe unless one holds it. */
+  #loseMembership({ host, isBelieved }) {
+    const { membership } = host.node.row;
+    const holders = this.#world
+      .living()
+      .filter(({ node: { row } }) => memberWithId(membership, row?.nodeId))
+      .filter(({ node }) => node.row.membership.version <= membership.version);
+    const hasMajority = isBelieved || holders.length >= majorityOf(membership);
+    for (const { node } of this.#world.hosts) {
+      for (const [name, { definition }] of node.sequences)
+        if (hasMajority || !strategyOf(definition).needsMajority)
+          this.#lostUpTo.set(name, EVERYTHING);
+    }
+  }
+
   /** Whether some server may believe the node while it reaches no member that knows better. */
-  #isExposed({ host, isVouched, isBelieved }, isIgnorant) {
+  #isExposed({ host, vouching, isBelieved }, isIgnorant) {
     const { servers, network } = this.#world;
     const { membership } = host.node.row;
     if (isBelieved) return true;
@@ -139,10 +164,11 @@ export class Excuses {
       if (!network.hasHeard(process, host)) return false;
       if (peers.some((peer) => !isIgnorant(peer.node) && network.reaches(process, peer)))
         return false;
-      const hasPeer = peers.some(
-        (peer) => network.hasHeard(process, peer) && isIgnorant(peer.node),
+      // A peer that is fenced or cannot write counts as one that is down.
+      const hasWitness = peers.some(
+        (peer) => network.hasHeard(process, peer) && network.records(peer) && isIgnorant(peer.node),
       );
-      return hasPeer || isVouched || membership.members.length === 1;
+      return hasWitness || vouching.includes(process) || membership.members.length === 1;
     });
   }
 }

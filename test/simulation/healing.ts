@@ -1,6 +1,6 @@
 // What follows the faults: an operator mends what is broken, and the cluster must then be whole.
 import { checkCluster } from "../../server/core/commands/check.js";
-import { marksLacked } from "../../server/core/levelling/own-marks.js";
+import { marksLacked } from "../../server/core/standing/rewinds.js";
 import { combineAll } from "../../server/core/protocol/records.js";
 import { Fault } from "./judge.js";
 import { hasOneLedger } from "./number-callers.js";
@@ -106,11 +106,10 @@ export async function expectLevel({ scheduler, operator, judge, network }) {
         ? [{ slot: 0, mark: judge.highest(name) }]
         : record.marks.filter((mark) => !network.isUnheard(name, mark));
     const lacks = ({ sequences }) => marksLacked({ marks }, sequences.get(name)).length > 0;
-    return (
-      !record.serving ||
-      judge.isExcused(name) ||
-      (record.definition.strategy === "gapless" ? hasOneLedger(nodes, name) : !nodes.some(lacks))
-    );
+    if (!record.serving) return true;
+    if (record.definition.strategy === "gapless")
+      return hasOneLedger(nodes, name, (scope) => judge.isExcused(name, scope));
+    return judge.isExcused(name) || !nodes.some(lacks);
   };
   for (let seconds = 0; ![...known].every(isLevel); seconds++, await scheduler.sleep(1000)) {
     const [name] = [...known].find((sequence) => !isLevel(sequence));

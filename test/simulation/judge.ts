@@ -9,7 +9,8 @@ export class OutOfOrder extends Fault {}
 
 /** Sees every ID that is given out and every change that is confirmed. Throws at the first fault. */
 export class Judge {
-  count = 0;
+  /** By strategy, the IDs or numbers that were checked, and those that an excuse covered. */
+  tally = {};
   #sequences = new Map();
   #rewoundIds = new Set();
   #excuses;
@@ -18,8 +19,14 @@ export class Judge {
     this.#excuses = excuses;
   }
 
-  isExcused(name) {
-    return this.#excuses.isExcused(name);
+  isExcused(name, scope) {
+    return this.#excuses.isExcused(name, scope);
+  }
+
+  /** Counts these checks, and says whether they are to be made. */
+  checks(strategy, count, isExcused) {
+    (this.tally[strategy] ??= { made: 0, excused: 0 })[isExcused ? "excused" : "made"] += count;
+    return !isExcused;
   }
 
   wasRewound({ nodeId }) {
@@ -30,6 +37,7 @@ export class Judge {
   defined(definition) {
     const { name, max } = definition;
     if (!this.#sequences.has(name)) {
+      this.checks(definition.strategy, 0, false);
       const seen = { ids: new Set(), runs: [] };
       this.#sequences.set(name, {
         definition,
@@ -105,7 +113,7 @@ export class Judge {
       );
     }
     known.highest = larger(known.highest, last);
-    this.count += count;
+    this.checks(definition.strategy, count, isExcused(first));
   }
 
   checkNodes(hosts, nowMs) {

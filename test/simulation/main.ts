@@ -2,6 +2,7 @@
 import { parseArgs } from "node:util";
 import { WITHOUT } from "./doubles.js";
 import { GAPLESS_WITHOUT } from "./gapless-doubles.js";
+import { Tally } from "./tally.js";
 import { simulate } from "./world.js";
 
 const { values } = parseArgs({
@@ -23,12 +24,13 @@ if (!run || !Number.isInteger(from) || !Number.isInteger(count)) {
 
 // Refusals are routine, and their stack traces would take a tenth of the time.
 if (!values.trace) Error.stackTraceLimit = 0;
-const totals = { ids: 0, faults: 0, failed: 0 };
+const totals = { faults: 0, failed: 0 };
+const tally = new Tally();
 for (let seed = from; seed < from + count; seed++) {
   try {
-    const { ids, faults } = await run(seed, { trace: values.trace && console.log });
-    totals.ids += ids;
-    totals.faults += faults;
+    const result = await run(seed, { trace: values.trace && console.log });
+    tally.add(result);
+    totals.faults += result.faults;
   } catch (error) {
     totals.failed++;
     console.log(`seed ${seed}: ${values.trace ? error.stack : error.message}`);
@@ -36,7 +38,7 @@ for (let seed = from; seed < from + count; seed++) {
 }
 const seconds = Math.round(performance.now() / 1000);
 console.log(
-  `${count} seeds from ${from}: ${totals.failed} failed. ${totals.faults} faults and ` +
-    `${totals.ids} IDs in the others, in ${seconds} s`,
+  `${count} seeds from ${from}: ${totals.failed} failed, in ${seconds} s. ` +
+    `The others had ${totals.faults} faults.\n${tally}`,
 );
-process.exitCode = totals.failed > 0 ? 1 : 0;
+process.exitCode = totals.failed > 0 || tally.tooFew.length > 0 ? 1 : 0;

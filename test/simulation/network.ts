@@ -1,17 +1,8 @@
 import { OtherInstance } from "../../server/core/protocol/node.js";
 import { Process } from "./scheduler.js";
 
-const words = (text) => text.split(/\s+/);
-const READS = words(`describe showReceipt readSequences readForLevelling readWitness
-  readScopes readHeads readEntries readBatches readJournal describeLedger`);
-const WRITES = words(`reserveBlock takeWindow extendWindow grantRound witness tryWrite pulse confirm
-  merge adopt promise accept copyLedger dropLedger`);
-const COMMAND_READS = words("canReadTimeline lockHolder oldTransaction");
-const COMMAND_WRITES = words(
-  "migrate enroll setPhase setTrust catchUp resume changeLineage dropMarks",
-);
-const WRITING = new Set([...WRITES, ...COMMAND_WRITES]);
-const GRANTING = new Set(words("reserveBlock takeWindow extendWindow grantRound"));
+const isRead = (method) => /^(read|describe|show|canRead|lockHolder|oldTrans|tryLock)/.test(method);
+const GRANTING = new Set(["reserveBlock", "takeWindow", "extendWindow", "grantRound"]);
 const COMMAND_TIMEOUT_MS = 4000;
 /** A server gives up on a statement after a second, and its pool closes the connection ten later. */
 const CLOSED_AFTER_MS = 11_000;
@@ -30,6 +21,8 @@ export class Host {
   /** While it answers reads, its writes may fail with this, or take this long. */
   writeError = undefined;
   writeDelayMs = 0;
+  /** When it last took a write. */
+  wroteMs = -Infinity;
   /** It has lost commits that no peer is known to have, so it must not be resumed. */
   lostCommits = false;
   /** A statement has reached it from a server to which it acknowledged more than it holds. */
@@ -110,6 +103,12 @@ export class Network {
     );
   }
 
+  /** Whether the host can record what another node grants, or could until a moment ago. */
+  records({ node, writeError, writeDelayMs, wroteMs }) {
+    const isWell = !node.isFenced() && !node.readOnly && !writeError && writeDelayMs <= LATE_MS;
+    return isWell || wroteMs > this.#scheduler.nowMs - 2 * LATELY_MS;
+  }
+
   /** Whether this mark is of a grant whose answer never arrived, or only after its server gave up. */
   isUnheard(name, { slot, mark }) {
     return [...this.#unheard].some(
@@ -181,11 +180,8 @@ export class Network {
             .then(resolve, reject)
             .finally(cancel);
         });
-      const session = {
-        ...this.#stub(
-          [...READS, ...WRITES, ...COMMAND_READS, ...COMMAND_WRITES],
-          (method, request) => call(method, (node) => node[method](request)),
-        ),
+      const own = {
+        then: undefined,
         tryLock: () => call("tryLock", () => (host.lockedBy ??= session) === session),
         // A statement on its way may still arrive, but not once the lock has gone to another.
         close: () =>
@@ -194,6 +190,9 @@ export class Network {
             if (host.lockedBy === session) host.lockedBy = undefined;
           }),
       };
+      const get = (_, method) =>
+        method in own ? own[method] : (request) => call(method, (node) => node[method](request));
+      const session = new Proxy({}, { get });
       sessions.push(session);
       return session;
     };
@@ -214,7 +213,7 @@ export class Network {
   /** As `#call`, and keeps the link's record. */
   #watch(process, host, method, work) {
     const call = this.#call(process, host, method, work);
-    if (WRITING.has(method)) return call;
+    if (!isRead(method)) return call;
     const link = this.linkOf(process, host);
     const sent = { atMs: this.#scheduler.nowMs };
     link.sentMs.add(sent);
@@ -231,14 +230,8 @@ export class Network {
     return call;
   }
 
-  #stub(methods, call) {
-    return Object.fromEntries(
-      methods.map((method) => [method, (request) => call(method, request)]),
-    );
-  }
-
   #call(process, host, method, work) {
-    const writes = WRITING.has(method);
+    const writes = !isRead(method);
     return new Promise((resolve, reject) => {
       const lost = () =>
         process.after(CLOSED_AFTER_MS, () => reject(new Error("the connection was closed")));
@@ -251,6 +244,7 @@ export class Network {
           if (method === "adopt" && host.missesDismissal && host.node.row?.phase === "leaving")
             throw new Error("connection reset");
           const answer = work(host.node);
+          if (writes && !answer?.refused) host.wroteMs = this.#scheduler.nowMs;
           settle = () => resolve(answer);
         } catch (error) {
           if (error instanceof TypeError) throw error;

@@ -50,7 +50,30 @@ export function rewindFaults(world) {
     await work();
   };
 
+  /** Each peer goes on answering, and records nothing until new servers have met the rewound node. */
+  const rewindBesideIdlePeers = async () => {
+    const idle = [];
+    const workBesideThem = async (host) => {
+      for (const peer of peersOf(host)) {
+        idle.push(peer);
+        const mayBeFenced = peer !== operator.keeper && !peer.resuming;
+        if (mayBeFenced && random.chance(0.7)) peer.node.timeline++;
+        else if (random.chance(0.5)) peer.node.readOnly = true;
+        else peer.writeError = "no space left on device";
+      }
+      await scheduler.sleep(random.between(6000, 10_000));
+    };
+    const meetNewServers = () => {
+      restartAll();
+      return work();
+    };
+    const address = await rewindAfter(workBesideThem, meetNewServers)();
+    for (const peer of idle) peer.cure();
+    return address;
+  };
+
   return [
+    [2, "rewind beside peers that record nothing", rewindBesideIdlePeers],
     [2, "rewind", rewindAfter(work, maybeRestart)],
     [1, "rewind what no peer knows", rewindAfter(workAlone, maybeRestart)],
     [2, "rewind while peers are away", rewindAfter(work, restartAlone)],

@@ -56,7 +56,7 @@ class World {
     await heal(this);
     await this.callers.expectService();
     await expectLevel(this);
-    return { ids: this.judge.count, faults, endMs: this.scheduler.nowMs };
+    return { tally: this.judge.tally, faults, endMs: this.scheduler.nowMs };
   }
 
   living() {
@@ -150,6 +150,7 @@ class World {
     const all = [
       ...passingFaults(this),
       ...(weather.copies ? copyFaults(this) : [...lossFaults(this), ...commandFaults(this)]),
+      ...(callers.numbers.faults?.() ?? []),
       ...(weather.rewinds ? rewindFaults(this) : []),
       // A sequence that is newer than the backups would not survive the loss of everything.
       ...(this.losesEverything

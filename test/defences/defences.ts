@@ -1,7 +1,7 @@
-// With each defence taken out, the simulation finds the fault that it is there for. The runs keep to the
-// faults that bear on it, as the whole mix can take thousands of seeds to come upon one.
-import { expect, test } from "vitest";
+// Each defence, with the fault that it is there for. The runs keep to the faults that bear on it, as the
+// whole mix can take thousands of seeds to come upon one.
 import { play, WITHOUT } from "../simulation/doubles.js";
+import { FOCUSES, GAPLESS_WITHOUT } from "../simulation/gapless-doubles.js";
 import {
   confirmedBesideProof,
   idleServerAfter,
@@ -11,9 +11,13 @@ import {
   oneWorkerNumber,
   pointedAtProduction,
   recoveredAsItself,
+  rewoundSurvivor,
   sickWitness,
 } from "../simulation/histories.js";
 
+const MAX_SEEDS = 2000;
+
+const LEDGER = /^"numbers" at \d+ ms/;
 const REPEAT = /gave \d+ twice/;
 const DISORDER =
   /"invoices" gave \d+ (twice|to a call that began after)|IDs of "invoices" went down/;
@@ -72,6 +76,11 @@ const EXPECTED = {
   "wait before confirming": [REPEAT, lateReceipt],
   pulses: [REPEAT, idleServerAfter(30_000)],
   confirming: [REPEAT, focus("stormy", "rewind while peers are away")],
+  "rule that a witness takes writes": [
+    REPEAT,
+    focus("stormy", "rewind beside peers that record nothing"),
+  ],
+  "skip of a survivor in doubt": [REPEAT, rewoundSurvivor((commands) => commands.forceOut(1))],
   "comparing before confirming": [REPEAT, confirmedBesideProof],
   "nodes' sightings": [
     TAINT,
@@ -84,16 +93,34 @@ const EXPECTED = {
   "dropping after a stop": [/from two images/, focus("anchored", "restore a server's image")],
 };
 
-test.each(Object.keys(WITHOUT))("without the %s, it finds a fault", async (defence) => {
-  const [fault, focus] = EXPECTED[defence];
-  for (let seed = 0; seed < (focus.story ? 1 : 2000); seed++) {
-    const error = await WITHOUT[defence](seed, { focus }).then(
-      () => undefined,
-      (error) => error,
-    );
-    if (!fault.test(error?.message)) continue;
-    await expect(play(seed, { focus }).then(() => "no fault")).resolves.toBe("no fault");
-    return;
-  }
-  expect.fail("no fault was found");
-});
+export const DEFENCES = Object.fromEntries([
+  ...Object.entries(WITHOUT).map(([name, without]) => {
+    const [fault, focus] = EXPECTED[name];
+    return [name, { without, fault, focus }];
+  }),
+  ...Object.entries(GAPLESS_WITHOUT).map(([name, without]) => {
+    const focus = FOCUSES[name];
+    return [name, { without, fault: focus.fault ?? LEDGER, focus }];
+  }),
+]);
+
+/** Whether this seed shows the fault without the defence. Rejects if it fails with the defence too. */
+export async function exposes(name, seed) {
+  const { without, fault, focus } = DEFENCES[name];
+  const message = await without(seed, { focus }).then(
+    () => "",
+    (error) => error.message,
+  );
+  if (!fault.test(message)) return false;
+  await play(seed, { focus }).catch((cause) => {
+    throw new Error(`seed ${seed} fails with the ${name} in place: ${cause.message}`, { cause });
+  });
+  return true;
+}
+
+/** The first seed that exposes it. A fixed history has only one. */
+export async function findSeed(name) {
+  const count = DEFENCES[name].focus.story ? 1 : MAX_SEEDS;
+  for (let seed = 0; seed < count; seed++) if (await exposes(name, seed)) return seed;
+  throw new Error(`without the ${name}, no fault was found in ${count} runs`);
+}
