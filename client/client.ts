@@ -33,6 +33,7 @@ import { ServerPicker } from "./failover/server-picker.js";
 import { systemPlatform } from "./failover/system-platform.js";
 import { accessOf } from "./grpc/access.js";
 import { GrpcChannel } from "./grpc/grpc-channel.js";
+import { assignInOrder, type AssignOutcome } from "./numbers/batch.js";
 import { ASSIGN, type Assignment, nextTextOf } from "./numbers/items.js";
 import {
   type AssignOptions,
@@ -186,6 +187,20 @@ export class Client {
   async assign(sequence: string, what: AssignOptions, options?: CallOptions): Promise<Assignment> {
     const request = assignRequestOf(sequence, what);
     return await this.#numbers.of(sequence).add(request, options);
+  }
+
+  /**
+   * An entry or an error for each document, in order, which is also the order of a scope's new numbers.
+   * It waits for a quota. A long list takes several requests, and `options` hold for each.
+   */
+  assignBatch(
+    sequence: string,
+    documents: readonly AssignOptions[],
+    options?: CallOptions,
+  ): Promise<AssignOutcome[]> {
+    return assignInOrder(sequence, documents, async (request) =>
+      this.#numbers.of(sequence).add(request, options),
+    );
   }
 
   /** The entry of a key or of a number, or UNKNOWN_NUMBER. It assigns nothing. */
