@@ -2,9 +2,9 @@ import { quote } from "../../client/common/errors.js";
 import type { Log } from "../core/runtime.js";
 import type { ReloadOptions } from "../options.js";
 
-/** Short, or a plain word. */
+/** Short, a date, or plain words. */
 export function isGuessable(token: string): boolean {
-  return /^(.{1,7}|[A-Z]?[a-z]{1,19}:?|[A-Z_]{1,19}:?)$/.test(token);
+  return /^(.{1,7}|[\d./-]{8,10}|\(?[A-Z]?[a-z._@-]{1,19}[:)]?|[A-Z_]{1,19}:?)$/.test(token);
 }
 
 export function warnOfGuessable(

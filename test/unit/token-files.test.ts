@@ -57,11 +57,24 @@ test.each([
   ["an empty file", " \r\n", /is empty/],
   ["only comments", "# none yet", /is empty, but for comments/],
   ["only a header's name", "Bearer\n", /holds no token/],
+  ["a label", "admin: 9f8e7d6c5b4a39281706", /line 1: word 1 looks like a label/],
+  ["a label on its own line", "s3cret-A\nbilling-2026:\n  s3cret-B", /line 2: word 1 .* label/],
+  ["a JSON object", '{\n"admin": "9f8e7d6c5b4a39281706"\n}', /line 2: word 1 .* label/],
+  ["a name and =", "admin = 9f8e7d6c5b4a39281706", /line 1: word 1 .* label/],
+  ["a team's name", "billing-team\t9f8e7d6c5b4a39281706", /line 1: word 1 .* label/],
+  ["a note", "s3cret-A\n9f8e7d6c5b4a39281706 (previous)", /line 2: word 2 .* note/],
+  ["a date", "9f8e7d6c5b4a39281706 2026-05-01", /line 1: word 2 .* note/],
   ["a letter outside ASCII", "s3cret-A\ns3crét-B", /line 2: .* printable ASCII/],
   ["UTF-16 with no mark", utf16().subarray(2), /Save it as UTF-8/],
   ["a file above the limit", "x".repeat(MAX_FILE_BYTES + 1), /limit of 4 MiB/],
 ])("refuses %s", (_, content, message) => {
   expect(() => read(content)).toThrow(message);
+});
+
+test("refuses a label in a variable too, and quotes no word", () => {
+  const given = () => tokensOf("--token", ["admin:", "s3cret-A"], undefined, expect.fail);
+  expect(given).toThrow(/^--token: word 1 looks like a label/);
+  expect(given).not.toThrow(/admin|s3cret/);
 });
 
 test("does not repeat a token that was given as the file's name", () => {

@@ -28,6 +28,8 @@ export function tokensOf(
   const tokens: Line[] = [];
   if (given) {
     tokens.push(...tokensIn({ text: given.join(" "), where: flag }));
+    // The flag may repeat, so here a weak token beside another may be meant.
+    if (tokens.length > 1) refuseLabels(tokens, endsInColon);
     if (tokens.length === 0)
       throw new UsageError(`${flag} is empty. Give a token, or leave it out`);
   }
@@ -37,16 +39,33 @@ export function tokensOf(
 }
 
 function tokensInFile(flag: string, path: string, warn: (message: string) => void): Line[] {
-  const lines = readLines(flag, path).filter((line) => tokensIn(line).length > 0);
-  const [first, ...rest] = lines;
-  if (!first) throw new UsageError(`${flag}: ${path} holds no token`);
-  const words = tokensIn(first).map(({ text }) => text);
-  if (rest.length === 0 || !HEADING.test(words.join(" "))) return lines.flatMap(tokensIn);
-  warn(
-    `${first.where} would be a guessable token, so it is skipped as a heading. ` +
-      'Start the line with "#"',
+  const lines = readLines(flag, path)
+    .map(tokensIn)
+    .filter((words) => words.length > 0);
+  const [first = [], second] = lines;
+  if (!first[0]) throw new UsageError(`${flag}: ${path} holds no token`);
+  if (second && HEADING.test(first.map(({ text }) => text).join(" "))) {
+    warn(
+      `${first[0].where} would be a guessable token, so it is skipped as a heading. ` +
+        'Start the line with "#"',
+    );
+    lines.shift();
+  }
+  for (const words of lines)
+    refuseLabels(words, (word) => endsInColon(word) || (words.length > 1 && isGuessable(word)));
+  return lines.flat();
+}
+
+const endsInColon = (word: string) => word.endsWith(":");
+
+/** A label that was taken for a token would let in anyone who guessed it. */
+function refuseLabels(words: readonly Line[], isLabel: (word: string) => boolean): void {
+  const at = words.findIndex(({ text }) => isLabel(text));
+  if (at < 0) return;
+  throw new UsageError(
+    `${words[at]?.where ?? ""}: word ${at + 1} looks like a label or a note, and would count as a token. ` +
+      'Take it out. In a file, a note starts with "#"',
   );
-  return rest.flatMap(tokensIn);
 }
 
 function tokensIn({ text, where }: Line): Line[] {
