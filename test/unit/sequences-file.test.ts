@@ -39,6 +39,10 @@ test.each([
   ["CR alone", BLOCKS.replaceAll("\n", "\r")],
   ["UTF-16", Buffer.from(`\uFEFF${CLEAN}`, "utf16le")],
   ["JSON", JSON_FORM],
+  ["JSON with notes", `// Ours\n${JSON_FORM.replace('"04-01",', '"04-01", // the taxman\'s')}`],
+  ["no-break spaces in blocks", BLOCKS.replaceAll(" ", "\u00a0")],
+  ["no-break spaces in braces", CLEAN.replaceAll(" ", "\u00a0")],
+  ["a whole number as a fraction", CLEAN.replace("993", "993.0")],
 ])("reads %s", (_, content) => {
   expect(read(content)).toEqual([
     {
@@ -59,7 +63,25 @@ test("follows anchors, and takes a name that looks like a number to the letter",
   ]);
 });
 
+test("keeps a no-break space and two slashes in a template", () => {
+  const template = "N°\u00a0{n} // A";
+  const content = `a: { strategy: ordered, template: "${template}" }\nb:\n  strategy: ordered\n  template: ${template}`;
+  expect(read(content).map((one) => one.template)).toEqual([template, template]);
+});
+
+// With a walk of the document for each alias, this would take a quarter of an hour.
+test("reads 20,000 merges, of which the first source wins", () => {
+  const lines = Array.from({ length: 20_000 }, (_, at) => `s${at}: &l { <<: [*l, *b], max: 9 }`);
+  const named = lines.map((line, at) => line.replace("&l", `&l${at + 1}`).replace("*l", `*l${at}`));
+  const first = ["a: &l0 { strategy: ordered, start: 5 }", "b: &b { strategy: gapless }"];
+  const all = read([...first, ...named].join("\n"));
+  expect(all.at(-1)).toEqual({ name: "s19999", ordered: { start: 5n, max: 9n } });
+});
+
 test.each([
+  ["a: { strategy: ordered, max: 1.000 }", /line 1: max is "1.000". It must be a whole number/],
+  ["a: &a { <<: *a }", /line 1: "<<" needs the fields of an earlier entry/],
+  ["a: { <<: *none }", /line 1: "<<" needs the fields/],
   ["a:\n  strategy: ordered\n  strat: 5", /line 3: .*no field "strat". Did you mean start\?/],
   ["a:\n  strategy: ordered\n  max: 1e6", /line 3: max is "1e6". It must be a whole number/],
   ["a:\n  strategy: ordered\n  max: 5\n  max: 6", /line 4: max is given twice/],

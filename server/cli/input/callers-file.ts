@@ -1,21 +1,12 @@
 // The callers file. A message names a line and never quotes it, as any word there may be a token.
 import * as v from "valibot";
-import {
-  type Document,
-  type ErrorCode,
-  isAlias,
-  isMap,
-  isNode,
-  isScalar,
-  isSeq,
-  LineCounter,
-  parseDocument,
-} from "yaml";
+import { type ErrorCode, isAlias, isMap, isScalar, isSeq } from "yaml";
 import { CALLER_KEYS, CALLERS } from "../../api/credentials.js";
 import type { CallerOptions } from "../../options.js";
 import { readText } from "./text-file.js";
 import { tokensOf } from "./tokens.js";
 import { UsageError } from "./usage.js";
+import { parseYaml, type Yaml } from "./yaml.js";
 
 const FLAG = "--callers-file";
 const SHAPE = 'a caller is "NAME:", with "tokens:" and "sequences:" indented below it';
@@ -42,8 +33,7 @@ export function readCallers(path: string, warn: Warn): Record<string, CallerOpti
 }
 
 class CallersFile {
-  readonly #lines = new LineCounter();
-  readonly #document: Document.Parsed;
+  readonly #yaml: Yaml;
   readonly #warn: Warn;
   /** The entry that each token was first seen in. */
   readonly #owners = new Map<string, unknown>();
@@ -53,24 +43,20 @@ class CallersFile {
   constructor(text: string, warn: Warn) {
     this.#warn = warn;
     // Text that was copied from a web page has no-break spaces, which no token or name holds.
-    const tidied = text.replace(/\r(?!\n)/g, "\n").replaceAll("\u00a0", " ");
-    // In the failsafe schema every value is text, so that a token such as 0123 or 1e5 stays itself.
-    this.#document = parseDocument(tidied, {
-      schema: "failsafe",
-      lineCounter: this.#lines,
-      prettyErrors: false,
-    });
-    const [problem] = [...this.#document.errors, ...this.#document.warnings];
+    const tidied = text.replaceAll("\u00a0", " ");
+    this.#yaml = parseYaml(tidied, { uniqueKeys: true });
+    const { errors, warnings } = this.#yaml.document;
+    const [problem] = [...errors, ...warnings];
     if (!problem) return;
     const [position] = problem.pos;
     const cause = tidied.startsWith("```", position)
       ? "this is the fence of a Markdown sample. Take out the lines that start with ```"
       : (CAUSES[problem.code] ?? `this is not valid YAML. ${QUOTE_IT}`);
-    throw new UsageError(`${FLAG}, line ${this.#lines.linePos(position).line}: ${cause}`);
+    throw new UsageError(`${FLAG}, line ${this.#yaml.lineAt(position)}: ${cause}`);
   }
 
   callers(): Record<string, CallerOptions> {
-    const root = this.#document.contents;
+    const root = this.#yaml.document.contents;
     if (!isMap(root) || root.items.length === 0) {
       throw this.#refuse(root, `the file names no caller: ${SHAPE}`);
     }
@@ -124,7 +110,7 @@ class CallersFile {
     if (first !== owner) {
       throw this.#refuse(
         item,
-        `the caller on line ${this.#lineOf(first)} has this token too. Give each its own`,
+        `the caller on line ${this.#yaml.lineOf(first)} has this token too. Give each its own`,
       );
     }
     this.#owners.set(token, owner);
@@ -145,7 +131,7 @@ class CallersFile {
 
   #resolve(node: unknown): unknown {
     if (!isAlias(node)) return node;
-    const anchored = node.resolve(this.#document);
+    const anchored = this.#yaml.resolve(node);
     if (anchored) return anchored;
     throw this.#refuse(node, `YAML takes this for an alias. ${QUOTE_IT}`);
   }
@@ -155,10 +141,6 @@ class CallersFile {
   }
 
   #where(node: unknown): string {
-    return `${FLAG}, line ${this.#lineOf(node)}`;
-  }
-
-  #lineOf(node: unknown): number {
-    return this.#lines.linePos(isNode(node) ? (node.range?.[0] ?? 0) : 0).line;
+    return `${FLAG}, line ${this.#yaml.lineOf(node)}`;
   }
 }

@@ -3,12 +3,13 @@ import { InvalidArgumentError } from "commander";
 import parseDuration from "parse-duration";
 import { MAX_ID } from "../../../client/common/limits.js";
 
-/** Digits, which may be grouped by threes with "_" or ",". */
-const WHOLE = /^\+?(\d+|\d{1,3}([_,]\d{3})+)$/;
+/** Digits, which may be grouped by threes with "_" or ",". A ".000" could be thousands, so only ".0" goes. */
+const WHOLE = /^\+?(\d+|\d{1,3}(?:[_,]\d{3})+)(?:\.00?)?$/;
 
 export function wholeBigint(min: bigint, max = MAX_ID): (text: string) => bigint {
   return (text) => {
-    const value = WHOLE.test(text.trim()) ? BigInt(text.replace(/\D/g, "")) : undefined;
+    const digits = WHOLE.exec(text.trim())?.[1];
+    const value = digits === undefined ? undefined : BigInt(digits.replace(/\D/g, ""));
     if (value !== undefined && value >= min && value <= max) return value;
     throw new InvalidArgumentError(`It must be a whole number from ${min} to ${max}.`);
   };

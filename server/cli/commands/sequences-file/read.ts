@@ -1,15 +1,7 @@
 // The sequences file: YAML or JSON that maps each name to the flags of `sequence create`.
 import { dirname, resolve } from "node:path";
 import { Option } from "commander";
-import {
-  type Document,
-  isMap,
-  isNode,
-  isScalar,
-  LineCounter,
-  type Pair,
-  parseDocument,
-} from "yaml";
+import { isMap, isScalar, isSeq } from "yaml";
 import { messageOf, quote } from "../../../../client/common/errors.js";
 import { checkName } from "../../../../client/common/limits.js";
 import { nearest } from "../../../../client/common/suggest.js";
@@ -17,6 +9,7 @@ import type { SequenceOptions } from "../../../../client/index.js";
 import { readText } from "../../input/text-file.js";
 import { UsageError } from "../../input/usage.js";
 import { oneOf } from "../../input/values.js";
+import { parseYaml, type Yaml } from "../../input/yaml.js";
 import {
   type CreationFlags,
   creationOptions,
@@ -47,18 +40,15 @@ const OPTIONS = new Map(
 
 /** Throws with everything that is wrong with the file. */
 export function readSequencesFile(flag: string, path: string): Wanted[] {
-  const text = readText(flag, path, MAX_BYTES).replace(/\r\n?/g, "\n");
-  const lineCounter = new LineCounter();
-  // In this schema every value is text, so 04:00 is no count of minutes and a maximum keeps its
-  // digits. The library's own check for repeated names takes time in their square.
-  const options = { schema: "failsafe", merge: true, uniqueKeys: false, prettyErrors: false };
-  const document = parseDocument(text, { ...options, lineCounter });
-  const at = (offset = 0) => `${path}, line ${lineCounter.linePos(offset).line}`;
-  const whereIs = (node: unknown) => at(isNode(node) ? node.range?.[0] : 0);
-  const { contents, errors } = document;
+  const text = tidied(readText(flag, path, MAX_BYTES));
+  // The library's own check for repeated names takes time in their square.
+  const yaml = parseYaml(text, { uniqueKeys: false });
+  const whereIs = (node: unknown) => `${path}, line ${yaml.lineOf(node)}`;
+  const fieldsOf = fieldReader(yaml);
+  const { contents, errors } = yaml.document;
   if (errors[0]) {
     throw new UsageError(
-      `${at(errors[0].pos[0])}: ${errors[0].message}. Indent with spaces, start a note with "#", ` +
+      `${path}, line ${yaml.lineAt(errors[0].pos[0])}: ${errors[0].message}. Indent with spaces, start a note with "#", ` +
         "and put a template in quotes",
     );
   }
@@ -73,9 +63,11 @@ export function readSequencesFile(flag: string, path: string): Wanted[] {
       checkName(name, "a name");
       if (all.has(name)) throw new Error(`"${name}" is in the file twice`);
       const fields: Record<string, unknown> = {};
-      for (const [key, value, node = entry.key] of fieldsOf(entry, document)) {
-        where = whereIs(node);
-        readField(key, value, fields);
+      const given = fieldsOf(entry.value);
+      if (!given) throw new Error(`"${name}" needs fields, indented below it or as in ${SAMPLE}`);
+      for (const { key, value } of given) {
+        where = whereIs(key);
+        readField(String(key), value, fields);
       }
       where = whereIs(entry.key);
       all.set(name, { name, where, ...wantedOf(name, fields, dirname(path)) });
@@ -101,21 +93,49 @@ export function withoutDashes(message: string): string {
   return message.replace(/(^|\s)--(?=[a-z])/g, "$1");
 }
 
-/** Each field with its value, and its place unless that is behind an alias. */
-function fieldsOf({ key, value }: Pair, document: Document): [string, unknown, unknown?][] {
-  const fields: unknown = isNode(value) && value.toJS(document, { mapAsMap: true });
-  if (!(fields instanceof Map)) {
-    throw new Error(`${quote(String(key))} needs fields, indented below it or as in ${SAMPLE}`);
-  }
-  const keys = isMap(value) ? value.items.map((item) => item.key).filter(isScalar) : [];
-  return [...(fields as Map<unknown, unknown>)].flatMap(([name, text]) => {
-    const nodes = keys.filter((node) => node.value === name);
-    return (nodes.length > 0 ? nodes : [undefined]).map((node): [string, unknown, unknown] => [
-      String(name),
-      text,
-      node,
-    ]);
-  });
+/** A quoted text, a note, or an unquoted template or path. Else a "//" note, or an unusual space. */
+const UNTIDY =
+  /("(?:[^"\\\n]|\\.)*"?|'[^'\n]*'?|#.*)|((?:template|secret.?file):)\p{Zs}+([^\s"'].*)|(?<!\S)\/\/.*|\p{Zs}/giu;
+
+/** Without JavaScript's notes, and the no-break spaces of a web page. Values keep theirs. */
+function tidied(text: string): string {
+  return text
+    .replace(/\r\n?/g, "\n")
+    .replace(UNTIDY, (_, kept?: string, key?: string, value?: string) =>
+      key ? `${key} ${value?.trimEnd() ?? ""}` : (kept ?? " "),
+    );
+}
+
+interface Field {
+  readonly key: unknown;
+  /** Text, unless the file has something else there. */
+  readonly value: unknown;
+}
+
+/** Gives a map's own fields, and then those that it merges with "<<". Each map is read once. */
+function fieldReader({ resolve }: Yaml): (node: unknown) => Field[] | undefined {
+  const read = new Map<unknown, Field[] | undefined>();
+  return function fieldsOf(node) {
+    const map = resolve(node);
+    if (read.has(map) || !isMap(map)) return read.get(map);
+    // One that merges itself finds nothing.
+    read.set(map, undefined);
+    const [fields, sources] = [[] as Field[], [] as unknown[]];
+    for (const item of map.items) {
+      const [key, value] = [resolve(item.key), resolve(item.value)];
+      if (String(key) !== "<<") fields.push({ key, value: isScalar(value) ? value.value : value });
+      else for (const source of isSeq(value) ? value.items : [value]) sources.push(source);
+    }
+    const names = new Set(fields.map(({ key }) => plain(String(key))));
+    for (const source of sources) {
+      const merged = fieldsOf(source);
+      if (!merged) throw new Error('"<<" needs the fields of an earlier entry, as in <<: *ANCHOR');
+      fields.push(...merged.filter(({ key }) => !names.has(plain(String(key)))));
+      for (const { key } of merged) names.add(plain(String(key)));
+    }
+    // With more than this, one is unknown or repeated, and is refused all the same.
+    return read.set(map, fields.slice(0, OPTIONS.size + 1)).get(map);
+  };
 }
 
 function readField(key: string, value: unknown, fields: Record<string, unknown>): void {
