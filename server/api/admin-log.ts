@@ -4,10 +4,11 @@ import { Code } from "../../client/common/reasons.js";
 import type { Log } from "../core/runtime.js";
 import { type Method, rightFor } from "./method.js";
 
-/** IDs as strings, since readers of JSON round large numbers. It leaves out what was not set, and a secret. */
+/** IDs as strings, since readers of JSON round large numbers. It leaves out what was not set, a secret, and the keys of an import. */
 function plain(request: unknown): unknown {
   const text = JSON.stringify(request, (key, value: unknown) => {
     if (key === "secret") return value && "(given)";
+    if (key === "entries" && Array.isArray(value)) return value.length;
     return typeof value === "bigint" ? String(value) : value;
   });
   return JSON.parse(text);

@@ -1,15 +1,24 @@
 import { messageOf, quote, TicketdError } from "../../client/common/errors.js";
-import { clearInterval, performance, setInterval } from "../../client/common/real-time.js";
+import {
+  clearInterval,
+  clearTimeout,
+  performance,
+  setInterval,
+  setTimeout,
+} from "../../client/common/real-time.js";
 import { SINCE_MARK } from "../../client/common/reasons.js";
 import type { Log } from "../core/runtime.js";
 import type { Auth, Right } from "./auth.js";
 import { type Caller, checkMayUse } from "./caller.js";
 import { type Call, type Method, rightFor } from "./method.js";
 
+/** The deadline of a call that names none. */
+const DEFAULT_TIMEOUT_MS = 30_000;
+
 export interface CallObserver {
   answered(method: string, seconds: number, caller: string, request: unknown): void;
   /** With no caller if it failed before one was known. */
-  failed(reason: string, caller?: string): void;
+  failed(reason: string, caller?: string, peer?: string): void;
   /** IDs, or new gapless numbers, that a caller was given. */
   issued?(caller: string, sequence: string, count: number): void;
 }
@@ -35,6 +44,18 @@ export function readRequest(method: Method, bytes: Buffer): unknown {
 /** This release has the fields that the mark stands for, so only what is before it counts. */
 function clusterAskedBy({ cluster }: Call): string | undefined {
   return cluster?.endsWith(SINCE_MARK) ? cluster.slice(0, -SINCE_MARK.length) : cluster;
+}
+
+/** A deadline of the caller's is kept by its transport. Once it is answered, a call counts as cancelled. */
+function withDeadline<Response>(request: unknown, call: Call, result: Promise<Response>) {
+  if (call.deadlineMs !== undefined || (request as { timeoutMs?: number }).timeoutMs) return result;
+  return new Promise<Response>((resolve, reject) => {
+    const timer = setTimeout(() => {
+      const waited = `no answer was ready within ${DEFAULT_TIMEOUT_MS / 1000} s`;
+      reject(new TicketdError("TIMEOUT", `${waited}. To wait longer, give the call a deadline`));
+    }, DEFAULT_TIMEOUT_MS);
+    void result.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
 }
 
 /** What every call goes through: the token, the cluster, draining, timing, and errors made fit to send. */
@@ -100,7 +121,7 @@ export class Calls {
   ): void {
     const startedMs = this.observer ? performance.now() : 0;
     let caller: Caller | undefined;
-    const fail = (error: unknown) => reply(this.failure(error, caller));
+    const fail = (error: unknown) => reply(this.failure(error, caller, call));
     const succeed = (response: Response) => {
       // Again, since the server may have learnt its cluster only while the call waited.
       const refusal = this.wrongCluster(call);
@@ -129,7 +150,10 @@ export class Calls {
       return;
     }
     if (result instanceof Promise)
-      this.#sayWorking(method, request, call, result).then(succeed, fail);
+      this.#sayWorking(method, request, call, withDeadline(request, call, result)).then(
+        succeed,
+        fail,
+      );
     else succeed(result);
   }
 
@@ -150,15 +174,16 @@ export class Calls {
   }
 
   /** Counts a failed call, and returns what its caller may be told. */
-  failure(cause: unknown, caller?: Caller): TicketdError {
+  failure(cause: unknown, caller?: Caller, call?: Call): TicketdError {
     if (!(cause instanceof TicketdError)) {
       this.#log.error({ err: cause }, `a call failed unexpectedly: ${messageOf(cause)}`);
       return this.failure(
         new TicketdError("INTERNAL", "the server failed; its log has the cause"),
         caller,
+        call,
       );
     }
-    this.observer?.failed(cause.reason, caller?.name);
+    this.observer?.failed(cause.reason, caller?.name, call?.peer());
     return cause;
   }
 }

@@ -79,9 +79,9 @@ export function idMethods(source: IdSource, budget: ResponseBudget): Method[] {
     }),
     streamBlocks: blocks,
     nextBlocks: blocks,
-    nextText: drawing(({ sequence, count = 1 }, call, caller) => {
+    nextText: drawing(({ sequence, count = 1, timeoutMs }, call, caller) => {
       checkCount(count, MAX_ITEMS);
-      const asker = new Asker(call, caller);
+      const asker = new Asker(call, caller, { timeoutMs });
       return budget.within(asker, count * TEXT_BYTES, () =>
         source.nextText(sequence, count, asker),
       );
@@ -119,8 +119,8 @@ async function refuseOrdered(source: IdSource, sequence: string, asker: Asker): 
   );
 }
 
-export function parseSuccess({ id, scope = "", period }: v1.ScopedId): v1.ParseResult {
-  return { parsed: { id, scope: scope || undefined, period } };
+export function parseSuccess({ id, scope = "", period, date }: v1.ScopedId): v1.ParseResult {
+  return { parsed: { id, scope: scope || undefined, period, date } };
 }
 
 /** Only what is wrong with the text itself is its result. Anything else fails the whole call. */

@@ -72,3 +72,8 @@ export class Port {
     for (const socket of this.#sockets) socket.destroy();
   }
 }
+
+/** Where this machine reaches what listens at `address`. */
+export function reachable(address: string): string {
+  return address.replace(/^(0\.0\.0\.0|\[::\]):/, "127.0.0.1:");
+}

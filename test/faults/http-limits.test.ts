@@ -48,12 +48,12 @@ describe.skipIf(!programs.postgres || process.platform !== "linux")("the HTTP po
     const sockets = [
       open(head(NEXT, AS_JSON, "content-length: 10000000000")),
       open(head(NEXT, AS_JSON, "transfer-encoding: chunked") + megabyte.repeat(50)),
-      ...(await times(5, () =>
-        open(head("/v1/next/orders", "transfer-encoding: chunked") + "1\r\n \r\n".repeat(65_537)),
+      ...(await times(2, () =>
+        open(head("/v1/next/orders", "transfer-encoding: chunked") + "1\r\n \r\n".repeat(262_145)),
       )),
     ];
     for (const [answer] of await Promise.all(sockets.map((socket) => once(socket, "data")))) {
-      expect(String(answer)).toMatch(/^HTTP\/1.1 429.*REQUEST_TOO_LARGE/s);
+      expect(String(answer)).toMatch(/^HTTP\/1.1 413.*REQUEST_TOO_LARGE/s);
     }
   });
 

@@ -164,14 +164,14 @@ test.each([
     "MALFORMED_MESSAGE",
     /past .* in quotes/,
   ],
-  [NEXT, { body: " ".repeat(65_537) }, 429, "resource_exhausted", "REQUEST_TOO_LARGE", /65536/],
+  [NEXT, { body: " ".repeat(262_145) }, 413, "resource_exhausted", "REQUEST_TOO_LARGE", /262144/],
   [
     NEXT,
     gzipped(gzipSync(" ".repeat(10_000_000))),
-    429,
+    413,
     "resource_exhausted",
     "REQUEST_TOO_LARGE",
-    /65536/,
+    /262144/,
   ],
   [NEXT, gzipped("{}"), 400, "invalid_argument", "MALFORMED_MESSAGE", /not gzip/],
   [

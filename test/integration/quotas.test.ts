@@ -55,6 +55,11 @@ describe.skipIf(!programs.postgres)("a caller with a quota", () => {
       .catch((e) => e);
     expect(error).toMatchObject({ code: 8, reason: "QUOTA_EXCEEDED" });
     expect(error.retryAfterMs).toBeLessThanOrEqual(Number(headers["ticketd-retry-after-ms"]));
+    const { ids, metadata } = stubsOf(server, "s3cret-one");
+    const refusal = await new Promise((end) => ids.next({ sequence: "orders" }, metadata, end));
+    const [pushback] = refusal.metadata.get("grpc-retry-pushback-ms");
+    expect(pushback).toMatch(/^\d+$/);
+    expect([pushback]).toEqual(refusal.metadata.get("ticketd-retry-after-ms"));
     await sleep(error.retryAfterMs + 2);
     expect((await postAs("one", "/v1/next/orders")).status).toBe(200);
   });

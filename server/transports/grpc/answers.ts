@@ -76,8 +76,11 @@ export class Answers {
     const metadata = this.headers().clone();
     metadata.set(REASON_TRAILER, error.reason);
     if (error.maxCount !== undefined) metadata.set(MAX_COUNT_TRAILER, String(error.maxCount));
-    if (error.retryAfterMs !== undefined)
+    if (error.retryAfterMs !== undefined) {
       metadata.set(RETRY_AFTER_TRAILER, String(error.retryAfterMs));
+      // What a stub's own retry policy waits for, by gRFC A6.
+      metadata.set("grpc-retry-pushback-ms", String(error.retryAfterMs));
+    }
     // It travels in a header, which peers limit to 8 kB, and must be whole characters to be encoded.
     const details = Buffer.from(error.message).toString("utf8", 0, 2000);
     // eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- the same numbers

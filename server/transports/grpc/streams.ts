@@ -39,7 +39,7 @@ export class Streams {
     const fail = (error: unknown) =>
       whenIdle(() => {
         failed = true;
-        call.stream.emit("error", this.#answers.statusOf(calls.failure(error)));
+        call.stream.emit("error", this.#answers.statusOf(calls.failure(error, undefined, call)));
       });
     try {
       calls.admit(right, call);

@@ -24,7 +24,6 @@ export function connectRoute(method: Method): Route {
     const { "content-type": type = "", "content-encoding": encoding = "" } = headers;
     const codec = codecs.get(type) ?? codecs.get(type.replace(/\s*;.*/, "").toLowerCase());
     const gzipped = encoding.toLowerCase() === "gzip";
-    const timeout = headers["connect-timeout-ms"] as string | undefined;
     if (!codec) {
       call.refuse(
         refusal("UNSUPPORTED_TYPE", `send "content-type: application/json"; got ${quote(type)}`),
@@ -32,11 +31,7 @@ export function connectRoute(method: Method): Route {
     } else if (!gzipped && encoding && encoding.toLowerCase() !== "identity") {
       const message = `the content-encoding must be gzip or identity; got ${quote(encoding)}`;
       call.refuse(refusal("UNSUPPORTED_ENCODING", message));
-    } else if (timeout !== undefined && !/^\d{1,10}$/.test(timeout)) {
-      const message = `connect-timeout-ms must be 1 to 10 digits; got ${quote(timeout)}`;
-      call.refuse(httpErrorOf(new TicketdError("INVALID_ARGUMENT", message)));
     } else {
-      if (timeout !== undefined) call.giveUpAfter(Number(timeout));
       call.readBody((sent) => {
         // Connect leaves an empty body as it is, whatever the header says.
         const body = gzipped && sent.length > 0 ? gunzipped(sent) : sent;

@@ -48,7 +48,8 @@ export const REFUSALS = {
   WEB_PAGE_REFUSED: { status: 403, code: "permission_denied" },
   UNKNOWN_ROUTE: { status: 404, code: "unimplemented" },
   POST_REQUIRED: { status: 405, code: "unimplemented", headers: ["allow", "POST"] },
-  REQUEST_TOO_LARGE: { status: 429, code: "resource_exhausted" },
+  // Connect's own status for this code is 429, which asks for a retry.
+  REQUEST_TOO_LARGE: { status: 413, code: "resource_exhausted" },
   UNSUPPORTED_TYPE: { status: 415, code: "invalid_argument" },
   UNSUPPORTED_ENCODING: {
     status: 501,

@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { TicketdError } from "../../../client/common/errors.js";
+import { quote, TicketdError } from "../../../client/common/errors.js";
 import { MAX_REQUEST_BYTES } from "../../../client/common/limits.js";
 import { clearTimeout, performance, setTimeout } from "../../../client/common/real-time.js";
 import { CLUSTER_HEADER, REASON_TRAILER } from "../../../client/common/reasons.js";
@@ -54,7 +54,8 @@ export class HttpCall implements Call {
   }
 
   get cancelled(): boolean {
-    return this.request.socket.destroyed || this.#response.headersSent;
+    // Node ends its side as soon as the caller does, and closes the socket only later.
+    return !this.request.socket.writable || this.#response.headersSent;
   }
 
   get forwarded(): boolean {
@@ -78,7 +79,7 @@ export class HttpCall implements Call {
   }
 
   /** Answers with TIMEOUT if nothing else has by then. The call then counts as cancelled. */
-  giveUpAfter(timeoutMs: number): void {
+  #giveUpAfter(timeoutMs: number): void {
     this.deadlineMs = performance.now() + timeoutMs;
     const giveUp = () => {
       const message = `no answer was ready within the ${timeoutMs} ms of connect-timeout-ms`;
@@ -89,11 +90,18 @@ export class HttpCall implements Call {
   }
 
   /**
-   * Calls back with the whole body, unless that never arrives or is over the limit. The rest is then
+   * Starts the deadline, and calls back with the whole body, unless that never arrives or is over the limit. The rest is then
    * read and dropped: closing at once would reset the connection, and the caller would not see why.
    */
   readBody(callback: (body: Buffer) => void): void {
     const { request } = this;
+    const timeout = request.headers["connect-timeout-ms"] as string | undefined;
+    if (timeout !== undefined && !/^\d{1,10}$/.test(timeout)) {
+      const message = `connect-timeout-ms must be 1 to 10 digits; got ${quote(timeout)}`;
+      this.refuse(httpErrorOf(new TicketdError("INVALID_ARGUMENT", message)));
+      return;
+    }
+    if (timeout !== undefined) this.#giveUpAfter(Number(timeout));
     const declared = Number(request.headers["content-length"] ?? 0);
     if (declared > MAX_REQUEST_BYTES) {
       this.refuse(TOO_LARGE);
@@ -140,7 +148,7 @@ export class HttpCall implements Call {
 
   /** For a request that reaches no method. */
   refuse(failure: HttpError): void {
-    this.#calls.observer?.failed(failure.reason);
+    this.#calls.observer?.failed(failure.reason, undefined, this.peer());
     this.#fail(failure);
   }
 
