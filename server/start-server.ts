@@ -3,11 +3,12 @@ import { setTimeout } from "../client/common/real-time.js";
 import { IssuerRegistry } from "./core/issuer-registry.js";
 import { Auth } from "./api/auth.js";
 import { Calls, draining } from "./api/calls.js";
+import { type CureFlags, urlFlags } from "./api/cures.js";
 import { warnOfGuessable } from "./api/guessable.js";
 import { localAdmin } from "./api/local-admin.js";
 import { serverMethods } from "./api/server-methods.js";
 import type { Monitor } from "./monitor/monitor.js";
-import { isLoopback } from "./transports/listen.js";
+import { isLoopback, reachable } from "./transports/listen.js";
 import { Listeners } from "./transports/listeners.js";
 import { NodeList } from "./postgres/node-list.js";
 import {
@@ -18,7 +19,7 @@ import {
   settingsOf,
 } from "./options.js";
 import { safeLog } from "./system/safe-log.js";
-import { statusOf } from "./api/status.js";
+import { reporterOf } from "./api/status.js";
 import { systemRuntime } from "./system/runtime.js";
 import { checkTls, renewedTls } from "./transports/tls.js";
 
@@ -45,10 +46,17 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   };
 }
 
-/** For the CLI, which has warned of weak tokens already, by file and line. `prepare` runs before anyone can call. */
+export interface Launch {
+  /** Runs before anyone can call. */
+  readonly prepare?: (admin: Admin) => Promise<void>;
+  /** How a command on this machine names the server's nodes, and its admin token. */
+  readonly cureFlags?: CureFlags;
+}
+
+/** For the CLI, which has warned of weak tokens already, by file and line. */
 export async function startReviewed(
   options: ServerOptions,
-  prepare?: (admin: Admin) => Promise<void>,
+  { prepare, cureFlags }: Launch = {},
 ): Promise<RunningServer> {
   const settings = settingsOf(options);
   const { db, dataDir, httpListen, restListen, drainDelayMs, drainTimeoutMs } = settings;
@@ -63,9 +71,22 @@ export async function startReviewed(
   let closing: Promise<void> | undefined;
   let monitor: Monitor | undefined;
   const isReady = () => !closing && issuer.canServe();
-  const status = () => statusOf(issuer, isReady());
+  let [urls, ownAddress] = [db, ""];
+  const report = reporterOf(issuer, {
+    isReady,
+    isDraining: () => closing !== undefined,
+    cureFlags: () => ({
+      nodes: cureFlags?.nodes ?? urlFlags(urls),
+      servers: [
+        ...["--server", reachable(ownAddress)],
+        ...(tls ? ["--tls-ca", "CA"] : []),
+        ...(tls?.clientCa ? ["--tls-cert", "CERT", "--tls-key", "KEY"] : []),
+        ...(auth.isOpen ? [] : (cureFlags?.servers ?? ["--token-file", "FILE"])),
+      ],
+    }),
+  });
   const calls = new Calls(auth, log, () => issuer.cluster.membership?.clusterId);
-  const methods = serverMethods(issuer, calls, status, log);
+  const methods = serverMethods(issuer, calls, report, log);
   const listeners = new Listeners({
     calls,
     methods,
@@ -93,11 +114,12 @@ export async function startReviewed(
         issuer,
         calls,
         isReady,
-        status,
+        report,
         certificateEnd: () => tls?.expiresAt,
       });
     }
     const { address, restAddress } = await listeners.listen(grpcAt, restAt);
+    ownAddress = address;
     auth.local = !db && isLoopback(address) && isLoopback(restAddress ?? address);
     return {
       address,
@@ -113,7 +135,9 @@ export async function startReviewed(
         const renewed = changed.tls && renewedTls(tls, changed.tls);
         auth.setTokens(changed);
         if (renewed) listeners.setTls((tls = renewed));
-        if (changed.db) await nodes.setUrls(changed.db);
+        if (!changed.db) return;
+        await nodes.setUrls(changed.db);
+        urls = changed.db;
       },
       close() {
         closing ??= new Promise((resolve) => setTimeout(resolve, drainDelayMs))

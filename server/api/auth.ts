@@ -35,6 +35,11 @@ export class Auth {
     this.#tokenRequired = credentials.tokens.length + Object.keys(credentials.callers).length > 0;
   }
 
+  /** Whether a change needs no token. */
+  get isOpen(): boolean {
+    return this.local && !this.#tokenRequired && this.#credentials.adminTokens.length === 0;
+  }
+
   /** Who is calling. Throws if the call needs a token, and has none that is known. */
   identify(right: Right, authorization: string | undefined): Caller {
     const needsAdminToken = right === "admin" && this.#credentials.adminTokens.length > 0;
@@ -58,7 +63,7 @@ export class Auth {
       throw refuse("this change needs the admin token, not a caller's");
     }
     // Whoever can reach a reverse proxy on this machine would otherwise pass for its operator.
-    if (this.local && !this.#tokenRequired && !forwarded) return;
+    if (this.isOpen && !forwarded) return;
     throw refuse(
       "changes need an admin token, and this server has none. Make one with " +
         "`openssl rand -hex 24 > admin.txt`, start the server with `--admin-token-file admin.txt`, " +

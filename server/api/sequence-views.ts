@@ -1,9 +1,12 @@
 // The sequences that a server reports on, in its status, its metrics and its page.
 import { setImmediate as turn } from "node:timers/promises";
+import { quote } from "../../client/common/errors.js";
+import type { GaplessStatus } from "../../proto/index.js";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
 import type { Definition } from "../core/protocol/definition.js";
 import { describeProblem, type SequenceProblem } from "../core/protocol/problem.js";
 import type { IssuerStatus } from "../core/serving/sequence-issuer.js";
+import type { Finding } from "./sequence-survey.js";
 
 /** Bounds the status message, and the number of series in the metrics. */
 const MAX_SEQUENCES = 1000;
@@ -17,20 +20,51 @@ export interface SequenceView extends IssuerStatus {
   readonly lastUsedMs: number;
 }
 
-/** Those that the server has been asked for, or has found to be in trouble. It asks no node. */
-export async function surveySequences(
-  issuer: IssuerRegistry,
-  isShown: (name: string) => boolean = () => true,
+const UNUSED = {
+  issued: 0,
+  reservations: 0,
+  reserveSeconds: 0,
+  highest: 0n,
+  lastUsedMs: -Infinity,
+};
+
+export interface Selection {
+  readonly isShown?: (name: string) => boolean;
+  /** Picks sequences that are well, and that this server was never asked for, or that are retired. */
+  readonly isSought?: (name: string) => boolean;
+}
+
+/** The sequences that the server has been asked for, and all that are in trouble. */
+export async function viewSequences(
+  { sequences }: IssuerRegistry,
+  findings: ReadonlyMap<string, Finding>,
+  { isShown = () => true, isSought = () => false }: Selection = {},
 ): Promise<SequenceView[]> {
   const views: SequenceView[] = [];
-  for (const [at, served] of [...issuer.sequences.values()].entries()) {
+  for (const [at, served] of [...sequences.values()].entries()) {
     if (at % SLICE === SLICE - 1) await turn();
-    const { name, current: definition, retired } = served.sequence;
+    const { name, current: definition, retired, revision } = served.sequence;
     if (!isShown(name)) continue;
-    const view = { ...served.status(), name, definition, retired, lastUsedMs: served.lastUsedMs };
-    if (view.lastUsedMs > -Infinity || urgencyOf(view) > 0 || retired) views.push(view);
+    const own = { ...served.status(), name, definition, retired, lastUsedMs: served.lastUsedMs };
+    const found = findings.get(name);
+    const view =
+      found?.revision === revision && knowsBetter(found, own)
+        ? { ...own, verdict: found.verdict, gapless: found.gapless }
+        : own;
+    if (view.lastUsedMs > -Infinity || urgencyOf(view) > 0 || isSought(name)) views.push(view);
+  }
+  for (const [name, found] of findings) {
+    const isTold = urgencyOf(found) > 0 || isSought(name);
+    if (isTold && !sequences.has(name) && isShown(name)) views.push({ ...UNUSED, ...found, name });
   }
   return views;
+}
+
+/** An issuer hears neither of the scopes that other servers fill, nor of a pause. */
+function knowsBetter({ gapless, verdict }: Finding, own: SequenceView): boolean {
+  if (own.verdict.state === "blocked") return false;
+  if (gapless) return verdict.rangeLeft < own.verdict.rangeLeft;
+  return verdict.problems.some(({ code }) => code === "lowering-unfinished");
 }
 
 /** Ordered and gapless sequences have none by design, so a reserve of 0 is no trouble there. */
@@ -39,7 +73,7 @@ export function hasReserve({ snowflake, autoIncrement }: SequenceView): boolean 
 }
 
 /** Nothing is asked of a retired sequence, so nothing is wrong with it. */
-export function urgencyOf({ verdict, retired }: SequenceView): number {
+export function urgencyOf({ verdict, retired }: Pick<SequenceView, "verdict" | "retired">): number {
   return retired ? 0 : { ok: 0, warning: 1, blocked: 2 }[verdict.state];
 }
 
@@ -55,4 +89,8 @@ export function mostTelling(views: readonly SequenceView[]): SequenceView[] {
 /** For a report that lists the problems of the nodes by themselves. */
 export function describeWithoutCauses(problem: SequenceProblem): string {
   return describeProblem({ ...problem, causes: undefined });
+}
+
+export function describeFullest({ highest, fullestScope }: GaplessStatus): string {
+  return `gapless, at ${highest}${fullestScope ? ` in scope ${quote(fullestScope)}` : ""}`;
 }

@@ -1,4 +1,3 @@
-import type { GetStatusResponse } from "../../proto/index.js";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
 import type { Log } from "../core/runtime.js";
 import { adminMethods } from "./admin-calls.js";
@@ -12,13 +11,14 @@ import type { Method } from "./method.js";
 import { numberMethods } from "./number-calls.js";
 import { ResponseBudget } from "./response-budget.js";
 import { Slices } from "./slices.js";
+import type { Reporter } from "./status.js";
 import { withSuggestions } from "./suggestions.js";
 
 /** All that a server serves, on every transport. */
 export function serverMethods(
   registry: IssuerRegistry,
   calls: Calls,
-  status: () => GetStatusResponse,
+  report: Reporter,
   log: Log,
 ): Method[] {
   const budget = new ResponseBudget(registry.waitLimit);
@@ -26,6 +26,6 @@ export function serverMethods(
   return [
     ...idMethods(issuerIds(registry, meter, slices), budget),
     ...numberMethods(issuerNumbers(registry, meter, slices), budget, calls),
-    ...adminMethods(registry, status).map((method) => withAdminLog(method, log)),
+    ...adminMethods(registry, (() => report) as never).map((method) => withAdminLog(method, log)),
   ].map((method) => withSuggestions(method, registry.sequences));
 }

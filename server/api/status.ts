@@ -14,15 +14,19 @@ import {
   explain,
   isBlocking,
   type NodeProblem,
+  withOutage,
 } from "../core/protocol/node-problem.js";
 import { describeProblem, type SequenceProblem } from "../core/protocol/problem.js";
 import type { Standing } from "../core/protocol/standing.js";
 import { VERSION } from "../system/package-files.js";
+import { type CureFlags, withFlags } from "./cures.js";
+import { SequenceSurvey } from "./sequence-survey.js";
 import {
   describeWithoutCauses,
   mostTelling,
+  type Selection,
   type SequenceView,
-  surveySequences,
+  viewSequences,
 } from "./sequence-views.js";
 
 const RANGE_ENDED = new Set<string>([
@@ -38,38 +42,57 @@ const STATES: Partial<Record<string, NodeState>> = {
   fenced: NodeState.NODE_STATE_FENCED,
 };
 
-/** What a server knows of itself and its nodes. It asks no node. */
-export function statusOf(issuer: IssuerRegistry, ready: boolean): GetStatusResponse {
-  const { cluster } = issuer;
-  const ofCluster = cluster.problems.list();
-  const items = ofCluster.map(itemOf);
-  return {
-    version: VERSION,
-    ready,
-    clusterId: cluster.membership?.clusterId ?? "",
-    membershipVersion: BigInt(cluster.membership?.version ?? 0),
-    step: cluster.membership?.step ?? 0,
-    nodes: nodesOf(cluster, ofCluster),
-    sequences: [],
-    warnings: warningsOf(items),
-    problems: { items },
-  };
+/** All that a server reports on, for its status, its metrics and its page alike. */
+export interface Report {
+  /** With the first 1,000 of `sequences`. */
+  readonly status: GetStatusResponse;
+  /** Of the nodes, the clocks and the server. */
+  readonly problems: readonly NodeProblem[];
+  readonly sequences: readonly SequenceView[];
+  /** Those of `sequences` that are in the status. */
+  readonly telling: readonly SequenceView[];
+  readonly flags: CureFlags;
 }
 
-/** Adds the sequences that `isShown` picks to a status. It asks no node. */
-export async function withSequences(
-  status: GetStatusResponse,
-  issuer: IssuerRegistry,
-  isShown: (name: string) => boolean,
-): Promise<GetStatusResponse> {
-  const views = mostTelling(await surveySequences(issuer, isShown));
-  const ofSequences = views.flatMap(({ verdict }) => verdict.problems.map(itemOf));
-  const items = [...(status.problems?.items ?? []), ...ofSequences];
-  return {
-    ...status,
-    sequences: views.map(sequenceStatusOf),
-    warnings: warningsOf(items),
-    problems: { items },
+export type Reporter = (selection?: Selection) => Promise<Report>;
+
+interface Server {
+  isReady(): boolean;
+  isDraining(): boolean;
+  cureFlags(): CureFlags;
+}
+
+export function reporterOf(issuer: IssuerRegistry, server: Server): Reporter {
+  const { cluster } = issuer;
+  const survey = new SequenceSurvey(issuer);
+  return async (selection) => {
+    const sequences = await viewSequences(issuer, await survey.findings(), selection);
+    const telling = mostTelling(sequences);
+    const { membership } = cluster;
+    const inService = cluster.inService().map(({ member }) => member.offset);
+    const problems: NodeProblem[] = [
+      ...(server.isDraining() ? [{ code: "draining", address: "" } as const] : []),
+      ...withOutage(cluster.problems.list(), membership?.members ?? [], inService),
+      ...(survey.isBehind ? [{ code: "sequences-unread", address: "" } as const] : []),
+    ];
+    const flags = server.cureFlags();
+    // The flags that reach a server are for its caller to add.
+    const ofNodes = { nodes: flags.nodes };
+    const items = [...problems, ...telling.flatMap(({ verdict }) => verdict.problems)].map(
+      (problem) => itemOf(problem, ofNodes),
+    );
+    const status = {
+      version: VERSION,
+      ready: server.isReady(),
+      clusterId: membership?.clusterId ?? "",
+      membershipVersion: BigInt(membership?.version ?? 0),
+      step: membership?.step ?? 0,
+      nodes: nodesOf(cluster, problems, ofNodes),
+      sequences: telling.map((view) => sequenceStatusOf(view, ofNodes)),
+      warnings: warningsOf(items),
+      problems: { items },
+    };
+    return { status, problems, sequences, telling, flags };
   };
 }
 
@@ -81,35 +104,40 @@ export function warningsOf(items: readonly Problem[]): string[] {
 }
 
 /** A problem for programs and people alike, in a list that has those of the nodes too. */
-export function itemOf(problem: NodeProblem | SequenceProblem): Problem {
+export function itemOf(problem: NodeProblem | SequenceProblem, flags: CureFlags): Problem {
   if ("severity" in problem) {
     const { code, sequence, severity } = problem;
     return {
       code,
       sequence,
-      text: describeWithoutCauses(problem),
+      text: withFlags(describeWithoutCauses(problem), flags),
       blocking: severity === "blocking",
     };
   }
   // It has no `sequence`, even if its text names one: that would show it to the sequence's callers.
   const { code, offset } = problem;
-  return { code, offset, text: describeNodeProblem(problem), blocking: isBlocking(problem) };
+  const text = withFlags(describeNodeProblem(problem), flags);
+  return { code, offset, text, blocking: isBlocking(problem) };
 }
 
-function nodesOf(cluster: Cluster, problems: readonly NodeProblem[]): NodeStatus[] {
+function nodesOf(
+  cluster: Cluster,
+  problems: readonly NodeProblem[],
+  flags: CureFlags,
+): NodeStatus[] {
   const allFenced = problems.flatMap((found) => (found.code === "fenced" ? found.nodes : []));
+  const outage = problems.find((found) => found.outage)?.outage;
   const wordsOf = (problem: NodeProblem | undefined) => {
-    if (problem?.code !== "fenced") return problem ? explain(problem) : "";
-    // Fenced nodes take one command together. A node's own would be refused.
+    if (problem?.code !== "fenced") return problem ? explain({ ...problem, outage }) : "";
     const others = allFenced.filter(({ address }) => address !== problem.address);
-    return explain({ ...problem, nodes: [...problem.nodes, ...others] });
+    return explain({ ...problem, outage, nodes: [...problem.nodes, ...others] });
   };
   return [
     ...cluster.monitors.map((monitor) => ({
       address: monitor.endpoint.address,
       offset: cluster.offsetOf(monitor) ?? 0,
       state: stateOf(cluster.standing(monitor), monitor),
-      problem: wordsOf(cluster.problems.at(monitor)),
+      problem: withFlags(wordsOf(cluster.problems.at(monitor)), flags),
       clockSkewMs: monitor.skewMs,
       slow: monitor.liveState && monitor.writes.slow ? true : undefined,
       unconfirmed: monitor.liveState && !isConfirmed(monitor.liveState) ? true : undefined,
@@ -121,7 +149,7 @@ function nodesOf(cluster: Cluster, problems: readonly NodeProblem[]): NodeStatus
         address: "",
         offset: problem.offset ?? 0,
         state: NodeState.NODE_STATE_DOWN,
-        problem: describeNodeProblem(problem),
+        problem: withFlags(describeNodeProblem(problem), flags),
         clockSkewMs: 0,
       })),
   ];
@@ -133,7 +161,7 @@ function stateOf(standing: Standing | "down", { writes }: NodeMonitor): NodeStat
   return (unwritable ? undefined : STATES[standing]) ?? NodeState.NODE_STATE_UNUSABLE;
 }
 
-function sequenceStatusOf(view: SequenceView): SequenceStatus {
+function sequenceStatusOf(view: SequenceView, flags: CureFlags): SequenceStatus {
   const { name, issued, reserveSeconds, verdict, snowflake, autoIncrement, ordered, gapless } =
     view;
   const blocking = verdict.problems.find(({ severity }) => severity === "blocking");
@@ -142,11 +170,20 @@ function sequenceStatusOf(view: SequenceView): SequenceStatus {
     issued: BigInt(issued),
     rangeLeft: verdict.rangeLeft,
     reserveSeconds,
-    problem: blocking && describeProblem(blocking),
+    problem: blocking && withFlags(describeProblem(blocking), flags),
     reason: blocking?.reason,
     snowflake,
     autoIncrement,
     ordered,
     gapless,
   };
+}
+
+/** The status, with the sequences that `isShown` picks. */
+export async function withSequences(
+  report: GetStatusResponse,
+  _: IssuerRegistry,
+  isShown: (name: string) => boolean,
+): Promise<GetStatusResponse> {
+  return (await (report as unknown as Reporter)({ isShown })).status;
 }

@@ -26,7 +26,7 @@ export const SERVER_GAUGES: Readings<{
   ready: ["1 while /readyz answers 200", (s) => s.status.ready],
   waiting_requests: ["Requests that wait, against --max-waiting", (s) => s.issuer.waitLimit.size],
   nodes_in_conflict: [
-    "1 while it meets twins, two lineages, or a node that it disputes",
+    "1 while it meets two copies of a node or of the cluster, or a node that has lost commits",
     (s) => s.status.problems?.items.some(({ blocking, sequence }) => blocking && !sequence),
   ],
   new_names_held: [
@@ -40,10 +40,13 @@ export const SERVER_GAUGES: Readings<{
 };
 
 export const NODE_GAUGES: Readings<NodeStatus> = {
-  node_up: ["1 if the node can be reserved from", (n) => n.state === NodeState.NODE_STATE_UP],
+  node_up: ["1 if the node can give IDs", (n) => n.state === NodeState.NODE_STATE_UP],
   node_fenced: ["1 if the node awaits recovery", (n) => n.state === NodeState.NODE_STATE_FENCED],
   node_slow: ["1 if the node's writes lag", (n) => n.slow ?? false],
-  node_unconfirmed: ["1 if its restart may have been a rewind", (n) => n.unconfirmed ?? false],
+  node_unconfirmed: [
+    "1 while it may have been restored to an earlier time",
+    (n) => n.unconfirmed ?? false,
+  ],
   clock_skew_seconds: ["The server's wall clock minus the node's", (n) => n.clockSkewMs / 1000],
 };
 

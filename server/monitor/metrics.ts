@@ -1,10 +1,9 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
 import { REASON_CODES } from "../../client/common/reasons.js";
-import type { GetStatusResponse } from "../../proto/index.js";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
 import { ANONYMOUS } from "../api/caller.js";
 import type { Calls } from "../api/calls.js";
-import { mostTelling, surveySequences } from "../api/sequence-views.js";
+import type { Reporter } from "../api/status.js";
 import { NODE_GAUGES, type Readings, SEQUENCE_GAUGES, SERVER_GAUGES } from "./gauges.js";
 import type { Usage } from "./usage.js";
 
@@ -14,14 +13,14 @@ const MAX_SMALL_COUNT = 1000;
 export interface MetricSources {
   readonly issuer: IssuerRegistry;
   readonly calls: Calls;
-  readonly status: () => GetStatusResponse;
+  readonly report: Reporter;
   /** When the certificate that it serves ends, if it has one. */
   readonly certificateEnd: () => Date | undefined;
 }
 
 /** Only latency and errors are recorded as calls happen; the rest is read at each scrape. */
 export function createMetrics(
-  { issuer, calls, status, certificateEnd }: MetricSources,
+  { issuer, calls, report, certificateEnd }: MetricSources,
   usage: Usage,
 ): {
   contentType: string;
@@ -55,8 +54,8 @@ export function createMetrics(
       callerAnswers.inc({ caller });
     },
     issued: (caller, sequence, count) => usage.add(caller, sequence, count),
-    failed(reason, caller = ANONYMOUS.name) {
-      usage.failedCalls++;
+    failed(reason, caller = ANONYMOUS.name, peer) {
+      usage.addFailure(caller, reason, peer);
       errors.inc({ reason });
       callerErrors.inc({ caller, reason });
     },
@@ -89,8 +88,7 @@ export function createMetrics(
   return {
     contentType: registry.contentType,
     async render() {
-      const sequences = mostTelling(await surveySequences(issuer));
-      const now = status();
+      const { status: now, telling: sequences } = await report();
       setServer([{ status: now, issuer, certificateEnd: certificateEnd() }], () => ({}));
       setNodes(now.nodes, ({ address, offset }) => ({ node: address, offset }));
       const nowMs = issuer.cluster.time.nowMs();

@@ -13,14 +13,14 @@ export interface Monitor {
   close(): void;
 }
 
-/** Serves the status page, /metrics and the probes. None of them asks Postgres, or needs a token. */
+/** Serves the status page, /metrics and the probes. None needs a token, and the probes ask no node. */
 export async function startMonitor(
   at: ListenAddress,
   sources: MetricSources & { isReady: () => boolean },
 ): Promise<Monitor> {
   const usage = new Usage(() => systemRuntime.monotonicMs());
   const metrics = createMetrics(sources, usage);
-  const page = createStatusPage(sources, usage);
+  const page = createStatusPage(sources.report, usage);
   const server = createServer(
     { headersTimeout: 5000, requestTimeout: 5000 },
     (request, response) => {

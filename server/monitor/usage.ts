@@ -10,14 +10,25 @@ export interface Use {
   readonly issued: number;
 }
 
+/** The calls of one caller that failed for one reason. */
+export interface Failure {
+  readonly caller: string;
+  readonly reason: string;
+  readonly count: number;
+  /** Of the last one. A wrong token has no name, so its address is all that tells who sent it. */
+  readonly peer: string | undefined;
+  readonly atMs: number;
+}
+
 interface Tally {
   issued: number;
   issuedAtSweep: number;
 }
 
-/** Who has drawn how many IDs of what, and how many calls have failed, in bounded memory. */
+/** Who has drawn how many IDs of what, and whose calls have failed, in bounded memory. */
 export class Usage {
-  failedCalls = 0;
+  /** Callers and reasons are both bounded. */
+  readonly #failures = new Map<string, Failure>();
   readonly #byCaller = new Map<string, Map<string, Tally>>();
   #pairs = 0;
   #sweptAtMs = -Infinity;
@@ -30,6 +41,17 @@ export class Usage {
   add(caller: string, sequence: string, count: number): void {
     const tally = this.#byCaller.get(caller)?.get(sequence) ?? this.#tallyFor(caller, sequence);
     tally.issued += count;
+  }
+
+  addFailure(caller: string, reason: string, peer: string | undefined): void {
+    const key = `${reason} ${caller}`;
+    const count = (this.#failures.get(key)?.count ?? 0) + 1;
+    this.#failures.set(key, { caller, reason, count, peer, atMs: this.#monotonicMs() });
+  }
+
+  failures(): (Failure & { ageMs: number })[] {
+    const nowMs = this.#monotonicMs();
+    return [...this.#failures.values()].map((one) => ({ ...one, ageMs: nowMs - one.atMs }));
   }
 
   list(): Use[] {

@@ -8,7 +8,7 @@ import { until } from "../support/resources.js";
 import { dbFlags, ticketd } from "../support/ticketd.js";
 import { addReplicas, allSee, failOverAll, loseCommits, MANAGED, startLoad } from "./steps.js";
 
-const commandsIn = (text) => text.match(/ticketd node recover [^`]*/g);
+const commandsIn = (text) => text.match(/ticketd node recover( \d+)+/g);
 
 test("two fenced nodes are told the one command, and resume with no jump", async () => {
   const fleet = await Fleet.start(MANAGED);
@@ -60,7 +60,7 @@ test("resume refuses a node whose peer knows a mark that it lost, and recovery i
 
   const before = await Promise.all(fleet.urls.map(contentsOf));
   await expect(fleet.command("node", "resume", "2")).rejects.toThrow(
-    /has lost commits: a peer knows.*ticketd node recover 2`/,
+    /has lost commits: a peer knows.*ticketd node recover 2( --db |`)/,
   );
   expect(await Promise.all(fleet.urls.map(contentsOf))).toEqual(before);
 

@@ -55,7 +55,9 @@ test("a trusted node that lost commits is fenced by a running server's receipt",
   await fleet.nodes[1].failOver();
   await until(() => allSee(fleet, 1, "fenced"));
 
-  await expect(fleet.command("check")).rejects.toThrow(/were lost\. Run `ticketd node recover 2`/);
+  await expect(fleet.command("check")).rejects.toThrow(
+    /were lost\. Run `ticketd node recover 2 --db /,
+  );
   await expect(fleet.command("node", "resume", "2")).rejects.toThrow(/lost commits/);
   await expect(fleet.command("node", "trust", "2", "--undo")).rejects.toThrow(/is fenced/);
   await fleet.command("node", "recover", "2", "--trust-storage");

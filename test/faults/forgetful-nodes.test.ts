@@ -99,7 +99,7 @@ describe.skipIf(!programs.postgres || !programs.openssl)("when a node is put bac
 
     const alone = { db: [fleet.urls[0]] };
     await expect(fleet.onNewServer((fresh) => fresh.next("orders"), alone)).rejects.toThrow(
-      /is fenced: marks .* were lost/,
+      /is fenced: commits .* were lost/,
     );
     expect(await fleet.tryCommand("node", "resume", "1")).toMatchObject({ code: 1 });
     expect(await fleet.tryCommand("node", "recover", "1")).toMatchObject({ code: 0 });
@@ -128,7 +128,9 @@ describe.skipIf(!programs.postgres || !programs.openssl)("when a node is put bac
     await putBack();
     const { code, stdout } = await fleet.tryCommand("check");
     expect(stdout).toMatch(
-      new RegExp(`^problem: node \\S+:${a.port}/\\w+ has lost commits.*"orders".*recover 1\`\\n$`),
+      new RegExp(
+        `^problem: node \\S+:${a.port}/\\w+ has lost commits.*"orders".*recover 1 --db .*\`\\n$`,
+      ),
     );
     expect(code).toBe(1);
   });

@@ -110,7 +110,7 @@ describe.skipIf(!programs.postgres)("one verdict", () => {
     const [, command] = new RegExp(`\`ticketd (${start}[^\`]*)\``).exec(advice);
     const args = command.replace(/\b(N|ID|CSV)\b/, value).split(" ");
     const ran = await (args[0] === "node"
-      ? fleet.tryCommand(...args, "--yes")
+      ? ticketd([...args, "--yes"])
       : ticketd([...args, "--server", server.address]));
     expect(ran, command).toMatchObject({ code: 0 });
   }
@@ -130,7 +130,9 @@ describe.skipIf(!programs.postgres)("one verdict", () => {
 
     // With a node stopped, a ceiling nears and is met.
     await c.stop();
-    expect(await expectVerdicts({}, "warn")).toMatch(/Start it.*`ticketd node remove 3 --force`/);
+    expect(await expectVerdicts({}, "warn")).toMatch(
+      /Start it.*`ticketd node remove 3 --force --db-file /,
+    );
     await until(async () => {
       await call("small", 200);
       return (await onMetrics()).small !== "ok";

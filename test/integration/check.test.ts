@@ -45,7 +45,7 @@ describe.skipIf(!programs.postgres)("check", () => {
       `UPDATE ticketd.node SET membership = membership || '{"version": 2}'`,
       /version 1, behind.* again/,
     ],
-    [`UPDATE ticketd.node SET membership = membership || '{"step": 4}'`, /different membership/],
+    [`UPDATE ticketd.node SET membership = membership || '{"step": 4}'`, /different list of nodes/],
     ["INSERT INTO ticketd.schema_versions VALUES (5, false)", /schema version 4, behind.*migrate/],
     ["INSERT INTO ticketd.schema_versions VALUES (5, true)", /newer schema.*Upgrade/],
     [

@@ -104,7 +104,8 @@ describe.skipIf(!programs.postgres || !programs.chromium)("the status page", () 
     await says("The server does not answer");
     expect(await page.title()).toBe("No answer · ticketd");
     await serve({ db, httpListen: server.httpAddress });
-    await says("Ready, with no sequence in use");
+    await says("1 sequence cannot get further IDs");
+    await page.getByRole("alert").waitFor({ state: "detached" });
     expect(await page.getByRole("alert").count()).toBe(0);
   });
 

@@ -1,9 +1,13 @@
 import type { Command } from "commander";
 import { itemOf } from "../../api/status.js";
 import { checkCluster } from "../../core/commands/check.js";
-import { describeProblem } from "../../core/protocol/problem.js";
 import { systemRuntime } from "../../system/runtime.js";
-import { type DatabaseFlags, requireDatabases, withDatabaseFlags } from "../input/databases.js";
+import {
+  type DatabaseFlags,
+  nodeFlagsOf,
+  requireDatabases,
+  withDatabaseFlags,
+} from "../input/databases.js";
 import { printable, printJson, printLines } from "../output/output.js";
 import { examples } from "../input/usage.js";
 
@@ -15,11 +19,12 @@ export function addCheck(program: Command): void {
     )
     .option("--json", "print JSON")
     .addHelpText("after", examples("check --db postgres://db-a/ids --db postgres://db-b/ids"))
-    .action(async (flags: DatabaseFlags & { json?: boolean }) => {
+    .action(async (flags: DatabaseFlags & { json?: boolean }, command: Command) => {
       const report = await checkCluster(await requireDatabases(flags), systemRuntime);
-      const findings = report.problems.map(itemOf);
+      const cureFlags = { nodes: nodeFlagsOf(command) };
+      const findings = report.problems.map((problem) => itemOf(problem, cureFlags));
       const problems = findings.map(({ text }) => text);
-      const notes = report.notes.map(describeProblem);
+      const notes = report.notes.map((note) => itemOf(note, cureFlags).text);
       const ok = problems.length === 0;
       if (!ok) process.exitCode = 1;
       const lines = [

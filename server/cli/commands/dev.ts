@@ -4,6 +4,8 @@ import { type Command, Option } from "commander";
 import { DEFAULT_ADDRESS } from "../../../client/common/limits.js";
 import type { Admin } from "../../../client/index.js";
 import type { Log, RunningServer, ServerOptions } from "../../index.js";
+import { shellWord } from "../../core/protocol/sequence-problems.js";
+import { reachable } from "../../transports/listen.js";
 import { runServer, type ServerFlags, withServerFlags } from "../service/run-server.js";
 import { examples, setting, UsageError } from "../input/usage.js";
 import { oneOf } from "../input/values.js";
@@ -86,8 +88,7 @@ async function defaultRestPort(listen: string): Promise<number> {
 function sampleCalls({ address, restAddress }: RunningServer, flags: ServerFlags): string[] {
   const { tlsCert, tlsClientCa } = flags;
   const needsToken = (flags.token ?? flags.tokenFile ?? flags.callersFile) !== undefined;
-  const reachable = (at: string) => at.replace(/^(0\.0\.0\.0|\[::\]):/, "127.0.0.1:");
-  const trusted = tlsCert && `'${tlsCert.replaceAll("'", "'\\''")}'`;
+  const trusted = tlsCert && shellWord(tlsCert);
   const next = [
     process.env.npm_command && "npx",
     "ticketd next --count 3",

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import {
   type DatabaseFlags,
+  nodeFlagsOf,
   requireDatabases,
   requireUrls,
   withDatabaseFlags,
@@ -25,6 +26,9 @@ export function addServe(program: Command): void {
     );
   withServerFlags(withDatabaseFlags(command)).action(async (flags: ServerFlags & DatabaseFlags) => {
     await requireDatabases(flags);
-    await runServer(flags, { storage: () => ({ db: requireUrls(flags) }) });
+    await runServer(flags, {
+      storage: () => ({ db: requireUrls(flags) }),
+      nodeFlags: nodeFlagsOf(command),
+    });
   });
 }

@@ -1,9 +1,12 @@
 import type { Command } from "commander";
 import { messageOf } from "../../../client/common/errors.js";
 import type { GetStatusResponse, NodeStatus, SequenceStatus } from "../../../client/index.js";
+import { describeFullest } from "../../api/sequence-views.js";
+import { withFlags } from "../../api/cures.js";
 import {
   clientOptionsOf,
   type ConnectFlags,
+  serverFlagsOf,
   withClientOf,
   withConnectFlags,
 } from "../input/connect.js";
@@ -32,7 +35,7 @@ export function addStatus(program: Command): void {
     .summary("show each server's nodes and reserves")
     .description(
       "Shows each server's nodes and reserves. Exits 1 if a server is not ready, " +
-        "if a sequence in use is blocked, if nodes are in conflict, or if the servers are not all " +
+        "if a sequence is blocked, if nodes are in conflict, or if the servers are not all " +
         "of one cluster.",
     )
     .option("--json", "print JSON")
@@ -42,7 +45,7 @@ export function addStatus(program: Command): void {
     if (!reports.some(({ status }) => status)) {
       throw new Error(reports.map(({ error }) => error).join("\n"));
     }
-    await (flags.json ? printJson(reports.map(jsonOf)) : printAll(reports));
+    await (flags.json ? printJson(reports.map(jsonOf)) : printAll(reports, flags));
     const mix = mixOf(reports);
     if (mix) say(`error: ${mix}`);
     if (mix || !reports.every(isWell)) process.exitCode = 1;
@@ -96,14 +99,20 @@ function jsonOf({ status, ...report }: Report): object {
   return { ...report, ...status, nodes };
 }
 
-async function printAll(reports: Report[]): Promise<void> {
+async function printAll(reports: Report[], flags: ConnectFlags): Promise<void> {
   for (const [index, { server, status, error }] of reports.entries()) {
     if (index > 0) await printLines([""]);
-    await (status ? print(server, status) : printLines([printable(`${server}: DOWN. ${error}`)]));
+    await (status
+      ? print(server, status, flags)
+      : printLines([printable(`${server}: DOWN. ${error}`)]));
   }
 }
 
-async function print(server: string, status: GetStatusResponse): Promise<void> {
+async function print(
+  server: string,
+  status: GetStatusResponse,
+  flags: ConnectFlags,
+): Promise<void> {
   const { ready, version, clusterId, step, membershipVersion, nodes, sequences } = status;
   const headline =
     `${server}: ${ready ? "ready" : "NOT READY"} (ticketd ${version}, step ${step}, membership ` +
@@ -117,8 +126,9 @@ async function print(server: string, status: GetStatusResponse): Promise<void> {
     await printLines(theRest(sequences));
   }
   const { blocking, warnings } = findingsOf(status);
+  const servers = serverFlagsOf(flags, server);
   const listed = (kind: string, texts: string[]) => [
-    ...texts.slice(0, MAX_ROWS).map((text) => `${kind}: ${text}`),
+    ...texts.slice(0, MAX_ROWS).map((text) => `${kind}: ${withFlags(text, { servers })}`),
     ...theRest(texts),
   ];
   const remarks = [...listed("problem", blocking), ...listed("warning", warnings)];
@@ -152,7 +162,7 @@ function sequenceRow(sequence: SequenceStatus): string[] {
 }
 
 function detailsOf({ snowflake, autoIncrement, ordered, gapless }: SequenceStatus): string {
-  if (gapless) return `gapless, highest number seen ${gapless.highest}`;
+  if (gapless) return describeFullest(gapless);
   if (ordered) return `ordered, at ${ordered.highest}`;
   if (autoIncrement) return `${grouped(autoIncrement.ceilingLeft)} left under the ceiling`;
   if (!snowflake) return "";

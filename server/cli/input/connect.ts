@@ -2,6 +2,7 @@
 import type { Command } from "commander";
 import type { Client, ClientOptions } from "../../../client/index.js";
 import { DEFAULT_ADDRESS } from "../../../client/common/limits.js";
+import { fileFlag } from "../../api/cures.js";
 import { warn } from "../output/output.js";
 import { readText } from "./text-file.js";
 import { tokensOf } from "./tokens.js";
@@ -58,6 +59,20 @@ export function withConnectFlags(command: Command): Command {
 
 export function serversOf({ server }: ConnectFlags): string[] {
   return server?.length ? server : [DEFAULT_ADDRESS];
+}
+
+/** The flags by which another command reaches this server in the same way. No token is among them. */
+export function serverFlagsOf(flags: ConnectFlags, server: string): string[] {
+  const { tls, tlsCa, tlsCert, tlsKey, tlsServerName, tokenFile } = flags;
+  return [
+    ...(server === DEFAULT_ADDRESS ? [] : ["--server", server]),
+    ...(tls ? ["--tls"] : []),
+    ...fileFlag("--tls-ca", tlsCa),
+    ...fileFlag("--tls-cert", tlsCert),
+    ...fileFlag("--tls-key", tlsKey),
+    ...(tlsServerName ? ["--tls-server-name", tlsServerName] : []),
+    ...fileFlag("--token-file", tokenFile),
+  ];
 }
 
 /** Reads the files that the flags name. */

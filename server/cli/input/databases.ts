@@ -1,6 +1,7 @@
 // The flags of the commands that talk to Postgres.
 import type { Command } from "commander";
 import { messageOf } from "../../../client/common/errors.js";
+import { fileFlag, urlFlags } from "../../api/cures.js";
 import type { CommandContext, Proposal } from "../../core/commands/context.js";
 import type { Database } from "../../core/protocol/session.js";
 import { systemRuntime } from "../../system/runtime.js";
@@ -56,6 +57,13 @@ export function withDatabaseFlags(command: Command, which = "a node's Postgres U
 export function urlsOf({ db = [], dbFile }: DatabaseFlags): string[] {
   const given = { text: db.join(" "), where: "--db" };
   return [given, ...(dbFile ? readLines("--db-file", dbFile) : [])].flatMap(urlsIn);
+}
+
+/** The flags by which another command reaches the same nodes. It shares this one's TICKETD_DB. */
+export function nodeFlagsOf(command: Command): string[] {
+  const { db, dbFile } = command.opts<DatabaseFlags>();
+  const typed = command.getOptionValueSource("db") === "cli" ? urlsOf({ db }) : [];
+  return [...urlFlags(typed), ...fileFlag("--db-file", dbFile)];
 }
 
 export function requireUrls(flags: DatabaseFlags): string[] {

@@ -2,6 +2,8 @@ import { Option } from "commander";
 import { TicketdError } from "../../../client/common/errors.js";
 import { Code } from "../../../client/common/reasons.js";
 
+export { redact } from "../../system/redact.js";
+
 /** The command line is wrong, and running it again would not help: exit code 2. */
 export class UsageError extends Error {}
 
@@ -11,14 +13,6 @@ export function isUsageError(error: unknown): boolean {
     error instanceof RangeError ||
     (error instanceof TicketdError && error.code === Code.INVALID_ARGUMENT)
   );
-}
-
-/** Messages quote what was typed, and a secret may have been typed in the wrong place. */
-export function redact(text: string): string {
-  return text
-    .replace(/(:\/\/[^\s:/]*:)\S*@/g, "$1***@")
-    .replace(/(postgres(?:ql)?:\/\/[^\s:/]*:)(?!\*\*\*@|PASSWORD@)[^\s"']*/gi, "$1***")
-    .replace(/(password=|'--?[\w-]+=)[^\s&']+/gi, "$1***");
 }
 
 export function examples(...commands: string[]): string {

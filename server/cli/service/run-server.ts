@@ -2,6 +2,7 @@
 import type { Command } from "commander";
 import { DEFAULT_ADDRESS } from "../../../client/common/limits.js";
 import type { Admin } from "../../../client/index.js";
+import { fileFlag } from "../../api/cures.js";
 import type { Log, RunningServer } from "../../index.js";
 import { LIMITS, type ReloadOptions, type ServerOptions } from "../../options.js";
 import { openLog } from "../../system/log.js";
@@ -62,6 +63,8 @@ function tlsOf({ tlsCert, tlsKey, tlsClientCa }: ServerFlags): ServerOptions["tl
 interface ServerKind {
   /** Asked again on SIGHUP. */
   storage(): Pick<ServerOptions, "db" | "dataDir" | "inMemory" | "copied">;
+  /** The flags by which a command reaches its nodes. */
+  readonly nodeFlags?: readonly string[];
   /** On a terminal, it writes for people and ends when that terminal is closed. */
   readonly interactive?: boolean;
   /** Runs before the server listens. */
@@ -94,10 +97,16 @@ export async function runServer(flags: ServerFlags, kind: ServerKind): Promise<v
     ),
     log,
   };
-  const { prepare } = kind;
+  const { prepare, nodeFlags: nodes } = kind;
+  const { adminTokenFile } = flags;
+  const cureFlags = {
+    nodes,
+    servers: adminTokenFile ? fileFlag("--token-file", adminTokenFile) : undefined,
+  };
   const { startReviewed } = await import("../../start-server.js");
   await runUntilStopped(log, {
-    start: () => startReviewed(options, prepare && ((admin) => prepare(admin, log))),
+    start: () =>
+      startReviewed(options, { prepare: prepare && ((admin) => prepare(admin, log)), cureFlags }),
     announce(server) {
       const { address, restAddress, httpAddress } = server;
       const samples = kind.samples?.(server);

@@ -4,7 +4,7 @@ import { isatty } from "node:tty";
 import { messageOf } from "../../../client/common/errors.js";
 import type { Log } from "../../core/runtime.js";
 import { closeLog } from "../../system/log.js";
-import { redact } from "../input/usage.js";
+import { redact } from "../../system/redact.js";
 
 const TERMINAL_CHECK_MS = 500;
 

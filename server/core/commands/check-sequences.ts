@@ -7,6 +7,7 @@ import { combine, combineAll, highestOf, type SequenceRecord } from "../protocol
 import type { Conditions } from "../protocol/verdict.js";
 import { isBeyondClocks, withinClocks } from "../strategies/clock-marks.js";
 import { judge } from "../strategies/judge.js";
+import { formatWorkers } from "../strategies/snowflake/workers.js";
 import { formatDefinition, hasStrategy } from "../strategies/table.js";
 import type { NodeSession } from "./sessions.js";
 import { pagesOf } from "./transfer.js";
@@ -101,7 +102,17 @@ function differenceOf(
     return problem("creation-unfinished", { ...about, flags });
   }
   if (!isSameIdentity(own.definition, definition)) return problem("definition-differs", about);
-  return isDeepStrictEqual(own.settings, settings)
-    ? undefined
-    : problem("update-unfinished", about);
+  if (isDeepStrictEqual(own.settings, settings)) return undefined;
+  return problem("update-unfinished", { ...about, command: repeatOf(definition.name, settings) });
+}
+
+/** A change that changes nothing still takes the latest settings to every node. */
+function repeatOf(name: string, settings: SequenceRecord["settings"]): string {
+  const { retired, max, headroom, workers } = settings ?? {};
+  const flag =
+    (max && `--max ${max}`) ??
+    (headroom && `--headroom ${headroom}`) ??
+    (workers && `--workers ${formatWorkers(workers)}`);
+  if (retired) return `retire ${name}`;
+  return flag ? `update ${name} ${flag}` : `retire ${name} --undo`;
 }

@@ -1,7 +1,7 @@
 import { messageOf } from "../../../client/common/errors.js";
 import { CLOCK_TOLERANCE_MS } from "../protocol/clock.js";
 import { isConfirmed } from "../protocol/instance.js";
-import { type NodeProblem, READ_ONLY } from "../protocol/node-problem.js";
+import { type NodeProblem, READ_ONLY, withOutage } from "../protocol/node-problem.js";
 import {
   isSameMembership,
   lineageOf,
@@ -11,7 +11,7 @@ import {
 } from "../protocol/membership.js";
 import type { Problem } from "../protocol/problem.js";
 import type { Database } from "../protocol/session.js";
-import { canVouch, isInService } from "../protocol/standing.js";
+import { isInService } from "../protocol/standing.js";
 import type { Runtime } from "../runtime.js";
 import { judgeSequences } from "./check-sequences.js";
 import { findForgetful, forgetfulProblem } from "./compare.js";
@@ -26,16 +26,16 @@ const MAX_SKEW_MS = CLOCK_TOLERANCE_MS / 2;
 const WRITE_WITHIN_MS = 4000;
 const NO_COMMIT = `no commit within ${WRITE_WITHIN_MS / 1000} s`;
 
-export interface Report {
-  readonly problems: Problem[];
+export interface Report<Found = Problem> {
+  readonly problems: Found[];
   /** Worth knowing, but nothing is wrong. */
-  readonly notes: Problem[];
+  readonly notes: Found[];
 }
 
 /** Looks for whatever is off in a cluster. It takes no lock, and its one write changes nothing. */
 export function checkCluster(databases: readonly Database[], runtime: Runtime): Promise<Report> {
   return withContacts(databases, async (contacts) => {
-    const report: Report = { problems: [], notes: [] };
+    const report: Report<NodeProblem> = { problems: [], notes: [] };
     const { membership, entries } = takeInventory(contacts);
     const fenced = entries.filter(({ standing }) => standing === "fenced");
     report.problems.push(
@@ -61,14 +61,6 @@ export function checkCluster(databases: readonly Database[], runtime: Runtime): 
     }
     const proofs = await findForgetful(nodes, membership);
     report.problems.push(...proofs.map(forgetfulProblem));
-    // With a peer, or with none to wait for, the first server confirms a node.
-    const answering = [...nodes, ...reachedOf(fenced.map(({ contact }) => contact))].filter(
-      ({ state }) => canVouch(state, membership),
-    );
-    const isAlone = membership.members.length > 1 && answering.length < 2;
-    const stuck = nodes.filter(({ state }) => isAlone && !isConfirmed(state));
-    for (const node of stuck)
-      report.problems.push({ ...about(node, membership), code: "unconfirmed" });
     if (
       nodes.length > 0 &&
       nodes.every(({ state }) => (state.life?.namesAllowedIn ?? 0) < lineageOf(membership))
@@ -84,12 +76,22 @@ export function checkCluster(databases: readonly Database[], runtime: Runtime): 
       const why = failures[at];
       if (why) report.problems.push({ ...about(node, membership), code: "unwritable", why });
     }
+    // With a peer that can write, or with none to wait for, the first server confirms a node.
+    const writable = nodes.filter((_, at) => !failures[at]);
+    const isAlone = (node: NodeSession) =>
+      membership.members.length > 1 && writable.every((peer) => peer === node);
+    const stuck = nodes.filter((node) => isAlone(node) && !isConfirmed(node.state));
+    for (const node of stuck)
+      report.problems.push({ ...about(node, membership), code: "unconfirmed" });
     // A write that has not ended holds up its connection, so that node is read no further.
     const readable = nodes.filter((_, at) => failures[at] !== NO_COMMIT);
     const unable = readable.filter((node) => failures[nodes.indexOf(node)] ?? stuck.includes(node));
-    for (const problem of await judgeSequences(readable, membership, unable))
-      report.problems.push(problem);
-    return report;
+    const offsets = nodes.map(({ nodeId }) => offsetFor(membership, nodeId));
+    const ofSequences = await judgeSequences(readable, membership, unable);
+    return {
+      problems: [...withOutage(report.problems, membership.members, offsets), ...ofSequences],
+      notes: report.notes,
+    };
   });
 }
 
@@ -117,7 +119,7 @@ async function tryWrite(
   return failure;
 }
 
-function checkStanding({ contact, standing, offset }: Entry, report: Report): void {
+function checkStanding({ contact, standing, offset }: Entry, report: Report<NodeProblem>): void {
   if (!(contact instanceof NodeSession)) {
     report.problems.push({ code: "down", address: contact.address, offset, why: contact.failure });
   } else if (standing === "duplicate") {

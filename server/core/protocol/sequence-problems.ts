@@ -37,7 +37,8 @@ export const SEQUENCE_PROBLEMS = {
     "SEQUENCE_CLOSED",
     ({ sequence }) =>
       `sequence "${sequence}" is closed: it was lost, or a majority of its nodes was, so none knows its highest numbers. ` +
-      "Stop the old nodes, export each scope's highest number from the application, and run " +
+      "Stop the old nodes, export the application's keys and numbers, and run " +
+      `\`ticketd number import ${sequence} --file CSV --reopen\`. With only each scope's highest number, run ` +
       `\`ticketd number advance ${sequence} --file CSV --reopen\``,
   ),
   "clocks-disagree": blocking(
@@ -91,7 +92,7 @@ export const SEQUENCE_PROBLEMS = {
     "NO_FREE_WORKER",
     (p) =>
       `no worker number of sequence "${p.sequence}" is free: running servers hold them, or stopped ones ` +
-      `whose windows end within ${p.windowMs / 1000} s. Wait, run fewer servers, or use a layout with more numbers`,
+      `which let go of them within ${p.windowMs / 1000} s. Wait, run fewer servers, or use a layout with more numbers`,
   ),
   "workers-away": blocking(
     "NO_FREE_WORKER",
@@ -144,13 +145,13 @@ export const SEQUENCE_PROBLEMS = {
   ),
   "seats-empty": warning<{ majority: number; seats: number; empty: number }>(
     (p) =>
-      `sequence "${p.sequence}" needs ${p.majority} nodes, as ${p.empty} of ${p.seats} seats ` +
-      "are empty. Run the `node recover` or `node remove` command that was cut short again",
+      `sequence "${p.sequence}" needs ${p.majority} nodes, as ${p.empty} of ${p.seats} that count ` +
+      "towards a majority are gone. Run the `node recover` or `node remove` command that was cut short again",
   ),
   "workers-few": warning<{ free: number; total: number }>(
     (p) =>
       `sequence "${p.sequence}" has ${p.free} of ${p.total} worker numbers free. Run fewer servers, ` +
-      "restart them less often, fill vacant offsets, or move to a layout with more numbers",
+      "restart them less often, add nodes at vacant offsets, or move to a layout with more numbers",
   ),
   "workers-on-one-node": warning<{ offset: number }>(
     ({ sequence, offset }) =>
@@ -178,10 +179,10 @@ export const SEQUENCE_PROBLEMS = {
       `${p.address} has another definition of sequence "${p.sequence}". If that node is the one ` +
       `that is wrong, run \`ticketd node recover ${p.offset}=URL\` with an empty database`,
   ),
-  "update-unfinished": warning<{ address: string }>(
-    ({ sequence, address }) =>
+  "update-unfinished": warning<{ address: string; command: string }>(
+    ({ sequence, address, command }) =>
       `an update of sequence "${sequence}" has not reached ${address}. ` +
-      `Run \`ticketd sequence update ${sequence}\` or \`retire\` again, with the same flags`,
+      `Run \`ticketd sequence ${command}\``,
   ),
 };
 

@@ -1,6 +1,6 @@
 import { messageOf } from "../../../client/common/errors.js";
 import { problem, type SequenceProblem } from "../protocol/problem.js";
-import { currentOf, highestOf, type SequenceRecord } from "../protocol/records.js";
+import { currentOf, highestOf, isPaused, type SequenceRecord } from "../protocol/records.js";
 import type { Conditions, Verdict } from "../protocol/verdict.js";
 import { majorityProblems } from "./majority.js";
 import { strategyOf } from "./table.js";
@@ -35,7 +35,9 @@ function examine(record: SequenceRecord, conditions: Conditions): Omit<Verdict, 
     if (!strategy.needsMajority && conditions.granting.length === 0) {
       problems.push(problem("no-node", { sequence, causes: conditions.causes() }));
     }
-    problems.push(...strategy.problemsOf(record, conditions));
+    // While it is paused its ceiling reads as 0, of which the strategy would make another problem.
+    if (isPaused(record)) problems.push(problem("lowering-unfinished", { sequence }));
+    else problems.push(...strategy.problemsOf(record, conditions));
     const isSpent = problems.some(({ reason }) => reason === "SEQUENCE_EXHAUSTED");
     if (warning && !isSpent) problems.push(warning);
     return { problems, rangeLeft: share };

@@ -19,14 +19,15 @@ form { display: flex; flex-wrap: wrap; gap: .3rem 1rem; justify-content: space-b
 input { font: inherit; padding: .2rem .5rem; scroll-margin-top: 6rem; }
 table { border-collapse: collapse; width: 100%; }
 th, td { text-align: left; vertical-align: top; padding: .35rem .6rem; }
-th { color: var(--dim); font-weight: normal; white-space: nowrap; }
+th { color: var(--dim); font-weight: normal; }
 tbody { border-top: 1px solid var(--line); }
 .advice td { padding: 0 .6rem .5rem 1.6rem; }
-p, .advice td, .name { overflow-wrap: anywhere; }
+p, .advice td, .name, .about { overflow-wrap: anywhere; }
 .name { min-width: 9rem; }
-.number { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap; }
+.number { text-align: right; font-variant-numeric: tabular-nums; }
+td.number { white-space: nowrap; }
 code { display: inline-block; background: #8882; padding: 0 .25em; border-radius: 3px; }
-td > .dim { white-space: nowrap; }
+.about { min-width: 7rem; }
 meter { width: 4rem; margin-left: .4rem; }
 .good { color: var(--good); } .warn { color: var(--warn); } .bad { color: var(--bad); } .dim { color: var(--dim); }
 .stale [data-live] { filter: grayscale(1); }
@@ -55,6 +56,18 @@ async function fetchPage() {
   return response.ok && page.getElementById("sequences") && page;
 }
 
+// A row that moves keeps its nodes, but the browser drops a selection in it.
+function keepingSelection(change) {
+  const selection = getSelection();
+  const endsOf = () => [selection.anchorNode, selection.anchorOffset, selection.focusNode, selection.focusOffset];
+  const [ends, wasEmpty] = [endsOf(), selection.isCollapsed];
+  change();
+  const [from, start, to, end] = ends;
+  if (wasEmpty || !from.isConnected || !to.isConnected || endsOf().every((one, at) => one === ends[at])) return;
+  const within = (node, offset) => Math.min(offset, node.length ?? node.childNodes.length);
+  selection.setBaseAndExtent(from, within(from, start), to, within(to, end));
+}
+
 async function refresh() {
   clearTimeout(timer);
   const mine = ++turn;
@@ -63,7 +76,9 @@ async function refresh() {
   if (page) {
     answeredAt = new Date();
     document.title = page.title;
-    for (const part of document.querySelectorAll("[data-live]")) Idiomorph.morph(part, page.getElementById(part.id));
+    keepingSelection(() => {
+      for (const part of document.querySelectorAll("[data-live]")) Idiomorph.morph(part, page.getElementById(part.id));
+    });
   } else if (lost.hidden) {
     document.title = "No answer · ticketd";
     lost.textContent = "The server does not answer. What follows is from " + answeredAt.toLocaleString() + ".";

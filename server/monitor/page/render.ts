@@ -1,23 +1,13 @@
 // The status page, as HTML.
-import { type GetStatusResponse, NodeState, type NodeStatus } from "../../../proto/index.js";
-import {
-  describeNodeProblem,
-  isBlocking,
-  type NodeProblem,
-} from "../../core/protocol/node-problem.js";
+import { NodeState, type NodeStatus } from "../../../proto/index.js";
+import { withFlags } from "../../api/cures.js";
+import { urgencyOf } from "../../api/sequence-views.js";
+import { describeNodeProblem, isBlocking } from "../../core/protocol/node-problem.js";
 import { SCRIPT, STYLE } from "./assets.js";
+import { callerTable, failureTable } from "./caller-tables.js";
 import { markup, withCode } from "./markup.js";
-import { callerTable, type SequenceData, sequenceTable } from "./sequence-tables.js";
-import { counted, type Row, table, type Tone, wholeOf } from "./table.js";
-
-export interface PageData extends SequenceData {
-  readonly status: Omit<GetStatusResponse, "sequences" | "warnings" | "problems">;
-  /** Of nodes and clocks. */
-  readonly problems: readonly NodeProblem[];
-  /** Those of them that stand under the headline, and not only in a node's row. */
-  readonly headlined: readonly NodeProblem[];
-  readonly failedCalls: number;
-}
+import { sequenceTable } from "./sequence-table.js";
+import { counted, type PageData, type Row, table, type Tone, wholeOf } from "./table.js";
 
 const STATES: Partial<Record<NodeState, string>> = {
   [NodeState.NODE_STATE_DOWN]: "down",
@@ -25,7 +15,11 @@ const STATES: Partial<Record<NodeState, string>> = {
 };
 
 export function renderPage(data: PageData): string {
-  const { version, clusterId, step, membershipVersion, nodes } = data.status;
+  const { version, clusterId, nodes } = data.status;
+  // The others stand in their nodes' rows.
+  const headlined = data.problems.filter(
+    (one) => isBlocking(one) || one.code === "server-clock" || (!one.address && !one.offset),
+  );
   const [tone, headline] = headlineOf(data);
   return markup`<!doctype html>
 <html lang="en">
@@ -39,12 +33,12 @@ export function renderPage(data: PageData): string {
 <p id="lost" role="alert" hidden></p>
 <header id="verdict" class="${tone}" data-live>
   <h1 aria-live="polite">${headline}</h1>
-  <p id="about" class="dim">ticketd ${version} · cluster <span id="cluster">${clusterId || "not known yet"}</span> ·
-    step ${step} · membership version ${String(membershipVersion)}</p>
-  ${data.headlined.map((problem) => markup`<p>${withCode(describeNodeProblem(problem))}</p>`)}
+  <p id="about" class="dim">ticketd ${version} · cluster <span id="cluster">${clusterId || "not known yet"}</span></p>
+  ${headlined.map((problem) => markup`<p>${withCode(withFlags(describeNodeProblem(problem), data.flags))}</p>`)}
 </header>
 <h2>Nodes</h2>
 <section id="nodes" data-live>${table(["Node", "State", "Offset", "Clock skew"], nodes.map(nodeRow))}</section>
+<section id="failures" data-live>${failureTable(data)}</section>
 <form role="search">
   <h2>Sequences</h2>
   <input type="search" name="find" value="${data.find}" maxlength="200" autocomplete="off"
@@ -53,8 +47,7 @@ export function renderPage(data: PageData): string {
 <section id="sequences" data-live>${sequenceTable(data)}</section>
 <section id="callers" data-live>${callerTable(data)}</section>
 <footer class="dim">
-  <span id="failures" data-live>${counted(data.failedCalls, "failed call")} since this server started.</span>
-  It judges the sequences that it has been asked for; <code>ticketd check</code> judges all.
+  Run the commands on this server's machine, and fill in the words in capitals.
   Refreshed every 2 s. <a href="metrics">Metrics</a>
 </footer>
 <script type="module">${{ html: SCRIPT }}</script>
@@ -66,18 +59,18 @@ export function renderPage(data: PageData): string {
 /** The worst that the server knows. */
 function headlineOf({ status, problems, sequences }: PageData): [Tone, string] {
   if (problems.some(isBlocking)) return ["bad", "Nodes are in conflict, and need a person"];
-  if (!status.nodes.some(({ state }) => state === NodeState.NODE_STATE_UP)) {
-    const effect = status.ready ? "Living off reserves" : "Not ready";
-    return ["bad", `${effect}: no node can be reserved from`];
-  }
-  const verdicts = sequences.filter(({ retired }) => !retired).map(({ verdict }) => verdict);
-  const blocked = verdicts.filter(({ state }) => state === "blocked").length;
+  if (problems.some(({ code }) => code === "draining")) return ["bad", "Not ready: shutting down"];
+  if (!status.ready) return ["bad", "Not ready: no node can give IDs"];
+  if (!status.nodes.some(({ state }) => state === NodeState.NODE_STATE_UP))
+    return ["bad", "Serving only the IDs that it holds: no node can give more"];
+  const troubled = sequences.filter((view) => urgencyOf(view) > 0).map(({ verdict }) => verdict);
+  const blocked = troubled.filter(({ state }) => state === "blocked").length;
   if (blocked > 0) return ["bad", `${counted(blocked, "sequence")} cannot get further IDs`];
-  if (!status.ready) return ["bad", "Not ready"];
-  const warnings = problems.length + verdicts.flatMap((verdict) => verdict.problems).length;
+  const warnings = problems.length + troubled.flatMap((verdict) => verdict.problems).length;
   if (warnings > 0) return ["warn", `Serving, with ${counted(warnings, "warning")}`];
-  if (verdicts.length === 0) return ["good", "Ready, with no sequence in use"];
-  return ["good", `Serving ${counted(verdicts.length, "sequence")}, with no warning`];
+  const inUse = sequences.filter(({ retired, lastUsedMs }) => !retired && lastUsedMs > -Infinity);
+  if (inUse.length === 0) return ["good", "Ready, with no sequence in use"];
+  return ["good", `Serving ${counted(inUse.length, "sequence")}, with no warning`];
 }
 
 function nodeRow(node: NodeStatus): Row {
