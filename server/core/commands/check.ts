@@ -1,6 +1,5 @@
 import { messageOf } from "../../../client/common/errors.js";
 import { CLOCK_TOLERANCE_MS } from "../protocol/clock.js";
-import { isConfirmed } from "../protocol/instance.js";
 import { type NodeProblem, READ_ONLY, withOutage } from "../protocol/node-problem.js";
 import {
   isSameMembership,
@@ -13,11 +12,12 @@ import type { Problem } from "../protocol/problem.js";
 import type { Database } from "../protocol/session.js";
 import { isInService } from "../protocol/standing.js";
 import type { Runtime } from "../runtime.js";
+import { isBelieved } from "../standing/rewinds.js";
 import { judgeSequences } from "./check-sequences.js";
 import { findForgetful, forgetfulProblem } from "./compare.js";
 import { type Entry, takeInventory } from "./inventory.js";
 import { fencedAmong, standingProblem } from "./preconditions.js";
-import { NodeSession, reachedOf, withContacts } from "./sessions.js";
+import { NodeSession, reachedOf, statesOf, withContacts } from "./sessions.js";
 
 /** Half the tolerance, so that two clocks which both pass are still in line with each other. */
 const MAX_SKEW_MS = CLOCK_TOLERANCE_MS / 2;
@@ -77,10 +77,10 @@ export function checkCluster(databases: readonly Database[], runtime: Runtime): 
       if (why) report.problems.push({ ...about(node, membership), code: "unwritable", why });
     }
     // With a peer that can write, or with none to wait for, the first server confirms a node.
-    const writable = nodes.filter((_, at) => !failures[at]);
-    const isAlone = (node: NodeSession) =>
-      membership.members.length > 1 && writable.every((peer) => peer === node);
-    const stuck = nodes.filter((node) => isAlone(node) && !isConfirmed(node.state));
+    const writable = statesOf(nodes.filter((_, at) => !failures[at]));
+    const stuck = nodes.filter(
+      ({ state }) => membership.members.length > 1 && !isBelieved(state, writable),
+    );
     for (const node of stuck)
       report.problems.push({ ...about(node, membership), code: "unconfirmed" });
     // A write that has not ended holds up its connection, so that node is read no further.
