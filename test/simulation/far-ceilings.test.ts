@@ -1,5 +1,6 @@
 // Lowering a ceiling that an earlier release put at the maximum, in virtual time.
 import { expect, test } from "vitest";
+import { migrateNodes } from "../../server/core/commands/migrate.js";
 import { recoverNodes } from "../../server/core/commands/recover.js";
 import { removeNodes } from "../../server/core/commands/remove.js";
 import { blankRecord, combine } from "../../server/core/protocol/records.js";
@@ -12,6 +13,8 @@ const definition = { name: "ids", strategy: "auto-increment", start: 1n, max, he
 const asReleased = { ...blankRecord(definition), serving: true, proposed: max, granted: max };
 const recordOn = ({ node }) => node.sequences.get("ids");
 const agreeing = (world) => ({ ...world.commandContext(), confirm: async () => true });
+
+const migrate = (world, hosts) => migrateNodes(world.databases(hosts), world.commandContext());
 
 function merge({ node }, record) {
   node.merge({ membership: node.row.membership, sequences: [record] });
@@ -29,14 +32,15 @@ async function failOver(world, at) {
   );
 }
 
-test("the first server lowers it, an old record cannot raise it, and a failover skips a quarter", () =>
+test("migrate alone lowers it, an old record cannot raise it, and a failover skips a quarter", () =>
   steadily(async (world) => {
     for (const host of world.hosts) merge(host, asReleased);
-    expect(await world.check()).toMatchObject([{ code: "ceiling-far" }]);
     const first = await world.start();
     await first.next("ids");
     await world.sleep(1000);
     first.process.alive = false;
+    expect(await world.check()).toMatchObject([{ code: "ceiling-far" }]);
+    await migrate(world);
     for (const host of world.hosts) merge(host, asReleased);
     expect(await world.check()).toEqual([]);
     await failOver(world, 1);
@@ -51,9 +55,21 @@ test("it stays while it is the only bound on a node that was forced out", () =>
     const staying = world.hosts.slice(0, 2);
     world.hosts[2].crash();
     await removeNodes({ offsets: [3], force: true }, world.databases(staying), agreeing(world));
-    await (await world.start({ hosts: staying })).next("ids");
-    await world.sleep(5000);
+    await migrate(world, staying);
     expect(staying.map((host) => recordOn(host).proposed)).toEqual([max, max]);
+  }));
+
+test("a lowering that is cut short says so, until migrate is run again", () =>
+  steadily(async (world) => {
+    for (const host of world.hosts) merge(host, asReleased);
+    for (const host of world.hosts) merge(host, { ...asReleased, ceilingStage: 1, granted: 0n });
+    const server = await world.start();
+    await expect(server.ids("ids")).rejects.toThrow("run `ticketd migrate` again");
+    expect(await world.check()).toMatchObject([{ code: "lowering-unfinished" }]);
+    await migrate(world);
+    await world.sleep(1000);
+    expect(await server.next("ids")).toBeLessThan(4n);
+    expect(await world.check()).toEqual([]);
   }));
 
 test("whoever races, and whichever writes are lost, no node may reserve past another's bound", async () => {
@@ -84,6 +100,13 @@ test("whoever races, and whichever writes are lost, no node may reserve past ano
       }
       world.latencyMs = () => random.pick([1, 1, 5, 40, 150]);
       const servers = [await world.start(), await world.start(), await world.start()];
+      // Their lock is a stub, so these race each other too.
+      const commands = [0, 1].map(async () => {
+        for (let run = 0; run < 3; run++) {
+          await world.sleep(random.between(0, 800));
+          await migrate(world).catch(() => {});
+        }
+      });
       const ids = await Promise.all(
         servers.map(async (server) => {
           const drawn = [];
@@ -95,7 +118,9 @@ test("whoever races, and whichever writes are lost, no node may reserve past ano
         }),
       );
       expect(new Set(ids.flat()).size).toBe(ids.flat().length);
+      await Promise.all(commands);
       lossRate = 0;
+      await migrate(world);
       await world.sleep(10_000);
       expect(faults).toEqual([]);
       expect(await servers[0].ids("ids", 20_000)).toHaveLength(20_000);

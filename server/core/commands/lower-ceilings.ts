@@ -1,15 +1,15 @@
+// A release that allowed any headroom may have put a ceiling so high that the loss of one node would
+// end the sequence. It is lowered in the order opposite to a raise: first every node stops reserving,
+// and only then is the bound on what they gave out replaced.
 import { isConfirmed } from "../protocol/instance.js";
-import { isSameMembership } from "../protocol/membership.js";
-import { combineAll } from "../protocol/records.js";
-import { lowerCeiling, type Members, needsLowering } from "../strategies/lowering.js";
+import { isSameMembership, type Membership } from "../protocol/membership.js";
+import { combine, combineAll, isPaused, type SequenceRecord } from "../protocol/records.js";
+import { hasStrategy, strategyOf } from "../strategies/table.js";
 import type { CommandContext } from "./context.js";
 import type { NodeSession } from "./sessions.js";
-import { install, pagesOf } from "./transfer.js";
+import { install, pagesOf, raiseCeilings } from "./transfer.js";
 
-/**
- * Lowers the ceilings that are too far up, if these are all the members and all are sound. Otherwise
- * each is left to the first server that serves its sequence.
- */
+/** Does nothing unless these are all the members, and all are sound. It is safe to repeat. */
 export async function lowerCeilings(
   nodes: readonly NodeSession[],
   { say }: Pick<CommandContext, "say">,
@@ -25,16 +25,48 @@ export async function lowerCeilings(
     ),
   );
   if (!membership.members.every(({ nodeId }, at) => all[at]?.nodeId === nodeId)) return;
-  const members: Members<NodeSession> = {
-    membership,
-    all,
-    merge: (node, records) => install(records, [node], membership).then(() => true),
-    read: async (node, name) => (await node.run((to) => to.readSequences({ names: [name] })))[0],
-  };
   for await (const lists of pagesOf(all)) {
     for (const [name, record] of combineAll(lists.flat())) {
-      const lowered = needsLowering(record, membership) && (await lowerCeiling(record, members));
-      if (lowered) say(`Lowered the ceiling of sequence "${name}" to ${lowered.granted}.`);
+      if (!needsLowering(record, membership)) continue;
+      await lower(record, all, membership);
+      say(`Lowered the ceiling of sequence "${name}" to ${(await known(record, all)).granted}.`);
     }
   }
+}
+
+/** While an offset is lost, the ceiling is the only bound on what its node gave out, and must stay. */
+function needsLowering(record: SequenceRecord, { step, lost }: Membership): boolean {
+  if (isPaused(record)) return true;
+  const { serving, definition } = record;
+  if (!serving || lost.length > 0 || !hasStrategy(definition)) return false;
+  return strategyOf(definition).isCeilingFar?.(record, step) ?? false;
+}
+
+async function lower(
+  record: SequenceRecord,
+  all: readonly NodeSession[],
+  membership: Membership,
+): Promise<void> {
+  const ceilingStage = (record.ceilingStage ?? 0) + (isPaused(record) ? 0 : 1);
+  const paused: SequenceRecord = { ...record, ceilingStage, granted: 0n };
+  await install([{ ...paused, marks: [] }], all, membership);
+  // No node can reserve now, so these marks cover all that the members gave out.
+  const held = await known(paused, all);
+  const proposed = membership.lost.length > 0 ? held.proposed : 0n;
+  // If it is no longer at this stage, another has finished the lowering, and this is a plain raise.
+  const isOurs = held.ceilingStage === ceilingStage;
+  const next = isOurs ? { ...held, ceilingStage: ceilingStage + 1, proposed } : held;
+  await raiseCeilings([next], all, membership);
+}
+
+/** The record, with all that the nodes hold of its sequence. */
+async function known(
+  record: SequenceRecord,
+  nodes: readonly NodeSession[],
+): Promise<SequenceRecord> {
+  const names = [record.definition.name];
+  const lists = await Promise.all(
+    nodes.map((node) => node.run((to) => to.readSequences({ names }))),
+  );
+  return lists.flat().reduce(combine, record);
 }

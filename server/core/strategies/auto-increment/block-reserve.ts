@@ -18,7 +18,7 @@ import {
 } from "../../serving/reserve.js";
 import type { ServingContext } from "../../serving/sequence-issuer.js";
 import type { AutoIncrementDefinition } from "./definition.js";
-import { headroomLeft, holdingLimit, isFar } from "./headroom.js";
+import { headroomLeft, holdingLimit } from "./headroom.js";
 
 /** The least worth a round trip. A restart leaves a gap of about this many in a quiet sequence. */
 const MIN_RESERVE = 1000;
@@ -38,6 +38,8 @@ export class BlockReserve implements Reserve {
   /** The next block starts above this: the last block's end, or a higher mark heard of since. */
   #highest: bigint;
   #floor = 0n;
+  /** The last raise found the ceiling in the midst of being lowered. */
+  #paused = false;
   #ceiling = 0n;
   #refillBelow = 1;
 
@@ -132,8 +134,7 @@ export class BlockReserve implements Reserve {
 
   async prepareAhead(): Promise<boolean> {
     const at = { highest: this.#highest, ceiling: this.#ceiling, step: this.#step() };
-    const { current } = this.sequence;
-    return (headroomLeft(current, at) >= 0.5 && !isFar(current, at)) || this.#raiseCeiling();
+    return headroomLeft(this.sequence.current, at) >= 0.5 || this.#raiseCeiling();
   }
 
   async unblock(outcomes: ReadonlySet<Outcome>): Promise<boolean> {
@@ -143,13 +144,16 @@ export class BlockReserve implements Reserve {
   async #raiseCeiling(): Promise<boolean> {
     const ceiling = await this.#context.tryRaise(this.sequence.created, this.#highest);
     this.#ceiling = ceiling ?? this.#ceiling;
-    return ceiling !== undefined;
+    this.#paused = ceiling === 0n;
+    return ceiling !== undefined && !this.#paused;
   }
 
   problemFor(outcomes: ReadonlySet<Outcome>): SequenceProblem | undefined {
     if (!outcomes.has("ceiling")) return outcomes.has("exhausted") ? this.#exhausted() : undefined;
+    const { name: sequence } = this.sequence;
+    if (this.#paused) return problem("lowering-unfinished", { sequence });
     const { missing, causes } = this.#context.conditions();
-    return problem("ceiling-reached", { sequence: this.sequence.name, missing, causes: causes() });
+    return problem("ceiling-reached", { sequence, missing, causes: causes() });
   }
 
   record(): SequenceRecord {
