@@ -106,9 +106,7 @@ export class Batcher {
       call.wanted = count;
       call.waitsForQuota = this.#subject.forCache ?? false;
       call.takesFewer = takesFewer;
-      // Servers of release 0.2.0 would spend IDs on saying so.
-      if (this.#subject.forCache && this.#options.picker.ordered) call.fail(this.#notForCache());
-      else this.#enqueue(call);
+      this.#enqueue(call);
     });
   }
 
@@ -200,8 +198,7 @@ export class Batcher {
       isWanted: () => calls.some((call) => !call.settled),
       succeed: (answer) => {
         this.#learnFrom(answer);
-        if (answer.ordered && this.#subject.forCache) fail(this.#notForCache());
-        else this.#pacer.deliver(calls, answer, this.#requests.length > 1, done);
+        this.#pacer.deliver(calls, answer, this.#requests.length > 1, done);
       },
       fail,
     });
@@ -227,14 +224,6 @@ export class Batcher {
       this.#quotaTimer = undefined;
       this.#sendSoon();
     }, retryAfterMs);
-  }
-
-  #notForCache(): TicketdError {
-    return new TicketdError(
-      "WRONG_STRATEGY",
-      `sequence "${this.#subject.sequence}" is ordered, so it cannot be prefetched: cached IDs would ` +
-        "be given out after higher ones, and unused ones would leave gaps. Use next or nextBatch",
-    );
   }
 
   #closeIfIdle(): void {

@@ -1,5 +1,6 @@
 import { AdminServiceService } from "../../proto/index.js";
 import type { TicketdError } from "../common/errors.js";
+import type { Since } from "../common/reasons.js";
 import { HedgedRequest } from "../failover/hedged-request.js";
 import type { ServerPicker } from "../failover/server-picker.js";
 import { Deadlines } from "./deadlines.js";
@@ -24,16 +25,17 @@ export class UnaryCalls {
     this.#timeoutMs = timeoutMs;
   }
 
-  /** `hasNewFields` keeps the request from servers of release 0.2.0, which would drop those. */
+  /** `since` keeps the request from servers of earlier releases, which would drop some of its fields. */
   async call<Request extends object, Response>(
     { path, requestSerialize, responseDeserialize: decode }: UnaryMethod<Request, Response>,
     request: Request,
     options: CallOptions | undefined,
-    hasNewFields = false,
+    needs?: Since | boolean,
   ): Promise<Response> {
     if (this.#closed) throw this.#closed;
+    const since = needs === true ? "0.3" : needs || undefined;
     // Encoded once and here, so that a request which cannot be is not held against a server.
-    const encoded = { path, bytes: requestSerialize(request), decode, hasNewFields };
+    const encoded = { path, bytes: requestSerialize(request), decode, since };
     const method = path.slice(path.lastIndexOf("/") + 1);
     const { guard } = this.#picker.failover.list;
     let release = () => undefined;

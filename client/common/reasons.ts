@@ -70,7 +70,14 @@ export const RETRY_AFTER_TRAILER = "ticketd-retry-after-ms";
 /** Asks to be told, after so many milliseconds, that a request is still being worked on. */
 export const WORKING_HEADER = "ticketd-working-ms";
 /**
- * Ends the cluster header of a request with a field that release 0.2.0 lacks, such as `dry_run`. That
- * release would drop the field and act. It takes the mark for another cluster, and refuses.
+ * A release that added fields which an earlier server would drop, and then act without. A request that
+ * has one ends its cluster header with ";since=" and the release. An earlier server takes that for
+ * another cluster, and refuses.
  */
+export type Since = "0.3" | "0.4";
 export const SINCE_MARK = ";since=0.3";
+
+/** A cluster header without its mark, if this release knows that mark. */
+export function withoutSince(header: string): string {
+  return header.replace(/;since=0\.[34]$/, "");
+}

@@ -1,6 +1,7 @@
 // What the client needs of a transport. grpc/ provides it, and tests provide their own.
 import type { DrawnBlocks } from "../common/blocks/block.js";
 import type { TicketdError } from "../common/errors.js";
+import type { Since } from "../common/reasons.js";
 import type { Address } from "./address.js";
 
 export type Cancel = () => void;
@@ -34,8 +35,8 @@ export interface UnaryRequest<Response> {
   readonly path: string;
   readonly bytes: Buffer;
   readonly decode: (bytes: Buffer) => Response;
-  /** It has a field that a server of release 0.2.0 would drop without a word. */
-  readonly hasNewFields?: boolean;
+  /** The oldest release that knows all of its fields. */
+  readonly since?: Since;
 }
 
 /** What all the requests of one stream have in common. */

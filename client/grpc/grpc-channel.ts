@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
 import { Client, connectivityState, type Metadata, status as Status } from "@grpc/grpc-js";
 import { TicketdError } from "../common/errors.js";
-import { Code, SINCE_MARK } from "../common/reasons.js";
+import { Code } from "../common/reasons.js";
 import { type Address, formatAddress } from "../failover/address.js";
 import type {
   BlockStream,
@@ -87,12 +87,12 @@ export class GrpcChannel implements Channel {
   }
 
   call<Response>(
-    { path, bytes, decode, hasNewFields }: UnaryRequest<Response>,
+    { path, bytes, decode, since }: UnaryRequest<Response>,
     clusterId: string | undefined,
     reply: Reply<Response>,
   ): Cancel {
     let headers: Metadata | undefined;
-    const sent = this.access.metadataFor(hasNewFields ? (clusterId ?? "") + SINCE_MARK : clusterId);
+    const sent = this.access.metadataFor(since ? `${clusterId ?? ""};since=${since}` : clusterId);
     const call = this.client.makeUnaryRequest(path, asIs, decode, bytes, sent, (status, answer) => {
       if (!status) {
         reply.succeed(answer as Response, clusterIdIn(headers));
@@ -101,7 +101,7 @@ export class GrpcChannel implements Channel {
       const error = errorOf(status, this.access.tls);
       const named = clusterIdIn(headers) ?? clusterIdIn(status.metadata);
       const mindsMark = error.reason === "WRONG_CLUSTER" && named === (clusterId ?? named);
-      reply.fail(hasNewFields && mindsMark ? tooOld() : error, named);
+      reply.fail(since && mindsMark ? tooOld() : error, named);
     });
     // Headers come with the answer, or before it from a server that waits for its nodes.
     call.on("metadata", (metadata: Metadata) => {
