@@ -83,17 +83,19 @@ END $$;
 -- if one is writing it, that will do.
 CREATE OR REPLACE FUNCTION ticketd.pulse(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
 DECLARE
-  answer jsonb := ticketd.try_write(request);
+  me ticketd.node := ticketd.enter(request, false);
   current text := ticketd.instance();
   now_ms bigint := ticketd.clock_ms();
 BEGIN
-  IF answer ? 'refused' THEN RETURN answer; END IF;
+  IF me.node_id IS NULL THEN RETURN ticketd.refuse('unfit'); END IF;
+  PERFORM ticketd.try_mark();
+  IF request @> '{"triesRoom": true}' THEN PERFORM ticketd.try_room(); END IF;
   IF NOT EXISTS (SELECT FROM ticketd.life) THEN INSERT INTO ticketd.life DEFAULT VALUES ON CONFLICT DO NOTHING; END IF;
   IF (request->>'namesAllowedIn')::bigint > (SELECT names_allowed_in FROM ticketd.life) THEN
     UPDATE ticketd.life SET names_allowed_in = greatest(names_allowed_in, (request->>'namesAllowedIn')::bigint);
   END IF;
   PERFORM FROM ticketd.life FOR UPDATE SKIP LOCKED;
-  IF NOT FOUND THEN RETURN answer; END IF;
+  IF NOT FOUND THEN RETURN '{}'; END IF;
   UPDATE ticketd.life SET inherited_pulse = CASE WHEN pulse->>'instance' = current THEN inherited_pulse ELSE pulse END,
     pulse = jsonb_build_object('instance', current, 'count', coalesce((pulse->>'count')::bigint, 0) + 1, 'atMs', now_ms);
   INSERT INTO ticketd.sightings AS held
@@ -106,7 +108,7 @@ BEGIN
   DELETE FROM ticketd.sightings WHERE node_id IN (
     SELECT node_id FROM ticketd.sightings ORDER BY heard_ms DESC
     OFFSET jsonb_array_length(request->'membership'->'members') + 8);
-  RETURN answer;
+  RETURN '{}';
 END $$;
 
 -- A page for a levelling pass. One snapshot has the records and the membership that they stood under.

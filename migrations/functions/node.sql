@@ -79,6 +79,8 @@ CREATE OR REPLACE FUNCTION ticketd.clock_tolerance_ms() RETURNS bigint LANGUAGE 
 -- unconditionally would weaken remote_apply.
 CREATE OR REPLACE FUNCTION ticketd.commit_durably() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
+  -- Only a warning tells the caller that the wait for the standby was cancelled.
+  IF current_setting('client_min_messages') = 'error' THEN SET LOCAL client_min_messages = warning; END IF;
   CASE current_setting('synchronous_commit')
     WHEN 'off' THEN NULL;
     WHEN 'local' THEN IF NOT EXISTS (SELECT FROM ticketd.node WHERE trusted) THEN RETURN; END IF;
@@ -105,7 +107,7 @@ DECLARE
   me ticketd.node;
 BEGIN
   IF pg_is_in_recovery() THEN RETURN NULL; END IF;
-  IF current_setting('synchronous_commit') <> 'on' THEN PERFORM ticketd.commit_durably(); END IF;
+  PERFORM ticketd.commit_durably();
   -- The table, since a wait for the row alone can be overtaken by shared locks for ever.
   IF exclusive THEN LOCK TABLE ticketd.node IN EXCLUSIVE MODE; END IF;
   SELECT * INTO me FROM ticketd.node FOR SHARE;
@@ -173,7 +175,8 @@ BEGIN
   PERFORM ticketd.begin_run();
   current := ticketd.instance();
   IF coalesce(request->>'instance', current) = current THEN fails := ticketd.fails_receipt(request); END IF;
-  state := ticketd.describe() || jsonb_build_object('instance', current, 'life', ticketd.describe_life(current));
+  state := ticketd.describe() || jsonb_build_object('instance', current, 'life', ticketd.describe_life(current))
+    || jsonb_strip_nulls(jsonb_build_object('noRoom', (SELECT no_room FROM ticketd.life)));
   IF state->'enrollment' = 'null' THEN RETURN state; END IF;
   news := jsonb_build_object('confirmed', state->'life' ? 'sinceMs', 'lacksReceipt', fails);
   IF fails AND ticketd.is_fenced_by(request->'receipts'->(state->'enrollment'->>'nodeId')) THEN
@@ -182,18 +185,3 @@ BEGIN
   RETURN jsonb_set(state, '{enrollment}', (state->'enrollment') || news);
 END $$;
 
--- Needs all that a reservation does (locks, room, the disk and any synchronous standby), and leaves
--- nothing. No real slot is negative.
-CREATE OR REPLACE FUNCTION ticketd.try_write(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
-DECLARE
-  me ticketd.node := ticketd.enter(request, false);
-  any_name text := (SELECT min(name) FROM ticketd.sequences);
-BEGIN
-  IF me.node_id IS NULL THEN RETURN ticketd.refuse('unfit'); END IF;
-  IF any_name IS NOT NULL THEN
-    LOCK TABLE ticketd.sequences IN ROW EXCLUSIVE MODE;
-    PERFORM ticketd.raise_mark(any_name, -pg_backend_pid(), 0);
-    DELETE FROM ticketd.marks WHERE sequence = any_name AND slot = -pg_backend_pid();
-  END IF;
-  RETURN '{}';
-END $$;

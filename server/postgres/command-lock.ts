@@ -1,6 +1,6 @@
 // The lock that keeps two commands from changing one database at once.
 import type pg from "pg";
-import { type Query, select } from "./sql-node.js";
+import { type Query, select } from "./statements.js";
 
 /** "ticketd" in ASCII. Advisory locks are per database, so nodes that share a Postgres do not meet. */
 const KEY = "32766973022925924";
@@ -26,6 +26,7 @@ export function sessionLock(query: Query): CommandLock {
 export function transactionLock(connect: () => Promise<pg.ClientBase>): CommandLock {
   let client: pg.ClientBase | undefined;
   let held = false;
+  let checking: Promise<unknown> | undefined;
   return {
     async tryTake() {
       client ??= await connect();
@@ -40,7 +41,9 @@ export function transactionLock(connect: () => Promise<pg.ClientBase>): CommandL
       return held;
     },
     async checkHeld() {
-      if (held) await client?.query("SELECT");
+      // Statements that were sent together share one check, and so stay together.
+      if (held) checking ??= client?.query("SELECT").finally(() => (checking = undefined));
+      await checking;
     },
   };
 }

@@ -2,6 +2,7 @@ import { connect, Socket } from "node:net";
 import pg from "pg";
 import { performance } from "../../client/common/real-time.js";
 import { logIn, type LoginRules } from "./login.js";
+import { type Query, replicated } from "./statements.js";
 
 /** TLS and SCRAM take about seven round trips, and a round trip may take up to a second. */
 export const CONNECT_MS = 10_000;
@@ -31,6 +32,7 @@ export class PgConnection {
       ...config,
       connectionTimeoutMillis: config.connectionTimeoutMillis ?? CONNECT_MS,
       stream: () => this.socket,
+      pipeline: true,
     });
     this.client.on("error", ignore);
   }
@@ -49,22 +51,8 @@ export class PgConnection {
     return readyForQuery === false;
   }
 
-  /**
-   * If someone cancels a wait for a synchronous standby, Postgres warns and reports success, although
-   * a failover may lose the commit.
-   */
-  readonly query = async (text: string): Promise<unknown> => {
-    const warnings: string[] = [];
-    const onNotice = ({ routine, message }: { routine?: string; message?: string }) => {
-      if (routine === "SyncRepWaitForLSN") warnings.push(message ?? routine);
-    };
-    this.client.on("notice", onNotice);
-    const results = await this.client
-      .query(text)
-      .finally(() => this.client.off("notice", onNotice));
-    if (warnings.length > 0) throw new Error(warnings.join("; "));
-    return results;
-  };
+  readonly query: Query = (text, values) =>
+    replicated(this.client, () => this.client.query(text, values));
 
   /** Asks Postgres to end the running statement. Closing would not: a waiting backend never looks. */
   cancel(): void {

@@ -2,14 +2,17 @@ import { PGlite } from "@electric-sql/pglite";
 import { createPgConfig } from "@electric-sql/pglite/node-postgres";
 import pg from "pg";
 import { initCluster } from "../core/commands/init.js";
+import { lowerCeilings } from "../core/commands/lower-ceilings.js";
 import { recoverNodes } from "../core/commands/recover.js";
 import { resumeNodes } from "../core/commands/resume.js";
+import { mustReach, withContacts } from "../core/commands/sessions.js";
 import { type Log, readClocks } from "../core/runtime.js";
 import { systemRuntime } from "../system/runtime.js";
 import { openDataDirectory, START_PARAMS } from "./data-directory.js";
 import type { OpenEndpoint } from "./remote.js";
-import { type Query, sqlNode } from "./sql-node.js";
+import { sqlNode } from "./sql-node.js";
 import { sqlSession } from "./sql-session.js";
+import type { Query } from "./statements.js";
 
 /** What a directory that was copied is: moved whole, or perhaps old. */
 export type Copied = "resume" | "recover";
@@ -35,20 +38,18 @@ export async function openEmbedded(
             log.info({}, `setting up ${dataDir}; this takes some seconds, the first time only`),
         });
   const db = directory?.db ?? (await PGlite.create({ startParams: START_PARAMS }));
-  const config = createPgConfig(db) as unknown as pg.PoolConfig;
-  const pool = new pg.Pool(Object.assign(config, { idleTimeoutMillis: 0 }));
+  const config = createPgConfig(db) as unknown as pg.ClientConfig;
+  const client = new pg.Client(Object.assign(config, { pipeline: true }));
+  await client.connect();
   const address = `embedded:${dataDir ?? "memory"}`;
   // An instance left open keeps the process alive for another 10 s.
   const close = async () => {
-    await pool.end();
+    await client.end();
     await db.close();
     directory?.unlock();
   };
-  const connect = async () => {
-    const client = await pool.connect();
-    return sqlSession(client, () => client.release());
-  };
-  const database = { address, connect };
+  const nothing = () => undefined;
+  const database = { address, connect: () => Promise.resolve(sqlSession(client, nothing)) };
   const context = { runtime: systemRuntime, say: () => undefined };
   try {
     // Also where no copy was noticed: a snapshot of the whole disk keeps every inode.
@@ -59,14 +60,15 @@ export async function openEmbedded(
     await initCluster([database], undefined, context);
     // No other server can hold a receipt of this node, so there is none to wait for.
     await resumeNodes([1], [database], context);
+    // Nobody can run `migrate` on this node.
+    await withContacts([database], (contacts) => lowerCeilings(contacts.map(mustReach), context));
     directory?.adopt();
   } catch (error) {
     await close();
     throw error;
   }
-  const query = withSteadyClock(pool);
+  const query = withSteadyClock(client);
   // Its statements run on the event loop, one after another, so there is none to free or cancel.
-  const nothing = () => undefined;
   return {
     address,
     close,
@@ -80,16 +82,17 @@ export async function openEmbedded(
  * and the node would refuse every window as too late; so the node's clock runs on too. It also
  * reads the global `Date`, which a test may have faked.
  */
-function withSteadyClock(pool: pg.Pool): Query {
+function withSteadyClock(client: pg.Client): Query {
   let baseMs = -Infinity;
   let lagMs = 0;
-  return async (text) => {
+  return (text, values) => {
     baseMs = Math.max(baseMs, readClocks(systemRuntime).baseMs);
     const behindMs = baseMs + systemRuntime.monotonicMs() - Date.now();
     if (Math.abs(behindMs - lagMs) > 1000) {
       lagMs = Math.round(behindMs);
-      await pool.query("SELECT set_config('ticketd.clock_lag_ms', $1, false)", [String(lagMs)]);
+      // If it fails, so does the statement behind it.
+      client.query(`SET ticketd.clock_lag_ms = ${lagMs}`).catch(() => undefined);
     }
-    return pool.query(text);
+    return client.query(text, values);
   };
 }

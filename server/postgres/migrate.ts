@@ -28,5 +28,9 @@ export async function migrate(dbClient: pg.ClientBase): Promise<void> {
     (await readdir(folder)).map((name) => readFile(join(folder, name), "utf8")),
   );
   // One query is one transaction. Functions call each other across files, in no order.
-  await dbClient.query(["SET LOCAL check_function_bodies = off;", ...texts].join("\n"));
+  await dbClient.query(
+    ["SET LOCAL check_function_bodies = off;", ...texts, "SELECT ticketd.commit_durably();"].join(
+      "\n",
+    ),
+  );
 }

@@ -5,7 +5,7 @@ import {
   setInterval,
   setTimeout,
 } from "../../client/common/real-time.js";
-import { Silence, SILENCE_MS } from "../core/cluster/endpoint.js";
+import { NO_ANSWER, Silence, SILENCE_MS } from "../core/cluster/endpoint.js";
 import { CONNECT_MS, type ConnectionConfig, PgConnection } from "./connection.js";
 
 const MAX_CONNECTIONS = 12;
@@ -159,7 +159,7 @@ export class ConnectionPool {
         // They may open yet, but the next statement does not count on it.
         this.#opening.clear();
         this.#reachable = false;
-        this.#failWaiters(new Silence(`no answer within ${SILENCE_MS} ms`));
+        this.#failWaiters(new Silence(NO_ANSWER));
       },
       (1.1 * SILENCE_MS) / CHECKS_OF_SILENCE,
     );

@@ -6,9 +6,10 @@ import type { Database } from "../core/protocol/session.js";
 import { transactionLock } from "./command-lock.js";
 import { type ConnectionConfig, PgConnection } from "./connection.js";
 import { ConnectionPool } from "./pool.js";
-import { type Query, select, sqlNode } from "./sql-node.js";
+import { sqlNode } from "./sql-node.js";
 import { sqlSession } from "./sql-session.js";
 import { isDisconnection, isReadOnly } from "./sqlstate.js";
+import { type Query, select } from "./statements.js";
 import { addressOf, clientConfigOf } from "./url.js";
 
 export interface OpenEndpoint extends Endpoint {
@@ -23,6 +24,10 @@ const COMMAND_STATEMENT_MS = 30_000;
  * after `ALTER DATABASE ... RESET`. One that is read-only is replaced once it is this old.
  */
 const READ_ONLY_MS = 3000;
+
+/** Linux gives no process a higher id. PgBouncer makes one up, of 31 or 32 random bits. */
+const MAX_PID = 2 ** 22;
+const POOLER_WAITS = "PgBouncer may be waiting for its server_login_retry";
 
 /** Reads a URL's certificate files for each connection. While one is being replaced, the last holds. */
 function configReader(url: string): () => ConnectionConfig {
@@ -51,8 +56,8 @@ export function openEndpoint(url: string): OpenEndpoint {
         connection.close();
       };
       const isOld = () => performance.now() - connection.createdAtMs > READ_ONLY_MS;
-      const query: Query = (text) =>
-        connection.query(text).catch((error: unknown) => {
+      const query: Query = (text, values) =>
+        connection.query(text, values).catch((error: unknown) => {
           const broken = !(error instanceof pg.DatabaseError) || isDisconnection(error);
           if (broken || (isReadOnly(error) && isOld())) replaceAll();
           throw error;
@@ -65,6 +70,7 @@ export function openEndpoint(url: string): OpenEndpoint {
       };
       return {
         node: { ...node, describe },
+        whySilent: Math.abs(connection.backend.processID) > MAX_PID ? POOLER_WAITS : undefined,
         release: () => pool.release(connection),
         giveUp() {
           givenUp = true;

@@ -1,43 +1,13 @@
 // Commands through PgBouncer in transaction mode, whose connections other programs use next.
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { connect, times } from "../support/fleet.js";
 import { serve } from "../support/in-process.js";
-import {
-  launchUnprivileged,
-  openClient,
-  ownedDirectory,
-  PASSWORD,
-  Postgres,
-  sql,
-} from "../support/postgres.js";
+import { startPgBouncer } from "../support/pgbouncer.js";
+import { openClient, Postgres } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
-import { freePort, until } from "../support/resources.js";
 import { dbFlags, mustTicketd } from "../support/ticketd.js";
 
 const POOL_SIZE = 3;
-
-async function startPgBouncer(postgres) {
-  const [directory, port] = [ownedDirectory(), await freePort()];
-  const config = [
-    "[databases]",
-    `* = host=127.0.0.1 port=${postgres.port}`,
-    "[pgbouncer]",
-    "listen_addr = 127.0.0.1",
-    `listen_port = ${port}`,
-    "unix_socket_dir =",
-    "auth_type = scram-sha-256",
-    `auth_file = ${join(directory, "users")}`,
-    "pool_mode = transaction",
-    `default_pool_size = ${POOL_SIZE}`,
-  ];
-  writeFileSync(join(directory, "users"), `"ticketd" "${PASSWORD}"`);
-  writeFileSync(join(directory, "ini"), config.join("\n"));
-  launchUnprivileged(programs.pgbouncer, [join(directory, "ini")]);
-  await until(() => sql(postgres.urlOf("ids", port), "SELECT"));
-  return port;
-}
 
 /** What each connection of the pool has that a session could have left on it. */
 async function sessionStates(url) {
@@ -57,7 +27,7 @@ async function sessionStates(url) {
 describe.skipIf(!programs.postgres || !programs.pgbouncer)("through PgBouncer", () => {
   test("init, node add and migrate work, and leave no lock or setting", async () => {
     const postgres = await Postgres.create();
-    const port = await startPgBouncer(postgres);
+    const port = await startPgBouncer(postgres, { default_pool_size: POOL_SIZE });
     const [first, second] = await times(2, async (at) => {
       await postgres.createDatabase(`pooled${at}`);
       return postgres.urlOf(`pooled${at}`, port);

@@ -195,7 +195,7 @@ const RACES = {
     unlocked: ["40P01"],
   },
   "the test of writes waits for a lock on the sequences, as a witness would": {
-    lock: ["try_write", "LOCK TABLE ticketd.sequences IN ROW EXCLUSIVE MODE;"],
+    lock: ["try_mark", "LOCK TABLE ticketd.sequences IN ROW EXCLUSIVE MODE;"],
     async race([holder, tester]) {
       await holder.query("BEGIN; LOCK ticketd.sequences IN SHARE MODE");
       const { outcome } = await tester.start(tester.tryWrite({ membership }));

@@ -1,15 +1,14 @@
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { connect, Fleet } from "../support/fleet.js";
 import { serve, statusOf, stubsOf } from "../support/in-process.js";
 import { FLAWLESS, Load } from "../support/load.js";
 import { steadily } from "../support/pace.js";
-import { launchUnprivileged, ownedDirectory, PASSWORD, sql } from "../support/postgres.js";
+import { startPgBouncer } from "../support/pgbouncer.js";
+import { sql } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
 import { Proxy } from "../support/proxy.js";
-import { defer, freePort, until } from "../support/resources.js";
+import { defer, until } from "../support/resources.js";
 
 describe.skipIf(!programs.postgres)("operations", () => {
   let fleet;
@@ -89,29 +88,19 @@ describe.skipIf(!programs.postgres)("operations", () => {
   test.skipIf(!programs.pgbouncer)(
     "serves through PgBouncer in transaction mode, as a plain role",
     async () => {
-      const [directory, port] = [ownedDirectory(), await freePort()];
-      writeFileSync(join(directory, "users"), `"ticketd" "${PASSWORD}"`);
-      const config = `[databases]
-      ${fleet.nodes.map((node, at) => `n${at} = host=127.0.0.1 port=${node.port} dbname=ids`).join("\n")}
-      [pgbouncer]
-      listen_addr = 127.0.0.1
-      listen_port = ${port}
-      unix_socket_dir =
-      auth_type = scram-sha-256
-      auth_file = ${join(directory, "users")}
-      pool_mode = transaction
-      default_pool_size = 2
-      server_reset_query_always = 1`;
-      writeFileSync(join(directory, "ini"), config.replace(/^ +/gm, ""));
-      launchUnprivileged(programs.pgbouncer, [join(directory, "ini")]);
-      const db = fleet.nodes.map((node, at) => node.urlOf(`n${at}`, port));
+      const settings = { default_pool_size: 2, server_reset_query_always: 1 };
+      const db = await Promise.all(
+        fleet.nodes.map(async (node) => node.urlOf("ids", await startPgBouncer(node, settings))),
+      );
       const role = "SELECT rolsuper FROM pg_roles WHERE rolname = current_user";
       expect(await until(() => sql(db[0], role))).toEqual([{ rolsuper: false }]);
       const client = connect([
         await serve({ db, reserveAheadMs: 1000 }),
         await serve({ db, reserveAheadMs: 1000 }),
       ]);
-      await client.admin.createSequence({ name: "pooled", autoIncrement: {} });
+      // Its key goes in a transaction of three statements.
+      const template = "{secret62:11}";
+      await client.admin.createSequence({ name: "pooled", autoIncrement: {}, template });
       const load = new Load(client, { sequences: ["default", "pooled"] });
       await load.runsOn(2000);
       expect(await load.stop()).toEqual(FLAWLESS);

@@ -12,9 +12,8 @@ import { isClosed } from "../strategies/majority.js";
 import { nextRaise, strategyOf } from "../strategies/table.js";
 import { advanced, type AdvanceOptions } from "./advance.js";
 import { checkAsAsked, type CreateOptions, isAsAsked, newRecord } from "./creation.js";
-import { lowerIfFar } from "./far-ceilings.js";
 import { type Change, revise, withNextRevision } from "./revise.js";
-import type { SequenceReader } from "./sequence-reader.js";
+import type { Reading, SequenceReader } from "./sequence-reader.js";
 
 export const MAX_SEQUENCES = 100_000;
 const MAX_ATTEMPTS = 3;
@@ -92,8 +91,7 @@ export class SequenceWriter {
     );
   }
 
-  async advance(name: string, past: bigint, options: AdvanceOptions): Promise<SequenceRecord> {
-    if (!options.dryRun) await lowerIfFar(this.#cluster, this.#reader, name);
+  advance(name: string, past: bigint, options: AdvanceOptions): Promise<SequenceRecord> {
     return this.#change(`advancing sequence "${name}"`, name, options, (record, conditions) =>
       advanced(record, past, options, conditions),
     );
@@ -127,9 +125,7 @@ export class SequenceWriter {
         before ??= record;
         const version = this.#cluster.membership?.version ?? 0;
         const revised = revise(record, change, version, this.#runtime);
-        const agreed = answers.every(([held]) =>
-          isDeepStrictEqual(held?.settings, record.settings),
-        );
+        const agreed = allHold(answers, record);
         const isDone = agreed && revised === record;
         if (isDone && !record.settings?.text?.pending) return { before, record };
         const next = revised === record && !agreed ? withNextRevision(record, version) : revised;
@@ -140,7 +136,10 @@ export class SequenceWriter {
     });
   }
 
-  /** Puts the ceiling a headroom above `highest` and every mark. Gives it, or nothing if a node is away. */
+  /**
+   * Puts the ceiling a headroom above `highest` and every mark. Gives it, or nothing if a node is away.
+   * It is 0 while `migrate` lowers it.
+   */
   async tryRaise(definition: Definition, highest: bigint): Promise<bigint | undefined> {
     if (!this.#cluster.isWhole()) return undefined;
     const known = {
@@ -148,7 +147,6 @@ export class SequenceWriter {
       serving: true,
       marks: [{ slot: 0, mark: highest }],
     };
-    if (!(await lowerIfFar(this.#cluster, this.#reader, definition.name))) return undefined;
     const raising = this.#change("raising the ceiling", definition.name, {}, (record) =>
       combine(known, record),
     );
@@ -169,22 +167,34 @@ export class SequenceWriter {
       const held = answers.flat().map((record) => withinClocks(record, conditions.nowMs));
       const record = combineAll(held).get(name);
       const changed = record && change({ ...record, serving: true }, conditions);
-      return changed && complete ? this.#raise(changed, { dryRun }) : undefined;
+      if (!changed || !complete) return undefined;
+      const areHeld = !changed.settings?.text?.pending && allHold(answers, changed);
+      return this.#raise(changed, { dryRun, omitsSettings: areHeld });
     });
   }
 
-  /** Returns the record as granted, or nothing if any node did not take part. */
+  /**
+   * Returns the record as granted, or nothing if any node did not take part. Settings may hold a key,
+   * so those that every node has are left out.
+   */
   async #raise(
     record: SequenceRecord,
-    { isNew, dryRun }: { isNew?: boolean; dryRun?: boolean },
+    {
+      isNew,
+      dryRun,
+      omitsSettings,
+    }: Partial<Record<"isNew" | "dryRun" | "omitsSettings", boolean>>,
   ): Promise<SequenceRecord | undefined> {
     const members = this.#cluster.inService();
     const { membership } = this.#cluster;
     if (!membership || !this.#cluster.isWhole()) return undefined;
     let maxSequences = isNew ? MAX_SEQUENCES : undefined;
     const raise = nextRaise(record, membership.step);
-    const grants = await proposeThenGrant([raise], members, async ({ monitor }, sequences) => {
+    const grants = await proposeThenGrant([raise], members, async ({ monitor }, records) => {
       if (dryRun) return monitor.writes.failure === undefined;
+      const sequences = omitsSettings
+        ? records.map((r) => ({ ...r, settings: undefined }))
+        : records;
       const request = { membership, sequences, maxSequences };
       // Only the first write counts the sequences: once it is made, the creation may be finished.
       maxSequences = undefined;
@@ -216,4 +226,9 @@ export class SequenceWriter {
         (problems || "the nodes disagree. Run `ticketd check`"),
     );
   }
+}
+
+/** Whether every node that was read has this record's settings. */
+function allHold(answers: Reading["answers"], { settings }: SequenceRecord): boolean {
+  return answers.every(([held]) => isDeepStrictEqual(held?.settings, settings));
 }

@@ -3,6 +3,7 @@ import type { Runtime } from "../runtime.js";
 
 /** A node that sends nothing for this long, beyond its usual round trip, counts as silent. */
 export const SILENCE_MS = 1000;
+export const NO_ANSWER = `no answer within ${SILENCE_MS} ms`;
 /** A timeout that fires later than this shows that the server was paused, not the node. */
 const STALL_MS = 250;
 
@@ -19,6 +20,8 @@ export interface Endpoint {
 
 export interface NodeConnection {
   readonly node: Node;
+  /** A likely cause, should the statement get no answer. */
+  readonly whySilent?: string;
   /** Called once, when the statement has settled. */
   release(): void;
   /** Called before that, if nobody waits for it any longer: it is to end in the database too. */
@@ -64,7 +67,7 @@ export function send<T>(
       const onSettled = onSent?.();
       const cancelTimer = runtime.after(budgetMs, () => {
         connection.giveUp();
-        const error = new Silence(`no answer within ${SILENCE_MS} ms`);
+        const error = new Silence([NO_ANSWER, connection.whySilent].filter(Boolean).join("; "));
         resolve({ failed: wasPaused() ? "stalled" : "silent", error, sent: true });
       });
       const settle = (result: Answered<T> | NodeFailure) => {

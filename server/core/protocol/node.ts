@@ -128,14 +128,18 @@ export interface Node extends Acceptor {
   /** The answer of `witness`, without the write. */
   readWitness(request: WitnessRequest): Answer<Witnessed>;
 
-  /** Commits a write that changes nothing. */
+  /** Commits a write that changes nothing. Rejects if the disk has no room for a new page. */
   tryWrite(request: { membership: Membership }): Answer<object>;
 
-  /** As `tryWrite`. It also counts a pulse, and keeps the later of each sighting. */
+  /**
+   * A write that counts a pulse, and keeps the later of each sighting. With `triesRoom` it also looks
+   * for room on the disk, and `describe` tells what it found.
+   */
   pulse(request: {
     membership: Membership;
     sightings: readonly Sighting[];
     namesAllowedIn: number;
+    triesRoom?: boolean;
   }): Answer<object>;
 
   /** Records that this instance is confirmed, as of a time later than `afterMs`. */

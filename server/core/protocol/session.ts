@@ -1,6 +1,15 @@
 import type { Membership } from "./membership.js";
 import type { Answer, MergeRequest, Node, Phase } from "./node.js";
 
+export interface OldTransaction {
+  /** "standby" is the feedback of one that has no replication slot. */
+  readonly holder: "transaction" | "standby" | "slot";
+  /** Of the backend, or of the standby's sender. 0 for a slot. */
+  readonly pid: number;
+  /** For a person to read. Of a slot, its name. */
+  readonly who: string;
+}
+
 /** One connection to a node, as the commands that change nodes use it. */
 export interface Session extends Node {
   /** Tries for the lock that keeps other commands out until the session ends. */
@@ -22,8 +31,8 @@ export interface Session extends Node {
   changeLineage(request: { membership: Membership }): Answer<object>;
   /** Deletes a joiner's marks of these sequences. */
   dropMarks(request: { membership: Membership; names: readonly string[] }): Answer<object>;
-  /** A transaction that has kept Postgres from clearing old rows for long, for a person to read. */
-  oldTransaction(): Promise<{ pid: number; who: string } | null>;
+  /** What has kept Postgres from clearing old rows for long. */
+  oldTransaction(): Promise<OldTransaction | null>;
   close(): void;
 }
 

@@ -19,6 +19,8 @@ export type RefusalReason =
   | "restarted"
   | "no-free-worker"
   | "not-held"
+  /** It holds another entry in the place of one that it was given. */
+  | "conflict"
   | "full";
 
 export interface Refusal<Reason extends string = RefusalReason> {
