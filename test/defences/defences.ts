@@ -4,6 +4,7 @@ import { play, WITHOUT } from "../simulation/doubles.js";
 import { FOCUSES, GAPLESS_WITHOUT } from "../simulation/gapless-doubles.js";
 import {
   confirmedBesideProof,
+  forgetfulMajority,
   idleServerAfter,
   lateLevelling,
   lateReceipt,
@@ -14,8 +15,6 @@ import {
   rewoundSurvivor,
   sickWitness,
 } from "../simulation/histories.js";
-
-const MAX_SEEDS = 2000;
 
 const LEDGER = /^"numbers" at \d+ ms/;
 const REPEAT = /gave \d+ twice/;
@@ -50,10 +49,7 @@ const EXPECTED = {
   "levelling before seats shrink": [DISORDER, seats("leave a node behind, remove, crash server")],
   "kept seats": [DISORDER, seats("leave a node behind, force out, crash server")],
   closing: [DISORDER, seats("leave a node behind, destroy node, repair, crash server")],
-  "reading after a restart": [
-    DISORDER,
-    unlevelled(focus("anchored", "leave a node behind, put snapshot back, repair", true)),
-  ],
+  "reading after a restart": [DISORDER, forgetfulMajority],
   "floors that travel": [
     /after it was advanced past/,
     unlevelled(focus("anchored", "advance and put back, repair")),
@@ -119,8 +115,8 @@ export async function exposes(name, seed) {
 }
 
 /** The first seed that exposes it. A fixed history has only one. */
-export async function findSeed(name) {
-  const count = DEFENCES[name].focus.story ? 1 : MAX_SEEDS;
+export async function findSeed(name, most = 2000) {
+  const count = DEFENCES[name].focus.story ? 1 : most;
   for (let seed = 0; seed < count; seed++) if (await exposes(name, seed)) return seed;
   throw new Error(`without the ${name}, no fault was found in ${count} runs`);
 }

@@ -1,4 +1,5 @@
 // For the defences that others cover in nearly every run: a history in which only that one is left.
+import { defineOrdered } from "../../server/core/strategies/ordered/definition.js";
 import { commandsOf, copyOf, drawFresh, emptyHost, restart } from "./scenario.js";
 
 async function drawOnce(server, name) {
@@ -22,6 +23,23 @@ export const sickWitness = {
     restart(first, backup);
     await sleep(5000);
     await unaware.draw("orders", 100);
+  },
+};
+
+/** A rewound node and one that was away answer a round before the one that remembers. */
+export const forgetfulMajority = {
+  nodes: 3,
+  async story({ hosts: [rewound, , knowing], start, sleep, network }) {
+    network.passDelay = 1;
+    const unaware = start();
+    await unaware.issuer.catalog.create(defineOrdered("invoices", {}));
+    await unaware.issuer.definitionOf("invoices");
+    const backup = rewound.node.backup();
+    await drawOnce(start({ hosts: [rewound, knowing] }), "invoices");
+    knowing.writeDelayMs = 600;
+    restart(rewound, backup);
+    await sleep(3000);
+    await unaware.draw("invoices", 100);
   },
 };
 

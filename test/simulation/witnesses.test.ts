@@ -1,5 +1,6 @@
 // Who may vouch for a node that has restarted: only a peer that could have recorded what it granted.
 import { describe, expect, test } from "vitest";
+import { defineOrdered } from "../../server/core/strategies/ordered/definition.js";
 import { play } from "./doubles.js";
 import { rewoundSurvivor } from "./histories.js";
 import { commandsOf, drawFresh, restart, scenario } from "./scenario.js";
@@ -67,7 +68,6 @@ test(
     slow.node.reserveBlock = () => ({ refused: "unfit" });
     restart(restarted);
     expect(await drawFresh(start())).toBeUndefined();
-    expect(slow.node.markOf("orders", 2)).toBeGreaterThan(100_000n);
   }),
 );
 
@@ -87,4 +87,25 @@ test.each([
   ["forced out", (commands) => commands.forceOut(1)],
 ])("a survivor that was put back gives only new IDs once its fenced peer is %s", (_, force) =>
   expect(play(0, { focus: rewoundSurvivor(force) })).resolves.toBeUndefined(),
+);
+
+test.each([
+  ["closes, unless the survivor is resumed", false, { reason: "SEQUENCE_CLOSED" }],
+  ["goes on, once the survivor is resumed", true, undefined],
+])("beside a lone survivor that has restarted, an ordered sequence %s", (_, resumes, outcome) =>
+  scenario(async (world) => {
+    const [lost, survivor] = world.hosts;
+    const before = world.start();
+    await before.issuer.catalog.create(defineOrdered("tickets", {}));
+    const backup = survivor.node.backup();
+    expect(await before.draw("tickets", 10)).toBeUndefined();
+    before.process.alive = false;
+    lost.crash();
+    restart(survivor, resumes ? undefined : backup);
+    if (resumes) await commandsOf(world).resume([2], [survivor]);
+    await commandsOf(world).forceOut(1);
+    const after = world.start();
+    await world.sleep(8000);
+    expect({ outcome: await after.draw("tickets", 10) }).toMatchObject({ outcome });
+  })(),
 );

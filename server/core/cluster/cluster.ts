@@ -6,7 +6,7 @@ import { isInService, type Standing } from "../protocol/standing.js";
 import { type Log, type Runtime, sleep } from "../runtime.js";
 import { membershipToFollow } from "../standing/memberships.js";
 import { receiptsWorthKeeping } from "../standing/rewinds.js";
-import { Standings, statesOf } from "../standing/standings.js";
+import { Standings, statesOf } from "../standing/standing.js";
 import type { Endpoint } from "./endpoint.js";
 import { NodeMonitor } from "./node-monitor.js";
 import { ClusterProblems } from "./problems.js";

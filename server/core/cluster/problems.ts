@@ -1,7 +1,7 @@
 import { messageOf } from "../../../client/common/errors.js";
 import { isInLine } from "../protocol/clock.js";
 import { isConfirmed } from "../protocol/instance.js";
-import type { Member, Membership } from "../protocol/membership.js";
+import { type Member, type Membership, offsetsBeside } from "../protocol/membership.js";
 import {
   describeNodeProblem,
   fencedProblems,
@@ -40,13 +40,13 @@ export class ClusterProblems {
   at(monitor: NodeMonitor): NodeProblem | undefined {
     const node = { address: monitor.endpoint.address, offset: this.#cluster.offsetOf(monitor) };
     const standing = this.#cluster.standing(monitor);
-    if (standing === "down")
-      return {
-        ...node,
-        offset: node.offset ?? this.#onlyUnseenOffset(),
-        code: "down",
-        why: messageOf(monitor.failure?.error),
-      };
+    if (standing === "down") {
+      // One URL that has never answered, and one offset that none holds, are taken to be each other's.
+      const unseen = this.#unseenOffsets();
+      const silent = this.#cluster.monitors.filter(({ state }) => !state);
+      if (unseen.length === 1 && silent.length === 1) node.offset ??= unseen[0];
+      return { ...node, code: "down", why: messageOf(monitor.failure?.error) };
+    }
     if (this.#cluster.mayHaveJoined(monitor)) return { ...node, code: "unasked" };
     if (standing === "copied" && monitor.state) {
       const others = this.#cluster.monitors.flatMap(
@@ -62,31 +62,10 @@ export class ClusterProblems {
     return slow ? { ...node, code: "slow" } : undefined;
   }
 
-  /** Offsets that none of the URLs has been seen to hold, once every URL has answered. */
-  offsetsWithoutUrl(): number[] {
-    const cluster = this.#cluster;
-    // A database in the midst of joining may be about to show the offset.
-    const unsure = (monitor: NodeMonitor) =>
-      !monitor.state ||
-      monitor.state.enrollment?.phase === "joining" ||
-      cluster.mayHaveJoined(monitor);
-    if (!cluster.membership || cluster.monitors.some(unsure)) return [];
-    return this.#unseenOffsets();
-  }
-
   #unseenOffsets(): number[] {
-    const cluster = this.#cluster;
-    const held = cluster.monitors.map((monitor) => cluster.offsetOf(monitor));
-    return (cluster.membership?.members ?? [])
-      .map(({ offset }) => offset)
-      .filter((offset) => !held.includes(offset));
-  }
-
-  /** The offset of the one URL that has never answered, if nothing else can hold it. */
-  #onlyUnseenOffset(): number | undefined {
-    const unseen = this.#unseenOffsets();
-    const silent = this.#cluster.monitors.filter(({ state }) => !state);
-    return unseen.length === 1 && silent.length === 1 ? unseen[0] : undefined;
+    const { membership, monitors } = this.#cluster;
+    const held = monitors.map((monitor) => this.#cluster.offsetOf(monitor));
+    return membership ? offsetsBeside(membership, held) : [];
   }
 
   list(): NodeProblem[] {
@@ -101,22 +80,20 @@ export class ClusterProblems {
     return this.#ofNodes().map(describeNodeProblem);
   }
 
-  ofClocks(): string[] {
-    return this.#ofClocks().map(describeNodeProblem);
-  }
-
   #ofNodes(): NodeProblem[] {
-    const each = this.#cluster.monitors.flatMap((monitor) => this.at(monitor) ?? []);
+    const cluster = this.#cluster;
+    const each = cluster.monitors.flatMap((monitor) => this.at(monitor) ?? []);
+    const fenced = each.flatMap((problem) => (problem.code === "fenced" ? problem.nodes : []));
+    // A database that has not answered, or is in the midst of joining, may be about to show an offset.
+    const isUnsure = (monitor: NodeMonitor) =>
+      !monitor.state ||
+      monitor.state.enrollment?.phase === "joining" ||
+      cluster.mayHaveJoined(monitor);
+    const withoutUrl = cluster.monitors.some(isUnsure) ? [] : this.#unseenOffsets();
     return [
-      ...fencedProblems(
-        each.flatMap((problem) => (problem.code === "fenced" ? problem.nodes : [])),
-      ),
+      ...fencedProblems(fenced),
       ...each.filter(({ code }) => code !== "fenced"),
-      ...this.offsetsWithoutUrl().map((offset) => ({
-        code: "no-url" as const,
-        address: "",
-        offset,
-      })),
+      ...withoutUrl.map((offset) => ({ code: "no-url" as const, address: "", offset })),
     ];
   }
 

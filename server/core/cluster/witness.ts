@@ -1,13 +1,10 @@
-import { isConfirmed } from "../protocol/instance.js";
-import { memberWithId } from "../protocol/membership.js";
 import type { Refusal, Witnessed, WitnessRequest } from "../protocol/node.js";
 import { larger } from "../protocol/records.js";
+import { isBelieved } from "../standing/rewinds.js";
 import type { ActiveNode, Cluster } from "./cluster.js";
 import type { NoAnswer, NodeMonitor } from "./node-monitor.js";
 
 type Voided = Refusal<"membership" | "definition" | "stalled" | "restarted">;
-
-type Write = Record<"answer" | "unlessLagging", Promise<Seen | Voided | undefined>>;
 
 /** What the other nodes knew. Only what lies above both may be used. */
 export type Seen = Pick<Witnessed, "previous" | "floor">;
@@ -18,31 +15,17 @@ export type Seen = Pick<Witnessed, "previous" | "floor">;
  * and be giving out a range for the second time.
  *
  * Every URL is asked, whatever the server believes of it: one that seemed down or unfit a moment
- * ago may be the one that remembers. What an unconfirmed node grants is void unless a member takes
- * the write: one that can only be read has not recorded the grants before this one either.
+ * ago may be the one that remembers. What an unconfirmed node grants is void unless a witness answers.
  */
 export async function witness(
   cluster: Cluster,
   reserver: ActiveNode,
   reservation: Omit<WitnessRequest, "membership" | "reserverId">,
 ): Promise<Seen | Voided> {
-  const request = {
-    ...reservation,
-    membership: reserver.membership,
-    reserverId: reserver.member.nodeId,
-  };
-  const { monitor, membership, instance, stops } = reserver;
-  const needsWitness = !monitor.state || !isConfirmed(monitor.state);
+  const { monitor, member, membership, instance, stops } = reserver;
+  const request = { ...reservation, membership, reserverId: member.nodeId };
   const peers = cluster.monitors.filter((peer) => peer !== monitor);
-  // A slow peer is spared the write, unless it may be the only witness.
-  const writes = peers.map((peer) =>
-    peer.silent || peer.writes.rank > (needsWitness ? 1 : 0)
-      ? undefined
-      : startWrite(peer, request),
-  );
-  const answers = await Promise.all(
-    peers.map((peer, at) => ask(cluster, peer, request, writes[at])),
-  );
+  const answers = await Promise.all(peers.map((peer) => ask(cluster, peer, request)));
   let [previous, floor] = [0n, 0n];
   for (const answer of answers) {
     if (!answer) continue;
@@ -50,25 +33,13 @@ export async function witness(
     previous = larger(previous, answer.previous);
     floor = larger(floor, answer.floor);
   }
-  const isMember = ({ state }: NodeMonitor) => memberWithId(membership, state?.enrollment?.nodeId);
-  const isBelieved =
-    !needsWitness ||
-    (await isRecorded(peers.flatMap((peer, at) => (isMember(peer) && writes[at]) ?? [])));
   // The server itself may have heard of a change from a node that has since gone down.
   if (cluster.membership !== membership) return { refused: "membership" };
   if (cluster.stops.count() !== stops) return { refused: "stalled" };
-  const isSame = monitor.state?.instance === instance && cluster.standing(monitor) !== "copied";
-  return isBelieved && isSame ? { previous, floor } : { refused: "restarted" };
-}
-
-/** Resolves as soon as one of these writes has been taken, or all have failed. */
-function isRecorded(writes: readonly Write[]): Promise<boolean> {
-  return new Promise((resolve) => {
-    const each = writes.map(async ({ answer }) => {
-      if ("previous" in ((await answer) ?? {})) resolve(true);
-    });
-    void Promise.all(each).then(() => resolve(false));
-  });
+  const witnesses = cluster.standings.witnesses(peers.filter((_, at) => answers[at]));
+  const { state } = monitor;
+  const isSame = state?.instance === instance && cluster.standing(monitor) !== "copied";
+  return isSame && isBelieved(state, witnesses) ? { previous, floor } : { refused: "restarted" };
 }
 
 /** A peer that cannot take the write in good time is read instead, and is levelled later. */
@@ -76,31 +47,24 @@ async function ask(
   cluster: Cluster,
   peer: NodeMonitor,
   request: WitnessRequest,
-  write: Write | undefined,
 ): Promise<Seen | Voided | undefined> {
-  const prompt = await write?.unlessLagging;
+  let write: Promise<Seen | Voided | undefined> | undefined;
+  const prompt = await new Promise<Seen | Voided | undefined>((resolve) => {
+    const goOn = () => resolve(undefined);
+    if (peer.silent || peer.writes.rank > 0) return goOn();
+    write = peer.write((node) => node.witness(request), goOn).then(binding);
+    void write.then(resolve);
+  });
   if (prompt) return prompt;
 
   const read = await readMark(peer, request);
   // Our own write may have landed just before the read, and only its answer tells. Without one, an
   // equal mark counts like any other: a rewound node grants the very same range again.
   const mayBeOurs = read && "previous" in read && read.previous === request.mark;
-  const late = mayBeOurs ? await write?.answer : undefined;
+  const late = mayBeOurs ? await write : undefined;
   if (late) return late;
   cluster.noteMissed(peer, request.definition.name);
   return read;
-}
-
-function startWrite(peer: NodeMonitor, request: WitnessRequest): Write {
-  let onLag: (nothing: undefined) => void;
-  const lagging = new Promise<undefined>((resolve) => (onLag = resolve));
-  const answer = peer
-    .write(
-      (node) => node.witness(request),
-      () => onLag(undefined),
-    )
-    .then(binding);
-  return { answer, unlessLagging: Promise.race([answer, lagging]) };
 }
 
 /** What one peer knows of a slot, without a write. Nothing, if it is silent or has no say. */

@@ -21,6 +21,8 @@ export interface ForcedChange {
   readonly forced: Membership;
   /** The members that stay. Unless there is none, at least one of them is active. */
   readonly survivors: readonly NodeSession[];
+  /** A survivor that has restarted, and loses the last peer that could vouch for it. */
+  readonly doubted?: NodeSession | undefined;
 }
 
 /**
@@ -41,6 +43,9 @@ export function planForcedChange(
   const active = survivors.filter(({ phase }) => phase === "active");
   checkSurvivors(survivors, active, before, contacts);
   const lost = before.members.filter((member) => !staying.includes(member));
+  const doubted = survivors.find(
+    ({ state }) => lost.length > 0 && !isBelieved(state, statesOf(survivors)),
+  );
   const shown = statesOf(contacts).map(({ enrollment }) => enrollment?.membership.version ?? 0);
   const wereActive = lost.filter((member) => sessionOf(member, contacts)?.phase !== "joining");
   const forced = withOffsetsLost(
@@ -50,12 +55,12 @@ export function planForcedChange(
     ),
     lost.map(({ offset }) => offset),
     {
-      activeSurvivors: active.length,
+      activeSurvivors: doubted ? 0 : active.length,
       // A fenced database's membership does not count, but it must not outrank this one later.
       minVersion: Math.max(minVersion, ...shown.map((version) => version + 1)),
     },
   );
-  return { before, forced, survivors };
+  return { before, forced, survivors, doubted };
 }
 
 function checkSurvivors(
@@ -86,23 +91,15 @@ function checkSurvivors(
   );
 }
 
-/** A survivor that has restarted, and has no other to vouch for it. It may have been rewound. */
-function doubtedOf({ before, forced, survivors }: ForcedChange): NodeSession | undefined {
-  if (forced === before) return undefined;
-  return survivors.find(({ state }) => !isBelieved(state, statesOf(survivors)));
-}
-
 /**
  * Tells the survivors. One that is in doubt first skips to the ceilings, as if its offset were lost
  * too: from then on it is believed by itself, or by joiners that know only what it told them.
  */
 export async function applyForcedChange(
-  change: ForcedChange,
+  { before, forced, survivors, doubted }: ForcedChange,
   { say }: CommandContext,
 ): Promise<void> {
-  const { before, forced, survivors } = change;
   await publish(before, survivors);
-  const doubted = doubtedOf(change);
   if (doubted) {
     const offset = offsetFor(before, doubted.nodeId) ?? 0;
     const members = new Set([doubted, ...seatedAmong(doubted.beside, before)]);
@@ -123,11 +120,10 @@ export async function applyForcedChange(
 
 /** `adjust` gives a sequence as a node at a lost offset would get it. */
 export async function describeForcedChange(
-  change: ForcedChange,
+  { before, forced, doubted }: ForcedChange,
   pages: AsyncIterable<SequenceRecord[]>,
   adjust = (record: SequenceRecord) => record,
 ): Promise<Record<"forcedOut" | "closings" | "jumps", string[]>> {
-  const { before, forced } = change;
   const [closings, jumps] = [new Listing(), new Listing()];
   for await (const page of pages) {
     for (const known of page.filter(({ definition }) => hasStrategy(definition))) {
@@ -148,10 +144,9 @@ export async function describeForcedChange(
   const forcedOut = before.members
     .filter(({ offset }) => !memberAt(forced, offset))
     .map(({ offset }) => `force out the node at offset ${offset}`);
-  const doubted = doubtedOf(change);
   if (doubted)
     forcedOut.push(
-      `move ${doubted.address} above the ceilings now, as it has restarted and no node can vouch for it ` +
+      `treat ${doubted.address} as restored and move it above the ceilings, as it has restarted and no node can vouch for it ` +
         `(if it lost no commit, \`ticketd node resume ${offsetFor(before, doubted.nodeId) ?? 0}\` first avoids that)`,
     );
   return { forcedOut, closings: closings.lines, jumps: jumps.lines };

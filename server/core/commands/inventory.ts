@@ -1,4 +1,4 @@
-import { type Membership, offsetFor } from "../protocol/membership.js";
+import { type Membership, offsetFor, offsetsBeside } from "../protocol/membership.js";
 import type { NodeState } from "../protocol/node.js";
 import type { Standing } from "../protocol/standing.js";
 import { membershipToRecover, vouchedMembership } from "../standing/memberships.js";
@@ -30,11 +30,10 @@ export function takeInventory(contacts: readonly Contact[]): {
     return { contact, standing: standingOf(contact.state, membership, states), offset };
   });
   // One URL that does not answer, and one offset that none holds, are taken to be each other's.
-  const unseen =
-    membership?.members.filter(({ offset }) => !entries.some((entry) => entry.offset === offset)) ??
-    [];
+  const held = entries.map(({ offset }) => offset);
+  const unseen = membership ? offsetsBeside(membership, held) : [];
   const silent = entries.filter(({ standing }) => standing === "unreachable");
-  const offset = unseen.length === 1 && silent.length === 1 ? unseen[0]?.offset : undefined;
+  const offset = unseen.length === 1 && silent.length === 1 ? unseen[0] : undefined;
   return {
     membership,
     entries: entries.map((entry) => (silent.includes(entry) ? { ...entry, offset } : entry)),

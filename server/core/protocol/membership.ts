@@ -110,6 +110,14 @@ export function memberAt(membership: Membership, offset: number): Member | undef
   return membership.members.find((member) => member.offset === offset);
 }
 
+/** The members' offsets that are not among these. */
+export function offsetsBeside(
+  { members }: Membership,
+  seen: readonly (number | undefined)[],
+): number[] {
+  return members.map(({ offset }) => offset).filter((offset) => !seen.includes(offset));
+}
+
 export function vacantOffsets(membership: Membership): number[] {
   const all = Array.from({ length: membership.step }, (_, index) => index + 1);
   return all.filter((offset) => !memberAt(membership, offset));
