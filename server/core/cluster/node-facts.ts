@@ -52,7 +52,7 @@ export class NodeFacts {
   /** Whether this instance has shown that it takes writes, and has failed none since. */
   get hasWritten(): boolean {
     const { wroteAs, state, writes } = this;
-    return wroteAs !== undefined && wroteAs === state?.instance && writes.failure === undefined;
+    return wroteAs !== undefined && wroteAs === state?.instance && writes.trouble === undefined;
   }
 
   markUp({ answer, tookMs }: Answered<NodeState>): void {
@@ -64,6 +64,7 @@ export class NodeFacts {
     this.state = answer;
     this.failure = undefined;
     if (answer.readOnly) this.writes.failure = READ_ONLY;
+    this.writes.noRoom = answer.noRoom;
     this.roundTripMs = Math.min(SILENCE_MS, tookMs);
     this.#silentUntilMs = -Infinity;
   }

@@ -1,4 +1,3 @@
-import { messageOf } from "../../../client/common/errors.js";
 import {
   type Node,
   OtherInstance,
@@ -114,7 +113,7 @@ export class NodeMonitor extends NodeFacts {
     if (!result.sent || result.failed === "stalled" || result.error instanceof OtherInstance)
       return this.#onFailure(result);
     if (writes.failure === undefined) void this.probe();
-    writes.failure = messageOf(result.error);
+    writes.failed(this.runtime.monotonicMs(), result.error);
     return { refused: "no-answer" };
   }
 

@@ -56,8 +56,8 @@ export class ClusterProblems {
     }
     if (standing !== "active")
       return problemOf(standing, { ...node, forgot: monitor.state?.enrollment?.forgot });
-    const { failure, slow } = monitor.writes;
-    if (failure !== undefined) return { ...node, code: "unwritable", why: failure };
+    const { trouble, slow } = monitor.writes;
+    if (trouble !== undefined) return { ...node, code: "unwritable", why: trouble };
     if (monitor.state && !isConfirmed(monitor.state)) return { ...node, code: "unconfirmed" };
     return slow ? { ...node, code: "slow" } : undefined;
   }

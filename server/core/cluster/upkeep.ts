@@ -45,7 +45,8 @@ export async function pulse(
   monitor: NodeMonitor,
   request: Parameters<Node["pulse"]>[0],
 ): Promise<void> {
-  const answer = await monitor.write((node) => node.pulse(request));
+  const { triesRoom } = monitor.writes;
+  const answer = await monitor.write((node) => node.pulse({ ...request, triesRoom }));
   const { state } = monitor;
   const isFresh = state?.life?.pulse && state.clockMs - state.life.pulse.atMs < FRESH_MS;
   if (!isFresh && !("refused" in answer)) await monitor.probe();

@@ -41,6 +41,10 @@ export interface NodeState {
   readonly enrollment: Enrollment | null;
   readonly life?: Life;
   readonly postgresVersion?: number;
+  /** It has a gapless proposal that no server has settled in time. */
+  readonly unsettled?: boolean;
+  /** Postgres's error, if the last trial write found no room on the disk. */
+  readonly noRoom?: string;
 }
 
 /** That a confirmed instance of a node was running. */
