@@ -5,6 +5,7 @@ import { VERSION } from "../system/package-files.js";
 import { addCheck } from "./commands/check.js";
 import { addDecode } from "./commands/decode.js";
 import { addDev } from "./commands/dev.js";
+import { addFeed } from "./commands/feed.js";
 import { addHelp } from "./commands/help.js";
 import { addInit } from "./commands/init.js";
 import { addMigrate } from "./commands/migrate.js";
@@ -31,7 +32,7 @@ const program = new Command("ticketd")
 
 const groups = {
   "Run a server:": [addDev, addServe, addProxy],
-  "Talk to servers:": [addNext, addNumber, addParse, addSequence, addStatus],
+  "Talk to servers:": [addNext, addNumber, addFeed, addParse, addSequence, addStatus],
   "Talk to Postgres:": [addInit, addMigrate, addNode, addCheck],
   "Offline:": [addDecode, addUuid, addHelp],
 };
@@ -46,6 +47,11 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   if (error.code !== "EPIPE") say(`error: cannot write the output: ${error.message}`);
   process.exit(error.code === "EPIPE" ? 0 : 1);
 });
+
+// Every user of the machine can read a command line.
+const line = process.argv.join(" ");
+const shown = redact(line).replace(/(--(?:admin-)?token[ =]).*?(?= --|$)/g, "$1***");
+if (shown !== line) process.title = shown;
 
 try {
   await program.parseAsync();

@@ -1,0 +1,81 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Client } from "../../../../client/index.js";
+import { larger } from "../../../core/protocol/records.js";
+import { type Attempt, type Database, highestId, readSource, tryFeed, tryLock } from "./column.js";
+import { lastOf, type Range } from "./range.js";
+import { judge, mustAdvance, supplyOf, type Verdict } from "./rules.js";
+import type { Target } from "./target.js";
+
+/** Each is a short wait for the lock, and a pause in which inserts go on: about 10 s in all. */
+const LOCK_ATTEMPTS = 14;
+const PAUSE_MS = 300;
+/** A pass is lost only to another change of the sequence, which is most often a feed that did the work. */
+const MAX_PASSES = 5;
+
+export interface Outcome extends Verdict {
+  /** "due": a dry run would feed it. */
+  readonly action: "kept" | "fed" | "due";
+}
+
+/** Renews the column's range if that is due. A refusal throws, and has changed nothing. */
+export async function feedColumn(
+  db: Database,
+  target: Target,
+  client: Client,
+  { count, dryRun }: { count: bigint; dryRun: boolean | undefined },
+): Promise<Outcome> {
+  const readSupply = async () =>
+    supplyOf(await client.admin.getSequence(target.sequence), client.clusterId ?? "");
+  for (let pass = 0; pass < MAX_PASSES; pass++) {
+    const source = await readSource(db, target);
+    const verdict = judge(source, await readSupply());
+    const { range: old, left = 0n, why } = verdict;
+    const kept = { ...verdict, action: "kept" } as const;
+    if (!why || count <= left) return kept;
+
+    // Before the mark is read, so that a row of ticketd's own making is never above it.
+    const highest = await highestId(db, source);
+    const supply = await readSupply();
+    const aboveTicketd = (id: bigint) =>
+      mustAdvance(`it has reached the ID ${id}, which ticketd has yet to give`, id, supply);
+    if (highest > supply.highestMark) throw aboveTicketd(highest);
+    if (dryRun) return { ...verdict, action: "due" };
+
+    // A lease is never given back, so none is taken for a sequence that cannot be locked.
+    await untilLocked(() => tryLock(db, source));
+    const lease = await client.admin.leaseRange(target.sequence, count);
+    if (lease.count <= left) return kept;
+    if (lease.count < 2n) {
+      throw new Error(
+        "ticketd had only one ID for it, and Postgres needs two. `ticketd status` says why",
+      );
+    }
+    const { cluster, name: sequence } = supply;
+    const range: Range = {
+      cluster,
+      sequence,
+      ...lease,
+      step: BigInt(lease.step),
+      instance: source.instance,
+    };
+    const reach = larger(highest, old ? lastOf(old) : 0n);
+    if (reach >= range.first) throw aboveTicketd(reach);
+    const usedUpTo = old ? range.first - 1n : supply.unusedUpTo;
+    if ((await untilLocked(() => tryFeed(db, source, range, usedUpTo))) === "done") {
+      return { action: "fed", range, left: range.count, why };
+    }
+  }
+  throw new Error("its sequence keeps being changed by someone else. Feed again");
+}
+
+async function untilLocked(attempt: () => Promise<Attempt>): Promise<Attempt> {
+  for (let attempts = 0; attempts < LOCK_ATTEMPTS; attempts++) {
+    if (attempts > 0) await sleep(PAUSE_MS * (1 + Math.random()));
+    const outcome = await attempt();
+    if (outcome !== "busy") return outcome;
+  }
+  throw new Error(
+    "an open transaction has drawn from its sequence, and holds it. Nothing was changed. Feed again " +
+      "when that has ended; pg_stat_activity shows it",
+  );
+}
