@@ -1,4 +1,4 @@
-import type { TicketdError } from "../common/errors.js";
+import { TicketdError } from "../common/errors.js";
 import type {
   BlockStream,
   Cancel,
@@ -21,20 +21,7 @@ function soon(action: () => void): Cancel {
   return () => (cancelled = true);
 }
 
-function answer<T>(reply: Reply<T>, work: () => T): Cancel {
-  return soon(() => {
-    let value: T;
-    try {
-      value = work();
-    } catch (error) {
-      reply.fail(error as TicketdError, CLUSTER_ID);
-      return;
-    }
-    reply.succeed(value, CLUSTER_ID);
-  });
-}
-
-/** Carries calls to a `FakeServer`, and never fails by itself. */
+/** Carries calls to a `FakeServer`. */
 export class FakeChannel implements Channel {
   readonly broken = false;
   readonly #server: FakeServer;
@@ -52,7 +39,7 @@ export class FakeChannel implements Channel {
   }
 
   call<T>({ path, bytes, decode }: UnaryRequest<T>, _: unknown, reply: Reply<T>): Cancel {
-    return answer(reply, () => decode(this.#server.answer(path, bytes)));
+    return this.#answer(reply, () => decode(this.#server.answer(path, bytes)));
   }
 
   openStream({ sequence, forCache }: StreamSubject): BlockStream {
@@ -61,7 +48,7 @@ export class FakeChannel implements Channel {
       usable: true,
       busy: false,
       request: ({ count }, reply) =>
-        answer(reply, () => this.#server.sequence(sequence).draw(count, forCache)),
+        this.#answer(reply, () => this.#server.sequence(sequence).draw(count, forCache)),
       end: () => undefined,
       cancel: () => undefined,
     };
@@ -69,5 +56,19 @@ export class FakeChannel implements Channel {
 
   close(): void {
     // It holds nothing.
+  }
+
+  #answer<T>(reply: Reply<T>, work: () => T): Cancel {
+    return soon(() => {
+      let value: T;
+      try {
+        if (this.#server.outage) throw new TicketdError("NO_SERVER", "the fake is in an outage");
+        value = work();
+      } catch (error) {
+        reply.fail(error as TicketdError, CLUSTER_ID);
+        return;
+      }
+      reply.succeed(value, CLUSTER_ID);
+    });
   }
 }

@@ -1,6 +1,7 @@
 import type { Sequence } from "../../proto/index.js";
 import { layoutOf, type SnowflakeLayout, totalBits } from "../codec/layout.js";
-import { periodOf, prefixOf } from "../codec/template/periods.js";
+import { checkNewTemplate } from "../codec/template/first-use.js";
+import { periodOf, prefixOf, today } from "../codec/template/periods.js";
 import { type Shape, shapeOf } from "../codec/template/spec.js";
 import { checkTemplate, createTemplate, type Template } from "../codec/template/template.js";
 import type { Block, DrawnBlocks } from "../common/blocks/block.js";
@@ -16,7 +17,7 @@ export class FakeSequence {
   readonly template: Pick<Template, "format" | "parse">;
   readonly #shape: Shape;
   /** The last number of each scope and period. */
-  readonly #lasts = new Map<string, bigint>();
+  readonly #lasts = new Map<string, { scope: string; period?: string; last: bigint }>();
   /** For Snowflake: the next ID's tick and counter, as one number. */
   #position = 0n;
 
@@ -27,11 +28,16 @@ export class FakeSequence {
     }
     this.definition = definition;
     this.#shape = shapeOf({ ...definition, template: "{n}" });
+    if (template !== undefined) checkNewTemplate(definition);
     this.secret = template && checkTemplate(definition).hasSecret ? secret : undefined;
     this.template = createTemplate(
-      template ? definition : { strategy: "auto-increment", template: "{n}" },
+      template ? definition : { strategy: gapless ? "gapless" : "auto-increment", template: "{n}" },
       { secret: this.secret },
     );
+  }
+
+  get start(): bigint {
+    return this.#shape.min;
   }
 
   draw(count: number, forCache = false): DrawnBlocks {
@@ -48,24 +54,41 @@ export class FakeSequence {
 
   /** Returns the first of `count` numbers. */
   take(count: number, scope: string, period: string | undefined): bigint {
-    const place = JSON.stringify([scope, period]);
-    const before = this.#lasts.get(place) ?? this.#shape.min - 1n;
+    const before = this.lastOf(scope, period);
     const last = before + BigInt(count);
     if (last > this.#shape.max) {
       const { name } = this.definition;
       throw new TicketdError("SEQUENCE_EXHAUSTED", `sequence "${name}" has too few IDs left`);
     }
-    this.#lasts.set(place, last);
+    this.advance(last, scope, period);
     return before + 1n;
+  }
+
+  lastOf(scope: string, period: string | undefined): bigint {
+    return this.#lasts.get(JSON.stringify([scope, period]))?.last ?? this.start - 1n;
+  }
+
+  advance(last: bigint, scope: string, period: string | undefined): void {
+    if (last <= this.lastOf(scope, period)) return;
+    this.#lasts.set(JSON.stringify([scope, period]), { scope, period, last });
+  }
+
+  /** The scopes and periods that have a number. */
+  places(): { scope: string; period?: string }[] {
+    return [...this.#lasts.values()];
+  }
+
+  today(): string {
+    return today(this.#shape.days);
   }
 
   /** The period of a day, or of today, if the sequence is dated. */
   periodOf(date: string | undefined): string | undefined {
     const { dated } = this.#shape;
-    if (!dated) return undefined;
-    const day = date ?? this.#today();
-    const period = periodOf(day, dated);
-    if (period) return period;
+    if (!dated && !date) return undefined;
+    const day = date ?? this.today();
+    const period = periodOf(day, dated ?? { period: "day" });
+    if (period) return dated && period;
     throw new TicketdError("INVALID_ARGUMENT", `${quote(day)} is no day from 2000 to 2099`);
   }
 
@@ -76,16 +99,6 @@ export class FakeSequence {
 
   wrongStrategy(why: string): TicketdError {
     return new TicketdError("WRONG_STRATEGY", `sequence "${this.definition.name}" ${why}`);
-  }
-
-  #today(): string {
-    const { ordered, gapless } = this.definition;
-    const { zone, dayStarts = "00:00" } = (ordered ?? gapless)?.dated ?? {};
-    // Swedish dates and times are those of ISO 8601.
-    const local = new Date().toLocaleString("sv-SE", { timeZone: zone || "UTC" });
-    const sinceDayStartMs = Date.parse(`1970-01-01T${dayStarts}Z`);
-    const shiftedMs = Date.parse(`${local.replace(" ", "T")}Z`) - sinceDayStartMs;
-    return new Date(shiftedMs).toISOString().slice(0, 10);
   }
 
   /** All of worker number 0. */

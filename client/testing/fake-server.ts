@@ -40,6 +40,7 @@ const notFaked = (what: string) =>
 
 /** The calls that an application makes, answered from memory. */
 export class FakeServer {
+  outage = false;
   readonly #sequences = new Map<string, FakeSequence>();
   readonly #ledgers = new Map<string, FakeLedger>();
   readonly #methods = new Map([
@@ -64,6 +65,12 @@ export class FakeServer {
       ),
     })),
     served(numbers.findNumber, (query) => ({ entry: this.#ledger(query.sequence).find(query) })),
+    served(numbers.lastNumber, (query) => ({ entry: this.#ledger(query.sequence).last(query) })),
+    served(admin.importNumbers, ({ name, entries, dryRun }) => ({
+      sequence: this.sequence(name).definition,
+      imported: this.#ledger(name).import(entries, dryRun),
+      changes: { items: [] },
+    })),
     served(numbers.listNumbers, (page) => this.#ledger(page.sequence).list(page)),
     served(admin.createSequence, ({ sequence, past, secret, dryRun }) => {
       if (dryRun || past !== undefined) throw notFaked("dryRun or past");

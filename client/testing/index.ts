@@ -12,6 +12,11 @@ export interface FakeClientOptions {
   sequences?: readonly (string | SequenceOptions)[];
 }
 
+export interface FakeClient extends Client {
+  /** While it is on, every call that needs a server fails at once with NO_SERVER, and takes nothing. */
+  setOutage(on: boolean): void;
+}
+
 const FAKE = optionsOf({
   sequences: v.optional(
     v.message(
@@ -22,12 +27,13 @@ const FAKE = optionsOf({
 });
 
 /** The real client, on a server in its own memory. Every such client gives the same IDs. */
-export function createFakeClient(options: FakeClientOptions = {}): Client {
+export function createFakeClient(options: FakeClientOptions = {}): FakeClient {
   checkOptions(FAKE, options);
   const definitions = (options.sequences ?? []).map((one) =>
     sequenceOf(typeof one === "string" ? { name: one, autoIncrement: {} } : one),
   );
   const server = new FakeServer(definitions);
   // No connection is made to this address.
-  return new Client(settingsOf({ servers: ["0.0.0.0"] }), () => new FakeChannel(server));
+  const client = new Client(settingsOf({ servers: ["0.0.0.0"] }), () => new FakeChannel(server));
+  return Object.assign(client, { setOutage: (on: boolean) => void (server.outage = on) });
 }

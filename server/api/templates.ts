@@ -3,9 +3,10 @@ import {
   type Template,
   type TextContext,
 } from "../../client/codec/template/template.js";
-import { TicketdError } from "../../client/common/errors.js";
 import { templateSpec } from "../core/catalog/templates.js";
 import type { FollowedSequence } from "../core/serving/followed-sequence.js";
+
+export { entryText } from "../../client/codec/template/template.js";
 
 const made = new WeakMap<FollowedSequence, { revision: number; template: Template }>();
 
@@ -18,22 +19,6 @@ export function templateOf(sequence: FollowedSequence): Template | undefined {
   const template = createTemplate(templateSpec(current, text.template), { secret: text.secret });
   made.set(sequence, { revision, template });
   return template;
-}
-
-/**
- * An entry's text. It is empty for a run of numbers that the template cannot write: a run has no
- * date, and its scope was never held to an RF reference.
- */
-export function entryText(
-  template: Template | undefined,
-  entry: TextContext & { number: bigint },
-): string {
-  try {
-    return template?.format(entry.number, entry) ?? String(entry.number);
-  } catch (error) {
-    if (error instanceof TicketdError && error.reason === "INVALID_ARGUMENT") return "";
-    throw error;
-  }
 }
 
 /** Throws if a gapless call's text could not be written. That never depends on its number. */

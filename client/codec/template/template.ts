@@ -74,6 +74,22 @@ export function createTemplate(
   };
 }
 
+/**
+ * An entry's text. It is empty for a run of numbers that the template cannot write: a run has no
+ * date, and its scope was never held to an RF reference.
+ */
+export function entryText(
+  template: Template | undefined,
+  entry: TextContext & { number: bigint },
+): string {
+  try {
+    return template?.format(entry.number, entry) ?? String(entry.number);
+  } catch (error) {
+    if (error instanceof TicketdError && error.reason === "INVALID_ARGUMENT") return "";
+    throw error;
+  }
+}
+
 class TemplateCodec {
   readonly #template: Checked;
   readonly #key: Uint8Array | undefined;
