@@ -48,8 +48,8 @@ export function issuerTexts(
     },
     async toText({ sequence, ids }, asker) {
       const template = (await load(sequence))();
-      return inTurn(sequence, ids, asker, ({ id, scope, period }) =>
-        template.format(id, template === DECIMAL ? undefined : { scope, period }),
+      return inTurn(sequence, ids, asker, (one) =>
+        template.format(one.id, template === DECIMAL ? undefined : one),
       );
     },
     async parseText({ sequence, texts, scope }, asker) {

@@ -85,9 +85,9 @@ const gaplessForm: Form<GaplessDefinition> = {
     return gapless && defineGapless(name, { ...gapless, dated: calendarOf(gapless.dated) });
   },
   write(record) {
-    const { start, max, dated } = currentOf(record);
+    const { start, max, dated, zone } = currentOf(record);
     // Its marks count the nodes' writes, and say nothing of its numbers.
-    return { gapless: { start, max, dated: dated && datingOf(dated) }, highestMark: 0n };
+    return { gapless: { start, max, dated: dated && datingOf(dated), zone }, highestMark: 0n };
   },
 };
 

@@ -1,8 +1,8 @@
 // The rules that hold only when a template is first stored. One that is stored is used as it is.
 import { fieldsOf } from "./periods.js";
 import { type Checked, checked } from "./rules.js";
-import type { TemplatedSequence } from "./spec.js";
-import { templateError, type Token } from "./tokens.js";
+import { shapeOf, type TemplatedSequence } from "./spec.js";
+import { templateError, type Token, tokensOf } from "./tokens.js";
 
 /** Throws INVALID_DEFINITION, unless the sequence may be given this template. */
 export function checkNewTemplate(sequence: TemplatedSequence, { isNewSequence = true } = {}): void {
@@ -26,7 +26,8 @@ export function checkNewTemplate(sequence: TemplatedSequence, { isNewSequence = 
 
 /** The template with the digits of each {mm} and {dd} that never changes. It gives the same texts. */
 export function writtenOut(sequence: TemplatedSequence): string {
-  return withFixed(checked(sequence), (digits) => digits);
+  const { template, dated } = shapeOf(sequence);
+  return withFixed({ tokens: tokensOf(template), dated }, (digits) => digits);
 }
 
 function checkChanging(result: Checked): void {
@@ -44,7 +45,10 @@ function checkChanging(result: Checked): void {
   );
 }
 
-function withFixed(result: Checked, write: (digits: string, token: Token) => string): string {
+function withFixed(
+  result: Pick<Checked, "tokens" | "dated">,
+  write: (digits: string, token: Token) => string,
+): string {
   return result.tokens
     .map((token) => {
       const digits = fixedDigitsOf(token, result);
@@ -53,7 +57,7 @@ function withFixed(result: Checked, write: (digits: string, token: Token) => str
     .join("");
 }
 
-function fixedDigitsOf(token: Token, { dated }: Checked): string | undefined {
+function fixedDigitsOf(token: Token, { dated }: Pick<Checked, "dated">): string | undefined {
   if (token.kind !== "date" || !dated) return undefined;
   const fixed = { year: ["mm", "dd"], month: ["dd"], day: [""] }[dated.period];
   if (!fixed.includes(token.name)) return undefined;

@@ -12,7 +12,7 @@ export function addParse(program: Command): void {
     .command("parse")
     .summary("turn a template's texts back into IDs")
     .description(
-      "Turns texts back into IDs, a line each, with the scope and period if they have any. A " +
+      "Turns texts back into IDs, a line each, with any scope, period and date that they show. A " +
         "text that cannot be read is reported, and the exit code is then 1.",
     )
     .argument("<sequence>", "the sequence whose template wrote them")
@@ -34,9 +34,9 @@ export function addParse(program: Command): void {
       }
       if (flags.json) return printJson(all);
       await printLines(
-        all.map(({ id, scope, period }) =>
+        all.map(({ id, scope, period, date }) =>
           printable(
-            [id, scope && `scope=${scope}`, period && `period=${period}`]
+            [id, scope && `scope=${scope}`, period && `period=${period}`, date && `date=${date}`]
               .filter((part) => part !== undefined && part !== "")
               .join("  "),
           ),

@@ -1,6 +1,7 @@
 // What a request to create a sequence makes, and whether one that exists is what it asks for.
 import { quote, TicketdError } from "../../../client/common/errors.js";
 import { type Definition, isSameDefinition, isSameIdentity } from "../protocol/definition.js";
+import { DATES_SCHEMA } from "../protocol/ledger.js";
 import { blankRecord, currentOf, type SequenceRecord, textOf } from "../protocol/records.js";
 import type { Conditions } from "../protocol/verdict.js";
 import type { Runtime } from "../runtime.js";
@@ -14,6 +15,9 @@ export interface CreateOptions extends TextRequest, Omit<AdvanceOptions, "reopen
   readonly past?: bigint;
 }
 
+/** A gapless sequence that is not dated has a zone of its own. */
+type Zoned = Definition & { readonly zone?: string };
+
 /** The record of a new sequence. It throws if there may be none such. */
 export function newRecord(
   definition: Definition,
@@ -26,14 +30,20 @@ export function newRecord(
   const strategy = strategyOf(definition);
   strategy.checkNew?.(definition, conditions.nowMs);
   if (definition.dated) checkNewZone(definition.dated);
-  const text = proposeText(definition, options, runtime);
+  const text = proposeText(definition, options, runtime, { isNewSequence: true });
   // With `past`, it stands in for a lost one, whose scopes must each be advanced before it opens.
   const startsClosed = strategy.perScope && past !== undefined;
-  const settings = { ...(text && { text }), ...(startsClosed && { startsClosed }) };
+  const settings = {
+    ...(text && { text }),
+    ...(startsClosed && { startsClosed }),
+    ...(strategy.perScope && { needsSchema: DATES_SCHEMA }),
+  };
   const record = {
     ...blankRecord(definition),
     ...(strategy.needsMajority && !startsClosed && openedVersion && { openedVersion }),
-    ...((text ?? startsClosed) && { settings: { revision: 0, madeUnder: version, ...settings } }),
+    ...((text ?? strategy.perScope) && {
+      settings: { revision: 0, madeUnder: version, ...settings },
+    }),
   };
   return past ? advanced(record, past, options, conditions) : record;
 }
@@ -61,7 +71,7 @@ export function checkAsAsked(
           : "A sequence is never redefined: choose another name"),
     );
   }
-  checkSameText(name, record.settings?.text, options);
+  checkSameText(current, record.settings?.text, options);
   const flagsOf = (definition: Definition) => formatDefinition(definition).split(/ (?=--)/);
   const before = flagsOf(withZoneOf(current, asked));
   const template = options.template === undefined ? textOf(record)?.template : undefined;
@@ -74,9 +84,8 @@ export function checkAsAsked(
 }
 
 /** `asked`, with its zone spelt as `stored` has it if the two are one zone. */
-function withZoneOf({ dated: stored }: Definition, asked: Definition): Definition {
-  const { dated } = asked;
-  if (!stored || !dated || stored.zone === dated.zone) return asked;
-  const isSame = spellingOf(stored.zone) === spellingOf(dated.zone);
-  return isSame ? { ...asked, dated: { ...dated, zone: stored.zone } } : asked;
+function withZoneOf(stored: Zoned, asked: Zoned): Zoned {
+  const [own, other] = [stored, asked].map(({ dated, zone }) => dated?.zone ?? zone);
+  if (!own || !other || own === other || spellingOf(own) !== spellingOf(other)) return asked;
+  return asked.dated ? { ...asked, dated: { ...asked.dated, zone: own } } : { ...asked, zone: own };
 }

@@ -6,16 +6,24 @@ import { currentOf, highestOf, revisionOf, type SequenceRecord } from "../protoc
 import type { Runtime } from "../runtime.js";
 import type { SettingsChange } from "../strategies/strategy.js";
 import { strategyOf } from "../strategies/table.js";
-import { checkSameText, proposeText, templateSpec, type TextRequest } from "./templates.js";
+import {
+  checkSameText,
+  checkText,
+  proposeText,
+  templateSpec,
+  type TextRequest,
+} from "./templates.js";
 
 export interface Change extends SettingsChange, TextRequest {
   readonly retired?: boolean;
+  /** It only rises. */
+  readonly needsSchema?: number;
 }
 
 /** The record with this change at the next revision, or the record itself if it has it already. */
 export function revise(
   record: SequenceRecord,
-  { retired, template, secret, ...asked }: Change,
+  { retired, needsSchema = 0, template, secret, ...asked }: Change,
   membershipVersion: number,
   runtime: Runtime,
 ): SequenceRecord {
@@ -34,20 +42,26 @@ export function revise(
   }
   const revised = { ...current, ...settings };
   const held = record.settings?.text;
-  const proposed = proposeText(revised, { template, secret }, runtime);
-  if (held) checkSameText(current.name, held, { template, secret });
+  if (held) {
+    checkText(revised, { template, secret });
+    checkSameText(current, held, { template, secret });
+  }
   // A higher maximum may not fit the template.
   if (held && settings.max) checkTemplate(templateSpec(revised, held.template));
-  const text = held ? undefined : proposed;
+  const text = held
+    ? undefined
+    : proposeText(revised, { template, secret }, runtime, { isNewSequence: false });
   const wasRetired = record.settings?.retired ?? false;
   const toggled = retired !== undefined && retired !== wasRetired;
-  if (!toggled && !text && isDeepStrictEqual(revised, current)) return record;
+  const raised = needsSchema > (record.settings?.needsSchema ?? 0);
+  if (!toggled && !text && !raised && isDeepStrictEqual(revised, current)) return record;
   // Servers may still hold reserves from before it was retired.
   const floor = toggled && wasRetired ? highestOf(record) : record.floor;
   return withNextRevision({ ...record, floor }, membershipVersion, {
     ...settings,
     ...(toggled && { retired }),
     ...(text && { text }),
+    ...(raised && { needsSchema }),
   });
 }
 

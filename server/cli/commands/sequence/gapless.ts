@@ -8,17 +8,15 @@ export const gapless: StrategyFlags = {
 
   define(name, flags) {
     const { start, max, dated, zone, yearStarts, dayStarts } = flags;
-    if (dated === undefined && (zone ?? yearStarts ?? dayStarts) !== undefined) {
-      throw new UsageError(
-        "--zone, --year-starts and --day-starts need --dated day, month or year",
-      );
-    }
-    return { name, gapless: { start, max, dated: datingOf(flags) } };
+    if (dated) return { name, gapless: { start, max, dated: datingOf(flags) } };
+    if ((yearStarts ?? dayStarts) === undefined) return { name, gapless: { start, max, zone } };
+    throw new UsageError("--year-starts and --day-starts need --dated day, month or year");
   },
 
-  fields: ({ gapless: { start, max, dated } = {}, closed }) => ({
+  fields: ({ gapless: { start, max, dated, zone } = {}, closed }) => ({
     start,
     max,
+    zone,
     ...datingFields(dated),
     closed,
   }),

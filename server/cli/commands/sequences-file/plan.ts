@@ -18,7 +18,7 @@ const PRESET_FIELDS = ["epoch", "bits", "tick", "counterFirst"];
 /** What a field means by being absent from a sequence. */
 const UNSET: Fields = {
   ...{ tick: "1ms", counterFirst: false, retired: false },
-  ...{ yearStarts: "01-01", dayStarts: "00:00" },
+  ...{ zone: "UTC", yearStarts: "01-01", dayStarts: "00:00" },
 };
 /** With these the server refuses one sequence. With any other it cannot judge the file. */
 const REFUSALS: number[] = [
@@ -135,8 +135,10 @@ async function isOtherSpelling(
     ([key]) => keys.includes(key) && ["zone", "yearStarts", "dayStarts"].includes(key),
   );
   const old = ordered ?? gapless;
-  if (!old?.dated || spelt.length < keys.length) return false;
-  const options = { ...old, dated: { ...old.dated, ...Object.fromEntries(spelt) } };
+  if (!old || spelt.length < keys.length) return false;
+  if (!old.dated && (ordered || keys.some((key) => key !== "zone"))) return false;
+  const asked = Object.fromEntries(spelt);
+  const options = old.dated ? { ...old, dated: { ...old.dated, ...asked } } : { ...old, ...asked };
   const definition = ordered
     ? { name, template, ordered: options }
     : { name, template, gapless: options };
