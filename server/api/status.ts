@@ -157,7 +157,7 @@ function nodesOf(
 
 /** A node that cannot write is not up, however well it answers. */
 function stateOf(standing: Standing | "down", { writes }: NodeMonitor): NodeState {
-  const unwritable = standing === "active" && writes.failure !== undefined;
+  const unwritable = standing === "active" && writes.trouble !== undefined;
   return (unwritable ? undefined : STATES[standing]) ?? NodeState.NODE_STATE_UNUSABLE;
 }
 

@@ -23,7 +23,12 @@ export type NodeProblem = {
   /** All that are fenced, since a command that names only some of them is refused. */
   | { readonly code: "fenced"; readonly nodes: readonly FencedNode[] }
   | { readonly code: "forgetful"; readonly sequence: string; readonly mark: bigint }
-  | { readonly code: "old-transaction"; readonly pid: number; readonly who: string }
+  | {
+      readonly code: "old-transaction";
+      readonly holder: "transaction" | "standby" | "slot";
+      readonly pid: number;
+      readonly who: string;
+    }
   | { readonly code: "node-clock"; readonly skewMs: number }
   /** `steady`: a node has agreed with the server's clock before. */
   | { readonly code: "server-clock"; readonly skewMs: number; readonly steady: boolean }
@@ -80,6 +85,9 @@ const sentence = (clause: string) => clause.replace(/^./, (first) => first.toUpp
 export function explain(problem: NodeProblem): string {
   const { offset, outage } = problem;
   const recoverIt = recover([offset], outage);
+  if ("why" in problem && problem.why.includes("server_login_retry")) {
+    return `does not answer (${problem.why}). If Postgres is up again, PgBouncer waits 15 s by default before it tries it: set server_login_retry = 1`;
+  }
   switch (problem.code) {
     case "names-held":
     case "draining":
@@ -138,7 +146,7 @@ export function explain(problem: NodeProblem): string {
     case "unconfirmed":
       return `has restarted and is not yet confirmed: it may have been restored to an earlier time. Give it 10 s. If no other node can write, bring one back, or run \`ticketd node resume ${offset ?? 0}\` if this one lost no commit. If it was restored, ${recoverIt}`;
     case "old-transaction":
-      return `has had a transaction open for long (${problem.who}), so old rows pile up and writes slow down. End it, if need be with \`SELECT pg_terminate_backend(${problem.pid})\``;
+      return explainOldRows(problem);
     case "old-membership":
       return `has the list of nodes in version ${problem.version}, behind the others. Run the node command that was cut short again`;
     case "other-membership":
@@ -147,6 +155,18 @@ export function explain(problem: NodeProblem): string {
       return `has a clock that is ${describeSkew(problem.skewMs)} this machine's; Snowflake stops at ${CLOCK_TOLERANCE_MS / 1000} s of skew. Run NTP on every server and node`;
     case "server-clock":
       return "disagrees with this server's clock. Correct the one that is wrong";
+  }
+}
+
+function explainOldRows({ holder, who, pid }: NodeProblem & { code: "old-transaction" }): string {
+  const effect = "so old rows pile up and writes slow down";
+  switch (holder) {
+    case "transaction":
+      return `has had a transaction open for long (${who}), ${effect}. End it, if need be with \`SELECT pg_terminate_backend(${pid})\``;
+    case "standby":
+      return `has a standby (${who}) whose hot_standby_feedback holds back vacuum, ${effect}. End the long query on that standby, or turn that setting off there`;
+    case "slot":
+      return `has a replication slot (${who}) that holds back vacuum, ${effect}. End the long query on its standby. If that standby is gone, run \`SELECT pg_drop_replication_slot('${who}')\``;
   }
 }
 

@@ -30,7 +30,11 @@ function examine(record: SequenceRecord, conditions: Conditions): Omit<Verdict, 
     const progress = { nowMs: conditions.nowMs, highest: highestOf(record) };
     const { share, warning } = strategy.rangeLeft(currentOf(record), progress);
     const problems = strategy.needsMajority
-      ? majorityProblems(record, conditions, strategy.perScope)
+      ? majorityProblems(
+          record,
+          strategy.perScope ? withRoom(conditions) : conditions,
+          strategy.perScope,
+        )
       : [];
     if (!strategy.needsMajority && conditions.granting.length === 0) {
       problems.push(problem("no-node", { sequence, causes: conditions.causes() }));
@@ -47,4 +51,13 @@ function examine(record: SequenceRecord, conditions: Conditions): Omit<Verdict, 
       rangeLeft: 1,
     };
   }
+}
+
+/** On a full disk a counter still fits in its page, but a ledger cannot grow. */
+function withRoom(conditions: Conditions): Conditions {
+  const full = conditions.causes()?.filter(({ code }) => code === "unwritable") ?? [];
+  const granting = conditions.granting.filter(({ offset }) =>
+    full.every((one) => one.offset !== offset),
+  );
+  return { ...conditions, granting };
 }

@@ -62,7 +62,7 @@ function headlineOf({ status, problems, sequences }: PageData): [Tone, string] {
   if (problems.some(({ code }) => code === "draining")) return ["bad", "Not ready: shutting down"];
   if (!status.ready) return ["bad", "Not ready: no node can give IDs"];
   if (!status.nodes.some(({ state }) => state === NodeState.NODE_STATE_UP))
-    return ["bad", "Serving only the IDs that it holds: no node can give more"];
+    return ["bad", "Serving only the IDs that it holds: no node is up"];
   const troubled = sequences.filter((view) => urgencyOf(view) > 0).map(({ verdict }) => verdict);
   const blocked = troubled.filter(({ state }) => state === "blocked").length;
   if (blocked > 0) return ["bad", `${counted(blocked, "sequence")} cannot get further IDs`];
