@@ -6,7 +6,7 @@ import {
   setInterval,
   setTimeout,
 } from "../../client/common/real-time.js";
-import { SINCE_MARK } from "../../client/common/reasons.js";
+import { withoutSince } from "../../client/common/reasons.js";
 import type { Log } from "../core/runtime.js";
 import type { Auth, Right } from "./auth.js";
 import { type Caller, checkMayUse } from "./caller.js";
@@ -43,7 +43,7 @@ export function readRequest(method: Method, bytes: Buffer): unknown {
 
 /** This release has the fields that the mark stands for, so only what is before it counts. */
 function clusterAskedBy({ cluster }: Call): string | undefined {
-  return cluster?.endsWith(SINCE_MARK) ? cluster.slice(0, -SINCE_MARK.length) : cluster;
+  return cluster && withoutSince(cluster);
 }
 
 /** A deadline of the caller's is kept by its transport. Once it is answered, a call counts as cancelled. */
@@ -176,7 +176,9 @@ export class Calls {
   /** Counts a failed call, and returns what its caller may be told. */
   failure(cause: unknown, caller?: Caller, call?: Call): TicketdError {
     if (!(cause instanceof TicketdError)) {
-      this.#log.error({ err: cause }, `a call failed unexpectedly: ${messageOf(cause)}`);
+      // Not its other fields: Postgres's may quote a row, with a template's key in it.
+      const stack = cause instanceof Error ? cause.stack : undefined;
+      this.#log.error({ stack }, `a call failed unexpectedly: ${messageOf(cause)}`);
       return this.failure(
         new TicketdError("INTERNAL", "the server failed; its log has the cause"),
         caller,

@@ -9,7 +9,7 @@ export const MAX_FILE_BYTES = 4 * 2 ** 20;
 const DECODING = { defaultEncoding: "utf-8", maxBytes: 3 };
 
 /** Where a file of secrets is asked for, people also give the secret itself. */
-const NAMES_SECRETS = /token|key|secret|db|callers/i;
+const NAMES_SECRETS = /token|key|secret|db|into|callers/i;
 
 export const NOT_TEXT =
   "holds NUL bytes, so it is not text, or is UTF-16 without a byte-order mark. Save it as UTF-8";
@@ -50,7 +50,7 @@ function readBytes(flag: string, path: string, maxBytes: number): Buffer {
     const [why] = (error as Error).message.split(",");
     // eslint-disable-next-line preserve-caught-error -- the cause may hold a secret
     throw new RangeError(
-      NAMES_SECRETS.test(flag)
+      NAMES_SECRETS.test(flag) || path.includes("-----BEGIN")
         ? `${flag}: cannot read the file (${why}). Give a file's path, not what the file holds`
         : `${flag}: cannot read the file ${quote(path)} (${why})`,
     );

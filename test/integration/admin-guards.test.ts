@@ -149,7 +149,7 @@ describe.skipIf(!programs.postgres)("a server on loopback", () => {
     expect(await reasonFor(";since=0.3")).toBeUndefined();
     expect(await reasonFor(`${clusterId};since=0.3`)).toBeUndefined();
     expect(await reasonFor("other;since=0.3")).toBe("WRONG_CLUSTER");
-    expect(await reasonFor(`${clusterId};since=0.4`)).toBe("WRONG_CLUSTER");
+    expect(await reasonFor(`${clusterId};since=0.5`)).toBe("WRONG_CLUSTER");
   });
 
   test("lets only an admin of every sequence allow new names", async () => {
