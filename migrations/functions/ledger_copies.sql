@@ -2,14 +2,14 @@
 
 CREATE OR REPLACE FUNCTION ticketd.describe_ledger(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
 BEGIN
-  RETURN jsonb_build_object('state', (
+  RETURN ticketd.unless_too_old(request, jsonb_build_object('state', (
     SELECT jsonb_strip_nulls(jsonb_build_object('nodeId', me.node_id, 'instance', ticketd.instance(),
       'joining', me.phase = 'joining', 'era', coalesce(l.era, 0), 'highestPromise', coalesce(l.highest_promise, ''),
       'cursors', coalesce(l.cursors, '{}'), 'end', (
         SELECT jsonb_build_object('stamp', stamp, 'instance', instance) FROM ticketd.journal
         WHERE sequence = s.name ORDER BY stamp DESC LIMIT 1)))
     FROM ticketd.node me, ticketd.sequences s LEFT JOIN ticketd.ledgers l ON l.sequence = s.name
-    WHERE s.name = request->'definition'->>'name' AND ticketd.same_identity(s.definition, request->'definition')));
+    WHERE s.name = request->'definition'->>'name' AND ticketd.same_identity(s.definition, request->'definition'))));
 END $$;
 
 CREATE OR REPLACE FUNCTION ticketd.read_journal(request jsonb) RETURNS jsonb LANGUAGE plpgsql STABLE SET lock_timeout = '2s'
@@ -46,7 +46,7 @@ BEGIN
   FOR wanted IN SELECT jsonb_array_elements(request->'ranges') LOOP
     FOR stored IN
       SELECT batch, jsonb_agg(entry) AS entries FROM (
-        SELECT batch, ticketd.entry_to_wire(e) AS entry FROM ticketd.entries e
+        SELECT batch, wire AS entry FROM ticketd.lines
         WHERE sequence = name AND scope = wanted->>'scope'
           AND batch >= (wanted->'from')::bigint AND batch < (wanted->'until')::bigint
         ORDER BY batch FETCH FIRST (room) ROWS WITH TIES
@@ -58,7 +58,7 @@ BEGIN
     EXIT WHEN room <= 0;
     finished := finished + 1;
   END LOOP;
-  RETURN jsonb_build_object('batches', batches, 'finished', finished);
+  RETURN ticketd.unless_too_old(request, jsonb_build_object('batches', batches, 'finished', finished));
 END $$;
 
 -- Starts a write by a copier, and locks the sequence. A fenced node may be behind in its membership.
@@ -78,7 +78,7 @@ BEGIN
   IF request->>'instance' <> ticketd.instance() THEN refusal := 'restarted'; RETURN; END IF;
   PERFORM FROM ticketd.sequences
   WHERE name = seq_name AND ticketd.same_identity(definition, request->'definition') FOR NO KEY UPDATE;
-  IF NOT FOUND THEN refusal := 'definition'; RETURN; END IF;
+  IF NOT FOUND OR ticketd.is_too_old(request) THEN refusal := 'definition'; RETURN; END IF;
   INSERT INTO ticketd.ledgers (sequence) VALUES (seq_name) ON CONFLICT DO NOTHING;
   SELECT * INTO ledger FROM ticketd.ledgers WHERE sequence = seq_name;
 END $$;
@@ -92,30 +92,39 @@ DECLARE
     SELECT jsonb_array_elements(request->'batches')
     UNION ALL SELECT p->'proposal'->'previous' || jsonb_build_object('scope', p->'scope')
     FROM jsonb_array_elements(request->'proposals') p WHERE p->'proposal' ? 'previous');
+  conflicts text[];
+  written text[];
 BEGIN
   SELECT * INTO r FROM ticketd.enter_copy(request - '{batches,proposals}'::text[]);
   IF r.refusal IS NOT NULL THEN RETURN ticketd.refuse(r.refusal); END IF;
-  INSERT INTO ticketd.scopes AS s (sequence, scope, promised, accepted, proposal)
-  SELECT name, p->>'scope', p->>'ballot', p->>'ballot', p->'proposal' FROM jsonb_array_elements(request->'proposals') p
+  conflicts := ARRAY(SELECT DISTINCT scope COLLATE "C" FROM unnest(ticketd.conflicts_in(name, batches)) scope ORDER BY 1);
+  batches := ARRAY(SELECT b FROM unnest(batches) b WHERE b->>'scope' <> ALL (conflicts));
+  written := ARRAY(
+    SELECT b->>'scope' FROM unnest(batches) b
+    UNION SELECT p->>'scope' FROM jsonb_array_elements(request->'proposals') p WHERE p->>'scope' <> ALL (conflicts));
+  INSERT INTO ticketd.scopes AS s (sequence, scope, promised, accepted, proposal, accepted_ms)
+  SELECT name, p->>'scope', p->>'ballot', p->>'ballot', p->'proposal', ticketd.clock_ms()
+  FROM jsonb_array_elements(request->'proposals') p WHERE p->>'scope' <> ALL (conflicts)
   ON CONFLICT ON CONSTRAINT scopes_pk DO UPDATE SET promised = greatest(s.promised, excluded.promised),
-    accepted = excluded.accepted, own = false, proposal = excluded.proposal
+    accepted = excluded.accepted, own = false, proposal = excluded.proposal, unsettled = true, accepted_ms = excluded.accepted_ms
   WHERE s.accepted < excluded.accepted;
 
-  INSERT INTO ticketd.scopes AS s (sequence, scope, promised, held)
-  SELECT name, added.scope, '', ticketd.with_batches(
+  INSERT INTO ticketd.scopes AS s (sequence, scope, promised, unsettled, held)
+  SELECT name, added.scope, '', false, ticketd.with_batches(
     coalesce((SELECT held FROM ticketd.scopes WHERE sequence = name AND scope = added.scope), '{}'), indexes)
   FROM (SELECT b->>'scope' AS scope, array_agg(DISTINCT (b->'index')::bigint) AS indexes FROM unnest(batches) b GROUP BY 1) added
   ON CONFLICT ON CONSTRAINT scopes_pk DO UPDATE SET held = excluded.held;
   PERFORM ticketd.store_entries(name, batches);
-  PERFORM ticketd.write_journal(name, ARRAY(
-    SELECT b->>'scope' FROM unnest(batches) b UNION SELECT p->>'scope' FROM jsonb_array_elements(request->'proposals') p));
+  PERFORM ticketd.settle_copied(name, written);
+  PERFORM ticketd.write_journal(name, written, request->>'instance');
 
   UPDATE ticketd.ledgers SET era = greatest(era, (request->>'era')::bigint),
     copied_promise = greatest(copied_promise, request->>'promise'),
     highest_promise = greatest(highest_promise, request->>'promise'),
+    needs_schema = greatest(needs_schema, (request->>'needsSchema')::integer),
     cursors = cursors || coalesce(request->'cursors', '{}')
   WHERE sequence = name;
-  RETURN '{}';
+  RETURN jsonb_build_object('conflicts', conflicts);
 END $$;
 
 CREATE OR REPLACE FUNCTION ticketd.drop_ledger(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
@@ -135,13 +144,9 @@ BEGIN
   IF FOUND THEN RETURN '{"finished": false}'; END IF;
   DELETE FROM ticketd.entries WHERE ctid = ANY (ARRAY(SELECT ctid FROM ticketd.entries WHERE sequence = name LIMIT 20000));
   IF FOUND THEN RETURN '{"finished": false}'; END IF;
+  DELETE FROM ticketd.imports WHERE ctid = ANY (ARRAY(SELECT ctid FROM ticketd.imports WHERE sequence = name LIMIT 20000));
+  IF FOUND THEN RETURN '{"finished": false}'; END IF;
+  DELETE FROM ticketd.fullest WHERE sequence = name;
   UPDATE ticketd.ledgers SET era = (request->>'era')::bigint, highest_promise = '', copied_promise = '' WHERE sequence = name;
   RETURN '{"finished": true}';
-END $$;
-
--- A process of schema 2 copies no ledger, so it must not change which nodes count.
-CREATE OR REPLACE FUNCTION ticketd.would_harm_ledgers(request jsonb) RETURNS boolean LANGUAGE plpgsql AS $$
-BEGIN
-  IF (request->>'schemaVersion')::integer >= 3 THEN RETURN false; END IF;
-  RETURN EXISTS (SELECT FROM ticketd.sequences WHERE definition->>'strategy' = 'gapless');
 END $$;

@@ -1,50 +1,6 @@
--- A node as an acceptor in the rounds of a gapless sequence. The shapes are those of
--- server/core/protocol/acceptor.ts, as server/postgres/ledger-wire.ts writes them.
---
--- A connection keeps its plans, and may have made them while the tables were empty. So the
--- functions that read ledgers turn off every kind of plan but the walk along an index.
+-- A node as an acceptor in the rounds of a gapless sequence.
 
-CREATE OR REPLACE FUNCTION ticketd.entry_to_wire(e ticketd.entries) RETURNS jsonb LANGUAGE sql STABLE AS $$
-  SELECT jsonb_build_array(e.kind, e.period, e.first::text, e.number::text, e.key, e.at_ms, e.caller)
-$$;
-
--- The only writer of entries. `batches` has objects with a scope, an index and entries.
-CREATE OR REPLACE FUNCTION ticketd.store_entries(name text, batches jsonb[]) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-  INSERT INTO ticketd.entries (sequence, scope, batch, kind, period, first, number, key, at_ms, caller)
-  SELECT name, b->>'scope', (b->'index')::bigint,
-    e->>0, e->>1, (e->>2)::bigint, (e->>3)::bigint, e->>4, (e->5)::bigint, e->>6
-  FROM unnest(batches) b, jsonb_array_elements(b->'entries') e
-  ON CONFLICT ON CONSTRAINT entries_pk DO NOTHING;
-END $$;
-
--- Adds distinct batches to a scope's `held`. A new one brings two edges, and edges that meet cancel out.
-CREATE OR REPLACE FUNCTION ticketd.with_batches(held bigint[], added bigint[]) RETURNS bigint[] LANGUAGE plpgsql IMMUTABLE AS $$
-BEGIN
-  IF cardinality(added) = 1 THEN
-    IF added[1] IS NULL THEN RETURN held; END IF;
-    IF held = '{}' THEN RETURN ARRAY[added[1], added[1] + 1]; END IF;
-    IF added[1] = held[cardinality(held)] THEN RETURN held[:cardinality(held) - 1] || (added[1] + 1); END IF;
-  END IF;
-  RETURN ARRAY(
-    SELECT edge FROM (
-      SELECT unnest(held) AS edge
-      UNION ALL SELECT unnest(ARRAY[n, n + 1]) FROM unnest(added) n WHERE width_bucket(n, held) % 2 = 0
-    ) edges GROUP BY edge HAVING count(*) = 1 ORDER BY edge);
-END $$;
-
--- As JOURNAL_LENGTH in acceptor.ts. The caller has locked the sequence, so stamps are in commit order.
-CREATE OR REPLACE FUNCTION ticketd.write_journal(name text, written text[]) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-  last_stamp bigint := coalesce((SELECT stamp FROM ticketd.journal WHERE sequence = name ORDER BY stamp DESC LIMIT 1), 0);
-  new_stamp bigint := last_stamp + cardinality(written);
-BEGIN
-  IF new_stamp = last_stamp THEN RETURN; END IF;
-  INSERT INTO ticketd.journal VALUES (name, new_stamp, ticketd.instance(), written);
-  DELETE FROM ticketd.journal WHERE sequence = name AND stamp > last_stamp - 200000 AND stamp <= new_stamp - 200000;
-END $$;
-
--- Starts both steps of a round. Each raises a mark of the member's own, so that receipts work.
+-- Starts both steps of a round, and a settle. Each raises a mark of the member's own, so that receipts work.
 CREATE OR REPLACE FUNCTION ticketd.enter_round(request jsonb, era bigint, OUT refusal text, OUT ledger ticketd.ledgers, OUT receipt jsonb)
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -55,10 +11,11 @@ BEGIN
   SELECT * INTO r FROM ticketd.enter_reservation(request);
   refusal := r.refusal;
   IF refusal IS NOT NULL THEN RETURN; END IF;
-  IF request->>'instance' <> ticketd.instance() THEN refusal := 'restarted'; RETURN; END IF;
-  INSERT INTO ticketd.ledgers AS l (sequence, highest_promise, era) VALUES ((r.seq).name, request->>'ballot', era)
-  ON CONFLICT ON CONSTRAINT ledgers_pk DO UPDATE
-  SET highest_promise = greatest(l.highest_promise, excluded.highest_promise), era = greatest(l.era, excluded.era)
+  IF ticketd.is_too_old(request) THEN refusal := 'definition'; RETURN; END IF;
+  INSERT INTO ticketd.ledgers AS l (sequence, highest_promise, era, needs_schema)
+  VALUES ((r.seq).name, coalesce(request->>'ballot', ''), era, coalesce((request->>'needsSchema')::integer, 0))
+  ON CONFLICT ON CONSTRAINT ledgers_pk DO UPDATE SET highest_promise = greatest(l.highest_promise, excluded.highest_promise),
+    era = greatest(l.era, excluded.era), needs_schema = greatest(l.needs_schema, excluded.needs_schema)
   RETURNING * INTO ledger;
   -- As writesSlotOf in acceptor.ts.
   slot := (r.member->>'offset')::integer + 1024 * mod((r.member->>'joinedVersion')::bigint, 1 << 20);
@@ -67,29 +24,60 @@ BEGIN
   receipt := ticketd.receipt(r.member->>'nodeId', (r.seq).name, slot, mark);
 END $$;
 
--- One statement, so that all of it is of one moment. The limit is MAX_PROPOSAL_BYTES in acceptor.ts.
-CREATE OR REPLACE FUNCTION ticketd.report_scopes(name text, questions jsonb) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
+-- What the ledger has on a question's keys and periods.
+CREATE OR REPLACE FUNCTION ticketd.entries_asked(name text, of_scope text, question jsonb) RETURNS jsonb[] LANGUAGE plpgsql STABLE AS $$
+DECLARE
+  answer jsonb[] := ARRAY(
+    SELECT wire FROM jsonb_array_elements_text(question->'keys') asked, LATERAL (
+      SELECT wire FROM ticketd.lines
+      WHERE sequence || E'\n' || scope || E'\n' || key = name || E'\n' || of_scope || E'\n' || asked LIMIT 2
+    ) by_key
+    UNION ALL
+    SELECT wire FROM jsonb_array_elements_text(question->'periods') asked, LATERAL (
+      SELECT wire FROM ticketd.lines
+      WHERE sequence = name AND scope = of_scope AND period = asked ORDER BY number DESC FETCH FIRST ROW WITH TIES
+    ) last_of_period);
+BEGIN
+  IF question ? 'numbers' THEN
+    answer := answer || ARRAY(
+      SELECT wire FROM jsonb_array_elements(question->'numbers') asked, LATERAL (
+        SELECT wire FROM ticketd.lines
+        WHERE sequence = name AND scope = of_scope AND period = asked->>0 AND number = (asked->>1)::bigint AND key <> '' LIMIT 2
+      ) by_number);
+  END IF;
+  IF question @> '{"lastKeys": true}' THEN
+    answer := answer || ARRAY(
+      SELECT wire FROM jsonb_array_elements_text(question->'periods') asked, LATERAL (
+        (SELECT number FROM ticketd.entries
+          WHERE sequence = name AND scope = of_scope AND period = asked AND key <> '' ORDER BY number DESC LIMIT 1)
+        UNION ALL
+        (SELECT number FROM ticketd.imports WHERE sequence = name AND scope = of_scope AND period = asked ORDER BY number DESC LIMIT 1)
+      ) last, LATERAL (
+        SELECT wire FROM ticketd.lines
+        WHERE sequence = name AND scope = of_scope AND period = asked AND number = last.number AND key <> '' LIMIT 2
+      ) keyed);
+  END IF;
+  RETURN answer;
+END $$;
+
+-- It is STABLE, so that all of it is of one moment. The limit is MAX_PROPOSAL_BYTES in acceptor.ts.
+CREATE OR REPLACE FUNCTION ticketd.report_scopes(name text, questions jsonb, brief boolean) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 DECLARE
   ledger ticketd.ledgers;
 BEGIN
   SELECT * INTO ledger FROM ticketd.ledgers WHERE sequence = name;
   RETURN jsonb_build_object('highestPromise', coalesce(ledger.highest_promise, ''), 'reports', ARRAY(
-    SELECT jsonb_build_array(s.scope, greatest(s.promised, ledger.copied_promise, ''), s.accepted, s.proposal,
-      coalesce(s.own, false), coalesce(s.held[cardinality(s.held)] - 1, 0), ARRAY(
-        SELECT entry FROM jsonb_array_elements_text(s.question->'keys') asked, LATERAL (
-          SELECT ticketd.entry_to_wire(e) AS entry FROM ticketd.entries e
-          WHERE e.sequence || E'\n' || e.scope || E'\n' || e.key = name || E'\n' || s.scope || E'\n' || asked LIMIT 1
-        ) by_key WHERE s.held <> '{}'
-        UNION ALL
-        SELECT entry FROM jsonb_array_elements_text(s.question->'periods') asked, LATERAL (
-          SELECT ticketd.entry_to_wire(e) AS entry FROM ticketd.entries e
-          WHERE e.sequence = name AND e.scope = s.scope AND e.period = asked ORDER BY e.number DESC LIMIT 1
-        ) last_of_period WHERE s.held <> '{}'))
+    SELECT jsonb_build_array(scope, greatest(promised, ledger.copied_promise, ''), accepted,
+      CASE WHEN moved > 1 THEN ticketd.whole_proposal(name, scope, proposal) ELSE proposal END,
+      coalesce(own, false), coalesce(held[cardinality(held)] - 1, 0),
+      CASE WHEN held <> '{}' THEN ticketd.entries_asked(name, scope, question) ELSE '{}' END, coalesce(held, '{}'))
     FROM (
-      SELECT question, question->>'scope' COLLATE "C" AS scope, promised, accepted, proposal, own, held,
-        sum(pg_column_size(proposal)) OVER (ROWS UNBOUNDED PRECEDING) - pg_column_size(proposal) AS bytes_before
+      SELECT question, question->>'scope' COLLATE "C" AS scope, stored.*,
+        sum(pg_column_size(proposal) * moved) OVER (ROWS UNBOUNDED PRECEDING) - pg_column_size(proposal) * moved AS bytes_before
       FROM jsonb_array_elements(questions) question LEFT JOIN LATERAL (
-        SELECT * FROM ticketd.scopes WHERE sequence = name AND scope = question->>'scope' LIMIT 1
+        SELECT promised, accepted, proposal, own, held,
+          greatest(1, CASE WHEN NOT (unsettled OR brief) THEN (proposal->'settled')::bigint END) AS moved
+        FROM ticketd.scopes WHERE sequence = name AND scope = question->>'scope' LIMIT 1
       ) stored ON true
     ) s WHERE coalesce(bytes_before, 0) < 1000000));
 END $$;
@@ -102,10 +90,10 @@ DECLARE
 BEGIN
   SELECT * INTO r FROM ticketd.enter_round(request - 'questions', 0);
   IF r.refusal IS NOT NULL THEN RETURN ticketd.refuse(r.refusal); END IF;
-  INSERT INTO ticketd.scopes AS s (sequence, scope, promised)
-  SELECT name, question->>'scope', request->>'ballot' FROM jsonb_array_elements(request->'questions') question
+  INSERT INTO ticketd.scopes AS s (sequence, scope, promised, unsettled)
+  SELECT name, question->>'scope', request->>'ballot', false FROM jsonb_array_elements(request->'questions') question
   ON CONFLICT ON CONSTRAINT scopes_pk DO UPDATE SET promised = excluded.promised WHERE s.promised < excluded.promised;
-  RETURN ticketd.report_scopes(name, request->'questions') || jsonb_build_object('receipt', r.receipt);
+  RETURN ticketd.report_scopes(name, request->'questions', false) || jsonb_build_object('receipt', r.receipt);
 END $$;
 
 CREATE OR REPLACE FUNCTION ticketd.accept(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET lock_timeout = '2s'
@@ -114,28 +102,38 @@ DECLARE
   r record;
   name text := request->'definition'->>'name';
   ballot text COLLATE "C" := request->>'ballot';
+  now_ms bigint := ticketd.clock_ms();
+  conflicts text[];
   taken text[];
   decided jsonb[];
 BEGIN
   SELECT * INTO r FROM ticketd.enter_round(request - 'proposals',
     coalesce((request->'membership'->>'orderedClosedVersion')::bigint, 0));
   IF r.refusal IS NOT NULL THEN RETURN ticketd.refuse(r.refusal); END IF;
+  conflicts := ticketd.conflicts_in(name, ARRAY(
+    SELECT batch || jsonb_build_object('scope', p->'scope')
+    FROM jsonb_array_elements(request->'proposals') p, jsonb_each(p->'proposal') parts(part, batch)));
   WITH stored AS (
-    INSERT INTO ticketd.scopes AS s (sequence, scope, promised, accepted, own, proposal, held)
+    INSERT INTO ticketd.scopes AS s (sequence, scope, promised, accepted, own, proposal, held, unsettled, accepted_ms)
     SELECT name, p->>'scope', ballot, ballot, true, p->'proposal',
-      ticketd.with_batches('{}', ARRAY[(p->'proposal'->'previous'->'index')::bigint])
-    FROM jsonb_array_elements(request->'proposals') p WHERE (r.ledger).copied_promise <= ballot
-    ON CONFLICT ON CONSTRAINT scopes_pk DO UPDATE SET promised = ballot, accepted = ballot, own = true,
-      proposal = excluded.proposal, held = ticketd.with_batches(s.held, ARRAY[excluded.held[1]])
+      ticketd.with_batches('{}', ARRAY[(p->'proposal'->'previous'->'index')::bigint]), true, now_ms
+    FROM jsonb_array_elements(request->'proposals') p WHERE (r.ledger).copied_promise <= ballot AND p->>'scope' <> ALL (conflicts)
+    ON CONFLICT ON CONSTRAINT scopes_pk DO UPDATE SET promised = ballot, accepted = ballot, own = true, unsettled = true,
+      accepted_ms = now_ms, proposal = excluded.proposal, held = ticketd.with_batches(s.held, ARRAY[excluded.held[1]])
     WHERE s.promised <= ballot
     RETURNING scope, proposal->'previous' AS previous
   )
   SELECT coalesce(array_agg(scope), '{}'),
     array_agg(previous || jsonb_build_object('scope', scope)) FILTER (WHERE previous IS NOT NULL)
   INTO taken, decided FROM stored;
-  PERFORM ticketd.store_entries(name, decided);
-  PERFORM ticketd.write_journal(name, taken);
-  RETURN jsonb_build_object('receipt', r.receipt, 'outbid', ARRAY(
-    SELECT p->>'scope' FROM jsonb_array_elements(request->'proposals') p
-    WHERE cardinality(taken) < jsonb_array_length(request->'proposals') AND p->>'scope' <> ALL (taken)));
+  IF decided IS NOT NULL THEN PERFORM ticketd.store_entries(name, decided); END IF;
+  PERFORM ticketd.write_journal(name, taken, request->>'instance');
+  IF cardinality(taken) = jsonb_array_length(request->'proposals') THEN
+    RETURN jsonb_build_object('receipt', r.receipt, 'outbid', '[]'::jsonb, 'conflicts', '[]'::jsonb);
+  END IF;
+  RETURN jsonb_build_object('receipt', r.receipt,
+    'outbid', ARRAY(SELECT p->>'scope' FROM jsonb_array_elements(request->'proposals') p WHERE p->>'scope' <> ALL (taken)),
+    -- A proposal that was overtaken may well differ from what has been decided since.
+    'conflicts', ARRAY(SELECT scope FROM ticketd.scopes
+      WHERE sequence = name AND scope = ANY (conflicts) AND greatest(promised, (r.ledger).copied_promise) <= ballot ORDER BY scope));
 END $$;

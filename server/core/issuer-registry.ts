@@ -21,6 +21,7 @@ import { WaitLimit } from "./serving/wait-limit.js";
 import { leaseBlock } from "./strategies/auto-increment/lease.js";
 import type { Numbers } from "./strategies/gapless/numbers.js";
 import { asNumbers } from "./strategies/gapless/strategy.js";
+import { Sweeper } from "./strategies/gapless/sweeper.js";
 import { judge } from "./strategies/judge.js";
 import { strategyOf } from "./strategies/table.js";
 
@@ -56,9 +57,11 @@ export class IssuerRegistry {
         void leveller.afterHeartbeat();
         void changes.afterHeartbeat(monitor);
         void lostUpdates.undoIn(this.#sequences.values());
+        void sweeper.afterHeartbeat(monitor);
       },
     });
     const leveller = new Leveller({ ...options, cluster });
+    const sweeper = new Sweeper((name) => this.numbers(name));
     const reader = new SequenceReader(cluster);
     const conditions = () => conditionsOf(cluster, options.runtime);
     const writer = new SequenceWriter(cluster, reader, options.runtime);
@@ -77,6 +80,7 @@ export class IssuerRegistry {
       judge: (record, met) => judge(record, conditions(), met),
       tryRaise: (definition, highest) => writer.tryRaise(definition, highest),
       reread: (name) => reader.find(name).then(follow, () => undefined),
+      requireSchema: (name, needsSchema) => this.catalog.update(name, { needsSchema }),
       onProgress: (name) => this.#warnOfRange(name),
     };
   }

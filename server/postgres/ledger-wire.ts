@@ -4,13 +4,14 @@ import type { Question, Reports, ScopeHead, StoredBatch } from "../core/protocol
 import type { Batch, Entry, Proposal } from "../core/protocol/ledger.js";
 
 type WireEntry = [
-  kind: Entry["kind"],
+  kind: Entry["kind"] | "imported",
   period: string,
   first: string,
   number: string,
   key: string,
   atMs: number,
   caller: string,
+  date?: string,
 ];
 
 interface WireBatch {
@@ -28,10 +29,12 @@ export interface WireReports {
     scope: string,
     promised: string,
     accepted: string,
-    proposal: { batch: WireBatch; previous?: WireBatch } | null,
+    proposal: { batch: WireBatch; previous?: WireBatch; settled?: number } | null,
     own: boolean,
     lastIndex: number,
     entries: WireEntry[],
+    /** A backup of schema 3, which a recovery copies from, leaves it out. */
+    held?: number[],
   ][];
 }
 
@@ -47,25 +50,47 @@ export function textFromWire(text: string): string {
   return text.replace(/~(.{4})/g, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
 }
 
-export function questionToWire({ scope, keys, periods }: Question): Question {
-  return { scope: textToWire(scope), keys: keys.map(textToWire), periods };
+export function questionToWire({ scope, keys, periods, numbers, lastKeys }: Question): object {
+  return {
+    scope: textToWire(scope),
+    keys: keys.map(textToWire),
+    periods,
+    numbers: numbers?.map(({ period, number }) => [period, String(number)]),
+    lastKeys,
+  };
 }
 
-function entryToWire({ kind, period, first, number, key, atMs, caller }: Entry): WireEntry {
-  return [kind, period, String(first), String(number), textToWire(key), atMs, textToWire(caller)];
+function entryToWire(entry: Entry): WireEntry {
+  const { period, first, number, key, atMs, caller, date } = entry;
+  const wire: WireEntry = [
+    entry.imported ? "imported" : entry.kind,
+    period,
+    String(first),
+    String(number),
+    textToWire(key),
+    atMs,
+    textToWire(caller),
+  ];
+  if (date !== undefined) wire.push(date);
+  return wire;
 }
 
 function entriesFromWire(scope: string, entries: readonly WireEntry[]): Entry[] {
-  return entries.map(([kind, period, first, number, key, atMs, caller]) => ({
-    kind,
-    scope,
-    period,
-    first: BigInt(first),
-    number: BigInt(number),
-    key: textFromWire(key),
-    atMs,
-    caller: textFromWire(caller),
-  }));
+  return entries.map(([kind, period, first, number, key, atMs, caller, date]) => {
+    const entry: { -readonly [Field in keyof Entry]: Entry[Field] } = {
+      kind: kind === "imported" ? "assigned" : kind,
+      scope,
+      period,
+      first: BigInt(first),
+      number: BigInt(number),
+      key: textFromWire(key),
+      atMs,
+      caller: textFromWire(caller),
+    };
+    if (date !== undefined) entry.date = date;
+    if (kind === "imported") entry.imported = true;
+    return entry;
+  });
 }
 
 function batchToWire({ index, entries }: Batch): WireBatch {
@@ -97,18 +122,24 @@ export function headFromWire([scope, accepted, held]: WireHead): ScopeHead {
 export function reportsFromWire({ highestPromise, reports }: WireReports): Reports {
   return {
     highestPromise,
-    reports: reports.map(([wireScope, promised, ballot, wire, own, lastIndex, entries]) => {
+    reports: reports.map(([wireScope, promised, ballot, wire, own, lastIndex, entries, held]) => {
       const scope = textFromWire(wireScope);
       const previous = wire?.previous && batchFromWire(scope, wire.previous);
       const proposal = wire
-        ? { scope, ballot, batch: batchFromWire(scope, wire.batch), previous }
+        ? {
+            scope,
+            ballot,
+            batch: batchFromWire(scope, wire.batch),
+            previous,
+            settled: wire.settled,
+          }
         : undefined;
       return {
         scope,
         promised,
         proposal,
         own,
-        lastIndex,
+        held: held ?? (lastIndex > 0 ? [1, lastIndex + 1] : []),
         entries: entriesFromWire(scope, entries),
       };
     }),

@@ -1,4 +1,4 @@
-import type { Acceptor, Cursor, LedgerState } from "../core/protocol/acceptor.js";
+import type { Acceptor, Cursor, LedgerState, Stored } from "../core/protocol/acceptor.js";
 import type { Answer, Receipt, Refusal } from "../core/protocol/node.js";
 import {
   headFromWire,
@@ -25,6 +25,8 @@ interface Receipted {
 
 const receiptOf = ({ receipt }: Receipted) => ({ ...receipt, mark: BigInt(receipt.mark) });
 
+const conflictsOf = ({ conflicts }: Stored) => conflicts.map(textFromWire);
+
 const withScope = <T extends { scope: string }>(of: T) => ({ ...of, scope: textToWire(of.scope) });
 
 /** The functions of migrations/functions/ledger_*.sql. */
@@ -44,11 +46,41 @@ export function sqlAcceptor(call: Call): Acceptor {
       ask(
         "accept",
         { ...request, proposals: request.proposals.map(proposalToWire) },
-        (wire: { outbid: string[] } & Receipted) => ({
+        (wire: { outbid: string[] } & Stored & Receipted) => ({
           outbid: wire.outbid.map(textFromWire),
+          conflicts: conflictsOf(wire),
           receipt: receiptOf(wire),
         }),
       ),
+    settle: (request) =>
+      ask(
+        "settle",
+        { ...request, decided: request.decided.map(withScope) },
+        (wire: Stored & Receipted) => ({
+          conflicts: conflictsOf(wire),
+          receipt: receiptOf(wire),
+        }),
+      ),
+    readUnsettled: ({ after, limit }) =>
+      ask(
+        "read_unsettled",
+        { after: after && withScope(after), limit },
+        (wire: { unsettled: [string, string][] }) => ({
+          unsettled: wire.unsettled.map(([sequence, scope]) => ({
+            sequence,
+            scope: textFromWire(scope),
+          })),
+        }),
+      ),
+    readFullest: (request) =>
+      ask("read_fullest", request, (wire: { fullest: [string, string, string, string][] }) => ({
+        fullest: wire.fullest.map(([sequence, scope, period, number]) => ({
+          sequence,
+          scope: textFromWire(scope),
+          period,
+          number: BigInt(number),
+        })),
+      })),
     readScopes: (request) =>
       ask(
         "read_scopes",
@@ -63,12 +95,22 @@ export function sqlAcceptor(call: Call): Acceptor {
           : { ...request, from: textToWire(request.from) },
         (wire: { heads: WireHead[] }) => ({ heads: wire.heads.map(headFromWire) }),
       ),
+    readPageScopes: (request) =>
+      ask(
+        "read_page_scopes",
+        { ...request, after: withScope(request.after) },
+        ({ scopes, more }: { scopes: string[]; more: boolean }) => ({
+          scopes: scopes.map(textFromWire),
+          more,
+        }),
+      ),
     readEntries: (request) =>
       ask(
         "read_entries",
         { ...request, after: withScope(request.after), scopes: request.scopes.map(textToWire) },
-        (wire: { batches: WireStoredBatch[] }) => ({
+        (wire: Record<"batches" | "edges", WireStoredBatch[]>) => ({
           batches: wire.batches.map(storedBatchFromWire),
+          edges: wire.edges.map(storedBatchFromWire),
         }),
       ),
     readBatches: (request) =>
@@ -95,11 +137,15 @@ export function sqlAcceptor(call: Call): Acceptor {
         throw error;
       }),
     copyLedger: ({ batches = [], proposals = [], ...request }) =>
-      call("copy_ledger", {
-        ...request,
-        batches: batches.map(storedBatchToWire),
-        proposals: proposals.map(proposalToWire),
-      }),
+      ask(
+        "copy_ledger",
+        {
+          ...request,
+          batches: batches.map(storedBatchToWire),
+          proposals: proposals.map(proposalToWire),
+        },
+        (wire: Stored) => ({ conflicts: conflictsOf(wire) }),
+      ),
     dropLedger: (request) => call("drop_ledger", request),
   };
 }

@@ -53,19 +53,21 @@ export const GAPLESS_WITHOUT = {
     "ledgerEntries",
     () =>
       function () {
-        return this.reports[0].entries;
+        const [{ entries, node }] = this.reports;
+        return entries.map((entry) => ({ entry, node }));
       },
   ),
 
   /** Its numbers still count. */
   "last batch among the known keys": patched(
     ScopeView,
-    "knowledge",
+    "entries",
     (real) =>
       function () {
-        const known = real.call(this);
-        for (const { key } of this.last?.batch.entries ?? []) known.byKey.delete(key);
-        return known;
+        const last = this.last?.batch.entries ?? [];
+        return real
+          .call(this)
+          .map((entry) => (last.includes(entry) ? { ...entry, key: "" } : entry));
       },
   ),
 

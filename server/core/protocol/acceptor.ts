@@ -8,6 +8,9 @@ import type { Answer, Receipt, Reservation } from "./statement.js";
 export const MAX_PROPOSAL_BYTES = 1_000_000;
 /** The journal reaches this many writes of a scope back. */
 export const JOURNAL_LENGTH = 200_000;
+export const MAX_PAGE_SCOPES = 500;
+/** A proposal that is unsettled for this long is any server's to settle. */
+export const ABANDONED_MS = 2000;
 
 /**
  * The slot whose mark counts a member's writes, for receipts. It is not the offset alone: a
@@ -39,6 +42,10 @@ export interface Question {
   readonly scope: string;
   readonly keys: readonly string[];
   readonly periods: readonly string[];
+  /** Asks which keys have these numbers. */
+  readonly numbers?: readonly Omit<Place, "scope">[];
+  /** Asks also for the last key that was assigned in each period, and the last that was imported. */
+  readonly lastKeys?: boolean;
 }
 
 export interface ScopeReport {
@@ -47,9 +54,9 @@ export interface ScopeReport {
   readonly proposal?: Proposal;
   /** The node accepted the proposal itself, and did not get it as a copy. */
   readonly own: boolean;
-  /** Of the last batch in its ledger; 0 if there is none. */
-  readonly lastIndex: number;
-  /** From its ledger: the entry of each key asked, and the last of each period asked. */
+  /** As in a `ScopeHead`. */
+  readonly held: readonly number[];
+  /** From its ledger: the entries of each key and number asked, and the last of each period asked. */
   readonly entries: readonly Entry[];
 }
 
@@ -80,6 +87,32 @@ export interface BatchRange {
   readonly until: number;
 }
 
+/** Names a scope's proposal. */
+export interface ScopeBallot {
+  readonly scope: string;
+  readonly ballot: Ballot;
+}
+
+export interface Unsettled {
+  readonly sequence: string;
+  readonly scope: string;
+}
+
+export interface PageQuery {
+  readonly after: Place;
+  readonly period?: string;
+  /** In entries. */
+  readonly limit: number;
+  /** Only the entries at the highest number of each scope and period. */
+  readonly lastOnly?: boolean;
+}
+
+/** What a write of entries answers. */
+export interface Stored {
+  /** The scopes of which it took nothing, since it holds another entry for one of the numbers. */
+  readonly conflicts: readonly string[];
+}
+
 /** A point in a node's journal. A rewound node uses stamps again, but as another instance. */
 export interface Cursor {
   readonly stamp: number;
@@ -107,6 +140,8 @@ export interface LedgerCopy extends LedgerRequest {
   /** It then holds for every scope, which is never less safe than a promise for each. */
   readonly promise?: Ballot;
   readonly cursors?: LedgerState["cursors"];
+  /** As in `accept`. */
+  readonly needsSchema?: number;
 }
 
 /** Each write is one durable statement, for any number of scopes. */
@@ -116,28 +151,53 @@ export interface Acceptor {
     request: Round & { questions: readonly Question[] },
   ): Answer<Reports & { receipt: Receipt }>;
 
-  /** Accepts the proposals of all scopes but the `outbid`, which have promised a higher ballot. */
+  /**
+   * Accepts the proposals of all scopes but the `outbid`, which have promised a higher ballot or have a
+   * conflict. From then on it refuses the ledger to a process below `needsSchema`.
+   */
   accept(
-    request: Round & { proposals: readonly Proposal[] },
-  ): Answer<{ outbid: readonly string[]; receipt: Receipt }>;
+    request: Round & { proposals: readonly Proposal[]; needsSchema?: number },
+  ): Answer<Stored & { outbid: readonly string[]; receipt: Receipt }>;
 
-  /** The answer of `promise`, without the write. */
-  readScopes(request: LedgerRead & { questions: readonly Question[] }): Answer<Reports>;
+  /** Moves the batches of these proposals into its ledger, but for those from before the last closing. */
+  settle(
+    request: Omit<Round, "ballot"> & { decided: readonly ScopeBallot[] },
+  ): Answer<Stored & { receipt: Receipt }>;
+
+  /** The answer of `promise`, without the write. If `brief`, a settled batch has only its last entry. */
+  readScopes(
+    request: LedgerRead & { questions: readonly Question[]; brief?: boolean },
+  ): Answer<Reports>;
+
+  /** The next scopes of any sequence whose proposals are abandoned. Large ones make the page shorter. */
+  readUnsettled(request: {
+    after?: Unsettled;
+    limit: number;
+  }): Answer<{ unsettled: readonly Unsettled[] }>;
+
+  /** The highest number in the ledger, of each of these periods that has one. */
+  readFullest(request: {
+    periods: readonly { sequence: string; period: string }[];
+  }): Answer<{ fullest: readonly (Place & { sequence: string })[] }>;
 
   /** Of the scopes that it has among those named, or of a page of them in order. */
   readHeads(
     request: LedgerRead & ({ scopes: readonly string[] } | { from: string; limit: number }),
   ): Answer<{ heads: readonly ScopeHead[] }>;
 
-  /** The first entries after a place, in order, each as a batch of its own. */
+  /** The scopes from the page's start, until their entries and unsettled batches fill it. */
+  readPageScopes(
+    request: LedgerRead & PageQuery,
+  ): Answer<{ scopes: readonly string[]; more: boolean }>;
+
+  /**
+   * The first entries after a place, in order, each as a batch of its own. An import and the run that
+   * ends on it are not parted. The `edges` are the last entries that are not after that place, and, of
+   * a full page, the run that follows it.
+   */
   readEntries(
-    request: LedgerRead & {
-      after: Place;
-      scopes: readonly string[];
-      period?: string;
-      limit: number;
-    },
-  ): Answer<{ batches: readonly StoredBatch[] }>;
+    request: LedgerRead & PageQuery & { scopes: readonly string[] },
+  ): Answer<{ batches: readonly StoredBatch[]; edges: readonly StoredBatch[] }>;
 
   /** Whole batches, until they have `limit` entries. `finished` counts the ranges that it got through. */
   readBatches(
@@ -152,8 +212,11 @@ export interface Acceptor {
   /** Null unless it has this sequence. */
   describeLedger(request: LedgerRequest): Answer<{ state: LedgerState | null }>;
 
-  /** Adds batches, and takes the higher of all else. A joining or fenced member takes it too. */
-  copyLedger(request: LedgerCopy): Answer<object>;
+  /**
+   * Adds batches, settles a proposal whose batch it then has, and takes the higher of all else. A
+   * joining or fenced member takes it too.
+   */
+  copyLedger(request: LedgerCopy): Answer<Stored>;
 
   /** Deletes a part of a joiner's ledger, if that is not of this era. It is, once nothing is left. */
   dropLedger(request: LedgerCopy): Answer<{ finished: boolean }>;

@@ -41,6 +41,14 @@ export interface Proposal {
   readonly batch: Batch;
   /** Known to be decided. A node that takes the proposal writes it into its ledger. */
   readonly previous?: Batch;
+  /** In a report: the node has moved the batch into its ledger, and it has so many entries. */
+  readonly settled?: number;
+}
+
+/** The schema that a process must know to keep these batches whole; nothing if any does. */
+export function schemaNeededBy(batches: readonly (Batch | undefined)[]): number | undefined {
+  const isNew = ({ date, imported }: Entry) => date !== undefined || imported;
+  return batches.some((batch) => batch?.entries.some(isNew)) ? DATES_SCHEMA : undefined;
 }
 
 /** A later ballot is a later text. The empty text is below them all. */
@@ -69,6 +77,10 @@ export function comparePlaces(a: Place, b: Place): number {
     if (a[field] !== b[field]) return a[field] < b[field] ? -1 : 1;
   }
   return 0;
+}
+
+export function placeOf({ scope, period, number }: Place): Place {
+  return { scope, period, number };
 }
 
 /** The first scope that could follow this one. None has a character below the space. */

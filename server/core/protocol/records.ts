@@ -26,6 +26,8 @@ export interface SequenceRecord<D extends Definition = Definition> {
   readonly settings?: Revised;
   /** The last `orderedClosedVersion` of the membership that the sequence has been opened after. */
   readonly openedVersion?: number;
+  /** Gapless, and no part of what is stored or combined: where the present period's highest number is, which `floor` then gives. */
+  readonly fullest?: { readonly scope: string; readonly period: string };
 }
 
 /** The definition with its current settings. */

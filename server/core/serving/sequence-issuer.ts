@@ -70,6 +70,8 @@ export interface ServingContext {
   readonly tryRaise: (definition: Definition, highest: bigint) => Promise<bigint | undefined>;
   /** Reads a sequence from every node that answers, and has its issuer follow. Never rejects. */
   readonly reread: (name: string) => Promise<void>;
+  /** Records on every node that a ledger is closed to older processes, and has its issuer follow. */
+  readonly requireSchema: (name: string, needsSchema: number) => Promise<unknown>;
   /** Hears that a sequence has moved on, at most once for each trip to the nodes. */
   readonly onProgress: (name: string) => void;
 }

@@ -4,6 +4,7 @@ import type { NodeLink } from "../protocol/node.js";
 import type { SequenceProblem } from "../protocol/problem.js";
 import type { Mark, SequenceRecord } from "../protocol/records.js";
 import type { Conditions } from "../protocol/verdict.js";
+import type { Log } from "../runtime.js";
 import type { QuorumContext } from "../quorum/context.js";
 import type { SequenceIssuer } from "../serving/sequence-issuer.js";
 
@@ -75,7 +76,7 @@ export interface Strategy<D extends Definition = Definition> {
   /** Copies what the sequence has beside its record, which the target holds. False if it could not. */
   copyRest?(
     record: SequenceRecord<D>,
-    copy: { sources: readonly NodeLink[]; target: NodeLink; membership: Membership },
+    copy: { sources: readonly NodeLink[]; target: NodeLink; membership: Membership; log?: Log },
   ): Promise<boolean>;
 
   /** Where the next raise puts the ceiling. */

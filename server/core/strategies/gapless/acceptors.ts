@@ -1,24 +1,38 @@
-import type { LedgerRead, Question, Reports, Round } from "../../protocol/acceptor.js";
-import type { Ballot, Proposal } from "../../protocol/ledger.js";
+import type { ActiveNode } from "../../cluster/cluster.js";
+import type {
+  LedgerRead,
+  Question,
+  Reports,
+  Round,
+  ScopeBallot,
+  Stored,
+} from "../../protocol/acceptor.js";
+import { type Ballot, type Proposal, schemaNeededBy } from "../../protocol/ledger.js";
 import type { Answer, Node } from "../../protocol/node.js";
 import type { QuorumContext } from "../../quorum/context.js";
 import type { Panel, Poll, Voter } from "../../quorum/poll.js";
 import { Quorum } from "../../quorum/quorum.js";
 import { Voting } from "../../quorum/voting.js";
+import type { Log } from "../../runtime.js";
 import type { FollowedSequence } from "../../serving/followed-sequence.js";
+import { type Conflict, type From, refusedBy } from "./conflicts.js";
 import type { GaplessDefinition } from "./definition.js";
-import { isSettled, type ScopeView, viewsOf } from "./scope-view.js";
+import { areDecided, type ScopeView, viewsOf } from "./scope-view.js";
+
+type Accepted = From<Stored & { outbid: readonly string[] }>;
 
 /** The statements of a gapless sequence's rounds and reads, and what their answers mean. */
 export class Acceptors {
   readonly quorum: Quorum;
   readonly #sequence: FollowedSequence<GaplessDefinition>;
   readonly #voting: Voting;
+  readonly #log: Log;
 
   constructor(sequence: FollowedSequence<GaplessDefinition>, context: QuorumContext) {
     this.quorum = new Quorum(sequence.name, context);
     this.#sequence = sequence;
     this.#voting = new Voting(sequence.name, context);
+    this.#log = context.log;
   }
 
   /** Gives a view of each scope in which the ballot was promised. */
@@ -27,60 +41,89 @@ export class Acceptors {
     ballot: Ballot,
     questions: readonly Question[],
   ): Promise<{ views: Map<string, ScopeView>; highestPromises: Ballot[] }> {
-    const view = (of: Poll<Reports>) => viewsOf(of, panel.membership, (r) => r.promised <= ballot);
-    const result = await this.#voting.write<Reports>(panel, {
-      statement: (node, voter) => node.promise({ ...this.#round(voter, ballot), questions }),
-      ofOthers: (node) => node.readScopes({ ...this.#read(panel), questions }),
-      isEnough: (soFar) => isSettled(view(soFar), questions.length),
+    const read = this.#read(panel);
+    const view = (of: Poll<From<Reports>>) => viewsOf(of, read, (r) => r.promised <= ballot);
+    const result = await this.#voting.write<From<Reports>>(panel, {
+      statement: (node, voter) =>
+        from(voter, node.promise({ ...this.#round(voter), ballot, questions })),
+      ofOthers: (node, other) => from(other, node.readScopes({ ...read, questions })),
+      isEnough: (soFar) => areDecided(view(soFar), questions.length),
     });
     const highestPromises = result.answers.map(({ highestPromise }) => highestPromise);
     return { views: view(result), highestPromises };
   }
 
-  /** Gives the scopes whose proposals are now decided. */
-  async accept(panel: Panel, ballot: Ballot, proposals: readonly Proposal[]): Promise<Set<string>> {
-    const decidedBy = ({ answers, needed }: Poll<{ outbid: readonly string[] }>) => {
+  /** Gives the scopes whose proposals are now decided, and those in which a node has a conflict. */
+  async accept(
+    panel: Panel,
+    ballot: Ballot,
+    proposals: readonly Proposal[],
+  ): Promise<{ decided: Set<string>; conflicts: Map<string, Conflict> }> {
+    const decidedBy = ({ answers, needed }: Poll<Accepted>) => {
       const refusals = answers.map(({ outbid }) => new Set(outbid));
       const votesFor = (scope: string) => refusals.filter((outbid) => !outbid.has(scope)).length;
       return new Set(proposals.map((p) => p.scope).filter((scope) => votesFor(scope) >= needed));
     };
-    const result = await this.#voting.write<{ outbid: readonly string[] }>(panel, {
-      statement: (node, voter) => node.accept({ ...this.#round(voter, ballot), proposals }),
+    const needsSchema = schemaNeededBy(proposals.flatMap((p) => [p.batch, p.previous]));
+    const result = await this.#voting.write<Accepted>(panel, {
+      statement: (node, voter) =>
+        from(voter, node.accept({ ...this.#round(voter), ballot, proposals, needsSchema })),
       isEnough: (soFar) => decidedBy(soFar).size === proposals.length,
       isWantedLate: () => true,
     });
     const decided = decidedBy(result);
-    void result.levelWhere(({ outbid }) => outbid.some((scope) => decided.has(scope)));
-    return decided;
+    void result.levelWhere((answer) => {
+      this.#logConflicts(answer);
+      return answer.outbid.some((scope) => decided.has(scope));
+    });
+    return { decided, conflicts: this.#conflictsIn(result.answers) };
   }
 
-  /** As `promise`, with no write. */
+  /** Has every node move these batches into its ledger. It ends when a majority has. */
+  async settle(decided: readonly ScopeBallot[]): Promise<{ everywhere: Promise<void> }> {
+    const result = await this.quorum.inTurn("gapless", (panel) =>
+      this.#voting.write<From<Stored>>(panel, {
+        statement: (node, voter) => from(voter, node.settle({ ...this.#round(voter), decided })),
+        isWantedLate: () => true,
+      }),
+    );
+    const everywhere = result.levelWhere((answer) => {
+      this.#logConflicts(answer);
+      return false;
+    });
+    return { everywhere };
+  }
+
+  /** As `promise`, with no write. A batch that a majority has settled is left to be read from their ledgers. */
   readViews(questions: readonly Question[]): Promise<Map<string, ScopeView>> {
     return this.quorum.inTurn("read", async (panel) => {
-      const view = (of: Poll<Reports>) => viewsOf(of, panel.membership, () => true);
+      const view = (of: Poll<From<Reports>>) => viewsOf(of, this.#read(panel), () => true);
       const result = await this.#readFrom(
         panel,
-        (node, read) => node.readScopes({ ...read, questions }),
-        (soFar) => isSettled(view(soFar), questions.length),
+        (node, read) => node.readScopes({ ...read, questions, brief: true }),
+        (soFar) => areDecided(view(soFar), questions.length),
       );
       return view(result);
     });
   }
 
   /** What a majority or more hold. */
-  read<T extends object>(statement: (node: Node, read: LedgerRead) => Answer<T>): Promise<Poll<T>> {
+  read<T extends object>(
+    statement: (node: Node, read: LedgerRead) => Answer<T>,
+  ): Promise<Poll<From<T>>> {
     return this.quorum.inTurn("read", (panel) => this.#readFrom(panel, statement));
   }
 
   #readFrom<T extends object>(
     panel: Panel,
     statement: (node: Node, read: LedgerRead) => Answer<T>,
-    isEnough?: (poll: Poll<T>) => boolean,
-  ): Promise<Poll<T>> {
+    isEnough?: (poll: Poll<From<T>>) => boolean,
+  ): Promise<Poll<From<T>>> {
     const read = this.#read(panel);
-    return this.#voting.read<T>(panel, {
-      statement: (node, { instance }) => statement(node, { ...read, instance }),
-      ofOthers: (node) => statement(node, read),
+    return this.#voting.read<From<T>>(panel, {
+      statement: (node, voter) =>
+        from(voter, statement(node, { ...read, instance: voter.instance })),
+      ofOthers: (node, other) => from(other, statement(node, read)),
       isEnough,
     });
   }
@@ -89,7 +132,27 @@ export class Acceptors {
     return { membership, definition: this.#sequence.created };
   }
 
-  #round({ membership, instance }: Voter, ballot: Ballot): Round {
-    return { ...this.#sequence.reservationAt(membership), instance, ballot };
+  #round({ membership, instance }: Voter): Omit<Round, "ballot"> {
+    return { ...this.#sequence.reservationAt(membership), instance };
   }
+
+  #conflictsIn(answers: readonly From<Stored>[]): Map<string, Conflict> {
+    const conflictIn = (scope: string) => {
+      const nodes = answers.filter(({ conflicts }) => conflicts.includes(scope)).map((a) => a.node);
+      return [scope, refusedBy(nodes, this.#sequence.name, scope)] as const;
+    };
+    return new Map(answers.flatMap(({ conflicts }) => conflicts).map(conflictIn));
+  }
+
+  /** The others may outvote this node, and then no caller would hear of it. */
+  #logConflicts(answer: From<Stored>): void {
+    const [first] = this.#conflictsIn([answer]).values();
+    if (!first) return;
+    this.#log.error({ sequence: this.#sequence.name }, first.message);
+  }
+}
+
+async function from<T extends object>({ monitor }: ActiveNode, answer: Answer<T>): Answer<From<T>> {
+  const given = await answer;
+  return "refused" in given ? given : { ...given, node: monitor.endpoint.address };
 }

@@ -6,11 +6,15 @@ import type {
   LedgerRequest,
   LedgerState,
   ScopeHead,
+  Stored,
 } from "../../protocol/acceptor.js";
-import { scopeAfter } from "../../protocol/ledger.js";
+import { schemaNeededBy, scopeAfter } from "../../protocol/ledger.js";
 import { type Membership, memberWithId } from "../../protocol/membership.js";
 import type { Answer, Node, NodeLink, Refusal } from "../../protocol/node.js";
 import type { SequenceRecord } from "../../protocol/records.js";
+import type { Log } from "../../runtime.js";
+import { Conflict, refusedBy } from "./conflicts.js";
+import { holds } from "./scope-view.js";
 
 /** These bound the memory of a copy, and how long it keeps the target's rounds waiting. */
 const PAGE_SCOPES = 500;
@@ -20,6 +24,8 @@ export interface Copying {
   readonly sources: readonly NodeLink[];
   readonly target: NodeLink;
   readonly membership: Membership;
+  /** Takes a conflict, which is then not thrown: it is to keep nothing else from being levelled. */
+  readonly log?: Log;
 }
 
 interface Holder {
@@ -33,6 +39,8 @@ interface Route {
   readonly target: NodeLink;
   readonly request: LedgerRequest;
   readonly write: LedgerCopy;
+  /** The scopes in which the target has refused an entry. */
+  readonly conflicts: string[];
 }
 
 class Refused extends Error {}
@@ -46,8 +54,14 @@ async function read<T extends object>(link: NodeLink, statement: (node: Node) =>
   return granted<T>(await link.read(statement));
 }
 
-async function store(target: NodeLink, copy: LedgerCopy): Promise<void> {
-  granted(await target.write((node) => node.copyLedger(copy)));
+async function store({ target, write, conflicts }: Route, part: Partial<LedgerCopy>) {
+  const { batches = [], proposals = [] } = part;
+  const needsSchema = schemaNeededBy([
+    ...batches,
+    ...proposals.flatMap((p) => [p.batch, p.previous]),
+  ]);
+  const copy = { ...write, ...part, needsSchema };
+  conflicts.push(...granted<Stored>(await target.write((node) => node.copyLedger(copy))).conflicts);
 }
 
 async function stateOf(link: NodeLink, request: LedgerRequest): Promise<LedgerState | null> {
@@ -56,7 +70,7 @@ async function stateOf(link: NodeLink, request: LedgerRequest): Promise<LedgerSt
 
 /**
  * Copies all that the sources held when it began, while rounds go on. Returns false if a node
- * refused. Run again, it sends no entry twice.
+ * refused. Run again, it sends no entry twice. It throws a `Conflict` once it has copied all else.
  */
 export async function copyLedger(record: SequenceRecord, copying: Copying): Promise<boolean> {
   try {
@@ -64,7 +78,9 @@ export async function copyLedger(record: SequenceRecord, copying: Copying): Prom
     return true;
   } catch (error) {
     if (error instanceof Refused) return false;
-    throw error;
+    if (!(error instanceof Conflict && copying.log)) throw error;
+    copying.log.error({ sequence: record.definition.name }, error.message);
+    return true;
   }
 }
 
@@ -85,13 +101,18 @@ async function copyAll({ definition }: SequenceRecord, { sources, target, member
     while (!(await dropSome()).finished);
     own = { ...own, cursors: {}, highestPromise: "" };
   }
-  for (const source of holders) {
-    const { nodeId, joining, era: sourceEra } = source.state;
+  const conflicts: string[] = [];
+  for (const { link: source, state } of holders) {
+    const { nodeId, joining, era: sourceEra } = state;
     const isMember = !joining && memberWithId(membership, nodeId);
     if (isMember && sourceEra > closingOf(membership)) throw new Refused("membership");
     if (!isMember && sourceEra !== era) continue;
-    await copyFrom(source, { link: target, state: own }, { ...write, era: sourceEra });
+    const route = { source, target, request, write: { ...write, era: sourceEra }, conflicts };
+    await copyFrom(state, own, route);
   }
+  const [scope] = conflicts;
+  const offset = memberWithId(membership, own.nodeId)?.offset;
+  if (scope !== undefined) throw refusedBy([`node ${offset}`], definition.name, scope);
 }
 
 function closingOf(membership: Membership): number {
@@ -109,22 +130,20 @@ function eraToKeep(membership: Membership, states: readonly LedgerState[]): numb
   return Math.max(0, ...states.map(({ era }) => era).filter((era) => era <= closing));
 }
 
-async function copyFrom(source: Holder, target: Holder, write: LedgerCopy): Promise<void> {
-  const { nodeId, instance, end, highestPromise } = source.state;
-  const { membership, definition } = write;
-  const request = { membership, definition };
-  const cursor = target.state.cursors[nodeId];
+async function copyFrom(theirs: LedgerState, own: LedgerState, route: Route): Promise<void> {
+  const { nodeId, instance, end, highestPromise } = theirs;
+  const { source, request, conflicts } = route;
+  const cursor = own.cursors[nodeId];
   const isLevel = end?.stamp === cursor?.stamp && end?.instance === cursor?.instance;
-  if (isLevel && highestPromise <= target.state.highestPromise) return;
+  if (isLevel && highestPromise <= own.highestPromise) return;
   if (end && !isLevel) {
-    for await (const heads of changedHeads(source.link, request, cursor, end)) {
-      await copyScopes(heads, { source: source.link, target: target.link, request, write });
-    }
+    for await (const heads of changedHeads(source, request, cursor, end))
+      await copyScopes(heads, route);
   }
   // It may have been rewound in between.
-  if ((await stateOf(source.link, request))?.instance !== instance) throw new Refused("restarted");
-  const cursors = end && { [nodeId]: end };
-  await store(target.link, { ...write, promise: highestPromise, cursors });
+  if ((await stateOf(source, request))?.instance !== instance) throw new Refused("restarted");
+  const cursors = end && conflicts.length === 0 ? { [nodeId]: end } : undefined;
+  await store(route, { promise: highestPromise, cursors });
 }
 
 /** The scopes that were written between two cursors, or all if the journal no longer tells. */
@@ -166,7 +185,7 @@ async function copyScopes(heads: readonly ScopeHead[], route: Route): Promise<vo
   );
   if (behind.length > 0) {
     await copyProposals(behind, route);
-    // Each brings the batch before it.
+    // Each brings the batch before it, or its own if it is settled.
     held = await readTarget();
   }
   await copyBatches(
@@ -176,23 +195,27 @@ async function copyScopes(heads: readonly ScopeHead[], route: Route): Promise<vo
 }
 
 async function copyProposals(heads: readonly ScopeHead[], route: Route): Promise<void> {
-  const { source, target, request, write } = route;
+  const { source, request } = route;
   let questions = heads.map(({ scope }) => ({ scope, keys: [], periods: [] }));
   while (questions.length > 0) {
     const { reports } = await read(source, (node) => node.readScopes({ ...request, questions }));
-    await store(target, { ...write, proposals: reports.flatMap(({ proposal }) => proposal ?? []) });
+    const proposals = reports.flatMap(({ proposal }) => proposal ?? []);
+    const batches = proposals.flatMap(({ scope, batch, settled }) =>
+      settled ? { scope, ...batch } : [],
+    );
+    await store(route, { proposals, batches });
     const reported = new Set(reports.map(({ scope }) => scope));
     questions = questions.filter(({ scope }) => !reported.has(scope));
   }
 }
 
 async function copyBatches(ranges: readonly BatchRange[], route: Route): Promise<void> {
-  const { source, target, request, write } = route;
+  const { source, request } = route;
   while (ranges.length > 0) {
     const { batches, finished } = await read(source, (node) =>
       node.readBatches({ ...request, ranges, limit: PAGE_ENTRIES }),
     );
-    await store(target, { ...write, batches });
+    await store(route, { batches });
     const [cut, ...rest] = ranges.slice(finished);
     ranges = cut ? [{ ...cut, from: (batches.at(-1)?.index ?? cut.until) + 1 }, ...rest] : [];
   }
@@ -200,10 +223,8 @@ async function copyBatches(ranges: readonly BatchRange[], route: Route): Promise
 
 /** The batches that a head has and `held` lacks. Both list the edges of their runs. */
 export function missingRanges(head: ScopeHead, held: readonly number[]): BatchRange[] {
-  const has = (edges: readonly number[], index: number) =>
-    edges.findLastIndex((edge) => edge <= index) % 2 === 0;
   const edges = [...new Set([...head.held, ...held])].sort((a, b) => a - b);
   return edges
     .map((from, at) => ({ scope: head.scope, from, until: edges[at + 1] ?? from }))
-    .filter(({ from }) => has(head.held, from) && !has(held, from));
+    .filter(({ from }) => holds(head.held, from) && !holds(held, from));
 }

@@ -1,12 +1,17 @@
-import { periodAt } from "../../../../client/common/calendar.js";
 import { quote, TicketdError } from "../../../../client/common/errors.js";
 import { checkId, checkKey, checkScope, MAX_ID } from "../../../../client/common/limits.js";
 import { JobLimiter } from "../../job-limiter.js";
-import type { Entry } from "../../protocol/ledger.js";
-import { ProblemError } from "../../protocol/problem.js";
+import type { Question } from "../../protocol/acceptor.js";
+import {
+  comparePlaces,
+  DATES_SCHEMA,
+  type Entry,
+  type Place,
+  placeOf,
+  type Proposal,
+} from "../../protocol/ledger.js";
 import type { SequenceRecord } from "../../protocol/records.js";
 import type { QuorumContext } from "../../quorum/context.js";
-import { noMajority } from "../../quorum/quorum.js";
 import { FollowedSequence } from "../../serving/followed-sequence.js";
 import {
   asTicketdError,
@@ -14,47 +19,59 @@ import {
   type SequenceIssuer,
 } from "../../serving/sequence-issuer.js";
 import { callerLeft } from "../../serving/wait-limit.js";
-import { checkPast, valuesLeft } from "../counting.js";
-import { clockProblem, openedVersionOf } from "../majority.js";
+import { openedVersionOf } from "../majority.js";
 import { Acceptors } from "./acceptors.js";
 import type { GaplessDefinition } from "./definition.js";
+import { inPeriod } from "./draft.js";
+import { presentPeriod } from "./fullest.js";
 import type {
-  Advanced,
   AdvanceOptions,
   AdvanceRow,
   Asker,
   Assigned,
   AssignRequest,
+  Change,
   FindQuery,
+  Imported,
+  ImportRow,
   ListQuery,
   Numbers,
   Page,
 } from "./numbers.js";
+import { previewAdvances, previewImport, type Previewing } from "./previews.js";
 import { LedgerReader } from "./reader.js";
-import { checkPlace, periodOfDate } from "./requests.js";
+import { checkPast, checkPlace, importsInto, periodOfDate, periodOfDocument } from "./requests.js";
 import { Rounds } from "./rounds.js";
+import { Settler } from "./settler.js";
 import type { Advance } from "./tasks.js";
+import { Today } from "./today.js";
 
 /** So that one sequence's reads leave turns to the others'. */
 const READS_AT_ONCE = 2;
+const MAX_FINISH_MS = 2000;
+const SWEEPER: Asker = { name: "", cancelled: false };
 
 /** Gives out the numbers of a gapless sequence on one server. It keeps nothing of an idle scope. */
 export class GaplessIssuer implements SequenceIssuer, Numbers {
   readonly sequence: FollowedSequence<GaplessDefinition>;
   lastUsedMs = -Infinity;
   readonly #context: QuorumContext;
-  readonly #acceptors: Acceptors;
   readonly #rounds: Rounds;
+  readonly #settler: Settler;
   readonly #reader: LedgerReader;
+  readonly #today: Today;
   readonly #reads = new JobLimiter(READS_AT_ONCE);
+  /** Of the period that was present when it was noted. */
+  #fullest: Place | undefined;
 
   constructor(record: SequenceRecord<GaplessDefinition>, context: QuorumContext) {
     this.sequence = new FollowedSequence(record);
     this.#context = context;
-    this.#acceptors = new Acceptors(this.sequence, context);
-    this.#rounds = new Rounds(this.sequence, this.#acceptors, context);
-    const { start } = record.definition;
-    this.#reader = new LedgerReader(start, this.#acceptors, this.#rounds);
+    const acceptors = new Acceptors(this.sequence, context);
+    this.#rounds = new Rounds(this.sequence, acceptors, context, (p) => this.#onDecided(p));
+    this.#settler = new Settler(acceptors, context.runtime);
+    this.#reader = new LedgerReader(record.definition, acceptors, this.#rounds);
+    this.#today = new Today(record.definition, acceptors.quorum, context);
     this.follow(record);
   }
 
@@ -69,34 +86,74 @@ export class GaplessIssuer implements SequenceIssuer, Numbers {
 
   assign(requests: readonly AssignRequest[], asker: Asker): Promise<(Assigned | TicketdError)[]> {
     return this.#write(asker, async () => {
-      const present = await this.#presentPeriodFor(requests);
+      const today = await this.#today.for(requests);
       const assignOne = async ({ scope, key, date }: AssignRequest) => {
         checkScope(scope);
         checkKey(key);
-        const given = periodOfDate(this.sequence.created, date);
-        const period = given ?? present();
-        return this.#rounds.assign({ scope, key, period, dateGiven: given !== undefined }, asker);
+        const day = date
+          ? { date, period: periodOfDocument(this.sequence.created, date) }
+          : today();
+        return this.#rounds.submit(
+          { type: "assign", scope, key, ...day, dateGiven: !!date },
+          asker,
+        );
       };
       return Promise.all(requests.map((request) => assignOne(request).catch(asTicketdError)));
     });
   }
 
-  advance(rows: readonly AdvanceRow[], options: AdvanceOptions, asker: Asker): Promise<Advanced[]> {
+  advance(rows: readonly AdvanceRow[], options: AdvanceOptions, asker: Asker): Promise<Change[]> {
     return this.#write(asker, async () => {
-      const present = await this.#presentPeriodFor(rows);
-      const checked = rows.map(({ scope, past, date }, at) => {
+      const today = await this.#today.for(rows);
+      const checked = rows.map(({ scope, past, date }, at): Advance => {
         try {
           checkScope(scope);
           checkPast(this.sequence.current, past);
-          return { scope, past, period: periodOfDate(this.sequence.created, date) ?? present() };
+          const period = periodOfDate(this.sequence.created, date) ?? today().period;
+          return { type: "advance", scope, past, period };
         } catch (cause) {
           const { reason, message } = asTicketdError(cause);
           throw new TicketdError(reason, `row ${at + 1}: ${message}`);
         }
       });
-      if (!options.confirmJump) await this.#checkJumps(checked, asker);
-      if (options.dryRun) return this.#reader.previewAdvances(checked, asker);
-      return Promise.all(checked.map((row) => this.#rounds.advance(row, asker)));
+      const changes = await previewAdvances(checked, this.#previewing(asker));
+      if (!options.dryRun) await Promise.all(checked.map((row) => this.#rounds.submit(row, asker)));
+      return changes;
+    });
+  }
+
+  import(rows: readonly ImportRow[], options: AdvanceOptions, asker: Asker): Promise<Imported> {
+    return this.#write(asker, async () => {
+      const previewing = this.#previewing(asker);
+      const { definition, nowMs } = previewing.now;
+      const check = importsInto(definition, { atMs: nowMs, caller: asker.name });
+      const refused: Imported["refused"] = [];
+      const refuse = (row: number, cause: unknown) =>
+        refused.push({ row, error: asTicketdError(cause) });
+      const checked = rows.flatMap((given, row) => {
+        try {
+          return { ...check(given), row };
+        } catch (cause) {
+          refuse(row, cause);
+          return [];
+        }
+      });
+      checked.sort((a, b) => comparePlaces(a.entry, b.entry));
+      const preview = await previewImport(checked, previewing);
+      refused.push(...preview.refused);
+      const isNew = preview.changes.some(({ imported }) => imported > 0);
+      if (refused.length === 0 && !options.dryRun) {
+        if (isNew && !this.#rounds.storesDates)
+          await this.#context.requireSchema(definition.name, DATES_SCHEMA);
+        const submit = (request: (typeof checked)[number]) =>
+          this.#rounds.submit(request, asker).catch((error: unknown) => {
+            if (asTicketdError(error).reason !== "KEY_REUSED") throw error;
+            refuse(request.row, error);
+          });
+        await Promise.all(checked.map(submit));
+      }
+      refused.sort((a, b) => a.row - b.row);
+      return { changes: refused.length > 0 ? [] : preview.changes, refused };
     });
   }
 
@@ -110,81 +167,123 @@ export class GaplessIssuer implements SequenceIssuer, Numbers {
         if (entry) return entry;
         throw this.#unknown(scope, `number for key ${quote(query.key)}`);
       }
-      const { number, date } = query;
+      const { number } = query;
       checkId(number, MAX_ID, "number");
-      const present = await this.#presentPeriodFor([query]);
-      const period = periodOfDate(this.sequence.created, date) ?? present();
+      const period = await this.#periodOf(query);
       const entry = await this.#reader.entryAt({ scope, period, number }, asker);
       if (entry) return entry;
-      throw this.#unknown(scope, `number ${number}`, period);
+      throw this.#unknown(scope, `number ${number}${inPeriod(period)}`);
     });
   }
 
   last(query: { scope: string; date?: string }, asker: Asker): Promise<Entry> {
     return this.#read(asker, async () => {
-      const { scope, date } = query;
+      const { scope } = query;
       checkScope(scope);
-      const present = await this.#presentPeriodFor([query]);
-      const period = periodOfDate(this.sequence.created, date) ?? present();
+      const period = await this.#periodOf(query);
       const entry = await this.#reader.lastEntry(scope, period, asker);
       if (entry) return entry;
-      throw this.#unknown(scope, "number", period);
+      throw this.#unknown(scope, `number${inPeriod(period)}`);
     });
   }
 
-  list({ scope, date, after, limit }: ListQuery, asker: Asker): Promise<Page> {
+  list({ scope, date, after, limit, lastOnly }: ListQuery, asker: Asker): Promise<Page> {
     return this.#read(asker, () => {
       if (scope !== undefined) checkScope(scope);
       const period = periodOfDate(this.sequence.created, date);
       if (after) checkPlace(after, scope, period);
       after ??= { scope: scope ?? "", period: period ?? "", number: 0n };
-      return this.#reader.page({ scope, period, after, limit }, asker);
+      return this.#reader.page(scope, { period, after, limit, lastOnly }, asker);
     });
   }
 
+  async settleAbandoned(scopes: readonly string[]): Promise<boolean> {
+    // A second recovery may yet be shown a better backup, which it could not use after a round.
+    if (this.#rounds.circumstances().closed) return false;
+    const questions = scopes.map((scope) => ({ scope, keys: [], periods: [] }));
+    const views = await this.#reader.look(questions, SWEEPER);
+    const settle = async (question: Question) => {
+      const { last, voided } = views.get(question.scope) ?? {};
+      if (voided) await this.#rounds.submit({ type: "look", ...question }, SWEEPER);
+      if (last) this.#settler.add(last);
+    };
+    await Promise.allSettled(questions.map(settle));
+    await this.#settler.flush();
+    // A node may be behind, or alone have a proposal, which the others must get before it can be finished.
+    const { cluster } = this.#context;
+    for (const monitor of cluster.monitors) cluster.noteMissed(monitor, this.sequence.name);
+    return true;
+  }
+
   follow(record: SequenceRecord): void {
+    const rounds = this.#rounds;
     this.sequence.follow(record);
-    this.#rounds.openedVersion = Math.max(this.#rounds.openedVersion, openedVersionOf(record));
-    if (this.sequence.retired) this.#rounds.failAssignments(this.sequence.retiredError());
+    rounds.openedVersion = Math.max(rounds.openedVersion, openedVersionOf(record));
+    rounds.storesDates ||= (record.settings?.needsSchema ?? 0) >= DATES_SCHEMA;
+    if (record.fullest) this.#noteNumbers([{ ...record.fullest, number: record.floor }]);
+    if (this.sequence.retired) rounds.failAssignments(this.sequence.retiredError());
   }
 
   status(): IssuerStatus {
-    const { count, issued, highest, openedVersion, loop } = this.#rounds;
-    const record = this.sequence.recordWith({ floor: highest, openedVersion });
+    const { count, issued, openedVersion, loop } = this.#rounds;
+    const fullest = this.#noteNumbers([]);
+    const highest = fullest?.number ?? 0n;
     return {
       issued,
       reservations: count,
       reserveSeconds: 0,
       highest,
-      verdict: this.#context.judge(record, loop.met),
-      gapless: { highest },
+      verdict: this.#context.judge(
+        this.sequence.recordWith({ fullest, floor: highest, openedVersion }),
+        loop.met,
+      ),
+      gapless: { highest, fullestScope: fullest?.scope },
     };
+  }
+
+  finish(): Promise<void> {
+    return new Promise((resolve) => {
+      const cancel = this.#context.runtime.after(MAX_FINISH_MS, resolve);
+      void this.#settler.finish().then(cancel).then(resolve);
+    });
   }
 
   close(error: TicketdError): void {
     this.#rounds.loop.close(error);
+    this.#settler.close();
   }
 
-  #unknown(scope: string, what: string, period = ""): TicketdError {
-    return new TicketdError(
-      "UNKNOWN_NUMBER",
-      `scope ${quote(scope)} of sequence "${this.sequence.name}" has no ${what}` +
-        (period && ` in the period that began on ${period}`),
+  #onDecided(proposal: Proposal): void {
+    const { entries } = proposal.batch;
+    this.#noteNumbers(entries);
+    this.#settler.add(proposal);
+    // The nodes know that a scope is full only once it is settled.
+    if (entries.some(({ number }) => number >= this.sequence.current.max))
+      void this.#settler.flush();
+  }
+
+  /** Gives the highest number that it knows of in the present period. */
+  #noteNumbers(places: readonly Place[]): Place | undefined {
+    const period = presentPeriod(this.sequence.created, this.#context.cluster.time.nowMs());
+    let fullest = this.#fullest?.period === period ? this.#fullest : undefined;
+    for (const place of places)
+      if (place.period === period && place.number > (fullest?.number ?? 0n)) fullest = place;
+    return (this.#fullest = fullest && placeOf(fullest));
+  }
+
+  #previewing(asker: Asker): Previewing {
+    return { reader: this.#reader, now: this.#rounds.circumstances(), asker };
+  }
+
+  async #periodOf(query: { date?: string }): Promise<string> {
+    return (
+      periodOfDate(this.sequence.created, query.date) ?? (await this.#today.for([query]))().period
     );
   }
 
-  async #checkJumps(rows: readonly Advance[], asker: Asker): Promise<void> {
-    const { current } = this.sequence;
-    const far = rows.filter(({ past }) => valuesLeft(current, { nowMs: 0, highest: past }).warning);
-    if (far.length === 0) return;
-    const previews = await this.#reader.previewAdvances(far, asker);
-    const jump = far[previews.findIndex(({ before, highest }) => highest > before)];
-    if (!jump) return;
-    throw new TicketdError(
-      "INVALID_ARGUMENT",
-      `row ${rows.indexOf(jump) + 1}: going past ${jump.past} leaves scope ${quote(jump.scope)} under a tenth ` +
-        "of its range, and cannot be undone. If that is meant, add --yes, or set confirm_jump in the request",
-    );
+  #unknown(scope: string, what: string): TicketdError {
+    const message = `scope ${quote(scope)} of sequence "${this.sequence.name}" has no ${what}`;
+    return new TicketdError("UNKNOWN_NUMBER", message);
   }
 
   async #write<T>({ caller }: Asker, work: () => Promise<T>): Promise<T> {
@@ -201,20 +300,5 @@ export class GaplessIssuer implements SequenceIssuer, Numbers {
     };
     const shares = { sequence: this.sequence.name, caller: asker.caller };
     return this.#context.waitLimit.admit(() => this.#reads.run(unlessLeft), shares);
-  }
-
-  /** Gives a function, since wrong clocks fail only the requests that have no date. */
-  async #presentPeriodFor(requests: readonly { date?: string }[]): Promise<() => string> {
-    const { name: sequence, dated } = this.sequence.created;
-    if (!dated || requests.every(({ date }) => date)) return () => "";
-    const { cluster, conditions } = this.#context;
-    if (clockProblem(sequence, conditions())) await cluster.refresh();
-    const unsure = clockProblem(sequence, conditions());
-    if (!unsure) return () => periodAt(dated, cluster.time.nowMs()).firstDay;
-    const hasMajority = this.#acceptors.quorum.panel({ writes: false });
-    const error = new ProblemError(hasMajority ? unsure : noMajority(sequence, conditions()));
-    return () => {
-      throw error;
-    };
   }
 }

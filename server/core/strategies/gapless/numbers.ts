@@ -33,6 +33,8 @@ export interface ListQuery {
   readonly after?: Place;
   /** From 1 to 1,000. */
   readonly limit: number;
+  /** Only one entry of each scope and period: the one that has its highest number. */
+  readonly lastOnly?: boolean;
 }
 
 /** It may be short, or even empty, although there is a next one. */
@@ -47,18 +49,54 @@ export interface AdvanceRow {
   readonly date?: string;
 }
 
-export interface AdvanceOptions {
-  readonly dryRun?: boolean;
-  /** Allows a row that leaves under a tenth of the range. */
-  readonly confirmJump?: boolean;
+/** A number that was given elsewhere, or a run of numbers that have no key. */
+export interface ImportRow {
+  /** "assigned" by default. A run is recorded as far as it lies above the ledger's highest number. */
+  readonly kind?: Entry["kind"];
+  readonly scope: string;
+  /** Empty for a run. */
+  readonly key: string;
+  readonly number: bigint;
+  /** Of a run; `number` by default. */
+  readonly first?: bigint;
+  /** The document's, which is stored. A dated sequence needs this or `period`. */
+  readonly date?: string;
+  /** Any day of the period. */
+  readonly period?: string;
+  /** By default, the time and the caller of the import. */
+  readonly atMs?: number;
+  readonly caller?: string;
 }
 
-/** The highest number of a scope and period, before and after. They are equal if nothing changed. */
+export interface AdvanceOptions {
+  readonly dryRun?: boolean;
+}
+
+/** The highest number of a scope and period, before and after. They are equal if it did not rise. */
 export interface Advanced {
   readonly scope: string;
   readonly period: string;
   readonly before: bigint;
   readonly highest: bigint;
+}
+
+/** What an advance or an import does to one scope and period. */
+export interface Change extends Advanced {
+  /** The keys that it records, and those that the ledger has already. */
+  readonly imported: number;
+  readonly known: number;
+  /** The numbers above `before` that get no key. */
+  readonly skipped: bigint;
+  /** It had an entry with a key, and one that this sequence assigned itself. */
+  readonly live: boolean;
+  readonly assigned: boolean;
+}
+
+export interface Imported {
+  /** One for each scope and period. There is none if a row is refused. */
+  readonly changes: Change[];
+  /** `row` counts from 0. Nothing has changed, unless a caller took a key or number during the call. */
+  readonly refused: { readonly row: number; readonly error: TicketdError }[];
 }
 
 export interface Numbers {
@@ -76,6 +114,12 @@ export interface Numbers {
   /** By scope, period and number. */
   list(query: ListQuery, asker: Asker): Promise<Page>;
 
-  /** Checks every row before it changes any. It is safe to repeat, and works while closed. */
-  advance(rows: readonly AdvanceRow[], options: AdvanceOptions, asker: Asker): Promise<Advanced[]>;
+  /** Checks every row before it changes any, and gives a change for each. It is safe to repeat, and works while closed. */
+  advance(rows: readonly AdvanceRow[], options: AdvanceOptions, asker: Asker): Promise<Change[]>;
+
+  /** As `advance`, for up to 1,000 rows in any order. The first into a ledger of 0.3.0 needs every node. */
+  import(rows: readonly ImportRow[], options: AdvanceOptions, asker: Asker): Promise<Imported>;
+
+  /** Settles what some server has left in these scopes. Says whether it did, which it does not while closed. */
+  settleAbandoned(scopes: readonly string[]): Promise<boolean>;
 }

@@ -1,23 +1,86 @@
 // Checking what callers ask of a gapless sequence, and finding its period.
-import { periodOn } from "../../../../client/common/calendar.js";
+import { type Calendar, periodOn } from "../../../../client/common/calendar.js";
 import { quote, TicketdError } from "../../../../client/common/errors.js";
-import { MAX_ID } from "../../../../client/common/limits.js";
-import type { Place } from "../../protocol/ledger.js";
+import { checkKey, checkScope, MAX_ID } from "../../../../client/common/limits.js";
+import type { Entry, Place } from "../../protocol/ledger.js";
 import type { GaplessDefinition } from "./definition.js";
+import type { ImportRow } from "./numbers.js";
+import type { Import } from "./tasks.js";
+
+const ANY_YEAR: Calendar = { period: "year", zone: "UTC" };
+/** The year 10000, which a timestamp of the API cannot hold. */
+const END_OF_TIME_MS = 253_402_300_800_000;
 
 const invalid = (message: string) => new TicketdError("INVALID_ARGUMENT", message);
 
-/** Nothing if there is no date. The limits keep a template's `{yy}` from meaning two years. */
+/** The period of a document with this date. The limits keep a template's `{yy}` from meaning two years. */
+export function periodOfDocument({ dated }: GaplessDefinition, date: string): string {
+  const { firstDay } = periodOn(dated ?? ANY_YEAR, date);
+  if (/^20/.test(firstDay) && /^20/.test(date)) return dated ? firstDay : "";
+  throw invalid(`date must be from 2000 to 2099, and so must its period's start; got ${date}`);
+}
+
+/** The period that a call chooses with a date. Nothing if there is no date. */
 export function periodOfDate(
-  { name, dated }: GaplessDefinition,
+  definition: GaplessDefinition,
   date: string | undefined,
 ): string | undefined {
   if (!date) return undefined;
-  if (!dated)
-    throw invalid(`sequence "${name}" is not dated, so it takes no date; got ${quote(date)}`);
-  const { firstDay } = periodOn(dated, date);
-  if (/^20/.test(firstDay) && /^20/.test(date)) return firstDay;
-  throw invalid(`date must be from 2000 to 2099, and so must its period's start; got ${date}`);
+  if (definition.dated) return periodOfDocument(definition, date);
+  throw invalid(
+    `sequence "${definition.name}" is not dated, so it has no period for a date to choose; got ${quote(date)}`,
+  );
+}
+
+/** Unlike other sequences, a scope may be advanced to its maximum: it may have been full elsewhere. */
+export function checkPast({ max }: GaplessDefinition, past: bigint): void {
+  if (past >= 0n && past <= max) return;
+  throw invalid(`past must be from 0 to the sequence's maximum, ${max}; got ${past}`);
+}
+
+/** Gives a function that checks a row. `defaults` are for one that does not say when or by whom. */
+export function importsInto(
+  definition: GaplessDefinition,
+  defaults: Pick<Entry, "atMs" | "caller">,
+): (row: ImportRow) => Import {
+  const { name, start, max, dated } = definition;
+  // Reading a date is slow, and rows share them.
+  const periods = new Map<string, string>();
+  const periodOf = (date: string) => {
+    if (!periods.has(date)) periods.set(date, periodOfDocument(definition, date));
+    return periods.get(date) ?? "";
+  };
+  return (row) => {
+    const { kind = "assigned", scope, key, number, first = number, date } = row;
+    const { atMs = defaults.atMs, caller = defaults.caller } = row;
+    checkScope(scope);
+    if (row.caller) checkKey(caller, "caller");
+    if (kind === "assigned") checkKey(key);
+    else if (key) throw invalid(`a run that is ${kind} has no key; got ${quote(key)}`);
+    if (number < start || number > max)
+      throw invalid(
+        `number must be from the start, ${start}, to the maximum, ${max}; got ${number}`,
+      );
+    if (key ? first !== number : first < start || first > number)
+      throw invalid(
+        `the first number must be ${key ? "" : `from ${start} to `}${number}; got ${first}`,
+      );
+    if (!Number.isInteger(atMs) || atMs < 0 || atMs >= END_OF_TIME_MS)
+      throw invalid("the time of an entry must be from 1970 to 9999");
+    if (dated && !date && !row.period)
+      throw invalid(`sequence "${name}" is dated, so each row needs a date or a period`);
+    if (!dated) periodOfDate(definition, row.period);
+    const [period = "", other = period] = [date, row.period].flatMap((day) =>
+      day ? periodOf(day) : [],
+    );
+    if (other !== period) throw invalid(`the date ${date} is not in the period of ${row.period}`);
+    const entry: Entry = {
+      ...{ kind, scope, period, first, number, key, atMs, caller },
+      ...(key && { imported: true }),
+      ...(key && date && { date }),
+    };
+    return { type: "import", scope, period, entry };
+  };
 }
 
 /** A place comes from a page token, which a caller may have made up or kept from another query. */

@@ -1,86 +1,133 @@
-import type { Reports, ScopeReport } from "../../protocol/acceptor.js";
-import { type Entry, type Proposal, versionOf } from "../../protocol/ledger.js";
-import { majorityOf, type Membership } from "../../protocol/membership.js";
-import { larger } from "../../protocol/records.js";
+import type { LedgerRequest, Reports, ScopeReport } from "../../protocol/acceptor.js";
+import { type Entry, type Place, type Proposal, versionOf } from "../../protocol/ledger.js";
+import { majorityOf } from "../../protocol/membership.js";
 import type { Poll } from "../../quorum/poll.js";
+import { agreedEntries, type From, type Held } from "./conflicts.js";
 
 /** What a majority's reports say of one scope. Nothing in it holds until `last` is decided. */
 export class ScopeView {
-  /** The proposal with the highest ballot. */
+  /** The proposal with the highest ballot, unless that is `voided`. */
   readonly last: Proposal | undefined;
-  readonly reports: readonly ScopeReport[];
-  readonly #membership: Membership;
+  /** The proposal with the highest ballot, if a closing has come before it was settled. */
+  readonly voided: Proposal | undefined;
+  readonly reports: readonly From<ScopeReport>[];
+  readonly #request: LedgerRequest;
+  /** The reports that have that proposal, those that have not settled it first: they have it whole. */
+  readonly #holders: readonly From<ScopeReport>[];
+  /** Of the last batch in any of the ledgers. */
+  readonly #ledgerIndex: number;
 
-  constructor(reports: readonly ScopeReport[], membership: Membership) {
+  constructor(reports: readonly From<ScopeReport>[], request: LedgerRequest) {
     this.reports = reports;
-    this.#membership = membership;
-    for (const { proposal } of reports) {
-      if (proposal && !this.isVoid(proposal) && proposal.ballot > (this.last?.ballot ?? "")) {
-        this.last = proposal;
-      }
-    }
+    this.#request = request;
+    this.#ledgerIndex = Math.max(0, ...reports.map(({ held }) => (held.at(-1) ?? 1) - 1));
+    const highest = reports
+      .map(({ proposal }) => proposal?.ballot ?? "")
+      .sort()
+      .at(-1);
+    this.#holders = reports
+      .filter(({ proposal }) => proposal && proposal.ballot === highest)
+      .sort((a, b) => Number(hasSettled(a)) - Number(hasSettled(b)));
+    const proposal = this.#holders[0]?.proposal;
+    if (proposal && this.isVoid(proposal)) this.voided = proposal;
+    else this.last = proposal;
   }
 
   /** The nodes that a closing lost may have given this proposal's numbers to other keys. */
-  isVoid({ ballot }: Proposal): boolean {
-    return versionOf(ballot) < (this.#membership.orderedClosedVersion ?? 0);
+  isVoid({ ballot, batch }: Proposal): boolean {
+    if (this.#holders.some(hasSettled) && batch.index >= this.#ledgerIndex) return false;
+    return versionOf(ballot) < (this.#request.membership.orderedClosedVersion ?? 0);
   }
 
-  /** The last proposal, unless a majority of the present seats is seen to have accepted it. */
+  /** The last proposal, unless a majority of the present seats is seen to have accepted or settled it. */
   unfinished(): Proposal | undefined {
-    const ballot = this.last?.ballot ?? "";
+    const { membership } = this.#request;
+    const isCurrent = versionOf(this.last?.ballot ?? "") === membership.version;
     // A copy is no vote: the node that took it may have promised a higher ballot already.
-    const votes = this.reports.filter(({ own, proposal }) => own && proposal?.ballot === ballot);
-    const isDecided =
-      votes.length >= majorityOf(this.#membership) &&
-      versionOf(ballot) === this.#membership.version;
-    return isDecided ? undefined : this.last;
+    const votes = this.#holders.filter(({ own }) => own && isCurrent).length;
+    const settled = this.#holders.filter(hasSettled).length;
+    return Math.max(votes, settled) >= majorityOf(membership) ? undefined : this.last;
   }
 
-  /** Of the last batch that is decided. Every batch before it is in a majority's ledgers. */
+  /** The numbers of a voided proposal, which may be in use. The scope's next batch begins with these. */
+  lost(): Entry[] {
+    if (!this.voided || this.voided.batch.index <= this.#ledgerIndex) return [];
+    const runs = new Map<string, Entry>();
+    // An import takes no number: it fills a run.
+    const taken = this.voided.batch.entries.filter(({ imported }) => !imported);
+    for (const entry of taken.sort((a, b) => (a.number < b.number ? -1 : 1)))
+      runs.set(entry.period, lostRun(entry, runs.get(entry.period)?.first ?? entry.first));
+    return [...runs.values()];
+  }
+
+  /** Of the last batch that is decided. Every batch before it is in a majority's ledgers, or lost. */
   lastIndex(): number {
-    return Math.max(this.last?.batch.index ?? 0, ...this.reports.map((r) => r.lastIndex));
+    const index = this.last?.batch.index ?? (this.voided?.batch.index ?? 1) - 1;
+    return Math.max(index, this.#ledgerIndex);
   }
 
-  /** The entries of the last two batches, which may be in none of the ledgers that were asked. */
-  recentEntries(): Entry[] {
-    return [...(this.last?.previous?.entries ?? []), ...(this.last?.batch.entries ?? [])];
+  /** Whether a closing may have left numbers of the scope with no entry: it took whole batches. */
+  lacksBatches(): boolean {
+    if (!this.#request.membership.orderedClosedVersion) return false;
+    const isHeld = (index: number) =>
+      index === this.last?.batch.index || this.reports.some(({ held }) => holds(held, index));
+    const edges = [1, ...this.reports.flatMap(({ held }) => held)];
+    return edges.some((index) => index <= this.lastIndex() && !isHeld(index));
+  }
+
+  /** The entries that may be in none of the ledgers that were asked: the last two batches, or the lost. */
+  recentEntries(): Held[] {
+    const { previous, batch } = this.last ?? {};
+    const node = this.#holders[0]?.node ?? "";
+    const entries = [...(previous?.entries ?? []), ...(batch?.entries ?? []), ...this.lost()];
+    return entries.map((entry) => ({ entry, node }));
   }
 
   /** From all the reports, since any one node may have missed a batch. */
-  ledgerEntries(): Entry[] {
-    return this.reports.flatMap(({ entries }) => entries);
+  ledgerEntries(): Held[] {
+    return this.reports.flatMap(({ entries, node }) => entries.map((entry) => ({ entry, node })));
   }
 
-  /** It is complete for the keys and periods that were asked about. */
-  knowledge(): { byKey: Map<string, Entry>; highest: Map<string, bigint> } {
-    const [byKey, highest] = [new Map<string, Entry>(), new Map<string, bigint>()];
-    for (const entry of [...this.ledgerEntries(), ...this.recentEntries()]) {
-      if (entry.kind === "assigned") byKey.set(entry.key, entry);
-      highest.set(entry.period, larger(entry.number, highest.get(entry.period) ?? 0n));
-    }
-    return { byKey, highest };
+  /** In order, and complete for what was asked. It throws if the nodes have a conflict. */
+  entries(): Entry[] {
+    const held = [...this.ledgerEntries(), ...this.recentEntries()];
+    return agreedEntries(this.#request.definition.name, held);
   }
+}
+
+function hasSettled({ proposal }: ScopeReport): boolean {
+  return proposal?.settled !== undefined;
+}
+
+/** `held` lists the edges of its runs of batches. */
+export function holds(held: readonly number[], index: number): boolean {
+  return held.findLastIndex((edge) => edge <= index) % 2 === 0;
+}
+
+/** The numbers from `first` up to this place. Nobody knows their keys, times or callers. */
+export function lostRun({ scope, period, number }: Place, first: bigint): Entry {
+  return { kind: "lost", scope, period, first, number, key: "", atMs: 0, caller: "" };
 }
 
 /** The views of the scopes on which enough answers report, and `grants` holds. */
 export function viewsOf(
-  { answers, needed }: Poll<Reports>,
-  membership: Membership,
+  { answers, needed }: Poll<From<Reports>>,
+  request: LedgerRequest,
   grants: (report: ScopeReport) => boolean,
 ): Map<string, ScopeView> {
-  const byScope = new Map<string, ScopeReport[]>();
-  for (const report of answers.flatMap(({ reports }) => reports).filter(grants)) {
-    byScope.set(report.scope, [...(byScope.get(report.scope) ?? []), report]);
+  const byScope = new Map<string, From<ScopeReport>[]>();
+  for (const { reports, node } of answers) {
+    for (const report of reports.filter(grants))
+      byScope.set(report.scope, [...(byScope.get(report.scope) ?? []), { ...report, node }]);
   }
   const views = new Map<string, ScopeView>();
   for (const [scope, reports] of byScope) {
-    if (reports.length >= needed) views.set(scope, new ScopeView(reports, membership));
+    if (reports.length >= needed) views.set(scope, new ScopeView(reports, request));
   }
   return views;
 }
 
 /** Whether there is a view of each of so many scopes, and nothing to finish in any. */
-export function isSettled(views: ReadonlyMap<string, ScopeView>, scopes: number): boolean {
+export function areDecided(views: ReadonlyMap<string, ScopeView>, scopes: number): boolean {
   return views.size === scopes && [...views.values()].every((view) => !view.unfinished());
 }

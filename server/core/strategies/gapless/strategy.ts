@@ -1,5 +1,7 @@
 import { TicketdError } from "../../../../client/common/errors.js";
 import { writesSlotOf } from "../../protocol/acceptor.js";
+import { problem } from "../../protocol/problem.js";
+import { currentOf } from "../../protocol/records.js";
 import type { SequenceIssuer } from "../../serving/sequence-issuer.js";
 import { maxSetting, valuesLeft } from "../counting.js";
 import { isClosed } from "../majority.js";
@@ -20,7 +22,13 @@ export const gapless: Strategy<GaplessDefinition> = {
   isOwnMark: (_, { slot }, member) => slot === writesSlotOf(member),
   settingsFor: maxSetting,
   rangeLeft: valuesLeft,
-  problemsOf: () => [],
+
+  problemsOf(record) {
+    const { name: sequence, max } = currentOf(record);
+    const { fullest, floor } = record;
+    const isFull = fullest && floor >= max;
+    return isFull ? [problem("scope-full", { sequence, scope: fullest.scope, max })] : [];
+  },
 
   flagsOf: ({ start, max, dated, zone }) =>
     [

@@ -1,56 +1,84 @@
 import type { TicketdError } from "../../../../client/common/errors.js";
 import type { Question } from "../../protocol/acceptor.js";
-import type { Share } from "../../quorum/line.js";
+import type { Entry, Place } from "../../protocol/ledger.js";
 import type { Advanced, Asker, Assigned } from "./numbers.js";
 import type { ScopeView } from "./scope-view.js";
 
 export interface Assignment {
+  readonly type: "assign";
   readonly scope: string;
   readonly key: string;
   readonly period: string;
+  readonly date: string;
   /** The caller named the period, so a number in another one is no answer. */
   readonly dateGiven: boolean;
 }
 
 export interface Advance {
-  readonly scope: string;
-  readonly past: bigint;
-  readonly period: string;
-}
-
-export interface Waiting<Result> {
-  readonly asker: Asker;
-  readonly sinceMs: number;
-  readonly settle: (result: Result | TicketdError) => void;
-}
-
-export interface AssignTask extends Assignment, Waiting<Assigned> {
-  readonly type: "assign";
-  /** A round has proposed a number for it, which a later round may find decided. */
-  proposed?: boolean;
-}
-
-export interface AdvanceTask extends Advance, Waiting<Advanced> {
   readonly type: "advance";
-  /** The highest number when a round first took it on. */
-  before?: bigint;
+  readonly scope: string;
+  readonly period: string;
+  readonly past: bigint;
 }
 
-export interface LookTask extends Question, Waiting<ScopeView> {
+/** One row of an import, as it is to stand in the ledger. */
+export interface Import {
+  readonly type: "import";
+  readonly scope: string;
+  readonly period: string;
+  readonly entry: Entry;
+}
+
+export interface Look extends Question {
   readonly type: "look";
 }
 
-export type Task = AssignTask | AdvanceTask | LookTask;
+export type Request = Assignment | Advance | Import | Look;
 
-export function questionOf({ scope, calls: tasks }: Share<Task>): Question {
+export interface Results {
+  assign: Assigned;
+  advance: Advanced;
+  /** Whether it recorded a key. */
+  import: boolean;
+  look: ScopeView;
+}
+
+export type Result = Results[keyof Results] | TicketdError;
+
+/** A request that waits for a round. */
+export type Task = Request & {
+  readonly asker: Asker;
+  readonly sinceMs: number;
+  readonly settle: (result: Result) => void;
+  /** A round has proposed an entry for it, which a later round may find decided. */
+  proposed?: boolean;
+};
+
+/** What must be known of a scope to answer these. */
+export function questionOf(scope: string, requests: readonly Request[]): Question {
   const [keys, periods] = [new Set<string>(), new Set<string>()];
-  for (const task of tasks) {
-    if (task.type === "assign") keys.add(task.key);
-    if (task.type !== "look") periods.add(task.period);
-    else {
-      for (const key of task.keys) keys.add(key);
-      for (const period of task.periods) periods.add(period);
+  const numbers: Omit<Place, "scope">[] = [];
+  let lastKeys = false;
+  for (const request of requests) {
+    if (request.type === "look") {
+      for (const key of request.keys) keys.add(key);
+      for (const period of request.periods) periods.add(period);
+      numbers.push(...(request.numbers ?? []));
+      lastKeys ||= request.lastKeys ?? false;
+      continue;
+    }
+    periods.add(request.period);
+    if (request.type === "assign") keys.add(request.key);
+    if (request.type === "import" && request.entry.key) {
+      keys.add(request.entry.key);
+      numbers.push(request.entry);
     }
   }
-  return { scope, keys: [...keys], periods: [...periods] };
+  return {
+    scope,
+    keys: [...keys],
+    periods: [...periods],
+    ...(numbers.length > 0 && { numbers }),
+    ...(lastKeys && { lastKeys }),
+  };
 }
