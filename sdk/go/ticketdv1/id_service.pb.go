@@ -542,6 +542,7 @@ type NextTextRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Sequence      string                 `protobuf:"bytes,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	Count         *int32                 `protobuf:"varint,2,opt,name=count,proto3,oneof" json:"count,omitempty"`
+	TimeoutMs     *int32                 `protobuf:"varint,3,opt,name=timeout_ms,json=timeoutMs,proto3,oneof" json:"timeout_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -586,6 +587,13 @@ func (x *NextTextRequest) GetSequence() string {
 func (x *NextTextRequest) GetCount() int32 {
 	if x != nil && x.Count != nil {
 		return *x.Count
+	}
+	return 0
+}
+
+func (x *NextTextRequest) GetTimeoutMs() int32 {
+	if x != nil && x.TimeoutMs != nil {
+		return *x.TimeoutMs
 	}
 	return 0
 }
@@ -699,6 +707,7 @@ type ScopedId struct {
 	Id            int64                  `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
 	Scope         *string                `protobuf:"bytes,2,opt,name=scope,proto3,oneof" json:"scope,omitempty"`
 	Period        *string                `protobuf:"bytes,3,opt,name=period,proto3,oneof" json:"period,omitempty"`
+	Date          *string                `protobuf:"bytes,4,opt,name=date,proto3,oneof" json:"date,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -750,6 +759,13 @@ func (x *ScopedId) GetScope() string {
 func (x *ScopedId) GetPeriod() string {
 	if x != nil && x.Period != nil {
 		return *x.Period
+	}
+	return ""
+}
+
+func (x *ScopedId) GetDate() string {
+	if x != nil && x.Date != nil {
+		return *x.Date
 	}
 	return ""
 }
@@ -1272,11 +1288,14 @@ const file_ticketd_v1_id_service_proto_rawDesc = "" +
 	"\aIdBlock\x12\x18\n" +
 	"\x05first\x18\x01 \x01(\x10B\x020\x01R\x05first\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\x03R\x04step\x12\x14\n" +
-	"\x05count\x18\x03 \x01(\x05R\x05count\"R\n" +
+	"\x05count\x18\x03 \x01(\x05R\x05count\"\x85\x01\n" +
 	"\x0fNextTextRequest\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\tR\bsequence\x12\x19\n" +
-	"\x05count\x18\x02 \x01(\x05H\x00R\x05count\x88\x01\x01B\b\n" +
-	"\x06_count\"c\n" +
+	"\x05count\x18\x02 \x01(\x05H\x00R\x05count\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"timeout_ms\x18\x03 \x01(\x05H\x01R\ttimeoutMs\x88\x01\x01B\b\n" +
+	"\x06_countB\r\n" +
+	"\v_timeout_ms\"c\n" +
 	"\x10NextTextResponse\x12$\n" +
 	"\x03ids\x18\x01 \x03(\v2\x12.ticketd.v1.IdTextR\x03ids\x12\x1d\n" +
 	"\aordered\x18\x02 \x01(\bH\x00R\aordered\x88\x01\x01B\n" +
@@ -1284,13 +1303,15 @@ const file_ticketd_v1_id_service_proto_rawDesc = "" +
 	"\b_ordered\"0\n" +
 	"\x06IdText\x12\x12\n" +
 	"\x02id\x18\x01 \x01(\x10B\x020\x01R\x02id\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text\"k\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"\x8d\x01\n" +
 	"\bScopedId\x12\x12\n" +
 	"\x02id\x18\x01 \x01(\x10B\x020\x01R\x02id\x12\x19\n" +
 	"\x05scope\x18\x02 \x01(\tH\x00R\x05scope\x88\x01\x01\x12\x1b\n" +
-	"\x06period\x18\x03 \x01(\tH\x01R\x06period\x88\x01\x01B\b\n" +
+	"\x06period\x18\x03 \x01(\tH\x01R\x06period\x88\x01\x01\x12\x17\n" +
+	"\x04date\x18\x04 \x01(\tH\x02R\x04date\x88\x01\x01B\b\n" +
 	"\x06_scopeB\t\n" +
-	"\a_period\"S\n" +
+	"\a_periodB\a\n" +
+	"\x05_date\"S\n" +
 	"\rToTextRequest\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\tR\bsequence\x12&\n" +
 	"\x03ids\x18\x02 \x03(\v2\x14.ticketd.v1.ScopedIdR\x03ids\"&\n" +

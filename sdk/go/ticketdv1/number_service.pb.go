@@ -87,6 +87,7 @@ type NumberEntry struct {
 	FirstNumber   *int64                 `protobuf:"fixed64,9,opt,name=first_number,json=firstNumber,proto3,oneof" json:"first_number,omitempty"`
 	Date          *string                `protobuf:"bytes,10,opt,name=date,proto3,oneof" json:"date,omitempty"`
 	Imported      *bool                  `protobuf:"varint,11,opt,name=imported,proto3,oneof" json:"imported,omitempty"`
+	Missing       *bool                  `protobuf:"varint,12,opt,name=missing,proto3,oneof" json:"missing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -194,6 +195,13 @@ func (x *NumberEntry) GetDate() string {
 func (x *NumberEntry) GetImported() bool {
 	if x != nil && x.Imported != nil {
 		return *x.Imported
+	}
+	return false
+}
+
+func (x *NumberEntry) GetMissing() bool {
+	if x != nil && x.Missing != nil {
+		return *x.Missing
 	}
 	return false
 }
@@ -313,6 +321,7 @@ func (x *AssignResponse) GetEntry() *NumberEntry {
 type AssignBatchRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Requests      []*AssignRequest       `protobuf:"bytes,1,rep,name=requests,proto3" json:"requests,omitempty"`
+	TimeoutMs     *int32                 `protobuf:"varint,2,opt,name=timeout_ms,json=timeoutMs,proto3,oneof" json:"timeout_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -352,6 +361,13 @@ func (x *AssignBatchRequest) GetRequests() []*AssignRequest {
 		return x.Requests
 	}
 	return nil
+}
+
+func (x *AssignBatchRequest) GetTimeoutMs() int32 {
+	if x != nil && x.TimeoutMs != nil {
+		return *x.TimeoutMs
+	}
+	return 0
 }
 
 type AssignBatchResponse struct {
@@ -935,7 +951,7 @@ var File_ticketd_v1_number_service_proto protoreflect.FileDescriptor
 const file_ticketd_v1_number_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1fticketd/v1/number_service.proto\x12\n" +
-	"ticketd.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9a\x03\n" +
+	"ticketd.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc5\x03\n" +
 	"\vNumberEntry\x12\x14\n" +
 	"\x05scope\x18\x01 \x01(\tR\x05scope\x12\x1b\n" +
 	"\x06period\x18\x02 \x01(\tH\x00R\x06period\x88\x01\x01\x12\x1a\n" +
@@ -949,11 +965,14 @@ const file_ticketd_v1_number_service_proto_rawDesc = "" +
 	"\ffirst_number\x18\t \x01(\x10B\x020\x01H\x01R\vfirstNumber\x88\x01\x01\x12\x17\n" +
 	"\x04date\x18\n" +
 	" \x01(\tH\x02R\x04date\x88\x01\x01\x12\x1f\n" +
-	"\bimported\x18\v \x01(\bH\x03R\bimported\x88\x01\x01B\t\n" +
+	"\bimported\x18\v \x01(\bH\x03R\bimported\x88\x01\x01\x12\x1d\n" +
+	"\amissing\x18\f \x01(\bH\x04R\amissing\x88\x01\x01B\t\n" +
 	"\a_periodB\x0f\n" +
 	"\r_first_numberB\a\n" +
 	"\x05_dateB\v\n" +
-	"\t_imported\"\x84\x01\n" +
+	"\t_importedB\n" +
+	"\n" +
+	"\b_missing\"\x84\x01\n" +
 	"\rAssignRequest\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\tR\bsequence\x12\x19\n" +
 	"\x05scope\x18\x02 \x01(\tH\x00R\x05scope\x88\x01\x01\x12\x10\n" +
@@ -962,9 +981,12 @@ const file_ticketd_v1_number_service_proto_rawDesc = "" +
 	"\x06_scopeB\a\n" +
 	"\x05_date\"?\n" +
 	"\x0eAssignResponse\x12-\n" +
-	"\x05entry\x18\x01 \x01(\v2\x17.ticketd.v1.NumberEntryR\x05entry\"K\n" +
+	"\x05entry\x18\x01 \x01(\v2\x17.ticketd.v1.NumberEntryR\x05entry\"~\n" +
 	"\x12AssignBatchRequest\x125\n" +
-	"\brequests\x18\x01 \x03(\v2\x19.ticketd.v1.AssignRequestR\brequests\"I\n" +
+	"\brequests\x18\x01 \x03(\v2\x19.ticketd.v1.AssignRequestR\brequests\x12\"\n" +
+	"\n" +
+	"timeout_ms\x18\x02 \x01(\x05H\x00R\ttimeoutMs\x88\x01\x01B\r\n" +
+	"\v_timeout_ms\"I\n" +
 	"\x13AssignBatchResponse\x122\n" +
 	"\aresults\x18\x01 \x03(\v2\x18.ticketd.v1.AssignResultR\aresults\"x\n" +
 	"\fAssignResult\x12/\n" +
@@ -1090,6 +1112,7 @@ func file_ticketd_v1_number_service_proto_init() {
 	}
 	file_ticketd_v1_number_service_proto_msgTypes[0].OneofWrappers = []any{}
 	file_ticketd_v1_number_service_proto_msgTypes[1].OneofWrappers = []any{}
+	file_ticketd_v1_number_service_proto_msgTypes[3].OneofWrappers = []any{}
 	file_ticketd_v1_number_service_proto_msgTypes[5].OneofWrappers = []any{
 		(*AssignResult_Entry)(nil),
 		(*AssignResult_Error)(nil),
