@@ -1,100 +1,30 @@
 // One suite for the simulated node and for Postgres, so that they cannot drift apart.
-import pg from "pg";
 import { beforeAll, describe, expect, test } from "vitest";
 import { MAX_ID } from "../../client/common/limits.js";
-import { withJoiners, withOffsetsLost } from "../../server/core/protocol/membership.js";
-import { blankRecord } from "../../server/core/protocol/records.js";
-import { defineAutoIncrement } from "../../server/core/strategies/auto-increment/definition.js";
-import { defineOrdered } from "../../server/core/strategies/ordered/definition.js";
-import { defineSnowflake } from "../../server/core/strategies/snowflake/definition.js";
-import { sqlSession } from "../../server/postgres/sql-session.js";
 import { Postgres } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
-import { seeded } from "../support/random.js";
-import { defer } from "../support/resources.js";
-import { MemoryNode } from "./memory/node.js";
-
-const NOW = Date.UTC(2026, 5, 1);
-const EMPTY = { clusterId: "c", version: 0, step: 2, members: [], lost: [], lastClosedAtMs: 0 };
-const membership = withJoiners(EMPTY, [
-  { offset: 1, nodeId: "peer", clockMs: 0 },
-  { offset: 2, nodeId: "me", clockMs: 0 },
-]);
-const doubled = withJoiners(membership, [{ offset: 3, nodeId: "third", clockMs: 0 }]);
-const forced = withOffsetsLost(doubled, [2], { activeSurvivors: 1 });
-const recovered = withJoiners(forced, [{ offset: 2, nodeId: "heir", clockMs: NOW }]);
-const orders = defineAutoIncrement("orders", {});
-const invoices = defineOrdered("invoices", {});
-const events = defineSnowflake("events", { workers: "0-5", maxWindowMs: 20_000 }, NOW);
-
-const record = (definition, ceiling = 0n, more = {}) => ({
-  ...blankRecord(definition),
-  ...{ serving: true, proposed: ceiling, granted: ceiling, ...more },
-});
-
-let client;
-beforeAll(async () => {
-  if (!programs.postgres) return;
-  client = new pg.Client((await Postgres.create()).url);
-  await client.connect();
-  defer(() => client.end());
-});
-
-const blankNodes = {
-  async memory() {
-    let nowMs = NOW;
-    const node = new MemoryNode("identity", () => nowMs);
-    node.migrate();
-    return Object.assign(node, {
-      setClock: (ms) => (nowMs = ms),
-      fence: () => (node.identity += "'"),
-    });
-  },
-  async postgres() {
-    await client.query("DROP SCHEMA IF EXISTS ticketd CASCADE");
-    const session = sqlSession(client, () => {});
-    await session.migrate();
-    await client.query(`CREATE OR REPLACE FUNCTION ticketd.clock_ms() RETURNS bigint LANGUAGE sql
-      AS $$ SELECT current_setting('test.now')::bigint $$; SET test.now = ${NOW};
-      CREATE OR REPLACE FUNCTION ticketd.instance() RETURNS text LANGUAGE sql AS $$ SELECT 'identity' $$`);
-    return {
-      ...session,
-      setClock: (ms) => client.query(`SET test.now = ${ms}`),
-      fence: () => client.query("UPDATE ticketd.node SET identity = 'that of the original'"),
-    };
-  },
-};
-
-async function activeNode(kind, nodeId = "me", at = membership) {
-  const node = await blankNodes[kind]();
-  await node.enroll({ nodeId, membership: at });
-  await node.merge({
-    membership: at,
-    sequences: [record(orders, 1000n), record(events), record(invoices)],
-  });
-  await node.setPhase({ membership: at, phase: "active" });
-  return node;
-}
-
-const block = { membership, definition: orders, revision: 0, count: 10, needed: 0, above: 0n };
-const window = {
+import {
+  activate,
+  block,
+  doubled,
+  invoices,
   membership,
-  definition: events,
-  revision: 0,
-  workers: [[0, 5]],
-  startMs: NOW,
-  endMs: NOW + 9000,
-};
-const seen = {
-  membership,
-  definition: orders,
-  reserverId: "peer",
-  slot: 1,
-  mark: 101n,
-  ceiling: 0n,
-  floor: 0n,
-};
+  orders,
+  record,
+  recovered,
+  seen,
+  window,
+} from "./memory/contract-cluster.js";
+import { FIRST_INSTANCE, memoryNode, NOW, postgresNode } from "./memory/contract.js";
+
+let postgres;
+beforeAll(async () => void (postgres = programs.postgres && (await Postgres.create())));
+
+const activeNode = async (kind, ...as) =>
+  activate(kind === "memory" ? memoryNode() : await postgresNode(postgres), ...as);
+
 const receipt = (sequence, slot, mark) => ({ nodeId: "me", sequence, slot, mark });
+const round = { ...block, definition: invoices, limit: 1000n, notBeforeMs: 0 };
 
 describe.each(programs.postgres ? ["memory", "postgres"] : ["memory"])("a node in %s", (kind) => {
   test("reserves its own offset, above every mark and above the server's last block", async () => {
@@ -190,7 +120,7 @@ describe.each(programs.postgres ? ["memory", "postgres"] : ["memory"])("a node i
     ).toBe(false);
     await node.showReceipt({ ...held, mark: held.mark + 1n, instance: "a copy" });
     expect((await node.describe()).enrollment.fenced).toBe(false);
-    await node.showReceipt({ ...held, mark: held.mark + 1n, instance: "identity" });
+    await node.showReceipt({ ...held, mark: held.mark + 1n, instance: FIRST_INSTANCE });
     expect((await node.describe()).enrollment).toMatchObject({ fenced: true, forgot: true });
     expect(await node.reserveBlock(block)).toEqual({ refused: "unfit" });
     expect(await node.resume({ nodeId: "me", membership })).toEqual({ refused: "unfit" });
@@ -215,165 +145,68 @@ describe.each(programs.postgres ? ["memory", "postgres"] : ["memory"])("a node i
     expect(await node.takeWindow(window)).toEqual({ refused: "unfit" });
     expect(await node.witness(seen)).toEqual({ refused: "unfit" });
   });
-});
 
-test.skipIf(!programs.postgres).each([1, 2, 3, 4, 5, 6])(
-  "both give the same answers to 500 random statements, seed %i",
-  async (seed) => {
-    const { pick, between, chance } = seeded(seed);
-    const nodes = [await activeNode("memory"), await activeNode("postgres")];
-    const memberships = [membership, doubled, forced, recovered, { ...membership, clusterId: "x" }];
-    const small = [1n, 2n].map((start) => defineAutoIncrement("small", { start, max: 3000n }));
-    small.push(defineAutoIncrement("small", { max: 2000n, headroom: 40n }));
-    let nowMs = NOW;
-    for (let turn = 0; turn < 500; turn++) {
-      const { enrollment } = nodes[0].describe();
-      const common = {
-        membership: chance(0.85) ? enrollment.membership : pick(memberships),
-        revision: between(0, 12),
-      };
-      const definition = pick([orders, ...small]);
-      const value = () => BigInt(between(0, 6 * turn));
-      const [held] = nodes[0].readSequences({ names: ["events"] });
-      const { slot: worker, mark } = pick([...held.marks, { slot: 2, mark: 0n }]);
-      const times = { startMs: nowMs + between(-6000, 6000), endMs: nowMs + between(7000, 27_000) };
-      const marks = [{ slot: between(1, 4), mark: value() }];
-      const settings = {
-        revision: between(1, 1 + turn / 100),
-        madeUnder: between(1, 1 + turn / 300),
-        max: 3000n + value(),
-        headroom: pick([30n, 900n]),
-        ...(chance(0.3) && {
-          text: {
-            template: "{n}",
-            secret: pick(["a", "b"]),
-            ...(chance(0.9) && { pending: true }),
-          },
-        }),
-      };
-      const merged = record(pick([definition, invoices]), value(), {
-        ...(chance(0.3) && { settings }),
-        ...(chance(0.1) && { openedVersion: between(1, forced.version + 1) }),
-        serving: chance(0.7),
-        ...(chance(0.1) && { ceilingStage: 2 * between(1, 1 + turn / 200) }),
-        ...(chance(0.03) && { ceilingStage: 2 * between(1, 1 + turn / 200) - 1, granted: 0n }),
-        floor: value() / 4n,
-        marks,
-      });
-      const statements = [
-        [
-          "reserveBlock",
-          {
-            ...common,
-            definition,
-            count: between(1, 50),
-            needed: pick([0, 900]),
-            above: value() / 2n,
-          },
-        ],
-        [
-          "grantRound",
-          {
-            ...common,
-            definition: invoices,
-            instance: chance(0.9) ? "identity" : "other",
-            count: between(0, 9),
-            above: value(),
-            limit: 4n * value(),
-            notBeforeMs: times.startMs,
-          },
-        ],
-        [
-          "readWitness",
-          { ...seen, ...common, definition, ...marks[0], reserverId: pick(["peer", "me"]) },
-        ],
-        ["tryWrite", common],
-        [
-          "pulse",
-          {
-            ...common,
-            namesAllowedIn: between(0, 9),
-            sightings: [
-              {
-                nodeId: pick(["peer", "third"]),
-                instance: pick(["x", "y"]),
-                sinceMs: NOW + between(0, 2),
-                seenMs: nowMs + between(-9000, 9000),
-              },
-            ],
-          },
-        ],
-        [
-          "confirm",
-          {
-            ...common,
-            instance: pick(["identity", "other"]),
-            afterMs: nowMs + between(-9, 9),
-            compared: chance(0.3),
-          },
-        ],
-        ["readForLevelling", { ...common, after: "", limit: 2 }],
-        ["dropMarks", { ...common, names: ["invoices"] }],
-        ["setTrust", { ...common, trusted: chance(0.5) }],
-        [
-          "takeWindow",
-          {
-            ...window,
-            ...common,
-            ...times,
-            half: pick([0, 1, undefined]),
-            workers: [
-              [between(0, 5), 5],
-              [0, 1],
-            ],
-          },
-        ],
-        ["extendWindow", { ...window, ...common, ...times, worker, heldEndMs: Number(mark) }],
-        [
-          "witness",
-          {
-            ...seen,
-            ...common,
-            definition,
-            ...marks[0],
-            ceiling: value(),
-            floor: value() / 4n,
-            reserverId: pick(["peer", "me"]),
-          },
-        ],
-        [
-          "merge",
-          { ...common, sequences: [merged], maxSequences: pick([4, undefined, undefined]) },
-        ],
-        [
-          "readSequences",
-          { after: pick(["", "events"]), limit: between(1, 3), advancedOnly: chance(0.3) },
-        ],
-        ["setClock", (nowMs += between(0, 1000))],
-        ["setPhase", { ...common, phase: chance(0.9) ? "active" : "leaving" }],
-      ];
-      const upheavals = [
-        ["adopt", { membership: pick(memberships) }],
-        ["enroll", { nodeId: pick(["me", "heir"]), membership: recovered }],
-        ["enroll", { nodeId: "me", membership }],
-        ["fence"],
-        ["changeLineage", { membership: pick(memberships) }],
-        ["catchUp", { ...common, sequences: [merged] }],
-        ["resume", { ...common, nodeId: pick(["me", "heir"]) }],
-      ];
-      const stuck = enrollment.fenced || enrollment.membership === forced;
-      const [method, request] = pick(chance(stuck ? 0.3 : 0.03) ? upheavals : statements);
-      const [expected, actual] = await Promise.all(nodes.map((node) => node[method](request)));
-      if (method !== "setClock" && method !== "fence")
-        expect(actual, `${turn} ${method}`).toEqual(expected);
-    }
-    const all = { after: "", limit: 10 };
-    expect(await nodes[1].readSequences(all)).toEqual(nodes[0].readSequences(all));
-    const { life, ...described } = nodes[0].describe();
-    expect(await nodes[1].describe()).toEqual({
-      ...described,
-      postgresVersion: expect.any(Number),
-      life: { ...life, startedMs: expect.any(Number) },
+  test("tells a server that expects an earlier instance only which it is", async () => {
+    const node = await activeNode(kind);
+    const ahead = { ...receipt("orders", 2, 999n), instance: FIRST_INSTANCE };
+    const stale = node.expecting({ instance: FIRST_INSTANCE, receipts: { me: ahead } });
+    const instance = await node.restart();
+    const outdated = { membership: doubled };
+    expect([
+      await stale.reserveBlock({ ...block, ...outdated }),
+      await stale.takeWindow(window),
+      await stale.grantRound({ ...round, instance: FIRST_INSTANCE }),
+      await stale.grantRound({ ...round, instance }),
+      await stale.witness(seen),
+      await stale.readSequences({ names: ["orders"] }),
+    ]).toEqual(Array(6).fill({ met: instance }));
+    expect(await stale.describe()).toMatchObject({
+      instance,
+      enrollment: { fenced: false, confirmed: false, lacksReceipt: false },
     });
-  },
-);
+
+    const fresh = node.expecting({ instance });
+    const refused = { refused: "restarted" };
+    const confirmation = { membership, afterMs: 0, compared: false };
+    expect(await fresh.grantRound({ ...round, instance: FIRST_INSTANCE })).toEqual(refused);
+    expect(await fresh.confirm({ ...confirmation, instance: FIRST_INSTANCE })).toEqual(refused);
+    expect(await fresh.grantRound({ ...round, instance })).toMatchObject({ first: 1n });
+    await fresh.confirm({ ...confirmation, instance });
+    expect((await fresh.describe()).enrollment.confirmed).toBe(true);
+  });
+
+  test.each([
+    ["reserveBlock", block],
+    ["witness", seen],
+  ])("is fenced after a restart by the receipt that comes with %s", async (method, request) => {
+    const node = await activeNode(kind);
+    const held = { ...(await node.reserveBlock(block)).receipt, instance: FIRST_INSTANCE };
+    const instance = await node.restart();
+    const showing = (mark) => node.expecting({ instance, receipts: { me: { ...held, mark } } });
+    expect(await showing(held.mark)[method](request)).toHaveProperty("receipt");
+    expect(await showing(999n)[method](request)).toEqual({ refused: "unfit" });
+    expect((await node.describe()).enrollment).toMatchObject({ fenced: true, forgot: true });
+  });
+
+  test("refuses a copy's receipt without being fenced, once it has been compared", async () => {
+    const node = await activeNode(kind);
+    const receipts = { me: { ...receipt("orders", 2, 999n), instance: "a copy" } };
+    const server = node.expecting({ instance: FIRST_INSTANCE, receipts });
+    expect(await server.reserveBlock(block)).toEqual({ refused: "unfit" });
+    expect((await server.describe()).enrollment).toMatchObject({
+      fenced: false,
+      lacksReceipt: true,
+    });
+    expect(await node.reserveBlock(block)).toMatchObject({ first: 2n });
+  });
+
+  test("serves a caller of schema 3, and none of schema 2", async () => {
+    const node = await activeNode(kind);
+    const requests = { reserveBlock: block, witness: seen, adopt: {}, resume: { nodeId: "me" } };
+    for (const [method, request] of Object.entries(requests)) {
+      const from = (schemaVersion) => node[method]({ membership, ...request, schemaVersion });
+      expect(await from(2), method).toEqual({ refused: "unfit" });
+      expect(await from(3), method).not.toHaveProperty("refused");
+    }
+  });
+});

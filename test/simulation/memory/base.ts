@@ -7,6 +7,8 @@ import { SCHEMA_VERSION } from "../../../server/core/protocol/node.js";
 import { revisionOf } from "../../../server/core/protocol/records.js";
 import { BLANK_LIFE, describeLife, isFencedBy, withConfirmation, withPulse } from "./life.js";
 
+const LAST_BREAKING_VERSION = 3;
+
 export const refuse = (refused) => ({ refused });
 
 /** A node's tables, and the functions of migrations/functions/node.sql and instance.sql. */
@@ -122,7 +124,7 @@ export class BaseNode {
       fsync: true,
       fullPageWrites: true,
       schemaVersion,
-      lastBreakingVersion: Math.min(3, schemaVersion),
+      lastBreakingVersion: Math.min(LAST_BREAKING_VERSION, schemaVersion),
       changeCount: String(changeCount),
       life,
       enrollment: row
@@ -173,8 +175,12 @@ export class BaseNode {
     return this.row !== undefined && isSameLineage(this.row.membership, membership);
   }
 
+  knowsCaller({ membership, schemaVersion = SCHEMA_VERSION }) {
+    return this.isOfCluster(membership) && schemaVersion >= LAST_BREAKING_VERSION;
+  }
+
   enter(request) {
-    return !this.failsReceipt(request) && this.isOfCluster(request.membership) && !this.isFenced();
+    return !this.failsReceipt(request) && this.knowsCaller(request) && !this.isFenced();
   }
 
   isInstance(instance) {

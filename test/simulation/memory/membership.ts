@@ -56,20 +56,21 @@ export const withMembership = (Base) =>
       return {};
     }
 
-    setTrust({ membership, trusted }) {
-      if (!this.isOfCluster(membership) || this.isFenced()) return refuse("unfit");
+    setTrust({ trusted, ...request }) {
+      if (!this.knowsCaller(request) || this.isFenced()) return refuse("unfit");
       this.row = { ...this.row, trusted, identity: this.identityAs(trusted) };
       return {};
     }
 
     catchUp(request) {
-      return this.isOfCluster(request.membership) && !this.hasForgotten()
+      return this.knowsCaller(request) && !this.hasForgotten()
         ? this.storeAll(request)
         : refuse("unfit");
     }
 
-    resume({ nodeId, membership }) {
-      if (!this.isOfCluster(membership) || this.row.nodeId !== nodeId || this.hasForgotten())
+    resume(request) {
+      const { nodeId, membership } = request;
+      if (!this.knowsCaller(request) || this.row.nodeId !== nodeId || this.hasForgotten())
         return refuse("unfit");
       this.row = { ...this.row, membership, identity: this.identityAs(this.row.trusted) };
       return {};
