@@ -1,13 +1,18 @@
-# Three servers and a watcher, on nodes that are run elsewhere. operations.md says how to use it.
+# Three servers, a watcher and a feed, on nodes that are run elsewhere. operations.md says how to use it.
 #
 # The two jobs have the release in their names, since a job cannot be changed. Each release runs them
 # again, which is safe. They are not init containers, or no server could start while a node is down.
+#
+# Both need every node. With the default backoffLimit of 6, a node that is away for about ten minutes
+# would fail a job for good, and the rollout with it. With 1000 it is tried every few minutes, for days.
+# A job that has ended, also by failing, is kept for a day, so that it can be looked at.
 apiVersion: batch/v1
 kind: Job
 metadata:
   name: ticketd-init-0-3-0
 spec:
-  ttlSecondsAfterFinished: 600
+  backoffLimit: 1000
+  ttlSecondsAfterFinished: 86400
   template:
     spec:
       restartPolicy: OnFailure
@@ -26,7 +31,8 @@ kind: Job
 metadata:
   name: ticketd-migrate-0-3-0
 spec:
-  ttlSecondsAfterFinished: 600
+  backoffLimit: 1000
+  ttlSecondsAfterFinished: 86400
   template:
     spec:
       restartPolicy: OnFailure
@@ -70,6 +76,7 @@ spec:
           args:
             - serve
             - --db-file=/secrets/nodes.txt
+            # Without it, a server makes no change: it creates no sequence and leases no range.
             - --admin-token-file=/secrets/admin.txt
             - --drain-delay=10s
           # As in the image. Keep these if you add options of your own.
@@ -122,6 +129,38 @@ spec:
             limits: { memory: 512Mi }
           volumeMounts: [{ name: secrets, mountPath: /secrets, readOnly: true }]
       volumes: [{ name: secrets, secret: { secretName: ticketd } }]
+---
+# Keeps columns supplied with IDs, as feed.md describes. Name your own columns, add their databases'
+# URLs to the secret as shards.txt, and take `suspend` out. Without fed columns, delete it.
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: ticketd-feed
+spec:
+  suspend: true
+  schedule: "*/5 * * * *"
+  concurrencyPolicy: Forbid
+  jobTemplate:
+    spec:
+      # The next run is the retry. A failed one is what to alert on, and one that hangs must not stop the next.
+      backoffLimit: 0
+      activeDeadlineSeconds: 240
+      template:
+        spec:
+          restartPolicy: Never
+          enableServiceLinks: false
+          securityContext: { runAsNonRoot: true }
+          containers:
+            - name: feed
+              image: ticketd:0.3.0
+              args:
+                - feed
+                - orders=orders.id
+                - --into-file=/secrets/shards.txt
+                - --server=ticketd:50051
+                - --token-file=/secrets/admin.txt
+              volumeMounts: [{ name: secrets, mountPath: /secrets, readOnly: true }]
+          volumes: [{ name: secrets, secret: { secretName: ticketd } }]
 ---
 apiVersion: v1
 kind: Service

@@ -1,10 +1,10 @@
 // Texts with a document's date and with check digits, on a server.
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { Fleet } from "../support/fleet.js";
 import { Postgres, sql } from "../support/postgres.js";
-import { programs } from "../support/programs.js";
+import { programs, ROOT } from "../support/programs.js";
 import { tempDirectory } from "../support/resources.js";
 import { ticketd } from "../support/ticketd.js";
 import { optionsOf, VECTORS } from "../vectors/texts.js";
@@ -60,6 +60,23 @@ describe.skipIf(!programs.postgres)("on a server", () => {
     expect((await run(`parse ${name} ACM-202604-002`)).stdout).toBe(
       "2  period=2026-01-01  date=2026-04\n",
     );
+  });
+
+  test("the guide's recipes give the texts that it shows", async () => {
+    const page = readFileSync(join(ROOT, "docs/text.md"), "utf8");
+    const recipes = [
+      ...page.matchAll(/^# .*: (\S+?),?(?: .*)?\nticketd (sequence create (\w+).*)/gm),
+    ];
+    const scopes = { kids: "1234", references: "ACME" };
+    expect(recipes).toHaveLength(4);
+    for (const [, text, line, name] of recipes) {
+      await run(line.replaceAll("'", ""));
+      const call = { key: "k", scope: scopes[name], date: "2026-03-09" };
+      const got = await (line.includes("gapless")
+        ? client.assign(name, call)
+        : client.nextText(name));
+      expect(got.text).toBe(text);
+    }
   });
 
   test("a sequence that is not dated takes a zone, and its sample and entries have today's date there", async () => {

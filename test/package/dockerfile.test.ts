@@ -85,4 +85,6 @@ test("kubernetes.yml runs this release, with the image's options for Node", () =
     if (kind === "Job") expect(metadata.name).toContain(version.replaceAll(".", "-"));
     else expect(env).toContainEqual({ name: "NODE_OPTIONS", value: IMAGE_ENV.NODE_OPTIONS });
   }
+  const { jobTemplate } = objects.find(({ kind }) => kind === "CronJob").spec;
+  expect(jobTemplate.spec.template.spec.containers[0].image).toBe(`ticketd:${version}`);
 });
