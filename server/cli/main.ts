@@ -2,6 +2,7 @@
 import { Command, CommanderError } from "commander";
 import { messageOf } from "../../client/common/errors.js";
 import { VERSION } from "../system/package-files.js";
+import { redact } from "../system/redact.js";
 import { addCheck } from "./commands/check.js";
 import { addDecode } from "./commands/decode.js";
 import { addDev } from "./commands/dev.js";
@@ -18,7 +19,8 @@ import { addProxy } from "./commands/proxy.js";
 import { addSequence } from "./commands/sequence.js";
 import { addServe } from "./commands/serve.js";
 import { addStatus } from "./commands/status.js";
-import { examples, isUsageError, redact } from "./input/usage.js";
+import { hideSecretArguments } from "./input/process-title.js";
+import { examples, isUsageError } from "./input/usage.js";
 import { addUuid } from "./commands/uuid.js";
 import { tidyVariables } from "./input/variables.js";
 
@@ -40,6 +42,7 @@ for (const [heading, commands] of Object.entries(groups)) {
   program.commandsGroup(heading);
   for (const add of commands) add(program);
 }
+hideSecretArguments();
 tidyVariables(program);
 
 // The reader has had enough, as with `ticketd next --count 1000000 | head`.
@@ -47,11 +50,6 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   if (error.code !== "EPIPE") say(`error: cannot write the output: ${error.message}`);
   process.exit(error.code === "EPIPE" ? 0 : 1);
 });
-
-// Every user of the machine can read a command line.
-const line = process.argv.join(" ");
-const shown = redact(line).replace(/(--(?:admin-)?token[ =]).*?(?= --|$)/g, "$1***");
-if (shown !== line) process.title = shown;
 
 try {
   await program.parseAsync();

@@ -1,6 +1,7 @@
 import { quote } from "../../../../client/common/errors.js";
 import { checkName } from "../../../../client/common/limits.js";
-import { redact, UsageError } from "../../input/usage.js";
+import { redact } from "../../../system/redact.js";
+import { UsageError } from "../../input/usage.js";
 
 /** A column, and the sequence of ticketd that feeds it. */
 export interface Target {
