@@ -6,16 +6,11 @@ import time
 
 import grpc
 import pytest
+from conftest import reason_of
 
 import ticketd
 import ticketd.aio
 from ticketd._failover.route import score
-
-
-def reason_of(call, *args, **options):
-    with pytest.raises(ticketd.TicketdError) as caught:
-        call(*args, **options)
-    return caught.value.reason
 
 
 @pytest.mark.parametrize(
@@ -41,7 +36,8 @@ def test_bad_tls_is_refused(options):
 
 
 @pytest.mark.parametrize(
-    "options", [{"key": 7}, {"key": "\ud800"}, {"key": "k", "date": datetime.datetime.now()}]
+    "options",
+    [{"key": 7.0}, {"key": True}, {"key": "\ud800"}, {"key": "k", "date": datetime.datetime.now()}],
 )
 def test_bad_documents_are_refused(client, options):
     assert reason_of(client.assign, "invoices", **options) == "INVALID_ARGUMENT"

@@ -1,16 +1,16 @@
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ticketd import _clock
 from ticketd.testing import FakeClient, FakeSequence
 
 
 @pytest.fixture
 def step_clock(monkeypatch):
-    real, offset = time.time, [0]
-    monkeypatch.setattr(time, "time", lambda: real() + sum(offset))
+    real, offset = _clock.wall, [0]
+    monkeypatch.setattr(_clock, "wall", lambda: real() + sum(offset))
     return offset.append
 
 

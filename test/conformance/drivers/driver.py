@@ -37,41 +37,78 @@ def open_client(options):
     )
 
 
+def fake_sequence(options):
+    return FakeSequence(
+        **{
+            name.replace("Starts", "_starts"): int(value) if name in ("start", "max") else value
+            for name, value in options.items()
+        }
+    )
+
+
+def fields_of(command, *names):
+    """Those that are given, as the client takes them."""
+    types = {"date": date.fromisoformat, "period": date.fromisoformat, "number": int}
+    given = [name for name in names if command.get(name) or (name in command and name not in types)]
+    return {name: types.get(name, str)(command[name]) for name in given}
+
+
+def told(result):
+    if isinstance(result, ticketd.TicketdError):
+        retry_ms = result.retry_after and result.retry_after * 1000
+        return {
+            "error": {"reason": result.reason, "message": result.message, "retryAfterMs": retry_ms}
+        }
+    texts = ("number", "text", "key", "scope", "period", "date", "kind", "caller")
+    return {
+        **{name: str(getattr(result, name) or "") for name in texts},
+        "firstNumber": str(result.first_number or result.number),
+        "imported": result.imported,
+        "assignedAtMs": round(result.assigned_at.timestamp() * 1000) if result.assigned_at else 0,
+    }
+
+
 async def carry_out(command):
     global client
-    sequence, count, scope = command.get("sequence"), command.get("count"), command.get("scope", "")
-    day = command.get("date") or command.get("period")
-    day = date.fromisoformat(day) if day else None
+    sequence, count = command.get("sequence"), command.get("count")
+    timeout = {"timeout": command["timeoutMs"] / 1000} if "timeoutMs" in command else {}
+    options = fields_of(command, "key", "number", "scope", "period", "date") | timeout
     match command["call"]:
         case "open":
             client = open_client(command["options"])
         case "fake":
-            sequences = {one.pop("name"): FakeSequence(**one) for one in command["sequences"]}
+            sequences = {one.pop("name"): fake_sequence(one) for one in command["sequences"]}
             client = (AsyncFakeClient if ASYNCIO else FakeClient)(sequences)
+        case "outage":
+            client.set_outage(command["on"])
         case "next":
-            return [str(await result_of(client.next(sequence))) for _ in range(count)]
+            return [str(await result_of(client.next(sequence, **timeout))) for _ in range(count)]
         case "prefetch":
             return [str(await result_of(client.prefetch(sequence).next())) for _ in range(count)]
         case "nextBatch":
             return [str(id) for id in await result_of(client.next_batch(sequence, count))]
         case "assign":
-            entry = await result_of(
-                client.assign(sequence, key=command["key"], scope=scope, date=day)
-            )
-            return {
-                "number": str(entry.number),
-                "text": entry.text,
-                "period": str(entry.period or ""),
-                "assignedAtMs": round(entry.assigned_at.timestamp() * 1000),
-            }
+            return told(await result_of(client.assign(sequence, **options)))
+        case "assignBatch":
+            fields = (fields_of(one, "key", "scope", "date") for one in command["documents"])
+            documents = [ticketd.Document(**one) for one in fields]
+            return [
+                *map(told, await result_of(client.assign_batch(sequence, documents, **timeout)))
+            ]
+        case "lastNumber":
+            return told(await result_of(client.last_number(sequence, **options)))
+        case "findNumber":
+            return told(await result_of(client.find_number(sequence, **options)))
+        case "listNumbers":
+            entries = client.list_numbers(sequence, **options)
+            return [told(one) async for one in entries] if ASYNCIO else [*map(told, entries)]
         case "nextText":
             drawn = await result_of(client.next_text(sequence))
             return {"id": str(drawn.id), "text": drawn.text}
         case "toText":
-            id = int(command["id"])
-            return await result_of(client.to_text(sequence, id, scope=scope, period=day))
+            return await result_of(client.to_text(sequence, int(command["id"]), **options))
         case "parseText":
-            parsed = await result_of(client.parse_text(sequence, command["text"], scope=scope))
+            parsed = await result_of(client.parse_text(sequence, command["text"], **options))
             return {"id": str(parsed.id), "scope": parsed.scope, "period": str(parsed.period or "")}
         case "clusterId":
             return client.cluster_id or ""
@@ -91,10 +128,7 @@ async def answer(command):
     try:
         reply = {"value": await carry_out(command)}
     except ticketd.TicketdError as error:
-        retry_ms = error.retry_after and error.retry_after * 1000
-        reply = {
-            "error": {"reason": error.reason, "message": error.message, "retryAfterMs": retry_ms}
-        }
+        reply = told(error)
     except Exception as error:
         reply = {"error": {"message": repr(error)}}
     with output:

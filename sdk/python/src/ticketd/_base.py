@@ -1,13 +1,13 @@
 """What the client for threads and the one for asyncio share."""
 
-import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
+from ticketd import _clock
+from ticketd._arguments import check_name
 from ticketd._cache import Run
-from ticketd._calls import check_name
 from ticketd._errors import closed_error
 from ticketd._failover.transport import Failover
 from ticketd._process import Process, current_process
@@ -91,9 +91,11 @@ class BaseClient(Generic[P]):
     def _transport(self) -> Transport:
         return self._own_session().transport
 
+    def _seconds(self, timeout: float | None) -> float:
+        return self._timeout if timeout is None else check_seconds("timeout", timeout)
+
     def _deadline(self, timeout: float | None) -> float:
-        seconds = self._timeout if timeout is None else check_seconds("timeout", timeout)
-        return time.monotonic() + seconds
+        return _clock.monotonic() + self._seconds(timeout)
 
     def _close(self) -> None:
         process = current_process()

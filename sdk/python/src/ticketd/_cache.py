@@ -1,5 +1,5 @@
+import math
 import threading
-import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from grpc import StatusCode
 
+from ticketd import _clock
 from ticketd._calls import range_of
 from ticketd._errors import TicketdError, closed_error, log, timeout_error
 from ticketd._process import Mark
@@ -44,7 +45,7 @@ class Cache:
         self._draw, self._mark, self._stops = draw, mark, stops
         self._threads, self._closed = threads, closed
         self._lock = threading.Lock()
-        self._plan = RefillPlan(max_size, time.monotonic())
+        self._plan = RefillPlan(max_size, _clock.monotonic())
         self._lots: deque[_Lot] = deque()
         self._in_lots = 0
         # A deque's pops are thread-safe, with the GIL or without.
@@ -62,7 +63,7 @@ class Cache:
             if self._closed.is_set():
                 raise closed_error()
             # Read first: a jump after this ends the run, and one before it counts as a stop.
-            wall, now = time.time(), time.monotonic()
+            wall, now = _clock.wall(), _clock.monotonic()
             self._drop_if_stopped()
             id = self._take(now)
             if id is None:
@@ -72,13 +73,15 @@ class Cache:
                 self.run = (self._mark, wall, until, self._run_ids.popleft)
             due = now >= self._plan.retry_at and self._plan.is_due(self._held(), now)
             if (id is None or due) and not self._refilling:
-                self._threads.start(self._refill)
-                self._refilling = True
-        if id is not None:
-            return id
+                self._refilling = self._threads.try_start(self._refill)
+            if id is not None:
+                return id
+            no_thread, self._refilling = not self._refilling, True
         try:
+            if no_thread:
+                self._refill(deadline)
             while not waiter.done():
-                if time.monotonic() >= deadline:
+                if _clock.monotonic() >= deadline:
                     raise timeout_error(f"the prefetch is empty, and {self._delay}")
                 yield Wait([waiter], deadline)
             return waiter.result()
@@ -135,12 +138,12 @@ class Cache:
             # Each thread adds its own traceback.
             self._waiting.popleft().set_exception(TicketdError(*error.args))
 
-    def _refill(self) -> None:
+    def _refill(self, until: float = math.inf) -> None:
         while True:
             with self._lock:
-                now = time.monotonic()
+                now = _clock.monotonic()
                 due = now >= self._plan.retry_at and self._plan.is_due(self._held(), now)
-                if self._closed.is_set() or not (self._waiting or due):
+                if self._closed.is_set() or now >= until or not (self._waiting or due):
                     self._refilling = False
                     return
                 used = self._put_in_runs - len(self._run_ids)
@@ -150,7 +153,7 @@ class Cache:
                 response = self._draw(count)
             except TicketdError as error:
                 self._closed.wait(self._refused(error, count))
-            except Exception as error:  # Such as a lack of threads. Refills must outlive it.
+            except Exception as error:  # Refills must outlive it.
                 self._refused(TicketdError("INTERNAL", repr(error), StatusCode.INTERNAL), count)
             else:
                 self._store(response, stops)
@@ -158,7 +161,7 @@ class Cache:
     def _refused(self, error: TicketdError, count: int) -> float:
         with self._lock:
             self._delay = f"its last refill got {error}"
-            pause = self._plan.refused(error, count, time.monotonic())
+            pause = self._plan.refused(error, count, _clock.monotonic())
             if pause is not None:
                 return pause
             unheard = not self._waiting and not self._closed.is_set()
@@ -173,7 +176,7 @@ class Cache:
             self._drop_if_stopped()
             if self._seen_stops != stops_before or self._closed.is_set():
                 return
-            now = time.monotonic()
+            now = _clock.monotonic()
             self._plan.succeeded(response, now)
             self._delay = "the servers are silent"
             for block in response.blocks:

@@ -12,6 +12,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from ticketd import _clock
+
 _MADV_WIPEONFORK = 18
 _DRAIN_SECONDS = 1.0
 # gRPC's own thread outlasts a call by a moment.
@@ -69,7 +71,7 @@ class Process:
         finally:
             with self._changed:
                 self._inside.remove(hurry)
-                self._left_at = time.monotonic()
+                self._left_at = _clock.monotonic()
                 self._changed.notify_all()
 
     def before_fork(self) -> None:
@@ -79,7 +81,7 @@ class Process:
                 for hurry in self._inside:
                     hurry()
                 self._changed.wait_for(lambda: not self._inside, _DRAIN_SECONDS)
-        if time.monotonic() - self._left_at < _SETTLE_SECONDS:
+        if _clock.monotonic() - self._left_at < _SETTLE_SECONDS:
             time.sleep(_SETTLE_SECONDS)
 
     def after_fork(self) -> None:

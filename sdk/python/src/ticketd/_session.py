@@ -1,10 +1,10 @@
 """The part of a client that belongs to one process."""
 
 import threading
-import time
 from functools import partial
 from typing import Protocol
 
+from ticketd import _clock
 from ticketd._cache import Cache
 from ticketd._calls import draw
 from ticketd._errors import closed_error
@@ -44,7 +44,7 @@ class Session:
             if self._closed.is_set():
                 raise closed_error()
             if not self._caches:
-                self._threads.start(partial(self._stops.tick_until, self._closed))
+                self._threads.try_start(partial(self._stops.tick_until, self._closed))
             key = (sequence, max_size)
             if key not in self._caches:
                 refill, mark = partial(self._refill, sequence), self.process.mark
@@ -62,5 +62,5 @@ class Session:
         self._threads.join()
 
     def _refill(self, sequence: str, count: int) -> NextBlocksResponse:
-        deadline = time.monotonic() + self._timeout
+        deadline = _clock.monotonic() + self._timeout
         return run(draw(self.transport, sequence, count, deadline, for_cache=True))

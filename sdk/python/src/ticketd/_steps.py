@@ -2,23 +2,24 @@
 
 import asyncio
 import concurrent.futures
-import time
 from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
+
+from ticketd import _clock
 
 T = TypeVar("T")
 
 
 class Wait(NamedTuple):
-    """Until one of the futures is done, or `time.monotonic()` reaches `until`."""
+    """Until one of the futures is done, or `_clock.monotonic()` reaches `until`."""
 
     futures: Sequence[concurrent.futures.Future[Any]]
     until: float
 
     @property
     def seconds(self) -> float:
-        return max(0.0, self.until - time.monotonic())
+        return max(0.0, self.until - _clock.monotonic())
 
 
 Steps: TypeAlias = Generator[Wait, None, T]

@@ -1,5 +1,6 @@
 import threading
-import time
+
+from ticketd import _clock
 
 _JUMP_SECONDS = 10.0
 
@@ -12,12 +13,12 @@ class StopCounter:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._wall, self._monotonic = time.time(), time.monotonic()
+        self._wall, self._monotonic = _clock.wall(), _clock.monotonic()
         self._count = 0
 
     def count(self) -> int:
         with self._lock:
-            wall, monotonic = time.time(), time.monotonic()
+            wall, monotonic = _clock.wall(), _clock.monotonic()
             if max(abs(wall - self._wall), abs(monotonic - self._monotonic)) > _JUMP_SECONDS:
                 self._count += 1
             self._wall, self._monotonic = wall, monotonic

@@ -9,7 +9,9 @@ class Threads:
         self._lock = threading.Lock()
         self._running: set[threading.Thread] = set()
 
-    def start(self, work: Callable[[], object]) -> None:
+    def try_start(self, work: Callable[[], object]) -> bool:
+        """False if there is no thread to be had, as in an `atexit` handler of Python 3.12."""
+
         def run() -> None:
             try:
                 work()
@@ -19,8 +21,12 @@ class Threads:
 
         thread = threading.Thread(target=run, name="ticketd", daemon=True)
         with self._lock:
-            thread.start()
+            try:
+                thread.start()
+            except RuntimeError:
+                return False
             self._running.add(thread)
+            return True
 
     def join(self) -> None:
         with self._lock:

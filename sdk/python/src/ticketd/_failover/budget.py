@@ -1,5 +1,6 @@
 import threading
-import time
+
+from ticketd import _clock
 
 _MAX_TOKENS = 50.0
 
@@ -10,7 +11,7 @@ class RetryBudget:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._tokens = _MAX_TOKENS
-        self._at = time.monotonic()
+        self._at = _clock.monotonic()
 
     def earn(self, tokens: float = 0.1) -> None:
         with self._lock:
@@ -18,7 +19,7 @@ class RetryBudget:
 
     def try_spend(self) -> bool:
         with self._lock:
-            now = time.monotonic()
+            now = _clock.monotonic()
             self._tokens = min(_MAX_TOKENS, self._tokens + 5 * max(0, now - self._at))
             self._at = now
             if self._tokens < 1:

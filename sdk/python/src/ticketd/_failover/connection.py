@@ -1,14 +1,17 @@
 """All use of gRPC."""
 
 import math
+import sys
 import threading
-import time
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import grpc
+import grpc.experimental.gevent
 
+from ticketd import _clock
 from ticketd._errors import TicketdError, closed_error
 from ticketd._process import Process
 from ticketd._settings import Name, Tls, join_address
@@ -42,13 +45,14 @@ class Connection:
         self._retired = False
 
     def start(
-        self, path: str, body: bytes, headers: Headers = (), timeout: float | None = None
+        self, path: str, body: bytes, headers: Headers, seconds: float, *, expires: bool = False
     ) -> "Exchange":
+        """It ends after `seconds` if it `expires`, or if it has to block its caller."""
         exchange = Exchange(self)
 
-        def run() -> None:
+        def run(blocks_for: float | None = None) -> None:
             with self.process.inside_grpc(exchange.cancel_now):
-                answer = exchange.make(self._open(), path, body, headers, timeout)
+                answer = exchange.make(self._open(), path, body, headers, blocks_for)
             with self._lock:
                 self._exchanges.discard(exchange)
             exchange.answer.set_result(answer)
@@ -57,7 +61,10 @@ class Connection:
         with self._lock:
             self._exchanges.add(exchange)
         # grpcio tells of early headers only by ending a call that blocks, so each takes a thread.
-        self._threads.start(run)
+        if not self._threads.try_start(run):
+            run(blocks_for=seconds)
+        elif expires:
+            self._threads.try_start(partial(exchange.expire_after, seconds))
         return exchange
 
     def retire(self) -> None:
@@ -89,6 +96,10 @@ class Connection:
             return self._channel
 
     def _dial(self) -> grpc.Channel:
+        monkey = sys.modules.get("gevent.monkey")
+        if monkey and monkey.is_module_patched("threading"):
+            # Threads are then greenlets, and one that waited inside gRPC would stop them all.
+            grpc.experimental.gevent.init_gevent()
         tls, port = self._tls, self._name.port
         host = (tls and tls.server_name) or self._name.host
         target = f"ipv{6 if ':' in self._ip else 4}:{join_address(self._ip, port)}"
@@ -114,12 +125,19 @@ class Exchange:
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        self.started_at = time.monotonic()
+        self.started_at = _clock.monotonic()
         self.answer: Future[Answer] = Future()
         self.working = False
         """Headers have come before the answer: the server is alive, and waits for its nodes."""
         self._call: Any = None
         self._cancelled = False
+        self._expired = False
+
+    def expire_after(self, seconds: float) -> None:
+        """gRPC's own timeouts count from `time.time()`, which a test may have frozen."""
+        if wait([self.answer], seconds).not_done:
+            self._expired = True
+            self.cancel()
 
     def cancel(self) -> None:
         if not self.answer.done():
@@ -137,15 +155,21 @@ class Exchange:
         path: str,
         body: bytes,
         headers: Headers,
-        timeout: float | None,
+        blocks_for: float | None,
     ) -> Answer:
         if channel is None:
             return Answer(error=closed_error())
         cluster_id = None
         try:
+            if blocks_for is not None:
+                # grpcio needs a thread of its own for any other kind of call.
+                unary: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(path)
+                answer, ended = unary.with_call(body, blocks_for, headers)
+                said: dict[str, Any] = dict(ended.initial_metadata())
+                return Answer(answer, None, said.get(CLUSTER_HEADER))
             # The same on the wire as a unary call, which would hold the headers back until its end.
             method: grpc.UnaryStreamMultiCallable[bytes, bytes] = channel.unary_stream(path)
-            self._call = call = method(body, timeout, headers)
+            self._call = call = method(body, None, headers)
             if self._cancelled:
                 self._call.cancel()
             cluster_id = dict(self._call.initial_metadata() or ()).get(CLUSTER_HEADER)
@@ -153,7 +177,8 @@ class Exchange:
             return Answer(b"".join(call), None, cluster_id)
         except grpc.RpcError as failure:
             trailers: dict[str, Any] = dict(failure.trailing_metadata() or ())  # type: ignore[arg-type]
-            error = _error_of(failure.code(), failure.details() or "", trailers)
+            code = grpc.StatusCode.DEADLINE_EXCEEDED if self._expired else failure.code()
+            error = _error_of(code, failure.details() or "", trailers)
             return Answer(b"", error, cluster_id or trailers.get(CLUSTER_HEADER))
         finally:
             self._call = None
@@ -162,7 +187,7 @@ class Exchange:
 def _error_of(code: grpc.StatusCode, details: str, trailers: dict[str, str]) -> TicketdError:
     """A status without a reason did not come from ticketd, but from gRPC or a balancer."""
     if code == grpc.StatusCode.UNIMPLEMENTED:
-        details += ". This library needs servers of release 0.3.0 or later"
+        details += ". This call needs servers of a later release"
     max_count = trailers.get("ticketd-max-count", "")
     retry_ms = trailers.get("ticketd-retry-after-ms", "")
     return TicketdError(

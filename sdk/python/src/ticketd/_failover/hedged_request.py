@@ -1,8 +1,8 @@
-import time
 from dataclasses import dataclass
 
 from grpc import StatusCode
 
+from ticketd import _clock
 from ticketd._errors import TicketdError, closed_error, timeout_error
 from ticketd._failover.budget import RetryBudget
 from ticketd._failover.connection import CLUSTER_HEADER, Exchange, Headers
@@ -40,18 +40,20 @@ class HedgedRequest:
         servers: ServerList,
         budget: RetryBudget,
         settings: Settings,
+        deadline: float,
     ) -> None:
         self._request, self._route, self._servers = request, route, servers
-        self._budget, self._settings = budget, settings
+        self._budget, self._settings, self._deadline = budget, settings, deadline
         self._body = request.message.SerializeToString()
         self._attempts: list[_Attempt] = []
         self._spares = 0
         self._overtaken = False
         """At an earlier look, a silent attempt's address had answered something else."""
-        self._started_at = self._hedge_at = time.monotonic()
+        self._started_at = self._hedge_at = _clock.monotonic()
         self._hedge_after = max(settings.hedge_after, min(_LONG_SECONDS, 2 * route.usual_seconds))
 
-    def run(self, deadline: float) -> Steps[bytes]:
+    def run(self) -> Steps[bytes]:
+        deadline = self._deadline
         self._budget.earn()
         yield from self._servers.prepare(deadline)
         stops, seen_stops = StopCounter(), 0
@@ -68,13 +70,13 @@ class HedgedRequest:
                 for attempt in ended:
                     if self._settle(attempt):
                         return attempt.exchange.answer.result().body
-                now = time.monotonic()
+                now = _clock.monotonic()
                 if now >= deadline:
                     raise self._error(timed_out=True)
                 if ended or not self._attempts:
                     self._move_on()
                 elif now >= self._hedge_at:
-                    self._hedge(now, deadline)
+                    self._hedge(now)
                 answers = [one.exchange.answer for one in self._pending()]
                 if not answers:
                     raise self._error(timed_out=False)
@@ -100,9 +102,11 @@ class HedgedRequest:
             headers += (("authorization", f"Bearer {token}"),)
         if cluster_id := self._servers.cluster_id:
             headers += ((CLUSTER_HEADER, cluster_id),)
-        exchange = server.start(f"/ticketd.v1.{self._request.method}", self._body, headers)
+        # An attempt that has to block leaves time for another server.
+        seconds = (self._deadline - _clock.monotonic()) / 2
+        exchange = server.start(f"/ticketd.v1.{self._request.method}", self._body, headers, seconds)
         self._attempts.append(_Attempt(server, exchange, paid=not free))
-        self._hedge_at = time.monotonic() + self._hedge_after
+        self._hedge_at = _clock.monotonic() + self._hedge_after
         return True
 
     def _settle(self, attempt: _Attempt) -> bool:
@@ -113,11 +117,12 @@ class HedgedRequest:
         if error is None or not is_unreachable(error):
             # What a stranger says of a name or a token holds only in its own cluster.
             error = server.heard(connection, answer.cluster_id) or error
-        error = attempt.error = error or self._servers.accept(server, answer.cluster_id)
+        error = error or self._servers.accept(server, answer.cluster_id)
+        error = attempt.error = error or self._request.refusal_in(answer.body)
         if error is None:
             server.succeed()
             # One answer from a server that has thawed must not slow the hedges of later calls.
-            took = time.monotonic() - attempt.exchange.started_at
+            took = _clock.monotonic() - attempt.exchange.started_at
             self._route.answered(min(took, 2 * self._hedge_after))
             if attempt.paid and len(self._attempts_on(server)) > 1:
                 self._budget.earn(1)
@@ -150,7 +155,7 @@ class HedgedRequest:
                 self._send(far, free=self._route.is_promising(far))
 
     def _repeat_after_failure(self) -> bool:
-        now = time.monotonic()
+        now = _clock.monotonic()
         repeats = len(self._attempts) - len({one.server for one in self._attempts})
         latest = {one.server: one for one in self._attempts}
         for attempt in sorted(latest.values(), key=lambda one: one.exchange.started_at):
@@ -170,9 +175,9 @@ class HedgedRequest:
                 return self._send(server, free=False)
         return False
 
-    def _patience(self, attempt: _Attempt, deadline: float) -> float:
+    def _patience(self, attempt: _Attempt) -> float:
         """How long it is left alone. A second answer may skip numbers, or waste a small range."""
-        timeout = deadline - self._started_at
+        timeout = self._deadline - self._started_at
         if attempt.exchange.working:
             return min(5, timeout / 2)
         route = self._route
@@ -181,11 +186,11 @@ class HedgedRequest:
             return min(_LONG_SECONDS, timeout / 4)
         return 0
 
-    def _hedge(self, now: float, deadline: float) -> None:
+    def _hedge(self, now: float) -> None:
         self._hedge_at = now + self._hedge_after
         self._servers.start_due_checks()
         pending = self._pending()
-        if any(now - one.exchange.started_at < self._patience(one, deadline) for one in pending):
+        if any(now - one.exchange.started_at < self._patience(one) for one in pending):
             return
         silent = [one for one in pending if one.server.heard_at < one.exchange.started_at]
         for attempt in silent:

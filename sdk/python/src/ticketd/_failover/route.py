@@ -1,7 +1,7 @@
 import hashlib
 import random
-import time
 
+from ticketd import _clock
 from ticketd._failover.server import Server
 
 _SHUN_SECONDS = 1.0
@@ -40,11 +40,11 @@ class Route:
         )
 
     def is_promising(self, server: Server) -> bool:
-        shunned = time.monotonic() < self._shunned_until.get(server.address, 0)
+        shunned = _clock.monotonic() < self._shunned_until.get(server.address, 0)
         return server.failure is None and not shunned
 
     def shun(self, server: Server) -> None:
-        now = time.monotonic()
+        now = _clock.monotonic()
         kept = {address: until for address, until in self._shunned_until.items() if until > now}
         self._shunned_until = {**kept, server.address: now + _SHUN_SECONDS}
 

@@ -1,13 +1,13 @@
 import math
 import random
 import threading
-import time
 import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
 
 from grpc import StatusCode
 
+from ticketd import _clock
 from ticketd._errors import TicketdError
 from ticketd._failover.connection import Answer, Connection, Exchange, Headers
 from ticketd._failover.refusals import is_unreachable
@@ -50,18 +50,18 @@ class Server:
         self._spare_at = -math.inf
 
     def start(
-        self, path: str, body: bytes, headers: Headers, timeout: float | None = None
+        self, path: str, body: bytes, headers: Headers, seconds: float, *, expires: bool = False
     ) -> Exchange:
         with self._lock:
             connection = self._connection = self._connection or self._connect()
-            exchange = connection.start(path, body, headers, timeout)
+            exchange = connection.start(path, body, headers, seconds, expires=expires)
             if self._removed:
                 self.drop(connection)
             return exchange
 
     def heard(self, connection: Connection, cluster_id: str | None) -> TicketdError | None:
         """Notes an answer, if only a refusal. Returns why it must not be used, if it must not."""
-        self.heard_at = connection.heard_at = time.monotonic()
+        self.heard_at = connection.heard_at = _clock.monotonic()
         self.cluster_id = cluster_id or self.cluster_id
         return self._objection_to(self, cluster_id)
 
@@ -74,7 +74,7 @@ class Server:
         """Takes it out of the rotation until it answers a probe, or a call with no other choice."""
         with self._lock:
             if self.failure is None:
-                self._probe_at = time.monotonic() + self._probe_pause
+                self._probe_at = _clock.monotonic() + self._probe_pause
             self.failure = why
 
     def drop(self, connection: Connection) -> None:
@@ -94,7 +94,7 @@ class Server:
         with self._lock:
             if self._probe is None or self._probe.done():
                 probe = self._probe = Future()
-                exchange = self.start(_HEALTH_CHECK, b"", (), self._probe_seconds)
+                exchange = self.start(_HEALTH_CHECK, b"", (), self._probe_seconds, expires=True)
                 exchange.answer.add_done_callback(
                     lambda done: probe.set_result(self._probed(exchange, done.result()))
                 )
@@ -103,10 +103,10 @@ class Server:
     def open_spare(self, interval: float) -> None:
         """Tries a further connection, which a balancer may lead to a server that is not frozen."""
         with self._lock:
-            if self._removed or time.monotonic() - self._spare_at < interval:
+            if self._removed or _clock.monotonic() - self._spare_at < interval:
                 return
-            self._spare_at = time.monotonic()
-            exchange = self._connect().start(_HEALTH_CHECK, b"", (), _CONNECT_SECONDS)
+            self._spare_at = _clock.monotonic()
+            exchange = self._connect().start(_HEALTH_CHECK, b"", (), _CONNECT_SECONDS, expires=True)
             exchange.answer.add_done_callback(lambda done: self._spared(exchange, done.result()))
 
     def remove(self) -> None:
@@ -162,5 +162,5 @@ class Server:
         with self._lock:
             self.failure, self.down = why, True
             self._probe_pause = min(2.0, 2 * self._probe_pause)
-            self._probe_at = time.monotonic() + self._probe_pause * random.uniform(0.5, 1)
+            self._probe_at = _clock.monotonic() + self._probe_pause * random.uniform(0.5, 1)
             self.drop(connection)

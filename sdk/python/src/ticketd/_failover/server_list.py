@@ -1,7 +1,6 @@
 import ipaddress
 import socket
 import threading
-import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from functools import partial
 
 from grpc import StatusCode
 
+from ticketd import _clock
 from ticketd._errors import TicketdError, log
 from ticketd._failover.connection import Connection
 from ticketd._failover.server import Server
@@ -66,7 +66,7 @@ class ServerList:
         return {str(one.name): one.failure for one in self._names if not one.servers}
 
     def start_due_checks(self) -> None:
-        now = time.monotonic()
+        now = _clock.monotonic()
         servers = self.in_use()
         for server in servers:
             server.probe_if_due(now)
@@ -78,7 +78,9 @@ class ServerList:
                 due = last is None or now - last >= (interval if listed.servers else 0.1)
                 if due and (listed.lookup is None or listed.lookup.done()):
                     listed.lookup = Future()
-                    self._threads.start(partial(self._look_up, listed, listed.lookup))
+                    look_up = partial(self._look_up, listed, listed.lookup)
+                    if not self._threads.try_start(look_up):
+                        look_up()
 
     def prepare(self, deadline: float) -> Steps[None]:
         """Waits until there are addresses, and until they have said their cluster."""
@@ -143,7 +145,7 @@ class ServerList:
     ) -> Steps[None]:
         """Waits for all of them, but not for long once one has succeeded."""
         while (pending := [one for one in futures if not one.done()]) and not self.closed:
-            now = time.monotonic()
+            now = _clock.monotonic()
             if one_is_in or any(one.done() and one.result() for one in futures):
                 until = min(until, now + self._settings.hedge_after)
             if now >= until:
@@ -156,7 +158,7 @@ class ServerList:
             self._set_addresses(listed, sorted({str(address[0]) for *_, address in found}))
         except (OSError, UnicodeError) as error:
             listed.failure = f"its name cannot be looked up ({error})"
-        listed.looked_up_at = time.monotonic()
+        listed.looked_up_at = _clock.monotonic()
         done.set_result(bool(listed.servers))
 
     def _set_addresses(self, listed: _Listed, ips: list[str]) -> None:

@@ -27,8 +27,10 @@ class Failover:
             if len(self._routes) >= _MAX_ROUTES:
                 self._routes.clear()
             route = self._routes.setdefault(request.sequence, Route(request.sequence))
-        hedged = HedgedRequest(request, route, self._servers, self._budget, self._settings)
-        response = response_type.FromString((yield from hedged.run(deadline)))
+        hedged = HedgedRequest(
+            request, route, self._servers, self._budget, self._settings, deadline
+        )
+        response = response_type.FromString((yield from hedged.run()))
         if isinstance(response, NextBlocksResponse | NextTextResponse):
             route.may_be_ordered = response.ordered
         if isinstance(response, NextBlocksResponse):

@@ -6,17 +6,8 @@
 """Generated protocol buffer code."""
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import descriptor_pool as _descriptor_pool
-from google.protobuf import runtime_version as _runtime_version
 from google.protobuf import symbol_database as _symbol_database
 from google.protobuf.internal import builder as _builder
-_runtime_version.ValidateProtobufRuntimeVersion(
-    _runtime_version.Domain.PUBLIC,
-    5,
-    29,
-    0,
-    '',
-    'ticketd/v1/id_service.proto'
-)
 # @@protoc_insertion_point(imports)
 
 _sym_db = _symbol_database.Default()
@@ -25,7 +16,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bticketd/v1/id_service.proto\x12\nticketd.v1\x1a\x1fgoogle/protobuf/timestamp.proto\")\n\x0bNextRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\"\"\n\x0cNextResponse\x12\x12\n\x02id\x18\x01 \x01(\x10\x42\x02\x30\x01R\x02id\"D\n\x10NextBatchRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12\x14\n\x05\x63ount\x18\x02 \x01(\x05R\x05\x63ount\")\n\x11NextBatchResponse\x12\x14\n\x03ids\x18\x01 \x03(\x10\x42\x02\x30\x01R\x03ids\"\xaa\x01\n\x13StreamBlocksRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12\x14\n\x05\x63ount\x18\x02 \x01(\x05R\x05\x63ount\x12 \n\tfor_cache\x18\x03 \x01(\x08H\x00R\x08\x66orCache\x88\x01\x01\x12\"\n\ntimeout_ms\x18\x04 \x01(\x05H\x01R\ttimeoutMs\x88\x01\x01\x42\x0c\n\n_for_cacheB\r\n\x0b_timeout_ms\"\xea\x01\n\x14StreamBlocksResponse\x12+\n\x06\x62locks\x18\x01 \x03(\x0b\x32\x13.ticketd.v1.IdBlockR\x06\x62locks\x12\x1c\n\nmax_age_ms\x18\x02 \x01(\x05R\x08maxAgeMs\x12\x1d\n\x07ordered\x18\x03 \x01(\x08H\x00R\x07ordered\x88\x01\x01\x12\"\n\nmax_cached\x18\x04 \x01(\x05H\x01R\tmaxCached\x88\x01\x01\x12\x1d\n\x07working\x18\x05 \x01(\x08H\x02R\x07working\x88\x01\x01\x42\n\n\x08_orderedB\r\n\x0b_max_cachedB\n\n\x08_working\"u\n\x11NextBlocksRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12\x14\n\x05\x63ount\x18\x02 \x01(\x05R\x05\x63ount\x12 \n\tfor_cache\x18\x03 \x01(\x08H\x00R\x08\x66orCache\x88\x01\x01\x42\x0c\n\n_for_cache\"\xbd\x01\n\x12NextBlocksResponse\x12+\n\x06\x62locks\x18\x01 \x03(\x0b\x32\x13.ticketd.v1.IdBlockR\x06\x62locks\x12\x1c\n\nmax_age_ms\x18\x02 \x01(\x05R\x08maxAgeMs\x12\x1d\n\x07ordered\x18\x03 \x01(\x08H\x00R\x07ordered\x88\x01\x01\x12\"\n\nmax_cached\x18\x04 \x01(\x05H\x01R\tmaxCached\x88\x01\x01\x42\n\n\x08_orderedB\r\n\x0b_max_cached\"M\n\x07IdBlock\x12\x18\n\x05\x66irst\x18\x01 \x01(\x10\x42\x02\x30\x01R\x05\x66irst\x12\x12\n\x04step\x18\x02 \x01(\x03R\x04step\x12\x14\n\x05\x63ount\x18\x03 \x01(\x05R\x05\x63ount\"R\n\x0fNextTextRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12\x19\n\x05\x63ount\x18\x02 \x01(\x05H\x00R\x05\x63ount\x88\x01\x01\x42\x08\n\x06_count\"c\n\x10NextTextResponse\x12$\n\x03ids\x18\x01 \x03(\x0b\x32\x12.ticketd.v1.IdTextR\x03ids\x12\x1d\n\x07ordered\x18\x02 \x01(\x08H\x00R\x07ordered\x88\x01\x01\x42\n\n\x08_ordered\"0\n\x06IdText\x12\x12\n\x02id\x18\x01 \x01(\x10\x42\x02\x30\x01R\x02id\x12\x12\n\x04text\x18\x02 \x01(\tR\x04text\"k\n\x08ScopedId\x12\x12\n\x02id\x18\x01 \x01(\x10\x42\x02\x30\x01R\x02id\x12\x19\n\x05scope\x18\x02 \x01(\tH\x00R\x05scope\x88\x01\x01\x12\x1b\n\x06period\x18\x03 \x01(\tH\x01R\x06period\x88\x01\x01\x42\x08\n\x06_scopeB\t\n\x07_period\"S\n\rToTextRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12&\n\x03ids\x18\x02 \x03(\x0b\x32\x14.ticketd.v1.ScopedIdR\x03ids\"&\n\x0eToTextResponse\x12\x14\n\x05texts\x18\x01 \x03(\tR\x05texts\"i\n\x10ParseTextRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12\x14\n\x05texts\x18\x02 \x03(\tR\x05texts\x12\x19\n\x05scope\x18\x03 \x01(\tH\x00R\x05scope\x88\x01\x01\x42\x08\n\x06_scope\"F\n\x11ParseTextResponse\x12\x31\n\x07results\x18\x01 \x03(\x0b\x32\x17.ticketd.v1.ParseResultR\x07results\"w\n\x0bParseResult\x12.\n\x06parsed\x18\x01 \x01(\x0b\x32\x14.ticketd.v1.ScopedIdH\x00R\x06parsed\x12.\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x16.ticketd.v1.ParseErrorH\x00R\x05\x65rrorB\x08\n\x06result\"R\n\nParseError\x12\x12\n\x04\x63ode\x18\x01 \x01(\x05R\x04\x63ode\x12\x16\n\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n\x07message\x18\x03 \x01(\tR\x07message\"?\n\rDecodeRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12\x12\n\x02id\x18\x02 \x01(\x10\x42\x02\x30\x01R\x02id\"\x92\x01\n\x0e\x44\x65\x63odeResponse\x12.\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\x04time\x12\x1e\n\ndatacenter\x18\x02 \x01(\x05R\ndatacenter\x12\x16\n\x06worker\x18\x03 \x01(\x05R\x06worker\x12\x18\n\x07\x63ounter\x18\x04 \x01(\x05R\x07\x63ounter2\xc7\x04\n\tIdService\x12\x39\n\x04Next\x12\x17.ticketd.v1.NextRequest\x1a\x18.ticketd.v1.NextResponse\x12H\n\tNextBatch\x12\x1c.ticketd.v1.NextBatchRequest\x1a\x1d.ticketd.v1.NextBatchResponse\x12U\n\x0cStreamBlocks\x12\x1f.ticketd.v1.StreamBlocksRequest\x1a .ticketd.v1.StreamBlocksResponse(\x01\x30\x01\x12K\n\nNextBlocks\x12\x1d.ticketd.v1.NextBlocksRequest\x1a\x1e.ticketd.v1.NextBlocksResponse\x12\x45\n\x08NextText\x12\x1b.ticketd.v1.NextTextRequest\x1a\x1c.ticketd.v1.NextTextResponse\x12?\n\x06ToText\x12\x19.ticketd.v1.ToTextRequest\x1a\x1a.ticketd.v1.ToTextResponse\x12H\n\tParseText\x12\x1c.ticketd.v1.ParseTextRequest\x1a\x1d.ticketd.v1.ParseTextResponse\x12?\n\x06\x44\x65\x63ode\x12\x19.ticketd.v1.DecodeRequest\x1a\x1a.ticketd.v1.DecodeResponseB$\n\nticketd.v1P\x01Z\x14ticketd/v1;ticketdv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bticketd/v1/id_service.proto\x12\nticketd.v1\x1a\x1fgoogle/protobuf/timestamp.proto\")\n\x0bNextRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\"\"\n\x0cNextResponse\x12\x12\n\x02id\x18\x01 \x01(\x10\x42\x02\x30\x01R\x02id\"D\n\x10NextBatchRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12\x14\n\x05\x63ount\x18\x02 \x01(\x05R\x05\x63ount\")\n\x11NextBatchResponse\x12\x14\n\x03ids\x18\x01 \x03(\x10\x42\x02\x30\x01R\x03ids\"\xaa\x01\n\x13StreamBlocksRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12\x14\n\x05\x63ount\x18\x02 \x01(\x05R\x05\x63ount\x12 \n\tfor_cache\x18\x03 \x01(\x08H\x00R\x08\x66orCache\x88\x01\x01\x12\"\n\ntimeout_ms\x18\x04 \x01(\x05H\x01R\ttimeoutMs\x88\x01\x01\x42\x0c\n\n_for_cacheB\r\n\x0b_timeout_ms\"\xea\x01\n\x14StreamBlocksResponse\x12+\n\x06\x62locks\x18\x01 \x03(\x0b\x32\x13.ticketd.v1.IdBlockR\x06\x62locks\x12\x1c\n\nmax_age_ms\x18\x02 \x01(\x05R\x08maxAgeMs\x12\x1d\n\x07ordered\x18\x03 \x01(\x08H\x00R\x07ordered\x88\x01\x01\x12\"\n\nmax_cached\x18\x04 \x01(\x05H\x01R\tmaxCached\x88\x01\x01\x12\x1d\n\x07working\x18\x05 \x01(\x08H\x02R\x07working\x88\x01\x01\x42\n\n\x08_orderedB\r\n\x0b_max_cachedB\n\n\x08_working\"u\n\x11NextBlocksRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12\x14\n\x05\x63ount\x18\x02 \x01(\x05R\x05\x63ount\x12 \n\tfor_cache\x18\x03 \x01(\x08H\x00R\x08\x66orCache\x88\x01\x01\x42\x0c\n\n_for_cache\"\xbd\x01\n\x12NextBlocksResponse\x12+\n\x06\x62locks\x18\x01 \x03(\x0b\x32\x13.ticketd.v1.IdBlockR\x06\x62locks\x12\x1c\n\nmax_age_ms\x18\x02 \x01(\x05R\x08maxAgeMs\x12\x1d\n\x07ordered\x18\x03 \x01(\x08H\x00R\x07ordered\x88\x01\x01\x12\"\n\nmax_cached\x18\x04 \x01(\x05H\x01R\tmaxCached\x88\x01\x01\x42\n\n\x08_orderedB\r\n\x0b_max_cached\"M\n\x07IdBlock\x12\x18\n\x05\x66irst\x18\x01 \x01(\x10\x42\x02\x30\x01R\x05\x66irst\x12\x12\n\x04step\x18\x02 \x01(\x03R\x04step\x12\x14\n\x05\x63ount\x18\x03 \x01(\x05R\x05\x63ount\"\x85\x01\n\x0fNextTextRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12\x19\n\x05\x63ount\x18\x02 \x01(\x05H\x00R\x05\x63ount\x88\x01\x01\x12\"\n\ntimeout_ms\x18\x03 \x01(\x05H\x01R\ttimeoutMs\x88\x01\x01\x42\x08\n\x06_countB\r\n\x0b_timeout_ms\"c\n\x10NextTextResponse\x12$\n\x03ids\x18\x01 \x03(\x0b\x32\x12.ticketd.v1.IdTextR\x03ids\x12\x1d\n\x07ordered\x18\x02 \x01(\x08H\x00R\x07ordered\x88\x01\x01\x42\n\n\x08_ordered\"0\n\x06IdText\x12\x12\n\x02id\x18\x01 \x01(\x10\x42\x02\x30\x01R\x02id\x12\x12\n\x04text\x18\x02 \x01(\tR\x04text\"\x8d\x01\n\x08ScopedId\x12\x12\n\x02id\x18\x01 \x01(\x10\x42\x02\x30\x01R\x02id\x12\x19\n\x05scope\x18\x02 \x01(\tH\x00R\x05scope\x88\x01\x01\x12\x1b\n\x06period\x18\x03 \x01(\tH\x01R\x06period\x88\x01\x01\x12\x17\n\x04\x64\x61te\x18\x04 \x01(\tH\x02R\x04\x64\x61te\x88\x01\x01\x42\x08\n\x06_scopeB\t\n\x07_periodB\x07\n\x05_date\"S\n\rToTextRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12&\n\x03ids\x18\x02 \x03(\x0b\x32\x14.ticketd.v1.ScopedIdR\x03ids\"&\n\x0eToTextResponse\x12\x14\n\x05texts\x18\x01 \x03(\tR\x05texts\"i\n\x10ParseTextRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12\x14\n\x05texts\x18\x02 \x03(\tR\x05texts\x12\x19\n\x05scope\x18\x03 \x01(\tH\x00R\x05scope\x88\x01\x01\x42\x08\n\x06_scope\"F\n\x11ParseTextResponse\x12\x31\n\x07results\x18\x01 \x03(\x0b\x32\x17.ticketd.v1.ParseResultR\x07results\"w\n\x0bParseResult\x12.\n\x06parsed\x18\x01 \x01(\x0b\x32\x14.ticketd.v1.ScopedIdH\x00R\x06parsed\x12.\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x16.ticketd.v1.ParseErrorH\x00R\x05\x65rrorB\x08\n\x06result\"R\n\nParseError\x12\x12\n\x04\x63ode\x18\x01 \x01(\x05R\x04\x63ode\x12\x16\n\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n\x07message\x18\x03 \x01(\tR\x07message\"?\n\rDecodeRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12\x12\n\x02id\x18\x02 \x01(\x10\x42\x02\x30\x01R\x02id\"\x92\x01\n\x0e\x44\x65\x63odeResponse\x12.\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\x04time\x12\x1e\n\ndatacenter\x18\x02 \x01(\x05R\ndatacenter\x12\x16\n\x06worker\x18\x03 \x01(\x05R\x06worker\x12\x18\n\x07\x63ounter\x18\x04 \x01(\x05R\x07\x63ounter2\xc7\x04\n\tIdService\x12\x39\n\x04Next\x12\x17.ticketd.v1.NextRequest\x1a\x18.ticketd.v1.NextResponse\x12H\n\tNextBatch\x12\x1c.ticketd.v1.NextBatchRequest\x1a\x1d.ticketd.v1.NextBatchResponse\x12U\n\x0cStreamBlocks\x12\x1f.ticketd.v1.StreamBlocksRequest\x1a .ticketd.v1.StreamBlocksResponse(\x01\x30\x01\x12K\n\nNextBlocks\x12\x1d.ticketd.v1.NextBlocksRequest\x1a\x1e.ticketd.v1.NextBlocksResponse\x12\x45\n\x08NextText\x12\x1b.ticketd.v1.NextTextRequest\x1a\x1c.ticketd.v1.NextTextResponse\x12?\n\x06ToText\x12\x19.ticketd.v1.ToTextRequest\x1a\x1a.ticketd.v1.ToTextResponse\x12H\n\tParseText\x12\x1c.ticketd.v1.ParseTextRequest\x1a\x1d.ticketd.v1.ParseTextResponse\x12?\n\x06\x44\x65\x63ode\x12\x19.ticketd.v1.DecodeRequest\x1a\x1a.ticketd.v1.DecodeResponseB$\n\nticketd.v1P\x01Z\x14ticketd/v1;ticketdv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -63,30 +54,30 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_NEXTBLOCKSRESPONSE']._serialized_end=987
   _globals['_IDBLOCK']._serialized_start=989
   _globals['_IDBLOCK']._serialized_end=1066
-  _globals['_NEXTTEXTREQUEST']._serialized_start=1068
-  _globals['_NEXTTEXTREQUEST']._serialized_end=1150
-  _globals['_NEXTTEXTRESPONSE']._serialized_start=1152
-  _globals['_NEXTTEXTRESPONSE']._serialized_end=1251
-  _globals['_IDTEXT']._serialized_start=1253
-  _globals['_IDTEXT']._serialized_end=1301
-  _globals['_SCOPEDID']._serialized_start=1303
-  _globals['_SCOPEDID']._serialized_end=1410
-  _globals['_TOTEXTREQUEST']._serialized_start=1412
-  _globals['_TOTEXTREQUEST']._serialized_end=1495
-  _globals['_TOTEXTRESPONSE']._serialized_start=1497
-  _globals['_TOTEXTRESPONSE']._serialized_end=1535
-  _globals['_PARSETEXTREQUEST']._serialized_start=1537
-  _globals['_PARSETEXTREQUEST']._serialized_end=1642
-  _globals['_PARSETEXTRESPONSE']._serialized_start=1644
-  _globals['_PARSETEXTRESPONSE']._serialized_end=1714
-  _globals['_PARSERESULT']._serialized_start=1716
-  _globals['_PARSERESULT']._serialized_end=1835
-  _globals['_PARSEERROR']._serialized_start=1837
-  _globals['_PARSEERROR']._serialized_end=1919
-  _globals['_DECODEREQUEST']._serialized_start=1921
-  _globals['_DECODEREQUEST']._serialized_end=1984
-  _globals['_DECODERESPONSE']._serialized_start=1987
-  _globals['_DECODERESPONSE']._serialized_end=2133
-  _globals['_IDSERVICE']._serialized_start=2136
-  _globals['_IDSERVICE']._serialized_end=2719
+  _globals['_NEXTTEXTREQUEST']._serialized_start=1069
+  _globals['_NEXTTEXTREQUEST']._serialized_end=1202
+  _globals['_NEXTTEXTRESPONSE']._serialized_start=1204
+  _globals['_NEXTTEXTRESPONSE']._serialized_end=1303
+  _globals['_IDTEXT']._serialized_start=1305
+  _globals['_IDTEXT']._serialized_end=1353
+  _globals['_SCOPEDID']._serialized_start=1356
+  _globals['_SCOPEDID']._serialized_end=1497
+  _globals['_TOTEXTREQUEST']._serialized_start=1499
+  _globals['_TOTEXTREQUEST']._serialized_end=1582
+  _globals['_TOTEXTRESPONSE']._serialized_start=1584
+  _globals['_TOTEXTRESPONSE']._serialized_end=1622
+  _globals['_PARSETEXTREQUEST']._serialized_start=1624
+  _globals['_PARSETEXTREQUEST']._serialized_end=1729
+  _globals['_PARSETEXTRESPONSE']._serialized_start=1731
+  _globals['_PARSETEXTRESPONSE']._serialized_end=1801
+  _globals['_PARSERESULT']._serialized_start=1803
+  _globals['_PARSERESULT']._serialized_end=1922
+  _globals['_PARSEERROR']._serialized_start=1924
+  _globals['_PARSEERROR']._serialized_end=2006
+  _globals['_DECODEREQUEST']._serialized_start=2008
+  _globals['_DECODEREQUEST']._serialized_end=2071
+  _globals['_DECODERESPONSE']._serialized_start=2074
+  _globals['_DECODERESPONSE']._serialized_end=2220
+  _globals['_IDSERVICE']._serialized_start=2223
+  _globals['_IDSERVICE']._serialized_end=2806
 # @@protoc_insertion_point(module_scope)

@@ -91,12 +91,14 @@ class IdBlock(_message.Message):
     def __init__(self, first: _Optional[int] = ..., step: _Optional[int] = ..., count: _Optional[int] = ...) -> None: ...
 
 class NextTextRequest(_message.Message):
-    __slots__ = ("sequence", "count")
+    __slots__ = ("sequence", "count", "timeout_ms")
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     COUNT_FIELD_NUMBER: _ClassVar[int]
+    TIMEOUT_MS_FIELD_NUMBER: _ClassVar[int]
     sequence: str
     count: int
-    def __init__(self, sequence: _Optional[str] = ..., count: _Optional[int] = ...) -> None: ...
+    timeout_ms: int
+    def __init__(self, sequence: _Optional[str] = ..., count: _Optional[int] = ..., timeout_ms: _Optional[int] = ...) -> None: ...
 
 class NextTextResponse(_message.Message):
     __slots__ = ("ids", "ordered")
@@ -115,14 +117,16 @@ class IdText(_message.Message):
     def __init__(self, id: _Optional[int] = ..., text: _Optional[str] = ...) -> None: ...
 
 class ScopedId(_message.Message):
-    __slots__ = ("id", "scope", "period")
+    __slots__ = ("id", "scope", "period", "date")
     ID_FIELD_NUMBER: _ClassVar[int]
     SCOPE_FIELD_NUMBER: _ClassVar[int]
     PERIOD_FIELD_NUMBER: _ClassVar[int]
+    DATE_FIELD_NUMBER: _ClassVar[int]
     id: int
     scope: str
     period: str
-    def __init__(self, id: _Optional[int] = ..., scope: _Optional[str] = ..., period: _Optional[str] = ...) -> None: ...
+    date: str
+    def __init__(self, id: _Optional[int] = ..., scope: _Optional[str] = ..., period: _Optional[str] = ..., date: _Optional[str] = ...) -> None: ...
 
 class ToTextRequest(_message.Message):
     __slots__ = ("sequence", "ids")

@@ -6,17 +6,8 @@
 """Generated protocol buffer code."""
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import descriptor_pool as _descriptor_pool
-from google.protobuf import runtime_version as _runtime_version
 from google.protobuf import symbol_database as _symbol_database
 from google.protobuf.internal import builder as _builder
-_runtime_version.ValidateProtobufRuntimeVersion(
-    _runtime_version.Domain.PUBLIC,
-    5,
-    29,
-    0,
-    '',
-    'ticketd/v1/number_service.proto'
-)
 # @@protoc_insertion_point(imports)
 
 _sym_db = _symbol_database.Default()
@@ -25,7 +16,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fticketd/v1/number_service.proto\x12\nticketd.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9a\x03\n\x0bNumberEntry\x12\x14\n\x05scope\x18\x01 \x01(\tR\x05scope\x12\x1b\n\x06period\x18\x02 \x01(\tH\x00R\x06period\x88\x01\x01\x12\x1a\n\x06number\x18\x03 \x01(\x10\x42\x02\x30\x01R\x06number\x12\x10\n\x03key\x18\x04 \x01(\tR\x03key\x12\x12\n\x04text\x18\x05 \x01(\tR\x04text\x12;\n\x0b\x61ssigned_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\nassignedAt\x12\x16\n\x06\x63\x61ller\x18\x07 \x01(\tR\x06\x63\x61ller\x12)\n\x04kind\x18\x08 \x01(\x0e\x32\x15.ticketd.v1.EntryKindR\x04kind\x12*\n\x0c\x66irst_number\x18\t \x01(\x10\x42\x02\x30\x01H\x01R\x0b\x66irstNumber\x88\x01\x01\x12\x17\n\x04\x64\x61te\x18\n \x01(\tH\x02R\x04\x64\x61te\x88\x01\x01\x12\x1f\n\x08imported\x18\x0b \x01(\x08H\x03R\x08imported\x88\x01\x01\x42\t\n\x07_periodB\x0f\n\r_first_numberB\x07\n\x05_dateB\x0b\n\t_imported\"\x84\x01\n\rAssignRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12\x19\n\x05scope\x18\x02 \x01(\tH\x00R\x05scope\x88\x01\x01\x12\x10\n\x03key\x18\x03 \x01(\tR\x03key\x12\x17\n\x04\x64\x61te\x18\x04 \x01(\tH\x01R\x04\x64\x61te\x88\x01\x01\x42\x08\n\x06_scopeB\x07\n\x05_date\"?\n\x0e\x41ssignResponse\x12-\n\x05\x65ntry\x18\x01 \x01(\x0b\x32\x17.ticketd.v1.NumberEntryR\x05\x65ntry\"K\n\x12\x41ssignBatchRequest\x12\x35\n\x08requests\x18\x01 \x03(\x0b\x32\x19.ticketd.v1.AssignRequestR\x08requests\"I\n\x13\x41ssignBatchResponse\x12\x32\n\x07results\x18\x01 \x03(\x0b\x32\x18.ticketd.v1.AssignResultR\x07results\"x\n\x0c\x41ssignResult\x12/\n\x05\x65ntry\x18\x01 \x01(\x0b\x32\x17.ticketd.v1.NumberEntryH\x00R\x05\x65ntry\x12-\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x15.ticketd.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\x8f\x01\n\tItemError\x12\x12\n\x04\x63ode\x18\x01 \x01(\x05R\x04\x63ode\x12\x16\n\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n\x07message\x18\x03 \x01(\tR\x07message\x12)\n\x0eretry_after_ms\x18\x04 \x01(\x05H\x00R\x0cretryAfterMs\x88\x01\x01\x42\x11\n\x0f_retry_after_ms\"\xae\x01\n\x11\x46indNumberRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12\x19\n\x05scope\x18\x02 \x01(\tH\x01R\x05scope\x88\x01\x01\x12\x12\n\x03key\x18\x03 \x01(\tH\x00R\x03key\x12\x1c\n\x06number\x18\x04 \x01(\x10\x42\x02\x30\x01H\x00R\x06number\x12\x17\n\x04\x64\x61te\x18\x05 \x01(\tH\x02R\x04\x64\x61te\x88\x01\x01\x42\x04\n\x02\x62yB\x08\n\x06_scopeB\x07\n\x05_date\"C\n\x12\x46indNumberResponse\x12-\n\x05\x65ntry\x18\x01 \x01(\x0b\x32\x17.ticketd.v1.NumberEntryR\x05\x65ntry\"v\n\x11LastNumberRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12\x19\n\x05scope\x18\x02 \x01(\tH\x00R\x05scope\x88\x01\x01\x12\x17\n\x04\x64\x61te\x18\x03 \x01(\tH\x01R\x04\x64\x61te\x88\x01\x01\x42\x08\n\x06_scopeB\x07\n\x05_date\"C\n\x12LastNumberResponse\x12-\n\x05\x65ntry\x18\x01 \x01(\x0b\x32\x17.ticketd.v1.NumberEntryR\x05\x65ntry\"\xb3\x01\n\x12ListNumbersRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12\x19\n\x05scope\x18\x02 \x01(\tH\x00R\x05scope\x88\x01\x01\x12\x17\n\x04\x64\x61te\x18\x03 \x01(\tH\x01R\x04\x64\x61te\x88\x01\x01\x12\x1b\n\tpage_size\x18\x04 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x05 \x01(\tR\tpageTokenB\x08\n\x06_scopeB\x07\n\x05_date\"p\n\x13ListNumbersResponse\x12\x31\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x17.ticketd.v1.NumberEntryR\x07\x65ntries\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken*n\n\tEntryKind\x12\x1a\n\x16\x45NTRY_KIND_UNSPECIFIED\x10\x00\x12\x17\n\x13\x45NTRY_KIND_ASSIGNED\x10\x01\x12\x17\n\x13\x45NTRY_KIND_ADVANCED\x10\x02\x12\x13\n\x0f\x45NTRY_KIND_LOST\x10\x03\x32\x8a\x03\n\rNumberService\x12?\n\x06\x41ssign\x12\x19.ticketd.v1.AssignRequest\x1a\x1a.ticketd.v1.AssignResponse\x12N\n\x0b\x41ssignBatch\x12\x1e.ticketd.v1.AssignBatchRequest\x1a\x1f.ticketd.v1.AssignBatchResponse\x12K\n\nFindNumber\x12\x1d.ticketd.v1.FindNumberRequest\x1a\x1e.ticketd.v1.FindNumberResponse\x12K\n\nLastNumber\x12\x1d.ticketd.v1.LastNumberRequest\x1a\x1e.ticketd.v1.LastNumberResponse\x12N\n\x0bListNumbers\x12\x1e.ticketd.v1.ListNumbersRequest\x1a\x1f.ticketd.v1.ListNumbersResponseB$\n\nticketd.v1P\x01Z\x14ticketd/v1;ticketdv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fticketd/v1/number_service.proto\x12\nticketd.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc5\x03\n\x0bNumberEntry\x12\x14\n\x05scope\x18\x01 \x01(\tR\x05scope\x12\x1b\n\x06period\x18\x02 \x01(\tH\x00R\x06period\x88\x01\x01\x12\x1a\n\x06number\x18\x03 \x01(\x10\x42\x02\x30\x01R\x06number\x12\x10\n\x03key\x18\x04 \x01(\tR\x03key\x12\x12\n\x04text\x18\x05 \x01(\tR\x04text\x12;\n\x0b\x61ssigned_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\nassignedAt\x12\x16\n\x06\x63\x61ller\x18\x07 \x01(\tR\x06\x63\x61ller\x12)\n\x04kind\x18\x08 \x01(\x0e\x32\x15.ticketd.v1.EntryKindR\x04kind\x12*\n\x0c\x66irst_number\x18\t \x01(\x10\x42\x02\x30\x01H\x01R\x0b\x66irstNumber\x88\x01\x01\x12\x17\n\x04\x64\x61te\x18\n \x01(\tH\x02R\x04\x64\x61te\x88\x01\x01\x12\x1f\n\x08imported\x18\x0b \x01(\x08H\x03R\x08imported\x88\x01\x01\x12\x1d\n\x07missing\x18\x0c \x01(\x08H\x04R\x07missing\x88\x01\x01\x42\t\n\x07_periodB\x0f\n\r_first_numberB\x07\n\x05_dateB\x0b\n\t_importedB\n\n\x08_missing\"\x84\x01\n\rAssignRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12\x19\n\x05scope\x18\x02 \x01(\tH\x00R\x05scope\x88\x01\x01\x12\x10\n\x03key\x18\x03 \x01(\tR\x03key\x12\x17\n\x04\x64\x61te\x18\x04 \x01(\tH\x01R\x04\x64\x61te\x88\x01\x01\x42\x08\n\x06_scopeB\x07\n\x05_date\"?\n\x0e\x41ssignResponse\x12-\n\x05\x65ntry\x18\x01 \x01(\x0b\x32\x17.ticketd.v1.NumberEntryR\x05\x65ntry\"~\n\x12\x41ssignBatchRequest\x12\x35\n\x08requests\x18\x01 \x03(\x0b\x32\x19.ticketd.v1.AssignRequestR\x08requests\x12\"\n\ntimeout_ms\x18\x02 \x01(\x05H\x00R\ttimeoutMs\x88\x01\x01\x42\r\n\x0b_timeout_ms\"I\n\x13\x41ssignBatchResponse\x12\x32\n\x07results\x18\x01 \x03(\x0b\x32\x18.ticketd.v1.AssignResultR\x07results\"x\n\x0c\x41ssignResult\x12/\n\x05\x65ntry\x18\x01 \x01(\x0b\x32\x17.ticketd.v1.NumberEntryH\x00R\x05\x65ntry\x12-\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x15.ticketd.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\x8f\x01\n\tItemError\x12\x12\n\x04\x63ode\x18\x01 \x01(\x05R\x04\x63ode\x12\x16\n\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n\x07message\x18\x03 \x01(\tR\x07message\x12)\n\x0eretry_after_ms\x18\x04 \x01(\x05H\x00R\x0cretryAfterMs\x88\x01\x01\x42\x11\n\x0f_retry_after_ms\"\xae\x01\n\x11\x46indNumberRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12\x19\n\x05scope\x18\x02 \x01(\tH\x01R\x05scope\x88\x01\x01\x12\x12\n\x03key\x18\x03 \x01(\tH\x00R\x03key\x12\x1c\n\x06number\x18\x04 \x01(\x10\x42\x02\x30\x01H\x00R\x06number\x12\x17\n\x04\x64\x61te\x18\x05 \x01(\tH\x02R\x04\x64\x61te\x88\x01\x01\x42\x04\n\x02\x62yB\x08\n\x06_scopeB\x07\n\x05_date\"C\n\x12\x46indNumberResponse\x12-\n\x05\x65ntry\x18\x01 \x01(\x0b\x32\x17.ticketd.v1.NumberEntryR\x05\x65ntry\"v\n\x11LastNumberRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12\x19\n\x05scope\x18\x02 \x01(\tH\x00R\x05scope\x88\x01\x01\x12\x17\n\x04\x64\x61te\x18\x03 \x01(\tH\x01R\x04\x64\x61te\x88\x01\x01\x42\x08\n\x06_scopeB\x07\n\x05_date\"C\n\x12LastNumberResponse\x12-\n\x05\x65ntry\x18\x01 \x01(\x0b\x32\x17.ticketd.v1.NumberEntryR\x05\x65ntry\"\xb3\x01\n\x12ListNumbersRequest\x12\x1a\n\x08sequence\x18\x01 \x01(\tR\x08sequence\x12\x19\n\x05scope\x18\x02 \x01(\tH\x00R\x05scope\x88\x01\x01\x12\x17\n\x04\x64\x61te\x18\x03 \x01(\tH\x01R\x04\x64\x61te\x88\x01\x01\x12\x1b\n\tpage_size\x18\x04 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x05 \x01(\tR\tpageTokenB\x08\n\x06_scopeB\x07\n\x05_date\"p\n\x13ListNumbersResponse\x12\x31\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x17.ticketd.v1.NumberEntryR\x07\x65ntries\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken*n\n\tEntryKind\x12\x1a\n\x16\x45NTRY_KIND_UNSPECIFIED\x10\x00\x12\x17\n\x13\x45NTRY_KIND_ASSIGNED\x10\x01\x12\x17\n\x13\x45NTRY_KIND_ADVANCED\x10\x02\x12\x13\n\x0f\x45NTRY_KIND_LOST\x10\x03\x32\x8a\x03\n\rNumberService\x12?\n\x06\x41ssign\x12\x19.ticketd.v1.AssignRequest\x1a\x1a.ticketd.v1.AssignResponse\x12N\n\x0b\x41ssignBatch\x12\x1e.ticketd.v1.AssignBatchRequest\x1a\x1f.ticketd.v1.AssignBatchResponse\x12K\n\nFindNumber\x12\x1d.ticketd.v1.FindNumberRequest\x1a\x1e.ticketd.v1.FindNumberResponse\x12K\n\nLastNumber\x12\x1d.ticketd.v1.LastNumberRequest\x1a\x1e.ticketd.v1.LastNumberResponse\x12N\n\x0bListNumbers\x12\x1e.ticketd.v1.ListNumbersRequest\x1a\x1f.ticketd.v1.ListNumbersResponseB$\n\nticketd.v1P\x01Z\x14ticketd/v1;ticketdv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,34 +30,34 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_NUMBERENTRY'].fields_by_name['first_number']._serialized_options = b'0\001'
   _globals['_FINDNUMBERREQUEST'].fields_by_name['number']._loaded_options = None
   _globals['_FINDNUMBERREQUEST'].fields_by_name['number']._serialized_options = b'0\001'
-  _globals['_ENTRYKIND']._serialized_start=1844
-  _globals['_ENTRYKIND']._serialized_end=1954
+  _globals['_ENTRYKIND']._serialized_start=1938
+  _globals['_ENTRYKIND']._serialized_end=2048
   _globals['_NUMBERENTRY']._serialized_start=81
-  _globals['_NUMBERENTRY']._serialized_end=491
-  _globals['_ASSIGNREQUEST']._serialized_start=494
-  _globals['_ASSIGNREQUEST']._serialized_end=626
-  _globals['_ASSIGNRESPONSE']._serialized_start=628
-  _globals['_ASSIGNRESPONSE']._serialized_end=691
-  _globals['_ASSIGNBATCHREQUEST']._serialized_start=693
-  _globals['_ASSIGNBATCHREQUEST']._serialized_end=768
-  _globals['_ASSIGNBATCHRESPONSE']._serialized_start=770
-  _globals['_ASSIGNBATCHRESPONSE']._serialized_end=843
-  _globals['_ASSIGNRESULT']._serialized_start=845
-  _globals['_ASSIGNRESULT']._serialized_end=965
-  _globals['_ITEMERROR']._serialized_start=968
-  _globals['_ITEMERROR']._serialized_end=1111
-  _globals['_FINDNUMBERREQUEST']._serialized_start=1114
-  _globals['_FINDNUMBERREQUEST']._serialized_end=1288
-  _globals['_FINDNUMBERRESPONSE']._serialized_start=1290
-  _globals['_FINDNUMBERRESPONSE']._serialized_end=1357
-  _globals['_LASTNUMBERREQUEST']._serialized_start=1359
-  _globals['_LASTNUMBERREQUEST']._serialized_end=1477
-  _globals['_LASTNUMBERRESPONSE']._serialized_start=1479
-  _globals['_LASTNUMBERRESPONSE']._serialized_end=1546
-  _globals['_LISTNUMBERSREQUEST']._serialized_start=1549
-  _globals['_LISTNUMBERSREQUEST']._serialized_end=1728
-  _globals['_LISTNUMBERSRESPONSE']._serialized_start=1730
-  _globals['_LISTNUMBERSRESPONSE']._serialized_end=1842
-  _globals['_NUMBERSERVICE']._serialized_start=1957
-  _globals['_NUMBERSERVICE']._serialized_end=2351
+  _globals['_NUMBERENTRY']._serialized_end=534
+  _globals['_ASSIGNREQUEST']._serialized_start=537
+  _globals['_ASSIGNREQUEST']._serialized_end=669
+  _globals['_ASSIGNRESPONSE']._serialized_start=671
+  _globals['_ASSIGNRESPONSE']._serialized_end=734
+  _globals['_ASSIGNBATCHREQUEST']._serialized_start=736
+  _globals['_ASSIGNBATCHREQUEST']._serialized_end=862
+  _globals['_ASSIGNBATCHRESPONSE']._serialized_start=864
+  _globals['_ASSIGNBATCHRESPONSE']._serialized_end=937
+  _globals['_ASSIGNRESULT']._serialized_start=939
+  _globals['_ASSIGNRESULT']._serialized_end=1059
+  _globals['_ITEMERROR']._serialized_start=1062
+  _globals['_ITEMERROR']._serialized_end=1205
+  _globals['_FINDNUMBERREQUEST']._serialized_start=1208
+  _globals['_FINDNUMBERREQUEST']._serialized_end=1382
+  _globals['_FINDNUMBERRESPONSE']._serialized_start=1384
+  _globals['_FINDNUMBERRESPONSE']._serialized_end=1451
+  _globals['_LASTNUMBERREQUEST']._serialized_start=1453
+  _globals['_LASTNUMBERREQUEST']._serialized_end=1571
+  _globals['_LASTNUMBERRESPONSE']._serialized_start=1573
+  _globals['_LASTNUMBERRESPONSE']._serialized_end=1640
+  _globals['_LISTNUMBERSREQUEST']._serialized_start=1643
+  _globals['_LISTNUMBERSREQUEST']._serialized_end=1822
+  _globals['_LISTNUMBERSRESPONSE']._serialized_start=1824
+  _globals['_LISTNUMBERSRESPONSE']._serialized_end=1936
+  _globals['_NUMBERSERVICE']._serialized_start=2051
+  _globals['_NUMBERSERVICE']._serialized_end=2445
 # @@protoc_insertion_point(module_scope)

@@ -19,7 +19,7 @@ ENTRY_KIND_ADVANCED: EntryKind
 ENTRY_KIND_LOST: EntryKind
 
 class NumberEntry(_message.Message):
-    __slots__ = ("scope", "period", "number", "key", "text", "assigned_at", "caller", "kind", "first_number", "date", "imported")
+    __slots__ = ("scope", "period", "number", "key", "text", "assigned_at", "caller", "kind", "first_number", "date", "imported", "missing")
     SCOPE_FIELD_NUMBER: _ClassVar[int]
     PERIOD_FIELD_NUMBER: _ClassVar[int]
     NUMBER_FIELD_NUMBER: _ClassVar[int]
@@ -31,6 +31,7 @@ class NumberEntry(_message.Message):
     FIRST_NUMBER_FIELD_NUMBER: _ClassVar[int]
     DATE_FIELD_NUMBER: _ClassVar[int]
     IMPORTED_FIELD_NUMBER: _ClassVar[int]
+    MISSING_FIELD_NUMBER: _ClassVar[int]
     scope: str
     period: str
     number: int
@@ -42,7 +43,8 @@ class NumberEntry(_message.Message):
     first_number: int
     date: str
     imported: bool
-    def __init__(self, scope: _Optional[str] = ..., period: _Optional[str] = ..., number: _Optional[int] = ..., key: _Optional[str] = ..., text: _Optional[str] = ..., assigned_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., caller: _Optional[str] = ..., kind: _Optional[_Union[EntryKind, str]] = ..., first_number: _Optional[int] = ..., date: _Optional[str] = ..., imported: bool = ...) -> None: ...
+    missing: bool
+    def __init__(self, scope: _Optional[str] = ..., period: _Optional[str] = ..., number: _Optional[int] = ..., key: _Optional[str] = ..., text: _Optional[str] = ..., assigned_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., caller: _Optional[str] = ..., kind: _Optional[_Union[EntryKind, str]] = ..., first_number: _Optional[int] = ..., date: _Optional[str] = ..., imported: bool = ..., missing: bool = ...) -> None: ...
 
 class AssignRequest(_message.Message):
     __slots__ = ("sequence", "scope", "key", "date")
@@ -63,10 +65,12 @@ class AssignResponse(_message.Message):
     def __init__(self, entry: _Optional[_Union[NumberEntry, _Mapping]] = ...) -> None: ...
 
 class AssignBatchRequest(_message.Message):
-    __slots__ = ("requests",)
+    __slots__ = ("requests", "timeout_ms")
     REQUESTS_FIELD_NUMBER: _ClassVar[int]
+    TIMEOUT_MS_FIELD_NUMBER: _ClassVar[int]
     requests: _containers.RepeatedCompositeFieldContainer[AssignRequest]
-    def __init__(self, requests: _Optional[_Iterable[_Union[AssignRequest, _Mapping]]] = ...) -> None: ...
+    timeout_ms: int
+    def __init__(self, requests: _Optional[_Iterable[_Union[AssignRequest, _Mapping]]] = ..., timeout_ms: _Optional[int] = ...) -> None: ...
 
 class AssignBatchResponse(_message.Message):
     __slots__ = ("results",)
