@@ -82,6 +82,21 @@ test(
   }),
 );
 
+test(
+  "a fenced node is resumed beside a lone restarted one only with the word for both",
+  scenario(async (world) => {
+    const [fenced, restarted] = world.hosts;
+    await world.create("orders", {});
+    fenced.node.timeline++;
+    restart(restarted);
+    const { resume } = commandsOf(world);
+    await expect(resume([1], world.hosts)).rejects.toThrow(/node resume 1 2.*node recover 1/);
+    expect(fenced.node.isFenced()).toBe(true);
+    await resume([1, 2], world.hosts);
+    expect((await world.start().ids("orders"))[0]).toBeLessThan(3n);
+  }),
+);
+
 test.each([
   ["recovered", (commands, fenced, alone) => commands.recover([[1, fenced]], [], [alone])],
   ["forced out", (commands) => commands.forceOut(1)],
