@@ -13,13 +13,13 @@ groups:
         for: 15s
         labels: { severity: page }
         annotations:
-          summary: "{{ $labels.instance }} has no node that it can reserve from, and is living off its reserves."
+          summary: "{{ $labels.instance }} has no node that is up, and can serve only the IDs that it holds."
       - alert: TicketdNodeDown
         expr: min by (node) (ticketd_node_up) == 0
         for: 5m
         labels: { severity: ticket }
         annotations:
-          summary: '{{ or $labels.node "A node that a server has no URL for" }} cannot be reserved from. Run `ticketd check`.'
+          summary: '{{ or $labels.node "A node that a server has no URL for" }} cannot give IDs. Run `ticketd check`.'
       - alert: TicketdNodeSlow
         # An average, since one prompt write clears the figure.
         expr: max by (node) (avg_over_time(ticketd_node_slow[5m])) > 0.5
@@ -39,7 +39,7 @@ groups:
         for: 5m
         labels: { severity: ticket }
         annotations:
-          summary: "{{ $labels.node }} has restarted, and no peer has confirmed it. `ticketd check` gives the command to run."
+          summary: "{{ $labels.node }} has restarted, and no other node has confirmed that it lost nothing. `ticketd check` gives the command to run."
       - alert: TicketdNodesInConflict
         expr: ticketd_nodes_in_conflict == 1
         labels: { severity: page }
@@ -120,7 +120,7 @@ groups:
         for: 2m
         labels: { severity: ticket }
         annotations:
-          summary: "The clocks of {{ $labels.instance }} and {{ $labels.node }} differ. At 5 s, windows are refused."
+          summary: "The clocks of {{ $labels.instance }} and {{ $labels.node }} differ. At 5 s, Snowflake IDs stop."
       - alert: TicketdSlow
         # Bulk requests may wait by design.
         expr: histogram_quantile(0.99, sum by (instance, le) (rate(ticketd_request_duration_seconds_bucket{method=~"Next|NextBatch|StreamBlocks|NextBlocks|Assign", size="small"}[5m]))) > 0.1

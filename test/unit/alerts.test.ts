@@ -202,7 +202,7 @@ test.skipIf(!programs.promtool)(
         "TicketdNodeDown",
         5,
         { severity: "ticket" },
-        "A node that a server has no URL for cannot be reserved from. Run `ticketd check`.",
+        "A node that a server has no URL for cannot give IDs. Run `ticketd check`.",
       ],
     ];
     expect(await testRules([{ name: "summaries", series, summaries }])).toEqual(PASSED);
