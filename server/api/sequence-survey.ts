@@ -2,8 +2,9 @@
 import { clearTimeout, performance, setTimeout } from "../../client/common/real-time.js";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
 import { PAGE_SIZE } from "../core/protocol/pages.js";
-import { revisionOf, type SequenceRecord } from "../core/protocol/records.js";
+import type { SequenceRecord } from "../core/protocol/records.js";
 import { conditionsOf } from "../core/serving/conditions.js";
+import { withFullest } from "../core/strategies/gapless/fullest.js";
 import { judge } from "../core/strategies/judge.js";
 import { systemRuntime } from "../system/runtime.js";
 import type { SequenceView } from "./sequence-views.js";
@@ -16,9 +17,7 @@ const WAIT_MS = 2500;
 const STALE_MS = 300_000;
 
 /** The verdict on a sequence as the nodes hold it. It is kept small, as there may be 100,000. */
-export type Finding = Pick<SequenceView, "definition" | "retired" | "verdict" | "gapless"> & {
-  readonly revision: number;
-};
+export type Finding = Pick<SequenceView, "definition" | "retired" | "verdict" | "gapless">;
 
 /** Reads the nodes only when somebody looks. */
 export class SequenceSurvey {
@@ -63,7 +62,8 @@ export class SequenceSurvey {
       const { records, next } = await catalog.list(after, PAGE_SIZE);
       const now = conditionsOf(cluster, systemRuntime);
       const causes = now.causes();
-      for (const record of records) {
+      const links = cluster.inService().map(({ monitor }) => monitor);
+      for (const record of await withFullest(links, records, now.nowMs)) {
         const { name } = record.definition;
         sequences.get(name)?.follow(record);
         findings.set(name, findingOf(record, judge(record, { ...now, causes: () => causes })));
@@ -76,6 +76,11 @@ export class SequenceSurvey {
 
 function findingOf(record: SequenceRecord, verdict: Finding["verdict"]): Finding {
   const { name, strategy, dated } = record.definition;
-  const retired = record.settings?.retired ?? false;
-  return { definition: { name, strategy, dated }, retired, verdict, revision: revisionOf(record) };
+  const { settings, fullest, floor } = record;
+  return {
+    definition: { name, strategy, dated },
+    retired: settings?.retired ?? false,
+    verdict,
+    gapless: strategy === "gapless" ? { highest: floor, fullestScope: fullest?.scope } : undefined,
+  };
 }

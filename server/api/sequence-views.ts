@@ -43,14 +43,13 @@ export async function viewSequences(
   const views: SequenceView[] = [];
   for (const [at, served] of [...sequences.values()].entries()) {
     if (at % SLICE === SLICE - 1) await turn();
-    const { name, current: definition, retired, revision } = served.sequence;
+    const { name, current: definition, retired } = served.sequence;
     if (!isShown(name)) continue;
     const own = { ...served.status(), name, definition, retired, lastUsedMs: served.lastUsedMs };
-    const found = findings.get(name);
-    const view =
-      found?.revision === revision && knowsBetter(found, own)
-        ? { ...own, verdict: found.verdict, gapless: found.gapless }
-        : own;
+    // An issuer hears all that the survey reads, but keeps no note of a pause.
+    const { verdict } = findings.get(name) ?? own;
+    const isPaused = verdict.problems.some(({ code }) => code === "lowering-unfinished");
+    const view = isPaused ? { ...own, verdict } : own;
     if (view.lastUsedMs > -Infinity || urgencyOf(view) > 0 || isSought(name)) views.push(view);
   }
   for (const [name, found] of findings) {
@@ -58,13 +57,6 @@ export async function viewSequences(
     if (isTold && !sequences.has(name) && isShown(name)) views.push({ ...UNUSED, ...found, name });
   }
   return views;
-}
-
-/** An issuer hears neither of the scopes that other servers fill, nor of a pause. */
-function knowsBetter({ gapless, verdict }: Finding, own: SequenceView): boolean {
-  if (own.verdict.state === "blocked") return false;
-  if (gapless) return verdict.rangeLeft < own.verdict.rangeLeft;
-  return verdict.problems.some(({ code }) => code === "lowering-unfinished");
 }
 
 /** Ordered and gapless sequences have none by design, so a reserve of 0 is no trouble there. */

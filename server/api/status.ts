@@ -9,15 +9,18 @@ import type { Cluster } from "../core/cluster/cluster.js";
 import type { NodeMonitor } from "../core/cluster/node-monitor.js";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
 import { isConfirmed } from "../core/protocol/instance.js";
+import { offsetFor } from "../core/protocol/membership.js";
 import {
   describeNodeProblem,
   explain,
+  type FencedNode,
   isBlocking,
   type NodeProblem,
   withOutage,
 } from "../core/protocol/node-problem.js";
 import { describeProblem, type SequenceProblem } from "../core/protocol/problem.js";
 import type { Standing } from "../core/protocol/standing.js";
+import { membershipToRecover } from "../core/standing/memberships.js";
 import { VERSION } from "../system/package-files.js";
 import { type CureFlags, withFlags } from "./cures.js";
 import { SequenceSurvey } from "./sequence-survey.js";
@@ -69,10 +72,9 @@ export function reporterOf(issuer: IssuerRegistry, server: Server): Reporter {
     const sequences = await viewSequences(issuer, await survey.findings(), selection);
     const telling = mostTelling(sequences);
     const { membership } = cluster;
-    const inService = cluster.inService().map(({ member }) => member.offset);
     const problems: NodeProblem[] = [
       ...(server.isDraining() ? [{ code: "draining", address: "" } as const] : []),
-      ...withOutage(cluster.problems.list(), membership?.members ?? [], inService),
+      ...problemsOf(cluster),
       ...(survey.isBehind ? [{ code: "sequences-unread", address: "" } as const] : []),
     ];
     const flags = server.cureFlags();
@@ -120,6 +122,22 @@ export function itemOf(problem: NodeProblem | SequenceProblem, flags: CureFlags)
   return { code, offset, text, blocking: isBlocking(problem) };
 }
 
+/** A server that has met only fenced nodes follows no list of members. A cure goes by theirs. */
+function problemsOf(cluster: Cluster): NodeProblem[] {
+  const { monitors } = cluster;
+  const known =
+    cluster.membership ?? membershipToRecover(monitors.flatMap(({ state }) => state ?? []));
+  const placed = (node: FencedNode) => {
+    const { state } = monitors.find(({ endpoint }) => endpoint.address === node.address) ?? {};
+    return { ...node, offset: known && offsetFor(known, state?.enrollment?.nodeId) };
+  };
+  const problems = cluster.problems
+    .list()
+    .map((one) => (one.code === "fenced" ? { ...one, nodes: one.nodes.map(placed) } : one));
+  const inService = cluster.inService().map(({ member }) => member.offset);
+  return withOutage(problems, known?.members ?? [], inService);
+}
+
 function nodesOf(
   cluster: Cluster,
   problems: readonly NodeProblem[],
@@ -129,8 +147,12 @@ function nodesOf(
   const outage = problems.find((found) => found.outage)?.outage;
   const wordsOf = (problem: NodeProblem | undefined) => {
     if (problem?.code !== "fenced") return problem ? explain({ ...problem, outage }) : "";
-    const others = allFenced.filter(({ address }) => address !== problem.address);
-    return explain({ ...problem, outage, nodes: [...problem.nodes, ...others] });
+    const isOwn = ({ address }: FencedNode) => Number(address === problem.address);
+    return explain({
+      ...problem,
+      outage,
+      nodes: allFenced.toSorted((a, b) => isOwn(b) - isOwn(a)),
+    });
   };
   return [
     ...cluster.monitors.map((monitor) => ({

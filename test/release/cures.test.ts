@@ -52,6 +52,24 @@ describe.skipIf(!programs.postgres)("every cure runs as printed", () => {
       /is fenced.*first bring back the nodes at offsets 2, 3/,
       [],
     ],
+    "every node is fenced": [
+      (urls) => Promise.all(urls.map(fence)),
+      /is fenced/,
+      ["node recover 1 2 3", "node resume 1 2 3"],
+    ],
+    "an update was cut short": [
+      async ([, , c], fleet) => {
+        await fleet.onNewServer(({ admin }) => admin.updateSequence("coupons", { max: 200n }));
+        await sql(c, "DELETE FROM ticketd.changes WHERE sequence = 'coupons'");
+      },
+      inCheckOnly(/has not reached/),
+      ["sequence update coupons --max 200"],
+    ],
+    "a creation was cut short": [
+      (urls) => onEach(urls, "UPDATE ticketd.sequences SET serving = false WHERE name = 'coupons'"),
+      inCheckOnly(/is unfinished/),
+      ["sequence create coupons --strategy ordered --start 1 --max 100"],
+    ],
     "an empty database is listed": [
       async (urls, fleet) => fleet.setUrls([...urls, await host.createDatabase()]),
       /is not a ticketd node/,
@@ -90,7 +108,9 @@ describe.skipIf(!programs.postgres)("every cure runs as printed", () => {
       (urls) =>
         onEach(
           urls,
-          "UPDATE ticketd.sequences SET ceiling_stage = 1, granted_ceiling = 0 WHERE name = 'orders'",
+          `UPDATE ticketd.sequences SET granted_ceiling = 0 WHERE name = 'orders';
+           INSERT INTO ticketd.changes (sequence, ceiling_stage) VALUES ('orders', 1)
+             ON CONFLICT (sequence) DO UPDATE SET ceiling_stage = 1`,
         ),
       /lowering of its ceiling was cut short/,
       ["migrate"],

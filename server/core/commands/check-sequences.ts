@@ -6,6 +6,7 @@ import { problem, type SequenceProblem } from "../protocol/problem.js";
 import { combine, combineAll, highestOf, type SequenceRecord } from "../protocol/records.js";
 import type { Conditions } from "../protocol/verdict.js";
 import { isBeyondClocks, withinClocks } from "../strategies/clock-marks.js";
+import { withFullest } from "../strategies/gapless/fullest.js";
 import { judge } from "../strategies/judge.js";
 import { formatWorkers } from "../strategies/snowflake/workers.js";
 import { formatDefinition, hasStrategy } from "../strategies/table.js";
@@ -29,7 +30,10 @@ export async function judgeSequences(
   const problems: SequenceProblem[] = [];
   for await (const lists of pagesOf(nodes)) {
     const held = lists.map(combineAll);
-    for (const [name, record] of combineAll(lists.flat())) {
+    const links = nodes.map(({ link }) => link);
+    const combined = [...combineAll(lists.flat()).values()];
+    for (const record of await withFullest(links, combined, conditions.nowMs)) {
+      const { name } = record.definition;
       if (held.every((records) => records.get(name)?.settings?.retired)) continue;
       const copies = nodes.map(({ address, nodeId }, at) => ({
         address,
@@ -37,7 +41,7 @@ export async function judgeSequences(
         own: held[at]?.get(name),
       }));
       problems.push(...copies.flatMap((copy) => differenceOf(copy, record) ?? []));
-      if (record.serving) problems.push(...judgeCopies(name, copies, conditions));
+      if (record.serving) problems.push(...judgeCopies(record, copies, conditions));
     }
   }
   return problems;
@@ -45,13 +49,13 @@ export async function judgeSequences(
 
 /** A node with a mark beyond the clocks grants nothing, and the sequence goes on without it. */
 function judgeCopies(
-  sequence: string,
+  { definition: { name: sequence }, fullest, floor }: SequenceRecord,
   copies: readonly Copy[],
   conditions: Conditions,
 ): SequenceProblem[] {
   const { nowMs, granting, membership } = conditions;
   const held = copies.flatMap(({ own }) => (own ? withinClocks(own, nowMs) : []));
-  const record = held.reduce(combine);
+  const record = { ...held.reduce(combine), ...(fullest && { fullest, floor }) };
   const ahead = copies.flatMap(({ own, offset }) =>
     own && isBeyondClocks(own, nowMs) ? { sequence, offset, mark: highestOf(own) } : [],
   );

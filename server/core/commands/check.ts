@@ -42,7 +42,7 @@ export function checkCluster(databases: readonly Database[], runtime: Runtime): 
       ...fencedAmong(reachedOf(fenced.map(({ contact }) => contact)), membership),
     );
     for (const entry of entries) if (!fenced.includes(entry)) checkStanding(entry, report);
-    if (!membership) return report;
+    if (!membership) return { ...report, problems: withOutage(report.problems, [], []) };
 
     for (const { offset } of membership.members) {
       if (entries.some((entry) => entry.offset === offset)) continue;

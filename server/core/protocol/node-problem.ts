@@ -1,6 +1,6 @@
 // What is wrong with a database, as data, and its cause and cure in words, for servers and commands.
 import { CLOCK_TOLERANCE_MS, describeSkew } from "./clock.js";
-import { ifGone, mayResume, type Outage, recover } from "./outage-problem.js";
+import { ifEmpty, ifGone, mayResume, type Outage, recover } from "./outage-problem.js";
 import type { Standing } from "./standing.js";
 
 export type NodeProblem = {
@@ -124,9 +124,7 @@ export function explain(problem: NodeProblem): string {
     case "new-schema":
       return "has a newer schema than this release can use. Upgrade ticketd";
     case "empty":
-      return outage
-        ? `is not a ticketd node. ${outage.away.length > 0 ? `If it stands in for a lost node, ${recover([], outage)}` : "To make it one, run `ticketd node add URL`"}`
-        : "is not a ticketd node. For a new cluster, run `ticketd init`. For one that exists, use `node add` or `node recover`";
+      return `is not a ticketd node. ${ifEmpty(outage)}`;
     case "foreign":
       return "belongs to another cluster. Correct the URL or take it off the list";
     case "fenced":
@@ -191,7 +189,7 @@ function explainFenced(nodes: readonly FencedNode[], outage: Outage | undefined)
   const others = nodes.slice(1).map(({ address }) => address);
   const also =
     others.length > 0 ? `, and so ${others.length > 1 ? "are" : "is"} ${others.join(", ")}` : "";
-  const offsets = [...new Set(nodes.map(({ offset }) => offset))];
+  const offsets = [...new Set(nodes.map(({ offset }) => offset))].sort((a = 0, b = 0) => a - b);
   const cure = sentence(recover(offsets, outage));
   if (nodes.some(({ forgot }) => forgot))
     return `is fenced${also}: commits that it had acknowledged were lost. ${cure}`;
@@ -225,5 +223,5 @@ export function withOutage(
     fenced: offsets.filter((offset) => fenced.includes(offset) && !working.includes(offset)),
     away: offsets.filter((offset) => !fenced.includes(offset) && !working.includes(offset)),
   };
-  return problems.map((problem) => (members.length > 0 ? { ...problem, outage } : problem));
+  return problems.map((problem) => ({ ...problem, outage }));
 }

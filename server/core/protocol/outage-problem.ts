@@ -17,7 +17,7 @@ const areGone = (offsets: Offsets) => `${offsets.length > 1 ? "are" : "is"} gone
 
 function recovery(inPlace: Offsets, replaced: Offsets): string {
   const targets = [
-    ...new Set(inPlace.map((offset) => offset ?? "OFFSET")),
+    ...new Set(inPlace.toSorted((a = 0, b = 0) => a - b).map((offset) => offset ?? "OFFSET")),
     ...replaced.map((offset) => `${offset ?? "OFFSET"}=URL`),
   ];
   const empty = replaced.length > 1 ? " with empty databases" : " with an empty database";
@@ -31,10 +31,8 @@ export function recover(offsets: Offsets, outage: Outage | undefined): string {
   if (away.length === 0) return `run ${recovery(inPlace, [])}`;
   if (outage?.working.every((offset) => offsets.includes(offset)))
     return `first bring back ${nodesAt(away)}. Without any other node, follow the runbook for the loss of every node`;
-  const command = recovery(inPlace, away);
-  return offsets.length === 0
-    ? `run ${command}`
-    : `first bring back ${nodesAt(away)}. If ${away.length > 1 ? "they" : "it"} ${areGone(away)}, run ${command}`;
+  const they = away.length > 1 ? "they" : "it";
+  return `first bring back ${nodesAt(away)}. If ${they} ${areGone(away)}, run ${recovery(inPlace, away)}`;
 }
 
 /** Where no node works, `node resume` must hear from all: one that is away may know better. */
@@ -52,4 +50,14 @@ export function ifGone({ offset, outage }: { offset?: number; outage?: Outage })
   const fenced = outage?.fenced ?? [];
   const remove = fenced.length > 0 ? "" : `\`ticketd node remove ${away.join(" ")} --force\`, or `;
   return `If ${away.length > 1 ? nodesAt(away) : "it"} ${areGone(away)}, run ${remove}${recovery(fenced, away)}`;
+}
+
+/** The sentence for a listed database that is no node. */
+export function ifEmpty(outage: Outage | undefined): string {
+  const { working = [], fenced = [], away = [] } = outage ?? {};
+  if (working.length + fenced.length + away.length === 0)
+    return "For a new cluster, run `ticketd init`. For one that exists, use `node add` or `node recover`";
+  if (fenced.length + away.length === 0) return "To make it one, run `ticketd node add URL`";
+  if (working.length === 0 || away.length === 0) return "See to the other nodes first";
+  return `If it stands in for a lost node, run ${recovery(fenced, away)}`;
 }
