@@ -63,7 +63,7 @@ describe.skipIf(!programs.postgres)("a sequences file", () => {
     const definitions = async ({ client }) =>
       (await client.admin.listSequences({ includeRetired: true })).map((sequence) => ({
         ...sequence,
-        ...{ highestMark: 0, ceiling: 0, revision: 0 },
+        ...{ highestMark: 0, floor: 0, ceiling: 0, revision: 0 },
       }));
     expect(await definitions(second)).toEqual(await definitions(first));
   });

@@ -1,5 +1,6 @@
 // All the SQL of `ticketd feed`. Each statement is a transaction by itself, so a pooler may part them.
 import pg from "pg";
+import { messageOf } from "../../../../client/common/errors.js";
 import { PgConnection } from "../../../postgres/connection.js";
 import { clientConfigOf } from "../../../postgres/url.js";
 import { commentWith, lastOf, type Range } from "./range.js";
@@ -175,7 +176,11 @@ export async function highestId(db: Database, { users }: Source): Promise<bigint
     .filter(({ readable }) => readable)
     .map(({ table, column }) => `(SELECT max(${column})::numeric FROM ${table})`);
   const text = `SELECT ceil(greatest(${["0", ...highs].join(", ")})) AS id`;
-  return BigInt((await rowOf<{ id: string }>(db, text)).id);
+  const { id } = await rowOf<{ id: string }>(db, text).catch((cause: unknown) => {
+    const why = `its highest ID could not be read (${messageOf(cause)})`;
+    throw new Error(`${why}. A large table needs an index on the column`, { cause });
+  });
+  return BigInt(id);
 }
 
 /** "busy" and "changed" leave the sequence as it was. After an error, that is not known. */
