@@ -55,7 +55,7 @@ describe.skipIf(!programs.postgres)("on one node", () => {
 
     const json = JSON.parse(await out("number list many --json"));
     expect([json[0].key, json.map(({ number }) => number)]).toEqual(['=1+1,"x"\u202e', numbers]);
-    const csv = parse(await out("number list many --csv"), { columns: true });
+    const csv = parse(await out("number list many --csv"), { columns: true, bom: true });
     expect([csv[0].key, csv.map(({ number }) => number)]).toEqual([`'=1+1,"x"\u202e`, numbers]);
     const [, ...table] = (await out("number list many")).trim().split("\n");
     expect(table.map((line) => line.split(/ +/)[2])).toEqual(numbers);

@@ -13,7 +13,24 @@ export function printable(text: string): string {
   );
 }
 
+const PROGRESS_EVERY_MS = 200;
+let progressAtMs: number | undefined;
+
+/** Shows, on a terminal, how far long work has got. The next output takes its place. */
+export function showProgress(what: string, done: number, total?: number): void {
+  const nowMs = performance.now();
+  if (!process.stderr.isTTY || nowMs < (progressAtMs ?? 0) + PROGRESS_EVERY_MS) return;
+  progressAtMs = nowMs;
+  process.stderr.write(`\r${what}: ${grouped(done)}${total ? ` of ${grouped(total)}` : ""}\x1b[K`);
+}
+
+export function clearProgress(): void {
+  if (progressAtMs !== undefined) process.stderr.write("\r\x1b[K");
+  progressAtMs = undefined;
+}
+
 export function say(line: string): void {
+  clearProgress();
   process.stderr.write(`${printable(line)}\n`);
 }
 
@@ -26,8 +43,13 @@ export function grouped(count: bigint | number): string {
   return count.toLocaleString("en-US");
 }
 
+export function counted(count: bigint | number, noun: string, plural = `${noun}s`): string {
+  return `${grouped(count)} ${Number(count) === 1 ? noun : plural}`;
+}
+
 export async function printLines(lines: readonly string[]): Promise<void> {
   if (lines.length === 0) return;
+  if (process.stdout.isTTY) clearProgress();
   if (!process.stdout.write(`${lines.join("\n")}\n`)) await once(process.stdout, "drain");
 }
 
