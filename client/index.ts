@@ -8,18 +8,22 @@ export {
   type NodeStatus,
   type NumberAdvance,
   type NumberEntry,
+  type ScopeChange,
   type ScopedId,
+  type ScopeHighest,
   type Sequence,
   type SequenceStatus,
   type UpdateSequenceResponse,
 } from "../proto/index.js";
 export type { Admin, AdvanceOptions, CreateOptions, ListOptions } from "./admin/admin.js";
 export type { SequenceChanges, SequenceOptions } from "./admin/definition.js";
+export type { LedgerChangeOptions, LedgerPlan, NumberToImport } from "./admin/ledger-changes.js";
 export type { CallOptions } from "./batching/pending-call.js";
 export { type BlocksOptions, type Client, createClient } from "./client.js";
 export type { Block, DrawnBlocks } from "./common/blocks/block.js";
 export { TicketdError } from "./common/errors.js";
 export type { TlsOptions } from "./grpc/access.js";
+export type { AssignOutcome } from "./numbers/batch.js";
 export type { Assignment } from "./numbers/items.js";
 export type { AssignOptions, LedgerPage, LedgerPlace, NumberQuery } from "./numbers/ledger.js";
 export type { ParsedText, ParseOptions } from "./numbers/texts.js";

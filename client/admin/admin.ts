@@ -3,16 +3,14 @@ import {
   type GetStatusResponse,
   type LeaseRangeResponse,
   type NumberAdvance,
+  type ScopeHighest,
   type Sequence,
   type UpdateSequenceResponse,
 } from "../../proto/index.js";
 import { type CallOptions, callOptionsIn } from "../batching/pending-call.js";
-import { inRequests } from "../batching/request-size.js";
 import type { UnaryCalls } from "../batching/unary-calls.js";
-import { TicketdError } from "../common/errors.js";
 import { checkId, checkName, MAX_ID } from "../common/limits.js";
-import { bytesOfTexts } from "../numbers/items.js";
-import { checkPlace } from "../numbers/ledger.js";
+import type { Since } from "../common/reasons.js";
 import {
   secretOf,
   type SequenceChanges,
@@ -20,6 +18,12 @@ import {
   type SequenceOptions,
   updateOf,
 } from "./definition.js";
+import {
+  type LedgerChangeOptions,
+  LedgerChanges,
+  listScopes,
+  type NumberToImport,
+} from "./ledger-changes.js";
 
 export interface ListOptions extends CallOptions {
   /** Lists retired sequences too. */
@@ -47,27 +51,9 @@ export interface AdvanceOptions extends JumpOptions {
 
 const JUMP = ["dryRun", "confirmJump"];
 
-const anyGiven = (...fields: unknown[]) => fields.some((one) => one !== undefined && one !== false);
-
-/** Makes an error that names a row of a part name that row of the whole list. */
-function renumbered(error: unknown, rowsBefore: number): unknown {
-  if (!(error instanceof TicketdError)) return error;
-  const message = error.message.replace(
-    /^row (\d+)/,
-    (_, row) => `row ${Number(row) + rowsBefore}`,
-  );
-  return new TicketdError(error.reason, message, error);
-}
-
-function checkAdvance(advance: NumberAdvance, at: number): void {
-  try {
-    checkPlace(advance, "past");
-    checkId(advance.past, MAX_ID, "past");
-  } catch (error) {
-    const { reason, message } = error as TicketdError;
-    throw new TicketdError(reason, `row ${at + 1}: ${message}`);
-  }
-}
+/** The release that a request needs, if it has one of these fields. */
+const since = (release: Since, ...fields: unknown[]) =>
+  fields.some((one) => one !== undefined && one !== false) ? release : undefined;
 
 /** The calls of `AdminService`. Each is safe to repeat, and fails over like any other. */
 export class Admin {
@@ -92,7 +78,8 @@ export class Admin {
       methods.createSequence,
       { sequence: sequenceOf(definition), past, secret: secretOf(secret), dryRun, confirmJump },
       callOptionsIn(options, "past", "secret", ...JUMP),
-      anyGiven(definition.gapless, definition.template, past, secret, dryRun),
+      since("0.4", definition.gapless?.zone) ??
+        since("0.3", definition.gapless, definition.template, past, secret, dryRun),
     );
     return { ...response, sequence: response.sequence as Sequence };
   }
@@ -106,7 +93,7 @@ export class Admin {
   async getSecret(name: string, options?: CallOptions): Promise<Uint8Array | undefined> {
     checkName(name, "name");
     const request = { name, includeSecret: true };
-    return (await this.#calls.call(methods.getSequence, request, options, true)).secret;
+    return (await this.#calls.call(methods.getSequence, request, options, "0.3")).secret;
   }
 
   /** Every sequence, in name order. `options` hold for each page. */
@@ -132,7 +119,7 @@ export class Admin {
       methods.advanceSequence,
       { name, past, reopen, dryRun, confirmJump },
       callOptionsIn(options, "reopen", ...JUMP),
-      anyGiven(reopen, dryRun),
+      since("0.3", reopen, dryRun),
     );
     return sequence as Sequence;
   }
@@ -144,31 +131,28 @@ export class Admin {
   async advanceNumbers(
     name: string,
     rows: readonly NumberAdvance[],
-    options?: AdvanceOptions,
+    options?: LedgerChangeOptions,
   ): Promise<{ sequence: Sequence; advanced: number }> {
-    checkName(name, "name");
-    rows.forEach(checkAdvance);
-    const within = callOptionsIn(options, "reopen", ...JUMP);
-    const parts = inRequests(rows, ({ scope, date }) => bytesOfTexts(scope, date));
-    const sendAll = async (dryRun: boolean | undefined) => {
-      let [rowsBefore, advanced] = [0, 0];
-      let sequence: Sequence | undefined;
-      for (const advances of parts) {
-        const reopen = advances === parts.at(-1) ? options?.reopen : undefined;
-        const request = { name, advances, reopen, dryRun, confirmJump: options?.confirmJump };
-        try {
-          const response = await this.#calls.call(methods.advanceNumbers, request, within);
-          sequence = response.sequence;
-          advanced += response.advanced;
-        } catch (error) {
-          throw renumbered(error, rowsBefore);
-        }
-        rowsBefore += advances.length;
-      }
-      return { sequence: sequence as Sequence, advanced };
-    };
-    if (parts.length > 1 && !options?.dryRun) await sendAll(true);
-    return await sendAll(options?.dryRun);
+    const { sequence, count } = await new LedgerChanges(this.#calls, name, options).advance(rows);
+    return { sequence, advanced: count };
+  }
+
+  /**
+   * Records numbers that were given elsewhere, in any order, so that `assign` gives their keys those
+   * numbers. It checks as `advanceNumbers` does. If it is cut short, the same call finishes it.
+   */
+  async importNumbers(
+    name: string,
+    entries: readonly NumberToImport[],
+    options?: LedgerChangeOptions,
+  ): Promise<{ sequence: Sequence; imported: number }> {
+    const { sequence, count } = await new LedgerChanges(this.#calls, name, options).import(entries);
+    return { sequence, imported: count };
+  }
+
+  /** The highest number of each scope and period of a gapless sequence. `options` hold for each page. */
+  listScopes(name: string, options?: CallOptions): AsyncGenerator<ScopeHighest, void> {
+    return listScopes(this.#calls, name, options);
   }
 
   /**
@@ -195,7 +179,7 @@ export class Admin {
       methods.updateSequence,
       updateOf(name, changes),
       options,
-      anyGiven(changes.template, changes.secret, changes.dryRun),
+      since("0.3", changes.template, changes.secret, changes.dryRun),
     );
     return { ...response, sequence: response.sequence as Sequence };
   }

@@ -64,13 +64,13 @@ export function issuerNumbers(
       return messageOf(await numbers.last({ scope, date }, asker), templateOf(numbers.sequence));
     },
     async list({ sequence, scope, date, pageSize, pageToken }, asker) {
-      const after = pageToken === "" ? undefined : placeOf(pageToken);
+      const after = placeOf(pageToken);
       const numbers = await registry.numbers(sequence);
       const { entries, next } = await numbers.list({ scope, date, after, limit: pageSize }, asker);
       const template = templateOf(numbers.sequence);
       return {
         entries: await slices.map(entries, asker, (entry) => messageOf(entry, template)),
-        nextPageToken: next ? tokenOf(next) : "",
+        nextPageToken: tokenOf(next),
       };
     },
     isWorking: (sequence) => isWorking(registry, sequence),
@@ -87,7 +87,7 @@ function failureOf(check: () => void): TicketdError | undefined {
 }
 
 function messageOf(entry: Entry, template: Template | undefined): NumberEntry {
-  const { kind, scope, number, key, caller } = entry;
+  const { kind, scope, number, key, caller, date, imported, missing } = entry;
   const period = entry.period || undefined;
   return {
     kind: KINDS[kind],
@@ -98,7 +98,7 @@ function messageOf(entry: Entry, template: Template | undefined): NumberEntry {
     key,
     text: entryText(template, { ...entry, period }),
     assignedAt: kind === "lost" ? undefined : new Date(entry.atMs),
-    caller,
+    ...{ caller, date, imported, missing },
   };
 }
 
@@ -108,11 +108,15 @@ const PLACE = v.pipe(
   v.tuple([v.pipe(v.string(), v.excludes("\0")), v.string(), v.pipe(v.string(), v.digits())]),
 );
 
-function tokenOf({ scope, period, number }: Place): string {
+/** The last page has an empty token, as the first has. */
+export function tokenOf(place: Place | undefined): string {
+  if (!place) return "";
+  const { scope, period, number } = place;
   return Buffer.from(JSON.stringify([scope, period, String(number)])).toString("base64url");
 }
 
-function placeOf(token: string): Place {
+export function placeOf(token: string): Place | undefined {
+  if (token === "") return undefined;
   const { success, output } = v.safeParse(PLACE, Buffer.from(token, "base64url").toString());
   if (!success) throw badPageToken();
   const [scope, period, number] = output;

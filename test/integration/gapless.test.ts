@@ -115,15 +115,16 @@ describe.skipIf(!programs.postgres)("a gapless sequence", () => {
       { scope: "b", past: 7n },
       { scope: "c", past: 0n },
     ];
-    expect(await advance(rows, { dryRun: true })).toBe(2);
-    await expect(advance([...rows, { scope: "d", past: 1000n }])).rejects.toThrow(
+    const confirmJump = true;
+    expect(await advance(rows, { dryRun: true, confirmJump })).toBe(2);
+    await expect(advance([...rows, { scope: "d", past: 1001n }])).rejects.toThrow(
       /row 4: past must be/,
     );
     await expect(advance([...rows, { scope: "d", past: 990n }])).rejects.toThrow(
-      /row 4: .* under a tenth/,
+      /"a" .* a gap of 40.*"d" .* under a tenth/,
     );
     expect(await list()).toEqual(["a 1 first"]);
-    expect([await advance(rows), await advance(rows)]).toEqual([2, 0]);
+    expect([await advance(rows, { confirmJump }), await advance(rows)]).toEqual([2, 0]);
     expect(await assign("a", "next")).toBe(42n);
     expect(await list()).toEqual(["a 1 first", "a 2-41 advanced", "a 42 next", "b 1-7 advanced"]);
     expect(await client.findNumber(name, { scope: "a", number: 9n })).toMatchObject({

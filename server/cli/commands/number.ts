@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import type { NumberEntry } from "../../../client/index.js";
 import { type ConnectFlags, withConnectFlags } from "../input/connect.js";
 import { withSequence } from "../input/suggest.js";
 import { examples, UsageError } from "../input/usage.js";
@@ -6,6 +7,8 @@ import { wholeBigint } from "../input/values.js";
 import { printable, printJson, printLines } from "../output/output.js";
 import { addAdvance } from "./number/advance.js";
 import { fieldsOf, printEntries } from "./number/entries.js";
+import { addImport } from "./number/import.js";
+import { addVerify } from "./number/verify.js";
 import { subcommand } from "./sequence/flags.js";
 
 type Flags = ConnectFlags & { scope?: string; date?: string; json?: boolean };
@@ -18,7 +21,9 @@ export function addNumber(program: Command): void {
       "after",
       examples("number assign invoices --scope acme --key 7f3a", "number list invoices --csv"),
     );
-  for (const add of [addAssign, addFind, addList, addAdvance]) add(number);
+  for (const add of [addAssign, addFind, addLast, addList, addVerify, addImport, addAdvance]) {
+    add(number);
+  }
 }
 
 function addAssign(number: Command): void {
@@ -30,12 +35,11 @@ function addAssign(number: Command): void {
   )
     .requiredOption("--key <key>", "the document's own identity, such as its primary key")
     .option("--scope <scope>", "whose numbers, such as a tenant's; default: the empty scope")
-    .option("--date <date>", "the document's date, which picks the period; default: now");
+    .option("--date <date>", "the document's date, which picks the period; default: today");
   withConnectFlags(command).action((name: string, flags: Flags & { key: string }) =>
     withSequence(name, flags, async (client) => {
       const { key, scope, date } = flags;
-      const entry = await client.assign(name, { key, scope, date });
-      await (flags.json ? printJson(fieldsOf(entry)) : printLines([printable(entry.text)]));
+      await printEntry(await client.assign(name, { key, scope, date }), flags);
     }),
   );
 }
@@ -63,6 +67,29 @@ function addFind(number: Command): void {
       });
     },
   );
+}
+
+function addLast(number: Command): void {
+  const command = subcommand(
+    number,
+    "last <name>",
+    "print a scope's highest number, or exit 1 if it has none",
+    "last invoices --scope acme",
+  )
+    .option("--scope <scope>", "default: the empty scope")
+    .option("--date <date>", "any day of the period; default: now");
+  withConnectFlags(command).action((name: string, flags: Flags) =>
+    withSequence(name, flags, async (client) =>
+      printEntry(await client.lastNumber(name, { scope: flags.scope, date: flags.date }), flags),
+    ),
+  );
+}
+
+/** A run has no text if the template shows a document's date. */
+function printEntry(entry: NumberEntry, { json }: Flags): Promise<void> {
+  return json
+    ? printJson(fieldsOf(entry))
+    : printLines([printable(entry.text || `${entry.number}`)]);
 }
 
 function addList(number: Command): void {

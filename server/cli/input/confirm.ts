@@ -1,6 +1,7 @@
 // For steps that are costly, and cannot be undone.
 import { createInterface } from "node:readline";
 import type { Command } from "commander";
+import { clearProgress } from "../output/output.js";
 
 export interface ConfirmFlags {
   dryRun?: boolean;
@@ -18,6 +19,7 @@ export function withConfirmFlags(command: Command): Command {
 /** Asks only where a person can both see the question and answer it. Scripts go ahead. */
 export async function confirm(question: string, flags: { yes?: boolean }): Promise<boolean> {
   if (flags.yes || !process.stdin.isTTY || !process.stderr.isTTY) return true;
+  clearProgress();
   process.stderr.write(`${question} [y/N] `);
   const lines = createInterface({ input: process.stdin, terminal: false });
   try {

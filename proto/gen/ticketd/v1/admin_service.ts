@@ -441,8 +441,8 @@ export interface ImportNumbersRequest {
   name: string;
   /**
    * Up to 1,000, in any order, within the 256 KiB of a request. It may be empty
-   * with `reopen`. While callers assign, a list in several calls starts with the
-   * highest number of each scope and period.
+   * with `reopen`. A list in several calls starts with its runs and the highest
+   * number of each scope and period, in rising order.
    */
   entries: ImportedNumber[];
   /** As in `AdvanceNumbersRequest`. */

@@ -1,0 +1,107 @@
+// Counts a ledger's numbers, and compares them with an application's documents.
+import { inLedgerOrder } from "../../../../client/admin/import-rows.js";
+import { nameOf } from "../../../../client/admin/ledger-guards.js";
+import { quote } from "../../../../client/common/errors.js";
+import { EntryKind, type NumberEntry } from "../../../../proto/index.js";
+import { showProgress } from "../../output/output.js";
+
+interface Numbered {
+  readonly scope: string;
+  readonly period?: string | undefined;
+  readonly number: bigint;
+}
+
+export type Document = Numbered & { readonly key: string; readonly line: number };
+
+export interface Finding extends Numbered {
+  readonly code: "missing" | "not-in-ledger" | "numbered-otherwise" | "used-twice" | "no-document";
+  readonly key?: string;
+  readonly line?: number;
+  readonly message: string;
+}
+
+/** Of one scope and period. */
+export type Tally = { scope: string; period: string | undefined } & Record<
+  "first" | "last" | "assigned" | "imported" | "advanced" | "lost" | "missing",
+  bigint
+>;
+
+const isSamePeriod = (a: Omit<Numbered, "number">, b: Omit<Numbered, "number">) =>
+  a.scope === b.scope && a.period === b.period;
+const keyOf = ({ scope, key }: { scope: string; key: string }) => `${scope}\n${key}`;
+
+export class Audit {
+  /** Complete once the last tally has been taken. */
+  readonly findings: Finding[] = [];
+  entries = 0;
+  /** The documents that no entry has met yet. A key may be in the file twice. */
+  readonly #unmet: Map<string, Document[]> | undefined;
+
+  constructor(documents: Document[] | undefined) {
+    if (!documents) return;
+    this.#unmet = new Map();
+    for (const [at, document] of documents.sort(inLedgerOrder).entries()) {
+      const same = this.#unmet.get(keyOf(document));
+      if (same) same.push(document);
+      else this.#unmet.set(keyOf(document), [document]);
+      const other = documents[at - 1];
+      if (!other || inLedgerOrder(other, document) !== 0 || other.key === document.key) continue;
+      this.#found("used-twice", document, `and so has ${quote(other.key)} in line ${other.line}`);
+    }
+  }
+
+  /** Takes the entries in order, and keeps none. */
+  async *tallies(entries: AsyncIterable<NumberEntry>): AsyncGenerator<Tally, void> {
+    let tally: Tally | undefined;
+    for await (const entry of entries) {
+      const { scope, period, number, firstNumber: first = number } = entry;
+      if (!tally || !isSamePeriod(tally, entry)) {
+        if (tally) yield tally;
+        const counts = { assigned: 0n, imported: 0n, advanced: 0n, lost: 0n, missing: 0n };
+        tally = { scope, period, first, last: number, ...counts };
+      }
+      tally.last = number;
+      tally[countOf(entry)] += number - first + 1n;
+      this.#check(entry);
+      showProgress("Entries read", ++this.entries);
+    }
+    if (tally) yield tally;
+    for (const document of [...(this.#unmet?.values() ?? [])].flat()) {
+      this.#found("not-in-ledger", document, "and the ledger lacks that key");
+    }
+  }
+
+  #check(entry: NumberEntry): void {
+    const { scope, period, number, firstNumber: first = number, key } = entry;
+    if (entry.missing) {
+      const numbers =
+        first === number ? `number ${number} is` : `numbers ${first} to ${number} are`;
+      const message = `${nameOf(entry)}: ${numbers} missing, and no closing explains it`;
+      this.findings.push({ code: "missing", scope, period, number, message });
+    }
+    if (!key || !this.#unmet) return;
+    const documents = this.#unmet.get(keyOf(entry));
+    this.#unmet.delete(keyOf(entry));
+    if (!documents) {
+      const message = `${nameOf(entry)}: key ${quote(key)} has number ${number}, and no document`;
+      this.findings.push({ code: "no-document", scope, period, number, key, message });
+    }
+    for (const document of documents ?? []) {
+      if (inLedgerOrder(document, entry) === 0) continue;
+      const of = period === document.period ? "" : ` in the period from ${period}`;
+      this.#found("numbered-otherwise", document, `and the ledger gives it ${number}${of}`);
+    }
+  }
+
+  #found(code: Finding["code"], document: Document, but: string): void {
+    const { scope, period, number, key, line } = document;
+    const message = `${nameOf(document)}: key ${quote(key)} has number ${number} in line ${line}, ${but}`;
+    this.findings.push({ code, scope, period, number, key, line, message });
+  }
+}
+
+function countOf({ kind, imported, missing }: NumberEntry) {
+  if (kind === EntryKind.ENTRY_KIND_LOST) return missing ? "missing" : "lost";
+  if (kind === EntryKind.ENTRY_KIND_ADVANCED) return "advanced";
+  return imported ? "imported" : "assigned";
+}
