@@ -9,14 +9,14 @@ import { Fleet } from "../../test/support/fleet.js";
 import { seedScopes } from "../../test/support/ledgers.js";
 import { sql } from "../../test/support/postgres.js";
 import { defer, mustRun } from "../../test/support/resources.js";
-import { BIN, dbFlags, ENV } from "../../test/support/ticketd.js";
+import { ADMIN_TOKEN, BIN, dbFlags, ENV } from "../../test/support/ticketd.js";
 import { clientOf, closedLoop, compare, ratesInTurn, report, waitsDuring } from "./measure.js";
 
 const SCOPES = Number(process.env.LEDGER_SCOPES ?? 1_000_000);
 const MAX_COST_RATIO = 2;
 const MAX_COMMAND_MB = 300;
 const CALLS_A_SECOND = 100;
-const SETTINGS = { shared_buffers: "128MB", max_wal_size: "1GB" };
+export const SETTINGS = { shared_buffers: "128MB", max_wal_size: "1GB" };
 
 /** The server starts last, so that it finds nodes which are level. */
 async function fleetOf(scopes) {
@@ -49,9 +49,9 @@ async function fleetOf(scopes) {
 }
 
 /** Runs a command, and counts its lines without keeping them. */
-async function measured(args) {
+export async function measured(args) {
   const child = spawn(process.execPath, [BIN, ...args], {
-    env: ENV,
+    env: { ...ENV, TICKETD_TOKEN: ADMIN_TOKEN },
     stdio: ["ignore", "pipe", "inherit"],
   });
   defer(() => child.kill("SIGKILL"));
