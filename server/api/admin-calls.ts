@@ -10,11 +10,11 @@ import { type Handlers, type Method, methodsOf } from "./method.js";
 import { badPageToken, pageSizeOf } from "./requests.js";
 import { statusFor } from "./scoped-status.js";
 import { definitionOf, sequenceOf } from "./sequence-messages.js";
-import { withSequences } from "./status.js";
+import type { Reporter } from "./status.js";
 
 const LEASE_COUNT = 100_000_000n;
 
-export function adminMethods(issuer: IssuerRegistry, status: () => v1.GetStatusResponse): Method[] {
+export function adminMethods(issuer: IssuerRegistry, report: Reporter): Method[] {
   const { catalog, cluster } = issuer;
   const messageOf = (record: SequenceRecord) => sequenceOf(record, cluster.membership);
   const change = { right: "admin", sequenceOf: ({ name }: { name: string }) => name } as const;
@@ -78,7 +78,7 @@ export function adminMethods(issuer: IssuerRegistry, status: () => v1.GetStatusR
       right: "caller",
       sequenceOf: undefined,
       handle: async (_request, _call, caller) =>
-        statusFor(caller, await withSequences(status(), issuer, (name) => mayUse(caller, name))),
+        statusFor(caller, (await report({ isShown: (name) => mayUse(caller, name) })).status),
     },
   };
   return methodsOf(v1.AdminServiceService, handlers);

@@ -26,6 +26,6 @@ export function serverMethods(
   return [
     ...idMethods(issuerIds(registry, meter, slices), budget),
     ...numberMethods(issuerNumbers(registry, meter, slices), budget, calls),
-    ...adminMethods(registry, (() => report) as never).map((method) => withAdminLog(method, log)),
+    ...adminMethods(registry, report).map((method) => withAdminLog(method, log)),
   ].map((method) => withSuggestions(method, registry.sequences));
 }

@@ -200,12 +200,3 @@ function sequenceStatusOf(view: SequenceView, flags: CureFlags): SequenceStatus 
     gapless,
   };
 }
-
-/** The status, with the sequences that `isShown` picks. */
-export async function withSequences(
-  report: GetStatusResponse,
-  _: IssuerRegistry,
-  isShown: (name: string) => boolean,
-): Promise<GetStatusResponse> {
-  return (await (report as unknown as Reporter)({ isShown })).status;
-}

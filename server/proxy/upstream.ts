@@ -1,5 +1,6 @@
 import { type Block, type DrawnBlocks, idsOf, lastOf } from "../../client/common/blocks/block.js";
-import { messageOf } from "../../client/common/errors.js";
+import { messageOf, TicketdError } from "../../client/common/errors.js";
+import { DEFAULT_SEQUENCE } from "../../client/common/limits.js";
 import {
   clearInterval,
   clearTimeout,
@@ -24,6 +25,13 @@ const CHECK_RETIRED_EVERY_MS = 4000;
 
 const single = (first: bigint): Block => ({ first, step: 1n, count: 1 });
 const alone = (id: bigint): Drawn => ({ blocks: [single(id)], maxAgeMs: 0 });
+
+/** Any other refusal of a probe, such as that of a caller who may not use its sequence, is an answer. */
+const UNANSWERED = ["NO_SERVER", "TIMEOUT", "WRONG_CLUSTER", "TOKEN_MISSING", "TOKEN_WRONG"];
+
+function unlessAnswered(error: unknown): void {
+  if (!(error instanceof TicketdError) || UNANSWERED.includes(error.reason)) throw error;
+}
 
 /** The servers behind a proxy, through one typed client and its prefetches. */
 export class Upstream {
@@ -126,11 +134,12 @@ export class Upstream {
     }
   }
 
-  /** While nothing is drawn, this keeps the proxy's health true and a connection open. */
+  /** While nothing is drawn, this keeps the proxy's health true and a connection open. A status would read every sequence. */
   async #probe(): Promise<void> {
     const subject = "no server answers";
     try {
-      if (!this.#drewSinceProbe) await this.client.admin.getStatus();
+      if (!this.#drewSinceProbe)
+        await this.client.toText(DEFAULT_SEQUENCE, 1n).catch(unlessAnswered);
       this.#reachable = true;
       if (this.#problems.delete(subject)) this.#log.info({}, "a server answers again");
     } catch (error) {

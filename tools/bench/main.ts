@@ -12,6 +12,7 @@ import { ENV } from "../../test/support/ticketd.js";
 import { commands } from "./commands.js";
 import { failover } from "./failover.js";
 import { fairness } from "./fairness.js";
+import { feed } from "./feed.js";
 import { ledger } from "./gapless-ledger.js";
 import { gapless } from "./gapless.js";
 import { latency } from "./latency.js";
@@ -30,6 +31,7 @@ const PARTS = {
   overload,
   gapless,
   ledger,
+  feed,
   latency,
   failover,
   fairness,

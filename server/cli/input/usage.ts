@@ -2,8 +2,6 @@ import { Option } from "commander";
 import { TicketdError } from "../../../client/common/errors.js";
 import { Code } from "../../../client/common/reasons.js";
 
-export { redact } from "../../system/redact.js";
-
 /** The command line is wrong, and running it again would not help: exit code 2. */
 export class UsageError extends Error {}
 
