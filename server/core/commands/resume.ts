@@ -1,8 +1,9 @@
 import { isConfirmed } from "../protocol/instance.js";
-import type { Member, Membership } from "../protocol/membership.js";
+import { type Member, type Membership, offsetFor } from "../protocol/membership.js";
 import { describeNodeProblem } from "../protocol/node-problem.js";
 import type { Database } from "../protocol/session.js";
 import { lastSeenMs } from "../standing/copies.js";
+import { isBelieved } from "../standing/rewinds.js";
 import { findForgetful, forgetfulProblem } from "./compare.js";
 import type { CommandContext } from "./context.js";
 import { withLockedContacts } from "./locks.js";
@@ -93,5 +94,16 @@ async function planResumption(
   const proofs = await findForgetful(members, membership);
   const proof = proofs.find(({ node }) => resumed.some((other) => other.node === node));
   if (proof) throw new Error(describeNodeProblem(forgetfulProblem(proof)));
+  // A node that has been fenced knows nothing of that time, yet would be a witness from now on.
+  const writing = members.filter(({ fenced, state }) => !fenced && !state.readOnly);
+  const doubted = writing.find(({ state }) => !isBelieved(state, statesOf(writing)));
+  const at = doubted && offsetFor(membership, doubted.nodeId);
+  if (at && !offsets.includes(at) && resumed.some(({ node }) => node.fenced)) {
+    throw new Error(
+      `${doubted.address} has restarted, and a node that was fenced cannot tell whether it was restored. ` +
+        `If it lost no commit either, run \`ticketd node resume ${[...offsets, at].join(" ")}\`. ` +
+        `Otherwise run \`ticketd node recover ${offsets.join(" ")}\``,
+    );
+  }
   return { membership, members, resumed };
 }

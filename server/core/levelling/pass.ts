@@ -165,6 +165,7 @@ export class Pass {
             .map(({ monitor }) => monitor),
           target: target.monitor,
           membership: this.#membership,
+          log: this.#context.log,
         });
         if (!copied) this.targets.delete(target);
       }
