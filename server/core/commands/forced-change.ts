@@ -133,7 +133,7 @@ export async function describeForcedChange(
       const closes =
         forced.orderedClosedVersion === forced.version && record.openedVersion !== forced.version;
       const cure = perScope
-        ? `number advance ${name} --file CSV`
+        ? `number import ${name} --file CSV`
         : `sequence advance ${name} --past ID`;
       if (closes && needsMajority)
         closings.add(`close sequence "${name}" until \`ticketd ${cure} --reopen\``);
@@ -182,5 +182,5 @@ function describeJump(known: SequenceRecord, adjusted: SequenceRecord): string |
 
 export const ORDERED_CLOSED =
   "Too few nodes survived to know the highest ID of an ordered or gapless sequence. Each stays closed until " +
-  "`ticketd sequence advance` or `ticketd number advance` is run with --reopen; `ticketd check` gives the " +
+  "`ticketd sequence advance` or `ticketd number import` is run with --reopen; `ticketd check` gives the " +
   "command for each. The nodes that were forced out must stay stopped.";
