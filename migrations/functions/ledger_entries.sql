@@ -3,7 +3,8 @@
 -- writes them. `batches` are objects with a scope, an index and entries.
 --
 -- A connection keeps its plans, and may have made them while the tables were empty. So the
--- functions that read ledgers turn off every kind of plan but the walk along an index.
+-- functions that read ledgers turn off every kind of plan but the walk along an index. They ask for
+-- one number or batch with BETWEEN and ORDER BY, since only the right index gives that order.
 
 -- Schema 3 had these.
 DROP FUNCTION IF EXISTS ticketd.entry_to_wire, ticketd.write_journal(text, text[]), ticketd.report_scopes(text, jsonb);
@@ -31,9 +32,9 @@ BEGIN
     SELECT b->>'scope' FROM unnest(batches) b, LATERAL (
       SELECT FROM jsonb_array_elements(b->'entries') e, LATERAL (
         SELECT FROM ticketd.lines
-        WHERE sequence = name AND scope = b->>'scope' AND period = e->>1 AND number = (e->>3)::bigint AND wire <> e
-          AND NOT ('imported' IN (kind, e->>0) AND '' IN (key, e->>4))
-        LIMIT 1) other
+        WHERE sequence = name AND scope = b->>'scope' AND period = e->>1 AND number BETWEEN (e->>3)::bigint AND (e->>3)::bigint
+          AND wire <> e AND NOT ('imported' IN (kind, e->>0) AND '' IN (key, e->>4))
+        ORDER BY number LIMIT 1) other
       LIMIT 1) differing);
 END $$;
 

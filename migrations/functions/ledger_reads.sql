@@ -111,17 +111,19 @@ END $$;
 CREATE OR REPLACE FUNCTION ticketd.edges_of(name text, after jsonb, last_batch jsonb) RETURNS jsonb[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
   last_entry jsonb := last_batch->'entries'->0;
+  beyond bigint := (
+    SELECT number FROM ticketd.entries
+    WHERE sequence = name AND scope = last_batch->>'scope' AND period = last_entry->>1 AND number > (last_entry->>3)::bigint
+    ORDER BY number LIMIT 1);
 BEGIN
   RETURN ARRAY(
     (SELECT ticketd.line_as_batch(scope, batch, wire) FROM ticketd.lines
       WHERE sequence = name AND scope = after->>'scope' AND period = after->>'period' AND number <= (after->>'number')::bigint
       ORDER BY number DESC FETCH FIRST ROW WITH TIES)
     UNION ALL
-    SELECT ticketd.line_as_batch(scope, batch, wire) FROM ticketd.lines
-    WHERE sequence = name AND scope = last_batch->>'scope' AND period = last_entry->>1 AND key = '' AND number = (
-      SELECT number FROM ticketd.entries
-      WHERE sequence = name AND scope = last_batch->>'scope' AND period = last_entry->>1 AND number > (last_entry->>3)::bigint
-      ORDER BY number LIMIT 1));
+    (SELECT ticketd.line_as_batch(scope, batch, wire) FROM ticketd.lines
+      WHERE sequence = name AND scope = last_batch->>'scope' AND period = last_entry->>1 AND number BETWEEN beyond AND beyond AND key = ''
+      ORDER BY number));
 END $$;
 
 CREATE OR REPLACE FUNCTION ticketd.read_entries(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET lock_timeout = '2s'

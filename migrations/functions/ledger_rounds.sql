@@ -42,7 +42,8 @@ BEGIN
     answer := answer || ARRAY(
       SELECT wire FROM jsonb_array_elements(question->'numbers') asked, LATERAL (
         SELECT wire FROM ticketd.lines
-        WHERE sequence = name AND scope = of_scope AND period = asked->>0 AND number = (asked->>1)::bigint AND key <> '' LIMIT 2
+        WHERE sequence = name AND scope = of_scope AND period = asked->>0
+          AND number BETWEEN (asked->>1)::bigint AND (asked->>1)::bigint AND key <> '' ORDER BY number LIMIT 2
       ) by_number);
   END IF;
   IF question @> '{"lastKeys": true}' THEN
@@ -54,7 +55,8 @@ BEGIN
         (SELECT number FROM ticketd.imports WHERE sequence = name AND scope = of_scope AND period = asked ORDER BY number DESC LIMIT 1)
       ) last, LATERAL (
         SELECT wire FROM ticketd.lines
-        WHERE sequence = name AND scope = of_scope AND period = asked AND number = last.number AND key <> '' LIMIT 2
+        WHERE sequence = name AND scope = of_scope AND period = asked
+          AND number BETWEEN last.number AND last.number AND key <> '' ORDER BY number LIMIT 2
       ) keyed);
   END IF;
   RETURN answer;

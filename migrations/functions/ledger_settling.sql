@@ -9,9 +9,10 @@ $$;
 CREATE OR REPLACE FUNCTION ticketd.whole_proposal(name text, of_scope text, proposal jsonb) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 DECLARE
   last_entry jsonb := proposal->'batch'->'entries'->0;
+  wanted bigint := proposal->'batch'->'index';
 BEGIN
   RETURN jsonb_set(proposal, '{batch,entries}', to_jsonb(ARRAY(
-    SELECT wire FROM ticketd.lines WHERE sequence = name AND scope = of_scope AND batch = (proposal->'batch'->'index')::bigint
+    SELECT wire FROM ticketd.lines WHERE sequence = name AND scope = of_scope AND batch BETWEEN wanted AND wanted
       AND (number, kind, period) <> ((last_entry->>3)::bigint, last_entry->>0, last_entry->>1)
     ORDER BY batch) || last_entry));
 END $$;
@@ -49,13 +50,23 @@ END $$;
 
 -- Settles each of these scopes' proposals whose very batch a copy has brought.
 CREATE OR REPLACE FUNCTION ticketd.settle_copied(name text, written text[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  of_scope text;
+  proposed jsonb;
+  wanted bigint;
 BEGIN
-  UPDATE ticketd.scopes s SET unsettled = false, proposal = ticketd.settled_proposal(proposal->'batch')
-  WHERE sequence = name AND scope = ANY (written) AND CASE
-    WHEN unsettled AND width_bucket((proposal->'batch'->'index')::bigint, held) % 2 = 1 THEN
-      (SELECT array_agg(e ORDER BY e) FROM jsonb_array_elements(proposal->'batch'->'entries') e)
-      = (SELECT array_agg(wire ORDER BY wire) FROM ticketd.lines l
-        WHERE l.sequence = name AND l.scope = s.scope AND l.batch = (s.proposal->'batch'->'index')::bigint) END;
+  FOREACH of_scope IN ARRAY written LOOP
+    SELECT CASE WHEN unsettled THEN proposal->'batch' END INTO proposed FROM ticketd.scopes WHERE sequence = name AND scope = of_scope;
+    wanted := proposed->'index';
+    CONTINUE WHEN proposed IS NULL;
+    IF (SELECT array_agg(e ORDER BY e) FROM jsonb_array_elements(proposed->'entries') e) = (
+      SELECT array_agg(wire ORDER BY wire) FROM (
+        SELECT wire FROM ticketd.lines WHERE sequence = name AND scope = of_scope AND batch BETWEEN wanted AND wanted ORDER BY batch
+      ) stored)
+    THEN
+      UPDATE ticketd.scopes SET unsettled = false, proposal = ticketd.settled_proposal(proposed) WHERE sequence = name AND scope = of_scope;
+    END IF;
+  END LOOP;
 END $$;
 
 -- Of every sequence, the next proposals that no server has settled in time: ABANDONED_MS in acceptor.ts.
