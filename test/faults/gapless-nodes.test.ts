@@ -92,12 +92,12 @@ describe.skipIf(!programs.postgres)("a gapless sequence", () => {
     const [a, b, c] = fleet.urls;
     await assignAll(fleet, [a, b], "pq");
     // The survivor is levelled once, and never hears of "r" and "s".
-    await fleet.onNewServer(() => until(async () => (await digestOf(c)).scopes.startsWith("1 ")));
+    await fleet.onNewServer(() => until(async () => (await digestOf(c)).entries.startsWith("2 ")));
     await assignAll(fleet, [a, b], "rs");
     await node([c], "remove", "1", "2", "--force", "--yes");
 
     await expect(assignAll(fleet, [c], "t")).rejects.toMatchObject({ reason: "SEQUENCE_CLOSED" });
-    expect(await listOf(fleet, [c])).toEqual(["1 p"]);
+    expect(await listOf(fleet, [c])).toEqual(["1 p", "2 q"]);
     const advance = (options) =>
       fleet.onNewServer(({ admin }) => admin.advanceNumbers("invoices", [{ past: 4n }], options), {
         db: [c],
@@ -107,21 +107,17 @@ describe.skipIf(!programs.postgres)("a gapless sequence", () => {
     await advance({ reopen: true });
     expect(await assignAll(fleet, [c], "ptr")).toEqual([1n, 5n, 6n]);
 
-    // An old node returns, with its entries for "q" and "r".
+    // An old node returns, with its entries for "r" and "s".
     await node([c], "recover", `1=${a}`, "--yes");
-    expect(await assignAll(fleet, [a, c], "rqu")).toEqual([6n, 7n, 8n]);
-    expect(await listOf(fleet, [a, c])).toEqual(["1 p", "2-4 lost", "5 t", "6 r", "7 q", "8 u"]);
-  });
-
-  test("keeps a process of schema 2, which copies no ledger, from changing the nodes", async () => {
-    const [url] = (await start(1)).urls;
-    const { membership, node_id: nodeId } = await nodeRow(url);
-    const call = async (name, schemaVersion) => {
-      const request = { membership, nodeId, phase: "active", schemaVersion };
-      return (await sql(url, `SELECT ticketd.${name}($1) AS answer`, [request]))[0].answer;
-    };
-    for (const name of ["adopt", "set_phase", "resume"]) {
-      expect([await call(name, 2), await call(name, 3)]).toEqual([{ refused: "unfit" }, {}]);
-    }
+    expect(await assignAll(fleet, [a, c], "rsu")).toEqual([6n, 7n, 8n]);
+    expect(await listOf(fleet, [a, c])).toEqual([
+      "1 p",
+      "2 q",
+      "3-4 lost",
+      "5 t",
+      "6 r",
+      "7 s",
+      "8 u",
+    ]);
   });
 });

@@ -1,10 +1,15 @@
 // Each takes one rule of gapless sequences out, to show that the simulation would notice its loss.
 import { Quorum } from "../../server/core/quorum/quorum.js";
+import { Acceptors } from "../../server/core/strategies/gapless/acceptors.js";
+import { Draft } from "../../server/core/strategies/gapless/draft.js";
 import { ScopeView } from "../../server/core/strategies/gapless/scope-view.js";
+import { Settler } from "../../server/core/strategies/gapless/settler.js";
+import { Sweeper } from "../../server/core/strategies/gapless/sweeper.js";
+import { play } from "./doubles.js";
+import * as histories from "./gapless-histories.js";
 import { MemoryNode } from "./memory/node.js";
-import { simulate } from "./world.js";
 
-const on = (Node) => (seed, options) => simulate(seed, { ...options, Node });
+const on = (Node) => (seed, options) => play(seed, { ...options, Node });
 
 /** Runs with a method of the server replaced. `replace` is given the real one. */
 const patched =
@@ -12,8 +17,34 @@ const patched =
   (seed, options) => {
     const real = prototype[name];
     prototype[name] = replace(real);
-    return simulate(seed, options).finally(() => (prototype[name] = real));
+    return play(seed, options).finally(() => (prototype[name] = real));
   };
+
+/** A node on which this method always gives the same. */
+const nodeWhere = (method, answer) => {
+  class Node extends MemoryNode {}
+  Node.prototype[method] = () => answer;
+  return on(Node);
+};
+
+/** An import that is blind to what one of the draft's lookups would find. */
+const importingWithout = (lookup) =>
+  patched(
+    Draft,
+    "import",
+    (real) =>
+      function (...args) {
+        const other = lookup === "entryOf" ? "entryAt" : "entryOf";
+        const find = Draft.prototype[other].bind(this);
+        const [{ entry }] = args;
+        const found = find(lookup === "entryOf" ? entry : entry.key);
+        this[lookup] = () =>
+          found?.key === entry.key && found.number === entry.number ? found : undefined;
+        const result = real.apply(this, args);
+        delete this[lookup];
+        return result;
+      },
+  );
 
 /** A node that leaves these parts out of what a command copies to it in this phase. */
 const copyingNo = (phase, parts) =>
@@ -29,7 +60,14 @@ const copyingNo = (phase, parts) =>
 /** A node whose votes are all given by `vote`, which is handed the real way to give them. */
 function voting(vote, Base = MemoryNode) {
   class Node extends Base {}
-  for (const method of ["promise", "accept", "readScopes", "readHeads", "readEntries"]) {
+  for (const method of [
+    "promise",
+    "accept",
+    "settle",
+    "readScopes",
+    "readPageScopes",
+    "readEntries",
+  ]) {
     Node.prototype[method] = function (request) {
       return vote(this, request, (changed) => Base.prototype[method].call(this, changed));
     };
@@ -38,13 +76,7 @@ function voting(vote, Base = MemoryNode) {
 }
 
 export const GAPLESS_WITHOUT = {
-  promise: on(
-    class extends MemoryNode {
-      keepsPromise() {
-        return true;
-      }
-    },
-  ),
+  promise: nodeWhere("keepsPromise", true),
 
   "finishing of what was begun": patched(ScopeView, "unfinished", () => () => undefined),
 
@@ -115,6 +147,36 @@ export const GAPLESS_WITHOUT = {
         return panel && { ...panel, voters: panel.voters.map((v) => ({ ...v, confirmed: true })) };
       },
   ),
+
+  "settling at a stop": patched(Settler, "finish", () => async () => {}),
+  sweeper: patched(Sweeper, "afterHeartbeat", () => async () => {}),
+  "ballot in a settle": nodeWhere("isNamedBy", true),
+  "refusal of a settle from before a closing": nodeWhere("isBeforeClosing", false),
+  "comparing of a copied batch with the proposal": nodeWhere("isSameBatch", true),
+
+  "wait for a decision before settling": patched(
+    Acceptors,
+    "accept",
+    (real) =>
+      function (panel, ballot, proposals) {
+        const settle = () => void this.settle(proposals).catch(() => {});
+        return real.call(this, panel, ballot, proposals).finally(settle);
+      },
+  ),
+
+  "whole batch in a promise": on(
+    class extends MemoryNode {
+      promise(request) {
+        return super.promise({ ...request, brief: true });
+      }
+    },
+  ),
+
+  "loss of a voided proposal's numbers": patched(ScopeView, "lost", () => () => []),
+  "check of an imported key": importingWithout("entryOf"),
+  "check of an imported number": importingWithout("entryAt"),
+  "refusal of a differing entry": nodeWhere("differs", false),
+  "refusal of older processes": nodeWhere("isTooOld", false),
 };
 
 const focus = (faults, more) => ({
@@ -125,6 +187,7 @@ const focus = (faults, more) => ({
   mishapRate: 0,
   ...more,
 });
+const story = (told) => ({ story: histories.withNumbers(told), nodes: 3 });
 const RACES = focus("lose messages, crash server, cut links, heal network");
 
 /** The faults that bear on each rule. The whole mix could take thousands of seeds to come upon one. */
@@ -140,4 +203,16 @@ export const FOCUSES = {
   "rule that only active nodes accept": focus("restore beside a laggard", { mishapRate: 0.03 }),
   "membership check of acceptors": focus("replace unheard"),
   "doubt of unconfirmed acceptors": focus("rewind beside a latecomer, heal network, repair"),
+  "settling at a stop": story(histories.restoreAfterStop),
+  sweeper: story(histories.restoreAfterCrash),
+  "ballot in a settle": story(histories.overtakenProposal),
+  "refusal of a settle from before a closing": story(histories.settleAfterClosing),
+  "comparing of a copied batch with the proposal": story(histories.batchCopiedFirst),
+  "wait for a decision before settling": RACES,
+  "whole batch in a promise": story(histories.settledOnOne),
+  "loss of a voided proposal's numbers": focus("lose a majority"),
+  "check of an imported key": focus("race to import"),
+  "check of an imported number": focus("race to import"),
+  "refusal of a differing entry": story(histories.damagedMajority),
+  "refusal of older processes": story(histories.olderLeveller),
 };

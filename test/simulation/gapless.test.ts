@@ -1,55 +1,16 @@
 // Gapless sequences in virtual time: histories too narrow for chance to find.
 import { describe, expect, test, vi } from "vitest";
-import { ballotOf } from "../../server/core/protocol/ledger.js";
 import { defineGapless } from "../../server/core/strategies/gapless/definition.js";
 import { ScopeView } from "../../server/core/strategies/gapless/scope-view.js";
 import { inBrief } from "../support/numbers.js";
+import { seeded } from "../support/random.js";
 import { defer } from "../support/resources.js";
+import { ASKER, leaveRound, restoreAll, withNumbers } from "./gapless-histories.js";
 import { MemoryNode } from "./memory/node.js";
 import { commandsOf, emptyHost, scenario } from "./scenario.js";
 
-const ASKER = { name: "", cancelled: false };
-const definition = defineGapless("numbers", {});
-
 /** Three nodes with the sequence, and no server. Resolves to what the story does. */
-const told = (story) =>
-  scenario(async (world) => {
-    const creator = world.start();
-    await creator.issuer.catalog.create(definition);
-    creator.process.alive = false;
-    const serve = async (hosts) => {
-      const server = world.start({ hosts });
-      const numbers = await server.issuer.numbers("numbers");
-      const assign = async (key, scope = "") => {
-        const [result] = await numbers.assign([{ scope, key }], ASKER);
-        return result.number ?? result.reason;
-      };
-      return Object.assign(server, { numbers, assign });
-    };
-    return story(Object.assign(world, { serve }));
-  }, 3)();
-
-/** What is left of a round whose server died: it proposed number 1 for a key, and only some accepted. */
-function leaveRound(counter, key, promisers, acceptors) {
-  const { membership } = promisers[0].node.row;
-  const ballot = ballotOf(membership.version, counter, "dead");
-  const roundOn = ({ instance }) => ({ membership, definition, revision: 0, instance, ballot });
-  const entry = {
-    kind: "assigned",
-    scope: "",
-    period: "",
-    first: 1n,
-    number: 1n,
-    key,
-    atMs: 1,
-    caller: "",
-  };
-  const proposals = [{ scope: "", ballot, batch: { index: 1, entries: [entry] } }];
-  const questions = [{ scope: "", keys: [], periods: [] }];
-  for (const { node } of promisers) node.promise({ ...roundOn(node), questions });
-  for (const { node } of acceptors)
-    expect(node.accept({ ...roundOn(node), proposals }).outbid).toEqual([]);
-}
+const told = (story) => scenario(withNumbers(story), 3)();
 
 function replace({ prototype }, method, replacement) {
   const real = prototype[method];
@@ -228,4 +189,155 @@ test("a successor is not taken to have forgotten the writes of the node that it 
     await world.sleep(10_000);
     expect(heir.node.isFenced()).toBe(false);
     expect(await assign("key")).toBe(1n);
+  }));
+
+describe("settling", () => {
+  const unsettledOn = (hosts) =>
+    hosts
+      .filter(({ node }) =>
+        [...node.ledgers.get("numbers").scopes.values()].some((s) => !s.proposal?.settled),
+      )
+      .map(({ address }) => address);
+
+  test("costs a busy scope no statement, and follows its last call within a second", () =>
+    told(async ({ hosts, serve, sleep }) => {
+      const { assign } = await serve(hosts);
+      let settles = 0;
+      replace(MemoryNode, "settle", (answer) => (settles++, answer));
+      for (let count = 0; count < 50; count++, await sleep(100)) await assign(`k${count}`);
+      expect([settles, unsettledOn(hosts).length]).toEqual([0, 3]);
+      await sleep(1100);
+      expect([settles, unsettledOn(hosts).length]).toEqual([3, 0]);
+    }));
+
+  test("is done within 5 s for a server that died, by one that was never asked", () =>
+    told(async ({ hosts, serve, sleep, start }) => {
+      start();
+      const { assign, process } = await serve(hosts);
+      await assign("key");
+      process.alive = false;
+      await sleep(5000);
+      expect(unsettledOn(hosts)).toEqual([]);
+      let searches = 0;
+      replace(MemoryNode, "readScopes", (answer) => (searches++, answer));
+      await sleep(30_000);
+      expect(searches).toBe(0);
+    }));
+
+  test("finishes a proposal that only one node has", () =>
+    told(async ({ hosts, serve, sleep }) => {
+      leaveRound(1, "orphan", hosts, [hosts[2]]);
+      const { assign } = await serve(hosts);
+      await sleep(15_000);
+      expect(unsettledOn(hosts)).toEqual([]);
+      expect([await assign("next"), await assign("orphan")]).toEqual([2n, 1n]);
+    }));
+});
+
+test("a closing loses an unsettled batch in each of its periods, and an import restores its keys", () =>
+  told(async (world) => {
+    const first = world.start();
+    await first.issuer.catalog.create(defineGapless("dated", { dated: { period: "year" } }));
+    const rows = ["2025-12-30", "2026-01-02", "2025-12-31"].map((date, at) => ({
+      scope: "",
+      key: `k${at}`,
+      date,
+    }));
+    const given = await (await first.issuer.numbers("dated")).assign(rows, ASKER);
+    await world.sleep(100);
+    first.process.alive = false;
+    await restoreAll(world);
+
+    const { issuer } = world.start();
+    const numbers = await issuer.numbers("dated");
+    const list = async (query) =>
+      inBrief((await numbers.list({ limit: 10, ...query }, ASKER)).entries);
+    expect(await list()).toEqual(["2025-01-01 1-2 lost", "2026-01-01 1 lost"]);
+    expect(await list({ lastOnly: true })).toEqual(await list());
+    await issuer.catalog.reopen("dated");
+    await numbers.assign([{ scope: "", key: "new", date: "2026-05-05" }], ASKER);
+    expect(await numbers.import([given[0], given[1]], {}, ASKER)).toMatchObject({ refused: [] });
+    expect(await list()).toEqual([
+      "2025-01-01 1 k0",
+      "2025-01-01 2 lost",
+      "2026-01-01 1 k1",
+      "2026-01-01 2 new",
+    ]);
+    expect(await numbers.assign([rows[0]], ASKER)).toMatchObject([
+      { number: 1n, date: "2025-12-30", imported: true },
+    ]);
+  }));
+
+test("an entry gets the day of its call, by the zone and the day's start, and a retry keeps it", () =>
+  told(async ({ start, scheduler }) => {
+    const { issuer } = start({ skewMs: 0 });
+    const dateIn = async (name, options, request, server = issuer) => {
+      await issuer.catalog.create(defineGapless(name, options));
+      return (
+        await (await server.numbers(name)).assign([{ scope: "", key: "k", ...request }], ASKER)
+      )[0].date;
+    };
+    const dayAt = (hours) =>
+      new Date(scheduler.wallMs + hours * 3_600_000).toISOString().slice(0, 10);
+    expect(await dateIn("utc", {})).toBe(dayAt(0));
+    expect(await dateIn("utc", {}, { date: "2020-02-02" })).toBe(dayAt(0));
+    expect(await dateIn("given", {}, { date: "2020-02-02" })).toBe("2020-02-02");
+    expect(await dateIn("east", { zone: "Pacific/Kiritimati" })).toBe(dayAt(14));
+    expect(await dateIn("west", { zone: "Pacific/Pago_Pago" })).toBe(dayAt(-11));
+    const dated = { period: "year", zone: "Asia/Seoul", dayStarts: "22:00" };
+    expect(await dateIn("late", { dated })).toBe(dayAt(9 - 22));
+    expect(await dateIn("fast", {}, {}, start({ skewMs: 366 * 86_400_000 }).issuer)).toBe(dayAt(0));
+  }));
+
+test("imports, advances and calls in any mix list as a plain model says, in pages of any size", () =>
+  told(async ({ hosts, serve, sleep }) => {
+    const { numbers, assign } = await serve(hosts);
+    const random = seeded(7);
+    /** By scope, for each number from 1, its key or nothing. */
+    const books = { a: [], b: [], c: [] };
+    const list = async (query) => {
+      const entries = [];
+      for (let page = {}; !page.entries || page.next; entries.push(...page.entries))
+        page = await numbers.list({ ...query, after: page.next }, ASKER);
+      return entries;
+    };
+    for (let step = 0; step < 120; step++, await sleep(random.pick([0, 0, 1500]))) {
+      const scope = random.pick(Object.keys(books));
+      const book = books[scope];
+      const near = () => random.between(1, book.length + 4);
+      if (random.chance(0.2))
+        expect(await assign(`k${step}`, scope)).toBe(BigInt(book.push(`k${step}`)));
+      else if (random.chance(0.25)) {
+        book.length += random.between(0, 6);
+        await numbers.advance([{ scope, past: BigInt(book.length) }], {}, ASKER);
+      } else {
+        const places = [...new Set([near(), near(), near()])];
+        const keyAt = (n) => (random.chance(0.8) && book[n - 1]) || `i${step}.${n}`;
+        const rows = places.map((n) => ({ scope, key: keyAt(n), number: BigInt(n) }));
+        const taken = rows.flatMap(({ key }, at) =>
+          (book[places[at] - 1] ?? key) === key ? [] : at,
+        );
+        const { refused, changes } = await numbers.import(rows, {}, ASKER);
+        expect(refused.map(({ row }) => row)).toEqual(taken);
+        if (taken.length > 0) continue;
+        const [before, imported] = [book.length, places.filter((n) => !book[n - 1]).length];
+        for (const [at, n] of places.entries()) book[n - 1] = rows[at].key;
+        const skipped = BigInt([...book.slice(before)].filter((key) => !key).length);
+        expect(changes).toMatchObject([
+          { before: BigInt(before), highest: BigInt(book.length), imported, skipped },
+        ]);
+      }
+    }
+    const all = await list({ limit: 1000 });
+    const keysOf = ({ first, number, key }) =>
+      Array(Number(number - first) + 1).fill(key || undefined);
+    expect(all.flatMap(keysOf)).toEqual(Object.values(books).flatMap((book) => [...book]));
+    expect(all.filter(({ kind }) => kind === "lost")).toEqual([]);
+    for (const limit of [1, 2, 7]) expect(await list({ limit })).toEqual(all);
+    for (const entry of all)
+      expect(await numbers.find({ scope: entry.scope, number: entry.number }, ASKER)).toEqual(
+        entry,
+      );
+    const highest = (await list({ limit: 2, lastOnly: true })).map(({ number }) => Number(number));
+    expect(highest).toEqual(Object.values(books).map(({ length }) => length));
   }));

@@ -1,3 +1,4 @@
+import { Conflict } from "../../server/core/strategies/gapless/conflicts.js";
 import { defineGapless } from "../../server/core/strategies/gapless/definition.js";
 import { isClosed } from "../../server/core/strategies/majority.js";
 import { judgeNumbers } from "../support/gapless-judge.js";
@@ -13,6 +14,16 @@ const DATES = [undefined, undefined, "2026-05-31", "2026-06-01"];
 /** By then a call whose nodes have been stopped has returned, or will fail. */
 const CALLS_END_MS = 5000;
 
+const closingOf = (membership) => membership?.orderedClosedVersion ?? 0;
+const placeOf = ({ scope, period, number }) => `${scope} ${period} ${number}`;
+const rowOf = ({ scope, key, period, number, storedDate }) => ({
+  scope,
+  key,
+  number,
+  period,
+  date: storedDate,
+});
+
 /** The callers of a gapless sequence, who retry on any server, and what they saw. */
 export class NumberCallers {
   #world;
@@ -21,7 +32,11 @@ export class NumberCallers {
   #calls = [];
   /** When the sequence was last found closed. A number that was asked for before may be lost. */
   #closedAtMs = -Infinity;
+  /** The last closing whose losses the operator has made good. */
+  #reopenedAfter = 0;
   #reopening = false;
+  /** The places at which an import has tried to put a key that no caller was given there. */
+  #contested = new Set();
 
   constructor(world) {
     this.#world = world;
@@ -41,14 +56,42 @@ export class NumberCallers {
     if (!this.#definition) return;
     const nextMs = random.between(0, TICK_MS);
     for (const server of servers.filter(() => random.chance(focus ? 0.6 : 0.3))) {
-      const act = random.chance(0.9)
+      const act = random.chance(0.85)
         ? () => this.#assign(server, Array.from({ length: random.between(1, 3) }, this.#document))
-        : random.pick([() => this.#audit(server), () => this.#advanceOne(server)]);
+        : random.pick([this.#audit, this.#advanceOne, this.#importSome]).bind(this, server);
       scheduler.after(random.pick([nextMs, nextMs + 3, random.between(0, TICK_MS)]), act);
     }
   }
 
-  /** As the manual says: stops the nodes that were forced out, and advances every scope. */
+  /** As [weight, name, action]. */
+  faults() {
+    const world = this.#world;
+    const { operator, scheduler, servers, weather, withServer } = world;
+    if (!this.#definition) return [];
+    const stop = async (server, index) => {
+      await server.issuer.finish();
+      if (servers[index] === server) world.restartServer(index);
+    };
+    const close = async () => {
+      await operator.idle();
+      for (const host of operator.memberHosts())
+        if (host !== operator.keeper && !host.resuming) world.destroy(host);
+      if (operator.broken().length > 0) await operator.recover(operator.broken());
+      for (const server of servers) server.setHosts(operator.memberHosts());
+      await scheduler.sleep(1000);
+      await this.reopen();
+    };
+    return [
+      [1, "stop server", withServer((...args) => void (args[0].process.paused || stop(...args)))],
+      [1, "race to import", () => servers.forEach((server) => void this.#importSome(server))],
+      ...(weather.copies ? [] : [[1, "lose a majority", close]]),
+    ];
+  }
+
+  /**
+   * As the manual says: stops the nodes that were forced out, and imports or advances past what the
+   * application has. It may leave out what every member knows of.
+   */
   async reopen() {
     const { operator, random, scheduler, servers } = this.#world;
     const isCalm = () => operator.running.size === 0 && operator.broken().length === 0;
@@ -59,17 +102,19 @@ export class NumberCallers {
     this.#reopening = true;
     scheduler.after(2 * CALLS_END_MS, () => (this.#reopening = false));
     await scheduler.sleep(CALLS_END_MS);
-    const rows = this.#calls.map(({ scope, period, number }) => ({
-      scope,
-      past: number,
-      date: period,
-    }));
+    const isKnown = (call) => operator.memberHosts().every(({ node }) => knowsOf(node, call));
+    const listed = this.#calls.filter(random.pick([() => true, (call) => !isKnown(call)]));
+    const rows = listed.map(({ scope, period, number }) => ({ scope, past: number, date: period }));
+    const documents = [...new Map(listed.map((call) => [call.key, call])).values()];
+    const closing = closingOf(operator.membership);
     this.#closedAtMs = scheduler.nowMs;
     await this.#call(random.pick(servers), async (numbers, { catalog, cluster }) => {
+      if (random.chance(0.5)) await this.#import(numbers, documents.map(rowOf));
       await numbers.advance(rows, {}, ASKER);
       // The list is complete only for the closing that it was made after.
       if (isCalm() && [operator, cluster].every((of) => of.membership.version === version)) {
         await catalog.reopen(NAME);
+        this.#reopenedAfter = closing;
       }
     });
   }
@@ -84,17 +129,26 @@ export class NumberCallers {
     });
     for (const server of servers) {
       await keepTrying(`${server.name} did not resume serving "${NAME}"`, () =>
-        this.#assign(server, [this.#document(), this.#newDocument()]),
+        this.#assign(
+          server,
+          [this.#document(), this.#newDocument()].filter(({ scope }) => !this.#isExcused(scope)),
+        ),
       );
     }
     await keepTrying(`"${NAME}" could not be listed`, () => this.#audit(servers[0], true));
   }
 
-  #newDocument() {
+  #newDocument(given) {
     const { random, scheduler } = this.#world;
     const date = this.#definition.dated && random.pick(DATES);
     const key = `k${this.#documents.length}`;
-    this.#documents.push({ scope: random.pick(SCOPES), key, date, askedAt: scheduler.nowMs });
+    this.#documents.push({
+      scope: random.pick(SCOPES),
+      key,
+      date,
+      askedAt: scheduler.nowMs,
+      ...given,
+    });
     return this.#documents.at(-1);
   }
 
@@ -114,8 +168,9 @@ export class NumberCallers {
         documents.map(async (document) => {
           const [result] = await numbers.assign([document], ASKER);
           if (result instanceof Error) return result;
-          const { period, number } = result;
-          this.#calls.push({ ...document, period, number, startedAt, endedAt: scheduler.nowMs });
+          const { period, number, imported, date: storedDate } = result;
+          const answer = { period, number, imported, storedDate };
+          this.#calls.push({ ...document, ...answer, startedAt, endedAt: scheduler.nowMs });
           this.#world.trace(
             `${server.name}: ${document.key} is ${document.scope} ${period} ${number}`,
           );
@@ -132,30 +187,91 @@ export class NumberCallers {
     return row && this.#call(server, (numbers) => numbers.advance([row], {}, ASKER));
   }
 
+  /** Rows that the ledger has, and keys old or new at numbers that are taken, skipped or still to come. */
+  #importSome(server) {
+    const { random } = this.#world;
+    if (this.#calls.length === 0) return;
+    const rows = Array.from({ length: random.between(1, 3) }, () => {
+      const near = random.pick(this.#calls.slice(random.pick([-5, 0])));
+      if (random.chance(0.3)) return rowOf(near);
+      const { scope, period } = near;
+      const fellows = this.#calls
+        .slice(-20)
+        .filter((c) => c.scope === scope && c.period === period);
+      const key =
+        (random.chance(0.3) && random.pick(fellows)?.key) ||
+        this.#newDocument({ scope, date: period }).key;
+      const number = near.number + BigInt(random.between(near.number > 2n ? -2 : 0, 4));
+      this.#contested.add(placeOf({ scope, period, number }));
+      return { scope, key, period, number };
+    });
+    return this.#call(server, (numbers) => this.#import(numbers, rows));
+  }
+
+  async #import(numbers, rows) {
+    const { scheduler, trace } = this.#world;
+    const startedAt = scheduler.nowMs;
+    const { refused } = await numbers.import(rows, {}, ASKER);
+    trace(
+      `import of ${rows.map((row) => `${row.key} at ${placeOf(row)}`)}: ${refused.length} refused`,
+    );
+    for (const row of refused.length === 0 ? rows : [])
+      this.#calls.push({ ...row, imported: true, startedAt, endedAt: scheduler.nowMs });
+  }
+
   /** Lists the ledger, which must have all that was answered before. */
   #audit(server, isLast = false) {
-    const { random, operator, scheduler, hosts } = this.#world;
-    const calls = [...this.#calls];
-    const closingOf = (membership) => membership?.orderedClosedVersion ?? 0;
+    const { random, operator, judge, hosts } = this.#world;
+    const [calls, reopenedAfter] = [[...this.#calls], this.#reopenedAfter];
     const limit = random.pick([7, 1000]);
+    const scopes = [...new Set(SCOPES)];
     return this.#call(server, async (numbers, { cluster }) => {
       const [ledger, before] = [[], cluster.membership];
-      for (let page = {}; !page.entries || page.next;) {
-        page = await numbers.list({ after: page.next, limit }, ASKER);
-        ledger.push(...page.entries);
+      // A scope that is excused may have a conflict, which fails the list that meets it.
+      const sound = scopes.filter((scope) => !this.#isExcused(scope));
+      for (const scope of sound.length < scopes.length ? sound : [undefined]) {
+        for (let page = {}; !page.entries || page.next;) {
+          page = await numbers.list({ scope, after: page.next, limit }, ASKER);
+          ledger.push(...page.entries);
+        }
       }
       // Until the operator has made good what a closing lost, the two sides of it may differ.
       const closing = Math.max(...hosts.map(({ node }) => closingOf(node.row?.membership)));
-      if (!isLast && (closing > 0 || closingOf(before) > 0)) return;
-      const mayBeLost = ({ startedAt }) => startedAt <= this.#closedAtMs;
-      const [fault] = judgeNumbers({
-        calls,
-        ledger,
-        mayBeLost: closingOf(operator.membership) > 0 ? mayBeLost : undefined,
-      });
-      if (fault && !this.#world.excuses.isExcused(NAME))
-        throw new Fault(`"${NAME}" at ${scheduler.nowMs} ms: ${fault}`);
+      const isOpen = isLast || (closing === reopenedAfter && closingOf(before) === closing);
+      const mayBeLost = closingOf(operator.membership) > 0 ? this.#mayBeLost : undefined;
+      for (const scope of scopes) {
+        const [own, entries] = [calls, ledger].map((all) =>
+          all.filter((one) => one.scope === scope),
+        );
+        if (!judge.checks("gapless", own.length, !isOpen || this.#isExcused(scope))) continue;
+        const [fault] = judgeNumbers({
+          calls: this.#uncontested(own, entries),
+          ledger: entries,
+          mayBeLost,
+        });
+        if (fault) throw this.#fault(fault);
+      }
     });
+  }
+
+  #mayBeLost = ({ startedAt }) => startedAt <= this.#closedAtMs;
+
+  /** An import may give a lost number any key, with any date: that is the operator's word. */
+  #uncontested(calls, entries) {
+    const imports = new Set(entries.filter(({ imported }) => imported).map(placeOf));
+    const mayDiffer = (call) => this.#contested.has(placeOf(call)) && this.#mayBeLost(call);
+    const byImport = new Set(calls.filter(({ imported }) => imported).map(placeOf));
+    return calls.filter(
+      (call) => !(mayDiffer(call) && (imports.has(placeOf(call)) || byImport.has(placeOf(call)))),
+    );
+  }
+
+  #isExcused(scope) {
+    return this.#world.excuses.isExcused(NAME, scope);
+  }
+
+  #fault(what) {
+    return new Fault(`"${NAME}" at ${this.#world.scheduler.nowMs} ms: ${what}`);
   }
 
   #isClosed() {
@@ -169,37 +285,46 @@ export class NumberCallers {
   async #call(server, work) {
     if (server.process.paused || !server.process.alive) return { message: "paused" };
     const error = await server.attempt(async (issuer) => work(await issuer.numbers(NAME), issuer));
-    if (["INTERNAL", "KEY_REUSED"].includes(error?.reason)) this.#world.fail(error);
+    if (error instanceof Conflict) {
+      if (!this.#isExcused(error.scope)) this.#world.fail(this.#fault(error.message));
+    } else if (["INTERNAL", "KEY_REUSED"].includes(error?.reason)) this.#world.fail(error);
     return error;
   }
 }
 
-/** Whether a node holds less than this ledger: a promise, a proposal or a batch. */
+/** Whether a node has come as far as a call's number, in its ledger or its proposal. */
+function knowsOf({ ledgers }, { scope, period, number }) {
+  const { batches = new Map(), proposal } = ledgers.get(NAME)?.scopes.get(scope) ?? {};
+  return [...batches.values(), proposal?.batch.entries ?? []]
+    .flat()
+    .some((entry) => !entry.imported && entry.period === period && entry.number >= number);
+}
+
+/** Whether a node holds less than this ledger: a promise, a proposal or a batch. A settle adds no knowledge. */
 export function lacksLedger(node, name, { scopes }) {
   const own = node.ledgers.get(name);
   return [...scopes].some(([scope, { promised, proposal, batches }]) => {
     const held = own?.scopes.get(scope);
+    const has = (index) => held?.batches.has(index) || held?.proposal?.batch.index === index;
     return (
       ((held?.promised ?? "") < promised && (own?.copiedPromise ?? "") < promised) ||
       (held?.proposal?.ballot ?? "") < (proposal?.ballot ?? "") ||
-      [...batches.keys()].some((index) => !held?.batches.has(index))
+      ![...batches.keys()].every(has)
     );
   });
 }
 
-/** Whether the nodes have the same entries. A proposal that was never decided may be on only one. */
-export function hasOneLedger(nodes, name) {
-  const batchesOf = ({ ledgers }) =>
-    [...(ledgers.get(name)?.scopes ?? [])].flatMap(([scope, { batches }]) =>
+/** Whether the nodes have the same batches, and every proposal is settled. */
+export function hasOneLedger(nodes, name, skips = () => false) {
+  const scopesOf = ({ ledgers }) =>
+    [...(ledgers.get(name)?.scopes ?? [])].filter(([scope]) => !skips(scope));
+  const batchesOf = (node) =>
+    scopesOf(node).flatMap(([scope, { batches }]) =>
       [...batches.keys()].map((index) => `${scope} ${index}`),
     );
-  const lastOf = ({ ledgers }) =>
-    [...(ledgers.get(name)?.scopes ?? [])].flatMap(([scope, { proposal }]) =>
-      proposal ? `${scope} ${proposal.batch.index}` : [],
-    );
-  const decided = nodes.flatMap(batchesOf);
-  return nodes.every((node) => {
-    const held = new Set([...batchesOf(node), ...lastOf(node)]);
-    return decided.every((batch) => held.has(batch));
-  });
+  const isSettled = ([, { proposal }]) => !proposal || proposal.settled !== undefined;
+  const all = new Set(nodes.flatMap(batchesOf));
+  return nodes.every(
+    (node) => batchesOf(node).length === all.size && scopesOf(node).every(isSettled),
+  );
 }

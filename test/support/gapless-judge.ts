@@ -16,7 +16,8 @@ function groupBy(items, keyOf) {
  * Returns the faults of a history, a sentence each.
  *
  * - `calls`: each call that succeeded, retries too: `{ scope, key, period, number, startedAt, endedAt }`.
- *   `askedAt` is when the key was first asked for, if an earlier call failed.
+ *   `askedAt` is when the key was first asked for, if an earlier call failed. `storedDate` is the date that
+ *   it was answered, and `imported` says that its number was not assigned, and so is in no order.
  * - `ledger`: the whole list, taken after the last call: `{ kind, scope, period, first, number, key }`.
  *   `kind` is "assigned" and `first` is `number` unless they are given.
  * - `mayBeLost(call)`: whether a majority was lost after it, so that its number may be listed as lost.
@@ -30,7 +31,7 @@ export function judgeNumbers({ calls, ledger, start = 1n, mayBeLost = undefined 
   return [
     ...faultsOfLedger(entries, start, mayBeLost),
     ...faultsOfAnswers(calls, entries, mayBeLost),
-    ...faultsOfOrder(calls),
+    ...faultsOfOrder(calls.filter(({ imported }) => !imported)),
   ];
 }
 
@@ -38,10 +39,10 @@ export function judgeNumbers({ calls, ledger, start = 1n, mayBeLost = undefined 
 function* faultsOfLedger(entries, start, mayBeLost) {
   for (const [name, run] of groupBy(entries, nameOf)) {
     let next = start;
-    for (const { kind, first, number } of run) {
+    for (const { kind, first, number, missing } of run) {
       if (first > next) yield `${name}: number ${next} is missing`;
       if (first < next) yield `${name}: number ${first} is listed twice, or out of order`;
-      if (kind === "lost" && !mayBeLost)
+      if (kind === "lost" && (missing || !mayBeLost))
         yield `${name}: number ${first} is missing, listed as lost`;
       next = number + 1n;
     }
@@ -67,6 +68,9 @@ function* faultsOfAnswers(calls, entries, mayBeLost) {
     const entry = assigned.get(place);
     const keys = new Set([...answers, ...(entry ? [entry] : [])].map(({ key }) => key));
     if (keys.size > 1) yield `${place} has two keys: ${[...keys]}`;
+    const misdated =
+      entry && answers.find(({ storedDate }) => storedDate && storedDate !== entry.date);
+    if (misdated) yield `${place} has two dates: ${misdated.storedDate} and ${entry.date}`;
     if (entry || (answers.every((call) => mayBeLost?.(call)) && isLost(answers[0]))) continue;
     yield `${place} was given to key "${answers[0].key}", and is not in the ledger`;
   }

@@ -26,13 +26,20 @@ export async function seedScopes(url, sequence, from, to) {
   );
 }
 
-/** The same on two nodes exactly when their entries and last batches are. */
+/** The same on two nodes exactly when their entries and last batches are, settled or not. */
 export async function digestOf(url) {
   const [row] = await sql(
     url,
-    `SELECT (SELECT count(*) || ' ' || coalesce(sum(hashtext(e::text)), 0) FROM ticketd.entries e) AS entries,
-       (SELECT count(*) || ' ' || coalesce(sum(hashtext(scope || held::text || (proposal->'batch'))), 0)
+    `SELECT (SELECT count(*) || ' ' || coalesce(sum(hashtext(e::text)), 0) FROM (
+         SELECT sequence, scope, batch, wire FROM ticketd.lines
+         UNION SELECT sequence, scope, (proposal->'batch'->'index')::bigint, wire
+         FROM ticketd.scopes, jsonb_array_elements(proposal->'batch'->'entries') wire) e) AS entries,
+       (SELECT count(*) || ' ' || coalesce(sum(hashtext(scope || (proposal->'batch'->>'index'))), 0)
         FROM ticketd.scopes WHERE proposal IS NOT NULL) AS scopes`,
   );
   return row;
+}
+
+export async function unsettledOn(url) {
+  return (await sql(url, "SELECT count(*)::integer FROM ticketd.scopes WHERE unsettled"))[0].count;
 }

@@ -10,6 +10,8 @@ export type Held = From<{ readonly entry: Entry }>;
 const FIELDS = ["kind", "first", "number", "key", "atMs", "caller", "date", "imported"] as const;
 
 export class Conflict extends TicketdError {
+  readonly scope: string;
+
   constructor(sequence: string, scope: string, finding: string) {
     super(
       "INTERNAL",
@@ -17,6 +19,7 @@ export class Conflict extends TicketdError {
         "Compare with the application's records, and replace the node that is wrong with an empty " +
         "database, by `ticketd node recover`",
     );
+    this.scope = scope;
   }
 }
 
