@@ -3,9 +3,10 @@
 
 -- Why the node may not grant or vote for this caller, or null if it may. `me` is its row, if it has one.
 -- The instance comes first: one that the caller has not judged is shown no receipt and tells nothing.
+-- A request for a block or a window names none, since its statement has checked that already.
 CREATE OR REPLACE FUNCTION ticketd.gate(request jsonb, me ticketd.node) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
-  IF request->>'instance' <> ticketd.instance() THEN RETURN 'restarted'; END IF;
+  IF request ? 'instance' AND request->>'instance' <> ticketd.instance() THEN RETURN 'restarted'; END IF;
   IF NOT ticketd.is_fit(request, me) THEN RETURN 'unfit'; END IF;
   IF me.membership <> request->'membership' THEN RETURN 'membership'; END IF;
   IF me.phase <> 'active' OR ticketd.member(me) IS NULL THEN RETURN 'unfit'; END IF;

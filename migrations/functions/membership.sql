@@ -49,7 +49,7 @@ CREATE OR REPLACE FUNCTION ticketd.enroll(request jsonb) RETURNS jsonb LANGUAGE 
 DECLARE
   trust boolean := coalesce((request->>'trusted')::boolean, false);
 BEGIN
-  PERFORM ticketd.commit_durably();
+  PERFORM ticketd.lock_row(true);
   INSERT INTO ticketd.node AS held (node_id, phase, identity, membership, trusted, joined_empty)
   VALUES (request->>'nodeId', 'joining', ticketd.identity_as(trust), request->'membership', trust, true)
   ON CONFLICT ON CONSTRAINT node_pk DO UPDATE SET node_id = excluded.node_id, phase = excluded.phase,

@@ -56,10 +56,6 @@ BEGIN
   RETURN true;
 END $$;
 
-CREATE OR REPLACE FUNCTION ticketd.fails_receipt(request jsonb) RETURNS boolean LANGUAGE sql AS $$
-  SELECT ticketd.lacks(request->'receipts'->(SELECT node_id FROM ticketd.node))
-$$;
-
 CREATE OR REPLACE FUNCTION ticketd.receipt(node_id text, name text, slot integer, mark bigint)
 RETURNS jsonb LANGUAGE sql STABLE AS $$
   SELECT jsonb_build_object('nodeId', node_id, 'sequence', name, 'slot', slot, 'mark', mark::text)
@@ -100,24 +96,31 @@ CREATE OR REPLACE FUNCTION ticketd.same_lineage(a jsonb, b jsonb) RETURNS boolea
   SELECT a->'clusterId' = b->'clusterId' AND a->'lineage' IS NOT DISTINCT FROM b->'lineage'
 $$;
 
--- Locks the node's row until the commit, and returns it. So a change of membership or phase waits
--- for the reservations in flight, and whatever is read after that change includes them. Null on a standby.
+-- Locks the node until the commit, and returns its row. So a change of membership or phase waits for
+-- the reservations in flight, and whatever is read after that change includes them. Null on a standby.
+-- It locks the table: shared locks on the row would each be a write, and could overtake a change for ever.
 CREATE OR REPLACE FUNCTION ticketd.lock_row(exclusive boolean) RETURNS ticketd.node LANGUAGE plpgsql AS $$
 DECLARE
   me ticketd.node;
 BEGIN
   IF pg_is_in_recovery() THEN RETURN NULL; END IF;
   PERFORM ticketd.commit_durably();
-  -- The table, since a wait for the row alone can be overtaken by shared locks for ever.
-  IF exclusive THEN LOCK TABLE ticketd.node IN EXCLUSIVE MODE; END IF;
-  SELECT * INTO me FROM ticketd.node FOR SHARE;
+  IF exclusive THEN
+    LOCK TABLE ticketd.node IN EXCLUSIVE MODE;
+    -- A write, so that a change which is found made already still waits for the standby.
+    PERFORM FROM ticketd.node FOR UPDATE;
+  END IF;
+  LOCK TABLE ticketd.node IN ROW SHARE MODE;
+  SELECT * INTO me FROM ticketd.node;
   RETURN me;
 END $$;
 
 -- Whether the caller is of the node's cluster and lineage, and of a release that may use its schema.
 CREATE OR REPLACE FUNCTION ticketd.knows_caller(request jsonb, me ticketd.node) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+  callers integer := request->>'schemaVersion';
 BEGIN
-  PERFORM FROM ticketd.schema_versions WHERE breaking AND version > (request->>'schemaVersion')::integer;
+  PERFORM FROM ticketd.schema_versions WHERE breaking AND version > callers;
   RETURN NOT FOUND AND ticketd.same_lineage(me.membership, request->'membership') IS TRUE;
 END $$;
 
@@ -168,18 +171,20 @@ $$;
 CREATE OR REPLACE FUNCTION ticketd.heartbeat(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
 DECLARE
   current text;
+  receipt jsonb := request->'receipts'->(SELECT node_id FROM ticketd.node);
   fails boolean := false;
   state jsonb;
   news jsonb;
 BEGIN
   PERFORM ticketd.begin_run();
   current := ticketd.instance();
-  IF coalesce(request->>'instance', current) = current THEN fails := ticketd.fails_receipt(request); END IF;
-  state := ticketd.describe() || jsonb_build_object('instance', current, 'life', ticketd.describe_life(current))
+  IF coalesce(request->>'instance', current) = current THEN fails := ticketd.lacks(receipt); END IF;
+  state := ticketd.describe() || jsonb_build_object('instance', current, 'life', ticketd.describe_life(current),
+    'unsettled', ticketd.has_unsettled())
     || jsonb_strip_nulls(jsonb_build_object('noRoom', (SELECT no_room FROM ticketd.life)));
   IF state->'enrollment' = 'null' THEN RETURN state; END IF;
   news := jsonb_build_object('confirmed', state->'life' ? 'sinceMs', 'lacksReceipt', fails);
-  IF fails AND ticketd.is_fenced_by(request->'receipts'->(state->'enrollment'->>'nodeId')) THEN
+  IF fails AND ticketd.is_fenced_by(receipt) THEN
     news := news || '{"fenced": true, "forgot": true}';
   END IF;
   RETURN jsonb_set(state, '{enrollment}', (state->'enrollment') || news);

@@ -111,9 +111,11 @@ END $$;
 
 -- An ordered sequence has one mark, in slot 0, on every node. A count of 0 is a probe: it needs all that
 -- a round does, and raises the mark only to what its server knows to be spent.
-CREATE OR REPLACE FUNCTION ticketd.grant_round(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
+CREATE OR REPLACE FUNCTION ticketd.grant_round(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET lock_timeout = '2s'
+SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   r record;
+  held bigint;
   highest numeric;
   last_id numeric;
 BEGIN
@@ -129,12 +131,11 @@ BEGIN
   IF (request->>'notBeforeMs')::bigint > ticketd.clock_ms() + ticketd.clock_tolerance_ms() THEN
     RETURN ticketd.refuse('clock');
   END IF;
-  highest := greatest((r.seq).floor, (request->>'above')::bigint, ticketd.mark_of((r.seq).name, 0));
+  held := ticketd.mark_of((r.seq).name, 0);
+  highest := greatest((r.seq).floor, (request->>'above')::bigint, held);
   last_id := highest + (request->>'count')::integer;
   IF last_id > (request->>'limit')::bigint THEN RETURN ticketd.refuse_exhausted(highest); END IF;
-  IF last_id = ticketd.mark_of((r.seq).name, 0) THEN
-    UPDATE ticketd.marks SET mark = mark WHERE sequence = (r.seq).name AND slot = 0;
-  END IF;
+  IF last_id = held THEN UPDATE ticketd.marks SET mark = mark WHERE sequence = (r.seq).name AND slot = 0; END IF;
   IF last_id > 0 THEN PERFORM ticketd.raise_mark((r.seq).name, 0, last_id::bigint); END IF;
   RETURN jsonb_build_object('first', (highest + 1)::text,
     'receipt', ticketd.receipt(r.member->>'nodeId', (r.seq).name, 0, last_id::bigint));

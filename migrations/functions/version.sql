@@ -16,4 +16,4 @@ INSERT INTO ticketd.schema_versions VALUES (4, false) ON CONFLICT DO NOTHING;
 -- Earlier schemas had these. They go here, and not in a numbered migration, since that commits while
 -- the functions that call them are still in use.
 DROP FUNCTION IF EXISTS ticketd.is_beyond_caller, ticketd.as_shown, ticketd.would_harm_ledgers,
-  ticketd.store_sequence(ticketd.node, ticketd.sequences);
+  ticketd.fails_receipt, ticketd.store_sequence(ticketd.node, ticketd.sequences);

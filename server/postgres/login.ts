@@ -10,8 +10,8 @@ export interface LoginRules {
 }
 
 /**
- * Connects, and hangs up before it would answer a request that the rules forbid. Should pg ever
- * rename these events, a login counts as "none", which rules that ask for a method refuse.
+ * Connects, and hangs up before it would answer a request that the rules forbid. pg does not
+ * document these events, so test/integration/pg-login.test.ts pins each of them.
  */
 export async function logIn(client: pg.Client, rules: LoginRules = {}): Promise<void> {
   const { connection } = client;

@@ -6,20 +6,11 @@ import {
   OtherInstance,
   type Refusal,
 } from "../core/protocol/node.js";
-import type { SequenceRecord } from "../core/protocol/records.js";
 import { sqlAcceptor } from "./sql-acceptor.js";
 import { callFunction } from "./sql-call.js";
 import { isMissingObject } from "./sqlstate.js";
 import { type Query, select } from "./statements.js";
-import {
-  blockFromWire,
-  recordFromWire,
-  refusalFromWire,
-  roundFromWire,
-  windowFromWire,
-  type Wire,
-  witnessedFromWire,
-} from "./wire.js";
+import { withBigints } from "./wire.js";
 
 /** What can be known of a database that has no ticketd schema. */
 const ENVIRONMENT = `jsonb_build_object(
@@ -52,68 +43,60 @@ async function describe(query: Query, expectation: Expectation): Promise<NodeSta
   return { ...state, changeCount: floorSum };
 }
 
-const RESERVING = new Set(["reserve_block", "take_window", "extend_window"]);
-/** These pass gate.sql if the request names an instance, and so need no other check of it. */
-const GATED = new Set([
-  ...RESERVING,
+/**
+ * Rounds name their instance, and the gate checks that, so they need no check before it. Any other
+ * statement gets one here, which also holds on a node that was put back to an earlier schema.
+ */
+const VOTES = new Set([
   ...["grant_round", "promise", "accept", "settle"],
   ...["read_scopes", "read_heads", "read_entries", "read_page_scopes"],
 ]);
+
+const onlyOn = (instance: string) => (call: string) =>
+  `CASE ticketd.instance() WHEN ${pg.escapeLiteral(instance)} THEN ${call} ` +
+  "ELSE jsonb_build_object('refused', 'restarted', 'instance', ticketd.instance()) END";
 
 /** A node in Postgres or PGlite. */
 export function sqlNode(query: Query, expectation: () => Expectation = () => ({})): Node {
   const call = async <T>(name: string, request: object): Promise<T> => {
     const { instance, receipts } = expectation();
-    const named = (request as Expectation).instance ?? (RESERVING.has(name) ? instance : undefined);
-    const isChecked = instance === undefined || (named === instance && GATED.has(name));
+    const isVote = VOTES.has(name) && (request as Expectation).instance === instance;
     const answer = await callFunction<T & Partial<Refusal> & { instance?: string }>(
       query,
       name,
-      { ...request, instance: named, receipts },
-      (call) =>
-        isChecked
-          ? call
-          : `CASE ticketd.instance() WHEN ${pg.escapeLiteral(instance)} THEN ${call} ` +
-            "ELSE ticketd.refuse('restarted') END",
+      { ...request, receipts },
+      instance === undefined || isVote ? undefined : onlyOn(instance),
     );
     if (answer.refused !== "restarted") return answer;
-    const { instance: met = "" } = answer;
-    if (instance !== undefined && met !== instance) throw new OtherInstance(met);
+    const met = answer.instance;
+    if (met && instance !== undefined && met !== instance) throw new OtherInstance(met);
     return { refused: "restarted" } as T;
   };
-  const granting =
-    <Grant extends object>(name: string, fromWire: (wire: Wire<Grant>) => Grant) =>
-    async (request: object) => {
-      const answer = await call<object>(name, request);
-      return "refused" in answer
-        ? (refusalFromWire(answer as Refusal) as Refusal)
-        : fromWire(answer as Wire<Grant>);
-    };
+  const calling =
+    (name: string) =>
+    async <T>(request: object) =>
+      withBigints(await call(name, request)) as T;
   return {
     ...sqlAcceptor(call),
     describe: () => describe(query, expectation()),
     showReceipt: (receipt) =>
       describe(query, { ...expectation(), receipts: { [receipt.nodeId]: receipt } }),
-    readSequences: async (request) =>
-      (await call<Wire<SequenceRecord>[]>("read_sequences", request)).map(recordFromWire),
-    readForLevelling: granting<{ records: SequenceRecord[] }>(
-      "read_for_levelling",
-      ({ records }) => ({ records: records.map(recordFromWire) }),
-    ),
-    reserveBlock: granting("reserve_block", blockFromWire),
-    takeWindow: granting("take_window", windowFromWire),
-    extendWindow: granting("extend_window", windowFromWire),
-    grantRound: granting("grant_round", roundFromWire),
-    witness: granting("witness", witnessedFromWire),
-    readWitness: granting("read_witness", witnessedFromWire),
+    readSequences: calling("read_sequences"),
+    readForLevelling: calling("read_for_levelling"),
+    reserveBlock: calling("reserve_block"),
+    takeWindow: calling("take_window"),
+    extendWindow: calling("extend_window"),
+    grantRound: calling("grant_round"),
+    witness: calling("witness"),
+    readWitness: calling("read_witness"),
+    pulse: calling("pulse"),
+    confirm: calling("confirm"),
+    merge: calling("merge"),
+    adopt: calling("adopt"),
     async tryWrite(request) {
       const { noRoom, ...answer } = await call<{ noRoom?: string }>("try_write", request);
       if (noRoom !== undefined) throw new Error(noRoom);
       return answer;
     },
-    pulse: (request) => call("pulse", request),
-    confirm: (request) => call("confirm", request),
-    merge: (request) => call("merge", request),
-    adopt: (request) => call("adopt", request),
   };
 }

@@ -113,7 +113,7 @@ const SEQUENCE_ROW = ["enter_reservation", "FOR NO KEY UPDATE"];
 
 const RACES = {
   "what is read after a change of membership includes the reservations in flight": {
-    lock: ["lock_row", "FOR SHARE"],
+    lock: ["lock_row", "LOCK TABLE ticketd.node IN ROW SHARE MODE;"],
     async race(nodes) {
       const [, [{ marks }]] = await overlap(
         nodes,
@@ -127,13 +127,16 @@ const RACES = {
     unlocked: [],
   },
   "no reservation overtakes a change of membership that waits": {
-    lock: ["lock_row", "IF exclusive THEN LOCK TABLE ticketd.node IN EXCLUSIVE MODE; END IF;"],
+    lock: ["lock_row", "LOCK TABLE ticketd.node IN EXCLUSIVE MODE;"],
     async race([early, changer, late]) {
       await early.query("BEGIN");
       await early.reserveBlock(blockOf(orders));
-      await changer.start(changer.adopt({ membership: grown }));
+      await changer.query("BEGIN");
+      const change = await changer.start(changer.adopt({ membership: grown }));
       const { outcome } = await late.start(late.reserveBlock(blockOf(tickets)));
       await early.query("COMMIT");
+      await change.outcome;
+      await changer.query("COMMIT");
       return (await outcome).refused ?? "granted";
     },
     locked: "membership",

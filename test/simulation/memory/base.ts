@@ -127,6 +127,7 @@ export class BaseNode {
       lastBreakingVersion: Math.min(LAST_BREAKING_VERSION, schemaVersion),
       changeCount: String(changeCount),
       life,
+      unsettled: this.hasUnsettled(),
       enrollment: row
         ? {
             nodeId: row.nodeId,
