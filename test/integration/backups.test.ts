@@ -42,7 +42,7 @@ describe.skipIf(!programs.postgres)("as the pages say", () => {
       ...{ TICKETD_LISTEN: address, TICKETD_SERVER: address },
       TICKETD_HTTP_LISTEN: `127.0.0.1:${await freePort()}`,
     });
-    shell.write("admin.token", ADMIN_TOKEN);
+    shell.write("admin.txt", ADMIN_TOKEN);
     const restore = async () => {
       for (const url of fleet.urls) await sql(url, "DROP SCHEMA ticketd CASCADE");
       await shell.run(step("2. Restore the dumps") + step("3. Recover the nodes"));
@@ -84,7 +84,7 @@ describe.skipIf(!programs.postgres)("as the pages say", () => {
     await server.stop();
     await shell.run(step("Take a backup"));
     const client = await restore();
-    const reopen = "ticketd number advance invoices --token-file admin.token --file f.csv --reopen";
+    const reopen = "ticketd number advance invoices --token-file admin.txt --file f.csv --reopen";
     const assign = (key) => client.assign("invoices", { scope: "acme", key, date: "2026-03-31" });
 
     shell.write("f.csv", "scope,past,date\nother,5,2026\n");

@@ -20,16 +20,36 @@ test("api.md gives every reason its status", () => {
   );
 });
 
-test.each(["serve", "dev", "sequence create"])(
-  "configuration.md has every flag of %s",
-  async (command) => {
-    const flags = all(await mustTicketd([...command.split(" "), "--help"]), /^ {2}(--[\w-]+)/gm);
-    expect(flags.length).toBeGreaterThan(10);
-    expect(all(read("docs/configuration.md"), /(--[\w-]+)/g)).toEqual(
-      expect.arrayContaining(flags),
-    );
-  },
-);
+test("api.md has every call, and no other", () => {
+  const [tables] = read("docs/api.md").split("\n## ");
+  const listed = all(tables, /^\| (`.*?`) +\|/gm).flatMap((cell) => all(cell, /`(\w+)`/g));
+  const protos = readdirSync(join(ROOT, "proto/ticketd/v1")).map((file) =>
+    read(`proto/ticketd/v1/${file}`),
+  );
+  expect(listed.sort()).toEqual(all(protos.join(), /^ *(?:rpc|service) (\w+)/gm).sort());
+});
+
+test("configuration.md has every command and flag, and no page has another flag", async () => {
+  const page = read("docs/configuration.md");
+  const flags = new Set();
+  const visit = async (words) => {
+    const help = await mustTicketd([...words, "--help"]);
+    for (const flag of all(help, /^ {2}(?:-\w, )?(--[\w-]+)/gm)) flags.add(flag);
+    const commands = all(help.split("Examples:")[0], /^ {2}([a-z][\w-]*) /gm);
+    const isGroup = /^Usage: .*\[command\]/.test(help);
+    for (const command of isGroup ? commands.filter((name) => name !== "help") : []) {
+      expect(page).toMatch(new RegExp(`^\\| [^|]*[\` ]${command}[\` ]`, "m"));
+      await visit([...words, command]);
+    }
+  };
+  await visit([]);
+  expect(flags.size).toBeGreaterThan(60);
+  expect(new Set(all(page, /(--[a-z][\w-]*)/g))).toEqual(flags);
+  for (const name of PAGES) {
+    const typed = all(read(`docs/${name}`), /\bticketd ([a-z][^`\n#|]*)/g).join(" ");
+    expect([...flags], name).toEqual(expect.arrayContaining(all(typed, / (--[\w-]+)/g)));
+  }
+});
 
 test.each(["README.md", ...PAGES.map((page) => `docs/${page}`)])(
   "the links of %s lead somewhere",

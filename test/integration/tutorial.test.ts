@@ -31,12 +31,12 @@ async function freePrefix() {
   }
 }
 
-/** What differs from run to run: the cluster's id, and which node the server happens to ask. */
+/** What differs from run to run: the cluster's id, the node that is asked, and a cure with the folder's path. */
 const settled = (output) =>
   output
     .replaceAll(/[0-9a-f]{8}-[0-9a-f-]{27}/g, "CLUSTER")
-    .replace(/^([123])\n(\d)\n(\d)\n$/, (_, a, b, c) => `steps of ${b - a} and ${c - b}`)
-    .replaceAll(/ +$/gm, "");
+    .replace(/^([123])\n(\d)\n(\d)$/m, (_, a, b, c) => `steps of ${b - a} and ${c - b}`)
+    .replace(/(?<=Start it,).*/, "");
 
 test.skipIf(!programs.postgres)("the tutorial's commands print what it shows", async () => {
   const ports = { 544: await freePrefix(), 50051: await freePort(), 50052: await freePort() };

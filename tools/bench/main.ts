@@ -13,6 +13,7 @@ import { commands } from "./commands.js";
 import { failover } from "./failover.js";
 import { fairness } from "./fairness.js";
 import { feed } from "./feed.js";
+import { books } from "./gapless-books.js";
 import { ledger } from "./gapless-ledger.js";
 import { gapless } from "./gapless.js";
 import { latency } from "./latency.js";
@@ -31,6 +32,7 @@ const PARTS = {
   overload,
   gapless,
   ledger,
+  books,
   feed,
   latency,
   failover,
