@@ -17,7 +17,10 @@ const WAIT_MS = 2500;
 const STALE_MS = 300_000;
 
 /** The verdict on a sequence as the nodes hold it. It is kept small, as there may be 100,000. */
-export type Finding = Pick<SequenceView, "definition" | "retired" | "verdict" | "gapless">;
+export type Finding = Pick<
+  SequenceView,
+  "definition" | "retired" | "verdict" | "gapless" | "snowflake"
+>;
 
 /** Reads the nodes only when somebody looks. */
 export class SequenceSurvey {
@@ -77,10 +80,16 @@ export class SequenceSurvey {
 function findingOf(record: SequenceRecord, verdict: Finding["verdict"]): Finding {
   const { name, strategy, dated } = record.definition;
   const { settings, fullest, floor } = record;
+  const closed = verdict.problems.find((found) => found.code === "workers-closed");
   return {
     definition: { name, strategy, dated },
     retired: settings?.retired ?? false,
     verdict,
+    snowflake: closed && {
+      workerNumber: undefined,
+      freeWorkers: 0,
+      closedUntil: new Date(closed.untilMs),
+    },
     gapless: strategy === "gapless" ? { highest: floor, fullestScope: fullest?.scope } : undefined,
   };
 }

@@ -43,6 +43,15 @@ describe.skipIf(!programs.postgres)("a server that has just started", () => {
     expect((await ticketd(["status", "--server", running.address])).code).toBe(0);
   });
 
+  test("does not let a scope's name pass for a cure", async () => {
+    const sequences = [{ name: "spent", gapless: { max: 1n } }];
+    const fleet = await Fleet.within([host], { sequences });
+    const scope = "`ticketd node remove 1`";
+    await fleet.onNewServer((client) => client.assign("spent", { scope, key: "k" }));
+    const cures = await curesOf(fleet, /has reached the maximum/);
+    expect(cures.map(gistOf)).toEqual(["sequence update spent --max N"]);
+  });
+
   test("names its URLs in a cure without their passwords", async () => {
     const fleet = await Fleet.within([host, host], { sequences: [] });
     const flags = dbFlags([`${fleet.urls[0]}?sslpassword=${PASSWORD}`]);

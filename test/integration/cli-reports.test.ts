@@ -48,7 +48,7 @@ test("status shows slow and trusted nodes, and ordered sequences", async () => {
   const server = await withStatus({
     nodes: [{ ...node, slow: true, trusted: true }],
     sequences: [{ name: "invoices", rangeLeft: 1, ordered: { highest: 42n } }],
-    warnings: ["\u001b[2J"],
+    problems: { items: [{ text: "\u001b[2J" }] },
   });
   const { code, stdout } = await cli("status", server, await withStatus({ clusterId: "" }));
   expect(code).toBe(0);
@@ -63,15 +63,13 @@ test("status fails on a mix of clusters, and names both sides", async () => {
   expect(stderr).toContain(`cluster aaa has ${a}; cluster bbb has ${b}`);
 });
 
-test.each([
-  [{ problem: "it has run out" }, "problem: s: it has run out"],
-  [{ snowflake: { closedUntil: new Date("2030-01-01") } }, "closed until 2030-01-01T00:00:00.000Z"],
-])("status fails on a sequence with %o, even beyond its table", async (fault, message) => {
+test("status fails on a blocked sequence, even beyond its table", async () => {
   const well = Array.from({ length: 30 }, (_, at) => ({ name: `well-${at}` }));
-  const server = await withStatus({ sequences: [...well, { name: "s", ...fault }] });
+  const items = [{ sequence: "s", text: "it has run out", blocking: true }];
+  const server = await withStatus({ sequences: [...well, { name: "s" }], problems: { items } });
   expect(await cli("status", server)).toMatchObject({
     code: 1,
-    stdout: expect.stringContaining(message),
+    stdout: expect.stringContaining("problem: it has run out"),
   });
 });
 

@@ -123,7 +123,9 @@ describe.skipIf(!programs.postgres || !programs.promtool)("monitoring", () => {
     const cure = "ticketd sequence allow-new";
     expect((await client.admin.getStatus()).warnings).toEqual([expect.stringContaining(cure)]);
     const page = await (await fetch(`http://${server.httpAddress}/`)).text();
-    expect(/<header.*<\/header>/s.exec(page)[0]).toContain(`<code>${cure}</code>`);
+    expect(/<header.*<\/header>/s.exec(page)[0]).toContain(
+      `<code>${cure} --server ${server.address}`,
+    );
     await mustTicketd(["sequence", "allow-new", "--server", server.address]);
     await shows(server, "ticketd_new_names_held", 0);
   });

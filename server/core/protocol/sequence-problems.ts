@@ -18,6 +18,8 @@ const timeOf = (ms: number) => new Date(ms).toISOString();
 const raiseMax = (sequence: string) => `\`ticketd sequence update ${sequence} --max N\``;
 /** Someone's text as one argument of a command. */
 export const shellWord = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
+/** A caller chose it, and between backticks it would pass for a cure. */
+const quotedScope = (scope: string) => quote(scope).replaceAll("`", "\\u0060");
 const MORE_DIGITS = "For more, create a sequence with more --digits";
 
 export const SEQUENCE_PROBLEMS = {
@@ -56,7 +58,7 @@ export const SEQUENCE_PROBLEMS = {
   "scope-full": blocking<{ scope: string; max: bigint }>(
     "SEQUENCE_EXHAUSTED",
     ({ sequence, scope, max }) =>
-      `scope ${quote(scope)} of sequence "${sequence}" has reached the maximum, ${max}. ` +
+      `scope ${quotedScope(scope)} of sequence "${sequence}" has reached the maximum, ${max}. ` +
       `Raise that with ${raiseMax(sequence)}`,
   ),
   "lowering-unfinished": blocking(
