@@ -20,9 +20,9 @@ test.skipIf(!programs.postgres)(
     for (const client of [one, two])
       await expect(assign(client)).rejects.toMatchObject({ reason: "SEQUENCE_CLOSED" });
     const { stdout, stderr } = await fleet.tryCommand("check");
-    expect(stdout + stderr).toContain("ticketd number advance invoices --file CSV --reopen");
+    expect(stdout + stderr).toContain("ticketd number import invoices --file CSV --reopen");
 
-    await one.admin.advanceNumbers("invoices", [], { reopen: true });
+    await one.admin.advanceNumbers("invoices", [], { reopen: true, confirmJump: true });
     expect((await assign(two)).number).toBe(42n);
     expect((await create({ past: 0n })).closed).toBeFalsy();
     expect((await fleet.tryCommand("check")).code).toBe(0);

@@ -86,6 +86,13 @@ test("imported keys keep their numbers", async () => {
   ]);
 });
 
+test("an import of several requests is taken whole", async () => {
+  const client = fake({ name: "s", gapless: {} });
+  const rows = Array.from({ length: 2500 }, (_, at) => ({ key: `k${at}`, number: BigInt(at + 1) }));
+  expect((await client.admin.importNumbers("s", rows)).imported).toBe(2500);
+  expect((await client.assign("s", { key: "new" })).number).toBe(2501n);
+});
+
 test("in an outage every call fails at once and takes nothing, with every timer faked", async () => {
   vi.useFakeTimers();
   const client = fake("orders", MONTHLY);

@@ -28,8 +28,8 @@ export const gapless: StrategyFlags = {
     const next = closed
       ? [
           "It is CLOSED: numbers may be in use that its ledger lacks.",
-          "Export each scope's last number from your own data, and run:",
-          `  ticketd number advance ${name} --file CSV --reopen`,
+          "Export each document's scope, key and number from your own data, and run:",
+          `  ticketd number import ${name} --file CSV --reopen`,
         ]
       : [`The same key always gets the same number: ticketd number assign ${name} --key KEY`];
     return [dated ? `${counts}, ${eachPeriod(dated)}.` : `${counts}.`, ...next];
