@@ -1,8 +1,8 @@
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { ROOT } from "../support/programs.js";
-import { defer, mustRun, run } from "../support/resources.js";
-import { ENV, ServerProcess } from "../support/ticketd.js";
+import { defer } from "../support/resources.js";
+import { ADMIN_TOKEN, mustTicketd, ServerProcess, ticketd } from "../support/ticketd.js";
 
 /** A compiled ticketd: a release, or this checkout. */
 export class Build {
@@ -25,12 +25,12 @@ export class Build {
   }
 
   run(...args) {
-    return run(process.execPath, [this.bin, ...args], { env: ENV });
+    return ticketd(args, { bin: this.bin });
   }
 
   /** Throws unless the command exits 0, and gives its stdout. */
   mustRun(...args) {
-    return mustRun(process.execPath, [this.bin, ...args], { env: ENV });
+    return mustTicketd(args, { bin: this.bin });
   }
 
   async json(...args) {
@@ -47,6 +47,7 @@ export class Build {
     const { createClient } = this.require("ticketd/client");
     const client = createClient({
       servers: servers.map(({ address }) => address),
+      token: ADMIN_TOKEN,
       timeoutMs: 30_000,
     });
     defer(() => client.close());

@@ -6,6 +6,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { Postgres } from "../support/postgres.js";
 import { ROOT } from "../support/programs.js";
 import { run } from "../support/resources.js";
+import { ADMIN_TOKEN } from "../support/ticketd.js";
 import { Application } from "./application.js";
 import { Build, current } from "./build.js";
 import { PREVIOUS } from "./releases.js";
@@ -130,7 +131,11 @@ describe(`against release ${PREVIOUS.version}`, () => {
         const source = readFileSync(join(import.meta.dirname, `programs/${PREVIOUS.version}.ts`));
         expect(await application.compile(source)).toBe("");
         for (const [serving, { server }] of clusters) {
-          const result = await application.run(server.address, clusters.get(build).url);
+          const result = await application.run(
+            ADMIN_TOKEN,
+            server.address,
+            clusters.get(build).url,
+          );
           expect(result, serving.root).toMatchObject({ code: 0, stdout: "done\n" });
         }
       },
@@ -145,6 +150,11 @@ describe(`against release ${PREVIOUS.version}`, () => {
           ["sequence", "advance", "scripted", "--past", "10", ...at],
           ["sequence", "update", "scripted", "--headroom", "100000", ...at],
           ["sequence", "create", "daily", "--strategy", "ordered", "--dated", "day", ...at],
+          ["sequence", "create", "bills", "--strategy", "gapless", "--template", "B{n}", ...at],
+          ["number", "assign", "bills", "--key", "a", ...at],
+          ["number", "find", "bills", "--key", "a", ...at],
+          ["number", "advance", "bills", "--scope", "new", "--past", "5", ...at],
+          ["parse", "bills", "B1", ...at],
           ["sequence", "show", "default", ...at],
           ["sequence", "list", ...at],
           ["status", ...at],

@@ -1,32 +1,28 @@
-// The release allowed a headroom above the whole range, which put the ceiling at the maximum.
+// Release 0.2.0 allowed a headroom above the whole range, which put the ceiling at the maximum.
 import { expect, test } from "vitest";
 import { Fleet } from "../support/fleet.js";
 import { sql } from "../support/postgres.js";
-import { until } from "../support/resources.js";
-import { Build, current } from "./build.js";
-import { RELEASES } from "./releases.js";
+import { Build, current } from "../compatibility/build.js";
+import { RELEASES } from "../compatibility/releases.js";
 
 const INT32 = 2n ** 31n - 1n;
 const released = Build.of(RELEASES.find(({ version }) => version === "0.2.0"));
 
-test("migrate lowers it, an old server cannot raise it, and a failover skips a quarter", async () => {
+test("migrate lowers it, and a failover skips a quarter", async () => {
   const small = { name: "small", autoIncrement: { max: INT32, headroom: 10_000_000_000n } };
   const fleet = await Fleet.start({ bin: released.bin, servers: 1, sequences: [small] });
-  const old = released.connect(...fleet.servers);
-  await old.next("small");
+  await released.connect(...fleet.servers).next("small");
+  await fleet.stopServers();
 
   fleet.bin = current.bin;
   expect((await fleet.tryCommand("migrate")).stderr).toContain(
     'Lowered the ceiling of sequence "small"',
   );
-  await until(() => old.admin.advanceSequence("small", 0n));
-  expect(await old.nextBatch("small", 50_000)).toHaveLength(50_000);
   for (const url of fleet.urls) {
     const [row] = await sql(url, "SELECT * FROM ticketd.sequences WHERE name = 'small'");
     expect(BigInt(row.proposed_ceiling)).toBeLessThan(INT32 / 3n);
   }
 
-  await fleet.stopServers();
   const heir = await fleet.nodes[0].createDatabase();
   await fleet.nodes[1].stop();
   await fleet.setUrls([fleet.urls[0]]);

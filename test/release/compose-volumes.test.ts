@@ -7,8 +7,8 @@ import { startLocal } from "../../tools/demo/local-driver.js";
 import { connect } from "../support/fleet.js";
 import { freePort, launch, until } from "../support/resources.js";
 import { dbFlags, ENV } from "../support/ticketd.js";
-import { Build, current } from "./build.js";
-import { RELEASES } from "./releases.js";
+import { Build, current } from "../compatibility/build.js";
+import { RELEASES } from "../compatibility/releases.js";
 
 test.for(RELEASES)(
   "docker-compose.yml comes up on the volumes of release $version, and again after that",

@@ -1,5 +1,5 @@
-// A program written against release 0.2.0. It takes the address of a server to call, and the URLs
-// of a cluster to start a server on.
+// A program written against release 0.3.0, with the upgrade steps of CHANGELOG.md: it has an admin
+// token. It takes that, the address of a server to call, and the URLs of a cluster to start a server on.
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
@@ -26,8 +26,9 @@ import {
 import * as codec from "ticketd/codec";
 import { type Log, type RunningServer, type ServerOptions, startServer } from "ticketd/server";
 import * as stubs from "ticketd/stubs";
+import { createFakeClient } from "ticketd/testing";
 
-const [address = "", ...db] = process.argv.slice(2);
+const [token, address = "", ...db] = process.argv.slice(2);
 const name = `orders-${process.pid}`;
 const call: CallOptions = { timeoutMs: 30_000, signal: new AbortController().signal };
 
@@ -84,6 +85,47 @@ async function drawInOrder(client: Client): Promise<void> {
   assert.equal(client.clusterId, (await client.admin.getStatus()).clusterId);
 }
 
+async function numberDocuments(client: Client): Promise<void> {
+  const invoices = `${name}.invoices`;
+  const dated = { period: DatingPeriod.DATING_PERIOD_YEAR };
+  const definition = { name: invoices, gapless: { dated }, template: "INV-{yyyy}-{n:6}" };
+  assert.equal((await client.admin.createSequence(definition, { dryRun: true })).created, true);
+  await client.admin.createSequence(definition);
+  const where = { scope: "acme", date: "2026-03-31" };
+  await client.admin.advanceNumbers(invoices, [{ ...where, past: 1041n }]);
+  const { number, text, period } = await client.assign(invoices, { ...where, key: "a" });
+  assert.deepEqual([number, text, period], [1042n, "INV-2026-001042", "2026-01-01"]);
+  assert.equal((await client.assign(invoices, { scope: "acme", key: "a" })).number, number);
+  await assert.rejects(client.assign(invoices, { scope: "acme", key: "a", date: "2025-01-01" }), {
+    reason: "KEY_REUSED",
+  });
+  assert.equal((await client.findNumber(invoices, { ...where, number })).key, "a");
+  const listed: bigint[] = [];
+  for await (const entry of client.listNumbers(invoices, where)) listed.push(entry.number);
+  assert.deepEqual(listed, [1041n, 1042n]);
+  assert.equal((await client.parseText(invoices, text, { scope: "acme" })).id, number);
+}
+
+async function useTexts(client: Client): Promise<void> {
+  const customers = `${name}.customers`;
+  const secret = Buffer.from("2b7e151628aed2a6abf7158809cf4f3c", "hex");
+  const definition = { name: customers, autoIncrement: {}, template: "cus_{secret62:11}" };
+  const { sequence } = await client.admin.createSequence(definition, { secret });
+  assert.equal(await client.toText(customers, 1n), "cus_w3GKQOBQM7L");
+  const { id, text } = await client.nextText(customers);
+  const template = codec.createTemplate(sequence, { secret });
+  assert.deepEqual([template.format(id), template.parse(text).id], [text, id]);
+}
+
+async function useFake(): Promise<void> {
+  const fake = createFakeClient({
+    sequences: ["orders", { name: "invoices", gapless: {}, template: "INV-{n:6}" }],
+  });
+  assert.equal(await fake.next("orders"), 1n);
+  assert.equal((await fake.assign("invoices", { key: "order-1" })).text, "INV-000001");
+  await fake.close();
+}
+
 async function useStubs(): Promise<void> {
   const ids = new stubs.IdServiceClient(address, credentials.createInsecure());
   const batch = await new Promise<stubs.NextBatchResponse>((resolve, reject) =>
@@ -121,6 +163,8 @@ function useCodec(): void {
     bits: layout.bits,
   });
   assert.ok(min <= tweet && tweet <= max);
+  const march = codec.snowflakeRange("2026-03-01", "2026-03-31T23:59:59.999Z");
+  assert.equal(codec.decodeSnowflake(march.max).time.toISOString(), "2026-03-31T23:59:59.999Z");
   assert.equal(codec.DEFAULT_LAYOUT.bits.time, 41);
   const obfuscator: codec.Obfuscator = codec.createObfuscator({
     key: new Uint8Array(16),
@@ -149,6 +193,7 @@ async function serve(): Promise<void> {
 
 const options: ClientOptions = {
   servers: [address],
+  token,
   timeoutMs: 30_000,
   hedgeAfterMs: 100,
   tls: false,
@@ -159,6 +204,9 @@ const client = createClient(options);
 await administer(client.admin);
 await draw(client);
 await drawInOrder(client);
+await numberDocuments(client);
+await useTexts(client);
+await useFake();
 await useStubs();
 useCodec();
 await serve();
