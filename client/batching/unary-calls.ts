@@ -30,10 +30,9 @@ export class UnaryCalls {
     { path, requestSerialize, responseDeserialize: decode }: UnaryMethod<Request, Response>,
     request: Request,
     options: CallOptions | undefined,
-    needs?: Since | boolean,
+    since?: Since,
   ): Promise<Response> {
     if (this.#closed) throw this.#closed;
-    const since = needs === true ? "0.3" : needs || undefined;
     // Encoded once and here, so that a request which cannot be is not held against a server.
     const encoded = { path, bytes: requestSerialize(request), decode, since };
     const method = path.slice(path.lastIndexOf("/") + 1);

@@ -75,7 +75,6 @@ export const WORKING_HEADER = "ticketd-working-ms";
  * another cluster, and refuses.
  */
 export type Since = "0.3" | "0.4";
-export const SINCE_MARK = ";since=0.3";
 
 /** A cluster header without its mark, if this release knows that mark. */
 export function withoutSince(header: string): string {
