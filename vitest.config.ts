@@ -17,6 +17,7 @@ const APART = Object.values(MODES).flat();
 const BUILD = "test/support/global-setup.ts";
 const SETUP = {
   compatibility: [BUILD, "test/compatibility/build-releases.ts"],
+  release: [BUILD, "test/compatibility/build-releases.ts"],
   model: [],
   defences: [],
 };
