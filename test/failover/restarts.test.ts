@@ -37,7 +37,8 @@ describe("after a snapshot of a node is put back", () => {
     expect(message).toContain(`ticketd node resume ${at + 1}`);
     expect(message).toContain(`ticketd node recover ${at + 1}`);
 
-    await peers[0].start();
+    // The first to return shows that it has lost commits, and then it is no witness for that one.
+    await Promise.all(peers.map((peer) => peer.start()));
     expect(await until(() => client.next("orders"))).toBeGreaterThan(given.at(-1));
   });
 
@@ -50,6 +51,10 @@ describe("after a snapshot of a node is put back", () => {
     await server.restart();
     await b.start();
     await until(async () => (await markOn(b.url, "orders")) >= given.at(-1));
+    // Once its peer is fenced, only its own confirmation speaks for it.
+    await until(
+      async () => !(await fleet.client.admin.getStatus()).nodes.some((n) => n.unconfirmed),
+    );
 
     await server.kill();
     await putBack();

@@ -61,6 +61,29 @@ describe.each(Object.entries(RECORDING_NOTHING))("beside a peer that is %s", (_,
 });
 
 test(
+  "of two nodes that are put back to different moments, the later is not believed on the earlier's word",
+  scenario(async ({ hosts, create, start, sleep }) => {
+    await create("orders", {});
+    const backups = [];
+    for (const host of hosts) {
+      backups.push(host.node.backup());
+      for (const only of hosts) {
+        const server = start({ hosts: [only] });
+        expect(await drawFresh(server)).toBeUndefined();
+        server.setHosts(hosts);
+        await sleep(3000);
+        server.process.alive = false;
+      }
+    }
+    for (const [at, host] of hosts.entries()) restart(host, backups[at]);
+    const server = start();
+    await sleep(10_000);
+    expect(hosts[0].node.isFenced()).toBe(true);
+    expect(await drawFresh(server)).toMatchObject({ reason: "NO_NODE" });
+  }),
+);
+
+test(
   "a peer that is only slow to write is a witness from the first call on",
   scenario(async ({ hosts: [slow, restarted], create, start }) => {
     await create("orders", {});
