@@ -1,7 +1,7 @@
 // Each command that the page or `check` prints is run in the state that printed it, made anew.
 import { beforeAll, describe, expect, test } from "vitest";
 import { curesOf, gistOf, runCure } from "../support/cures.js";
-import { Fleet } from "../support/fleet.js";
+import { Fleet, times } from "../support/fleet.js";
 import { fence } from "../support/nodes.js";
 import { Postgres, sql } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
@@ -49,7 +49,7 @@ describe.skipIf(!programs.postgres)("every cure runs as printed", () => {
     ],
     "one is fenced and the others are down": [
       ([a, b, c]) => Promise.all([fence(a), shut(b), shut(c)]),
-      /is fenced.*first bring back the nodes at offsets 2, 3/,
+      /is fenced.*First bring back the nodes at offsets 2, 3/,
       [],
     ],
     "every node is fenced": [
@@ -100,7 +100,9 @@ describe.skipIf(!programs.postgres)("every cure runs as printed", () => {
       ["sequence update coupons --max N"],
     ],
     "a scope is full": [
-      through((client) => client.assign("invoices", { scope: "shop", key: "a" })),
+      through((client) =>
+        times(5, (at) => client.assign("invoices", { scope: "shop", key: `k${at}` })),
+      ),
       /scope "shop" .* has reached the maximum/,
       ["sequence update invoices --max N"],
     ],
@@ -134,7 +136,7 @@ describe.skipIf(!programs.postgres)("every cure runs as printed", () => {
   const SEQUENCES = [
     "orders",
     { name: "coupons", ordered: { max: 100n } },
-    { name: "invoices", gapless: { max: 1n } },
+    { name: "invoices", gapless: { max: 5n } },
   ];
 
   test.each(Object.keys(STATES))("when %s", { timeout: 240_000 }, async (name) => {

@@ -15,13 +15,14 @@ function fileWith(text) {
 
 /** Starts a server on the fleet, and gives the commands of each place once both tell of `problem`. */
 export async function curesOf(fleet, problem) {
+  // First, since a server mends some things by itself.
+  const { stdout } = await ticketd(["check", "--db-file", fleet.dbFile]);
+  expect(stdout).toMatch(problem.check ?? problem);
   const server = await fleet.addServer(["--admin-token-file", fileWith(ADMIN_TOKEN)]);
   const page = await until(async () => {
     const html = unescaped(await (await server.http("/")).text());
     return problem.page === null || (problem.page ?? problem).test(html) ? html : undefined;
   });
-  const { stdout } = await ticketd(["check", "--db-file", fleet.dbFile]);
-  expect(stdout).toMatch(problem.check ?? problem);
   const all = (text, pattern) => [...new Set([...text.matchAll(pattern)].map(([, one]) => one))];
   const onPage = all(page, /<code>(ticketd .*?)<\/code>/g);
   // `check` knows of no server, so its user has one in the variables.
