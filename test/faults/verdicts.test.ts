@@ -171,7 +171,8 @@ describe.skipIf(!programs.postgres)("one verdict", () => {
     await cure(advice, "sequence advance tickets", 5000);
     await cure(advice, "sequence advance coupons", 5000);
     const file = join(tempDirectory(), "last-numbers.csv");
-    writeFileSync(file, "scope,past\ntenant-1,1\n");
+    const rows = Array.from({ length: keys }, (_, at) => `tenant-${at + 1},1\n`);
+    writeFileSync(file, `scope,past\n${rows.join("")}`);
     await cure(advice, "number advance invoices", file);
     await expectVerdicts({}, "good");
 

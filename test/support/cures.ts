@@ -41,7 +41,8 @@ export const gistOf = ({ command }) =>
 export async function runCure({ command, env }, host) {
   let line = command
     .replace("ticketd", '"$NODE" "$BIN"')
-    .replace(/\b(N|ID)\b/, "1000000")
+    .replace(/\bN\b/, "1000000")
+    .replace(/\bID\b/, "50")
     .replace(/\bLIST\b/, "0-1023")
     .replace(/\bCSV\b/, () => {
       const isImport = command.includes("import");
