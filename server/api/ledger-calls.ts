@@ -107,18 +107,21 @@ function importing(numbers: Numbers, rows: ImportRow[], asker: Asker): Apply {
   });
   return async (dryRun) => {
     const { changes, refused } = await numbers.import(forLedger, { dryRun }, asker);
-    for (const { row, error } of refused) {
+    if (refused[0]) {
+      const { row, error } = refused[0];
       throw renumbered(new TicketdError(error.reason, `row ${row + 1}: ${error.message}`), rows);
     }
-    return {
-      count: changes.reduce((sum, { imported }) => sum + imported, 0),
-      changes: changes.map((move) => {
-        const own = byId.get(idOf(move)) ?? [];
-        const keys = own.filter(({ key, number }) => key && number > move.before).length;
-        const { number: listed = 0n, date } = own.at(-1) ?? {};
-        return changeOf(numbers, move, { listed, keys, date });
-      }),
-    };
+    let count = 0;
+    const told = changes.map((move) => {
+      const own = byId.get(idOf(move)) ?? [];
+      const above = own.filter(({ number }) => number > move.before);
+      const keys = above.filter(({ key }) => key).length;
+      const runs = above.length - keys;
+      count += move.imported + runs;
+      const { number: listed = 0n, date } = own.at(-1) ?? {};
+      return changeOf(numbers, move, { listed, keys, date });
+    });
+    return { count, changes: told };
   };
 }
 

@@ -271,7 +271,9 @@ describe.skipIf(!programs.postgres)("on three nodes", () => {
         }
         const to = await create(definition);
         const csv = (await from.ok("list", "--csv")).stdout;
-        await to.ok("import", "--file", fileOf(csv));
+        expect((await to.ok("import", "--file", fileOf(csv))).stderr).toMatch(
+          /^Imported (\d+) of \1 rows/,
+        );
         const butImported = (text) => text.replace(/,true$/gm, ",").split("\n");
         expect(butImported((await to.ok("list", "--csv")).stdout)).toEqual(butImported(csv));
         const entries = await ledgerOf(client, from.name);

@@ -9,7 +9,7 @@ const COLUMNS = [
   ...["scope", "period", "number", "text", "key"],
   ...["kind", "firstNumber", "assignedAt", "caller", "date", "imported"],
 ];
-const HEAD = ["SCOPE", "PERIOD", "NUMBER", "TEXT", "KEY", "DATE", "ASSIGNED", "CALLER"];
+const HEAD = ["SCOPE", "PERIOD", "NUMBER", "TEXT", "KEY", "ASSIGNED", "CALLER", "DATE"];
 
 export function fieldsOf(entry: NumberEntry) {
   const { scope, period, number, text, key, kind, firstNumber, assignedAt, caller } = entry;
@@ -42,14 +42,6 @@ function cellsOf(entry: NumberEntry) {
   const numbers = firstNumber === number ? number : `${firstNumber}-${number}`;
   const kind = entry.missing ? "missing" : (KINDS[entry.kind] ?? "unknown");
   const by = entry.imported ? `${caller} (imported)`.trim() : caller;
-  return [
-    scope,
-    period,
-    numbers,
-    text,
-    key || `(${kind})`,
-    date,
-    entry.assignedAt?.toISOString(),
-    by,
-  ];
+  const time = entry.assignedAt?.toISOString();
+  return [scope, period, numbers, text, key || `(${kind})`, time, by, date];
 }
