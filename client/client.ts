@@ -191,16 +191,16 @@ export class Client {
 
   /**
    * An entry or an error for each document, in order, which is also the order of a scope's new numbers.
-   * It waits for a quota. A long list takes several requests, and `options` hold for each.
+   * It waits out a quota or a short outage. A long list takes several requests, and `options` hold for each.
    */
   assignBatch(
     sequence: string,
     documents: readonly AssignOptions[],
     options?: CallOptions,
   ): Promise<AssignOutcome[]> {
-    return assignInOrder(sequence, documents, async (request) =>
-      this.#numbers.of(sequence).add(request, options),
-    );
+    const assign = async (request: AssignRequest) =>
+      this.#numbers.of(sequence).add(request, options);
+    return assignInOrder(sequence, documents, assign, options?.timeoutMs ?? this.#timeoutMs);
   }
 
   /** The entry of a key or of a number, or UNKNOWN_NUMBER. It assigns nothing. */

@@ -47,7 +47,7 @@ interface Answer<Item, Result> {
 const isOpen = ({ call }: { call: PendingCall<never> }) => !call.settled;
 
 /** Of an item's errors, only these may be its server's own. */
-const mayServeElsewhere = ({ code, reason }: TicketdError) =>
+export const mayServeElsewhere = ({ code, reason }: TicketdError) =>
   code === Code.UNAVAILABLE || code === Code.INTERNAL || reason === "TOO_MANY_WAITING";
 
 /**

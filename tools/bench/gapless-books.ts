@@ -38,6 +38,7 @@ async function commands(fleet) {
     // So that its peak memory is the list's.
     await server.stop();
     await server.start();
+    await client.listNumbersPage(name, { pageSize: 1 });
     const seen = await number("list", name, "--csv");
     assert.equal(seen.lines, 1 + FEW_ROWS);
     return seen;
