@@ -5,18 +5,22 @@ CREATE OR REPLACE FUNCTION ticketd.enter_round(request jsonb, era bigint, OUT re
 LANGUAGE plpgsql AS $$
 DECLARE
   r record;
+  schema_version integer := request->>'schemaVersion';
   slot integer;
   mark bigint;
 BEGIN
   SELECT * INTO r FROM ticketd.enter_reservation(request);
   refusal := r.refusal;
   IF refusal IS NOT NULL THEN RETURN; END IF;
-  IF ticketd.is_too_old(request) THEN refusal := 'definition'; RETURN; END IF;
+  -- As is_too_old, from the two rows that are read here anyway.
+  IF schema_version < ((r.seq).definition->>'needsSchema')::integer THEN refusal := 'definition'; RETURN; END IF;
   INSERT INTO ticketd.ledgers AS l (sequence, highest_promise, era, needs_schema)
   VALUES ((r.seq).name, coalesce(request->>'ballot', ''), era, coalesce((request->>'needsSchema')::integer, 0))
   ON CONFLICT ON CONSTRAINT ledgers_pk DO UPDATE SET highest_promise = greatest(l.highest_promise, excluded.highest_promise),
     era = greatest(l.era, excluded.era), needs_schema = greatest(l.needs_schema, excluded.needs_schema)
+  WHERE (schema_version < l.needs_schema) IS NOT TRUE
   RETURNING * INTO ledger;
+  IF NOT FOUND THEN refusal := 'definition'; RETURN; END IF;
   -- As writesSlotOf in acceptor.ts.
   slot := (r.member->>'offset')::integer + 1024 * mod((r.member->>'joinedVersion')::bigint, 1 << 20);
   mark := ticketd.mark_of((r.seq).name, slot) + 1;
