@@ -65,8 +65,15 @@ function overlapping(earlier: Held | undefined, entry: Entry): Held | undefined 
   return earlier.entry.number >= entry.first && !fillsRun ? earlier : undefined;
 }
 
+/** With every field, since two entries may differ in any. */
 function told({ node, entry }: Held): string {
-  const { kind, period, first, number, key, atMs } = entry;
-  const what = key ? `number ${number} for key ${quote(key)}` : `${first} to ${number} as ${kind}`;
-  return `${node} has ${what}${period && ` in period ${period}`} (at ${new Date(atMs).toISOString()})`;
+  const { kind, period, first, number, key, atMs, caller, date, imported } = entry;
+  const what = key ? `number ${number} for key ${quote(key)}` : `${first} to ${number}`;
+  const details = [
+    period && `period ${period}`,
+    date && `dated ${date}`,
+    `${imported ? "imported" : kind} at ${new Date(atMs).toISOString()}`,
+    caller && `by ${quote(caller)}`,
+  ];
+  return `${node} has ${what} (${details.filter(Boolean).join(", ")})`;
 }
