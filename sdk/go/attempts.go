@@ -78,7 +78,7 @@ func (as attempts) describe(f *failover) string {
 
 // combined is one error for them all.
 func (as attempts) combined(f *failover) *Error {
-	err := newError("NO_SERVER", codes.Unavailable, "no server could serve the call: %s", as.describe(f))
+	err := newError(ReasonNoServer, codes.Unavailable, "no server could serve the call: %s", as.describe(f))
 	if chief := as.chief(); chief != nil && !chief.unreachable() {
 		err.Reason, err.Code = chief.Reason, chief.Code
 	}

@@ -84,7 +84,7 @@ func (c *Client) Next(ctx context.Context, sequence string) (int64, error) {
 // NextBatch returns up to 1,000,000 IDs, increasing.
 func (c *Client) NextBatch(ctx context.Context, sequence string, count int) ([]int64, error) {
 	if count < 1 || count > maxCount {
-		return nil, newError("INVALID_COUNT", codes.InvalidArgument, "count must be from 1 to %d; got %d", maxCount, count)
+		return nil, newError(ReasonInvalidCount, codes.InvalidArgument, "count must be from 1 to %d; got %d", maxCount, count)
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
@@ -178,6 +178,6 @@ func checkName(sequence string) *Error {
 	if namePattern.MatchString(sequence) {
 		return nil
 	}
-	return newError("INVALID_NAME", codes.InvalidArgument,
+	return newError(ReasonInvalidName, codes.InvalidArgument,
 		`sequence must be 1 to 64 characters of a-z, 0-9, ".", "_" and "-", starting with a letter or digit; got %.80q`, sequence)
 }

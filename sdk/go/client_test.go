@@ -3,6 +3,7 @@ package ticketd
 import (
 	"context"
 	"errors"
+	"net"
 	"sync"
 	"testing"
 	"time"
@@ -23,7 +24,7 @@ func TestBadConfigsAreRefused(t *testing.T) {
 		{Servers: local, Timeout: 5}, // Nanoseconds.
 		{Servers: local, HedgeAfter: -time.Second},
 	} {
-		if _, err := New(config); Reason(err) != "INVALID_ARGUMENT" {
+		if _, err := New(config); Reason(err) != ReasonInvalidArgument {
 			t.Errorf("%+v gave %v", config, err)
 		}
 	}
@@ -37,19 +38,19 @@ func TestRendezvousHashIsThatOfTheOtherClients(t *testing.T) {
 
 func TestAnswerThatNamesNoClusterIsNotUsed(t *testing.T) {
 	client := startMock(t, func(context.Context) (string, error) { return "", nil }).connect(t)
-	if _, err := client.Next(t.Context(), "orders"); Reason(err) != "WRONG_CLUSTER" {
+	if _, err := client.Next(t.Context(), "orders"); Reason(err) != ReasonWrongCluster {
 		t.Error(err)
 	}
 }
 
 func TestRetriesCannotMultiplyAnOverload(t *testing.T) {
 	server := startMock(t, func(ctx context.Context) (string, error) {
-		_ = grpc.SetTrailer(ctx, metadata.Pairs("ticketd-reason", "NO_NODE"))
+		_ = grpc.SetTrailer(ctx, metadata.Pairs("ticketd-reason", ReasonNoNode))
 		return "ours", status.Error(codes.Unavailable, "no node")
 	})
 	client, started := server.connect(t), time.Now()
 	for range 100 {
-		if _, err := client.Next(t.Context(), "orders"); Reason(err) != "NO_NODE" {
+		if _, err := client.Next(t.Context(), "orders"); Reason(err) != ReasonNoNode {
 			t.Fatal(err)
 		}
 	}
@@ -67,7 +68,7 @@ func TestContextEndsACallOnTheServerToo(t *testing.T) {
 		close(left)
 		return "ours", nil
 	}).connect(t)
-	if _, err := client.Next(ctx, "orders"); Reason(err) != "ABORTED" || !errors.Is(err, context.Canceled) {
+	if _, err := client.Next(ctx, "orders"); Reason(err) != ReasonAborted || !errors.Is(err, context.Canceled) {
 		t.Error(err)
 	}
 	<-left
@@ -104,7 +105,7 @@ func TestCloseMayRaceWithCalls(t *testing.T) {
 						_, err = client.PrefetchAtMost("orders", at).Next(t.Context())
 					}
 				}
-				if Reason(err) != "CLOSED" {
+				if Reason(err) != ReasonClosed {
 					t.Error(err)
 				}
 			})
@@ -112,5 +113,41 @@ func TestCloseMayRaceWithCalls(t *testing.T) {
 		time.Sleep(time.Duration(round) * time.Millisecond)
 		_ = client.Close()
 		callers.Wait()
+	}
+}
+
+func TestDialOptionsGiveADialerAndAnInterceptorThatSeesTheCallersValues(t *testing.T) {
+	type traceKey struct{}
+	server, seen := startMock(t, serveWell), make(chan any, 100)
+	dial := func(ctx context.Context, _ string) (net.Conn, error) {
+		seen <- "dialed"
+		return new(net.Dialer).DialContext(ctx, "tcp", server.address)
+	}
+	trace := func(ctx context.Context, method string, in, out any, c *grpc.ClientConn, next grpc.UnaryInvoker, o ...grpc.CallOption) error {
+		seen <- ctx.Value(traceKey{})
+		return next(ctx, method, in, out, c, o...)
+	}
+	client, err := New(Config{
+		Servers: []string{server.address}, Timeout: time.Minute, HedgeAfter: 30 * time.Second,
+		DialOptions: []grpc.DialOption{grpc.WithContextDialer(dial), grpc.WithUnaryInterceptor(trace)},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	if _, err := client.Next(context.WithValue(t.Context(), traceKey{}, "span"), "orders"); err != nil {
+		t.Fatal(err)
+	}
+	if len(seen) != 2 || <-seen != "span" || <-seen != "dialed" {
+		t.Error("an option was not used")
+	}
+}
+
+func TestBatchGivesItsFirstErrorBesideItsResults(t *testing.T) {
+	client := NewFake(map[string]FakeSequence{"invoices": {Strategy: "gapless", Max: 1}})
+	results, err := client.AssignBatch(t.Context(), "invoices", []Document{{Key: "a"}, {Key: "\xff"}, {Key: "b"}})
+	if Reason(err) != ReasonInvalidArgument || results[0].Entry.Number != 1 || results[0].Err != nil ||
+		results[1].Err != err || Reason(results[2].Err) != ReasonSequenceExhausted {
+		t.Error(results, err)
 	}
 }

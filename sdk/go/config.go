@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"google.golang.org/grpc"
 )
 
 // Config says where the servers are and how to call them. Only Servers is required.
@@ -33,6 +35,10 @@ type Config struct {
 	// Logger hears of servers of another cluster, and of refills that fail while no call waits.
 	// The default is [slog.Default].
 	Logger *slog.Logger
+	// DialOptions are given to each connection after the client's own, as for a dialer, an
+	// interceptor or a stats handler. A connection is to one IP address, and its calls are unary.
+	// They have the values of the caller's context, but not its outgoing metadata.
+	DialOptions []grpc.DialOption
 }
 
 const maxServers = 256
@@ -64,7 +70,7 @@ func (c *Config) check() ([]name, error) {
 		return nil, invalid("Timeout and HedgeAfter must be at least time.Millisecond")
 	}
 	c.Logger = cmp.Or(c.Logger, slog.Default())
-	c.TLS = c.TLS.Clone()
+	c.TLS, c.DialOptions = c.TLS.Clone(), slices.Clone(c.DialOptions)
 	near, err := parseNames(c.Servers, false)
 	if err != nil {
 		return nil, err

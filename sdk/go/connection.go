@@ -5,6 +5,7 @@ import (
 	"context"
 	"net"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -12,6 +13,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/stats"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 )
@@ -34,7 +36,7 @@ type exchange struct {
 	startedAt  time.Time
 	cancel     context.CancelFunc
 	// working means that headers came before the answer: the server is alive, and waits for nodes.
-	working bool
+	working atomic.Bool
 
 	ended     bool
 	response  proto.Message
@@ -50,13 +52,16 @@ func (f *failover) dial(n name, address string) *connection {
 		config.ServerName = ""
 		transport = credentials.NewTLS(config)
 	}
-	c := &connection{failover: f}
-	c.channel, c.dialErr = grpc.NewClient("passthrough:///"+address,
+	options := []grpc.DialOption{
 		grpc.WithTransportCredentials(transport),
 		grpc.WithAuthority(authority),
 		grpc.WithNoProxy(),
+		grpc.WithStatsHandler(headerWatch{}),
 		// A second's worth of a layout with one ID a millisecond fits.
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(8<<20)))
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(8 << 20)),
+	}
+	c := &connection{failover: f}
+	c.channel, c.dialErr = grpc.NewClient("passthrough:///"+address, append(options, f.config.DialOptions...)...)
 	return c
 }
 
@@ -82,24 +87,31 @@ func (c *connection) start(ctx context.Context, path string, message, response p
 	return e
 }
 
-// call returns the headers and the trailers. It is a stream only so as to see early headers.
+// call returns the headers and the trailers.
 func (c *connection) call(ctx context.Context, path string, message proto.Message, e *exchange) (metadata.MD, error) {
 	if c.dialErr != nil {
 		return nil, c.dialErr
 	}
-	stream, err := c.channel.NewStream(ctx, &grpc.StreamDesc{}, path)
-	if err != nil {
-		return nil, err
-	}
-	// RecvMsg gives the status of a call that either of these finds to have failed.
-	_ = stream.SendMsg(message)
-	headers, _ := stream.Header()
-	c.failover.mu.Lock()
-	e.working = first(headers, clusterHeader) != ""
-	c.failover.mu.Unlock()
-	err = stream.RecvMsg(e.response)
-	return metadata.Join(headers, stream.Trailer()), err
+	var headers, trailers metadata.MD
+	ctx = context.WithValue(ctx, headerWatch{}, e)
+	err := c.channel.Invoke(ctx, path, message, e.response, grpc.Header(&headers), grpc.Trailer(&trailers))
+	return metadata.Join(headers, trailers), err
 }
+
+// headerWatch tells an exchange of headers as they come. A unary call shows them only at its end.
+type headerWatch struct{}
+
+func (w headerWatch) HandleRPC(ctx context.Context, event stats.RPCStats) {
+	if in, ok := event.(*stats.InHeader); ok && first(in.Header, clusterHeader) != "" {
+		if e, ok := ctx.Value(w).(*exchange); ok {
+			e.working.Store(true)
+		}
+	}
+}
+
+func (headerWatch) TagRPC(ctx context.Context, _ *stats.RPCTagInfo) context.Context   { return ctx }
+func (headerWatch) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context { return ctx }
+func (headerWatch) HandleConn(context.Context, stats.ConnStats)                       {}
 
 // retire closes it once its calls have ended.
 func (c *connection) retire() {
@@ -117,7 +129,7 @@ func (c *connection) closeIfUnused() {
 
 // errorOf takes a status without a reason to be from gRPC or a balancer, and not from ticketd.
 func errorOf(s *status.Status, trailers metadata.MD) *Error {
-	e := &Error{Reason: cmp.Or(first(trailers, "ticketd-reason"), "NO_SERVER"), Message: s.Message(), Code: s.Code()}
+	e := &Error{Reason: cmp.Or(first(trailers, "ticketd-reason"), ReasonNoServer), Message: s.Message(), Code: s.Code()}
 	if e.Code == codes.Unimplemented {
 		e.Message += ". This library needs servers of release 0.3.0 or later"
 	}

@@ -12,7 +12,7 @@ import (
 // Error is every failure of a call. One that the call's context or the timeout caused also
 // matches [context.Canceled] or [context.DeadlineExceeded].
 type Error struct {
-	// Reason is a stable word to branch on, such as "UNKNOWN_SEQUENCE".
+	// Reason is a stable word to branch on, such as [ReasonUnknownSequence].
 	Reason  string
 	Message string
 	Code    codes.Code
@@ -29,7 +29,8 @@ func (e *Error) Error() string { return "ticketd: " + e.Reason + ": " + e.Messag
 // Unwrap returns the context's error, if that ended the call.
 func (e *Error) Unwrap() error { return e.cause }
 
-// Reason returns the reason of the [Error] in err's chain, or "" if there is none.
+// Reason returns the reason of the [Error] in err's chain, or "" if there is none. Each has a
+// constant, such as [ReasonKeyReused].
 func Reason(err error) string {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e.Reason
@@ -42,20 +43,20 @@ func newError(reason string, code codes.Code, format string, args ...any) *Error
 }
 
 func invalid(format string, args ...any) *Error {
-	return newError("INVALID_ARGUMENT", codes.InvalidArgument, format, args...)
+	return newError(ReasonInvalidArgument, codes.InvalidArgument, format, args...)
 }
 
 func wrongCluster(format string, args ...any) *Error {
-	return newError("WRONG_CLUSTER", codes.Unavailable, format, args...)
+	return newError(ReasonWrongCluster, codes.Unavailable, format, args...)
 }
 
-func closedError() *Error { return newError("CLOSED", codes.Canceled, "the client is closed") }
+func closedError() *Error { return newError(ReasonClosed, codes.Canceled, "the client is closed") }
 
 // contextError is for a context that has ended. details says what the call was waiting for.
 func contextError(ctx context.Context, details string) *Error {
-	e := newError("TIMEOUT", codes.DeadlineExceeded, "no answer in time: %s", details)
+	e := newError(ReasonTimeout, codes.DeadlineExceeded, "no answer in time: %s", details)
 	if errors.Is(ctx.Err(), context.Canceled) {
-		e = newError("ABORTED", codes.Canceled, "the call was canceled")
+		e = newError(ReasonAborted, codes.Canceled, "the call was canceled")
 	}
 	e.cause = ctx.Err()
 	return e

@@ -1,6 +1,7 @@
 package ticketd
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -22,6 +23,7 @@ const (
 // silent.
 type hedgedRequest struct {
 	failover   *failover
+	values     context.Context // The caller's, for interceptors. It never ends.
 	request    request
 	route      *route
 	startedAt  time.Time
@@ -38,7 +40,7 @@ type hedgedRequest struct {
 func newHedgedRequest(ctx context.Context, f *failover, r request, route *route) *hedgedRequest {
 	deadline, _ := ctx.Deadline()
 	return &hedgedRequest{
-		failover: f, request: r, route: route, startedAt: time.Now(), timeout: time.Until(deadline),
+		failover: f, values: context.WithoutCancel(ctx), request: r, route: route, startedAt: time.Now(), timeout: time.Until(deadline),
 		hedgeAfter: max(f.config.HedgeAfter, min(time.Second, 2*route.usualTime)),
 		woken:      make(chan struct{}, 1),
 	}
@@ -87,6 +89,7 @@ func (h *hedgedRequest) wait(ctx context.Context) {
 	select {
 	case <-h.woken:
 	case <-ctx.Done():
+	case <-h.failover.ctx.Done():
 	case <-time.After(min(time.Second, time.Until(h.hedgeAt))):
 	}
 }
@@ -110,7 +113,7 @@ func (h *hedgedRequest) send(s *server, free bool) bool {
 	if f.cluster != "" {
 		headers.Set(clusterHeader, f.cluster)
 	}
-	ctx, response := metadata.NewOutgoingContext(f.ctx, headers), r.response.ProtoReflect().Type().New().Interface()
+	ctx, response := metadata.NewOutgoingContext(h.values, headers), r.response.ProtoReflect().Type().New().Interface()
 	e := s.connection().start(ctx, "/ticketd.v1."+r.method, r.message, response, func(*exchange) {
 		select {
 		case h.woken <- struct{}{}:
@@ -130,7 +133,7 @@ func (h *hedgedRequest) settle(a *attempt) {
 		if objection := a.server.heard(a.exchange); objection != nil {
 			a.failure = objection
 		} else if a.err == nil {
-			a.failure = h.failover.accept(a.exchange)
+			a.failure = cmp.Or(h.failover.accept(a.exchange), refusalOfAll(a.response))
 		}
 	}
 	switch failure := a.failure; {
@@ -141,7 +144,7 @@ func (h *hedgedRequest) settle(a *attempt) {
 		if a.paid && len(h.attempts.on(a.server)) > 1 {
 			h.failover.budget.earn(1)
 		}
-	case failure.lost() || failure.Reason == "WRONG_CLUSTER":
+	case failure.lost() || failure.Reason == ReasonWrongCluster:
 		a.server.fail(failure.Message)
 		a.server.drop(a.connection)
 	case !failure.callersOwn():
@@ -178,7 +181,7 @@ func (h *hedgedRequest) repeatAfterFailure() bool {
 			return h.send(a.server, time.Since(a.server.heardAt) < time.Second)
 		}
 		refused := a.failure.Code == codes.Unimplemented ||
-			a.failure.Code == codes.Unavailable && a.failure.Reason != "WRONG_CLUSTER"
+			a.failure.Code == codes.Unavailable && a.failure.Reason != ReasonWrongCluster
 		if refused && len(h.failover.near()) == 1 && repeats < repeatsAfterRefusal && time.Since(h.startedAt) < time.Second {
 			if repeats > 0 {
 				a.server.drop(a.connection)
@@ -195,7 +198,7 @@ func (h *hedgedRequest) patience(a *attempt) time.Duration {
 	connecting := h.route.mayBeOrdered && a.connection.heardAt.IsZero()
 	costly := h.route.maxCached != nil && h.request.count > int(*h.route.maxCached)
 	switch {
-	case a.working:
+	case a.working.Load():
 		return min(5*time.Second, h.timeout/2)
 	case connecting || costly:
 		return min(time.Second, h.timeout/4)

@@ -152,7 +152,7 @@ func (p *Prefetch) refused(err *Error, count int) {
 		p.mu.Unlock() // A logger may want an ID.
 		p.client.logger.Warn("a prefetch could not refill", "sequence", p.sequence, "error", err)
 		p.mu.Lock()
-	case err.Reason != "TIMEOUT": // Those that wait have timeouts of their own.
+	case err.Reason != ReasonTimeout: // Those that wait have timeouts of their own.
 		p.failWaiting(err)
 	}
 }

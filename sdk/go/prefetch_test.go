@@ -68,7 +68,7 @@ func TestOneCallersDeadlineDoesNotEndTheRefill(t *testing.T) {
 	ids := server.connect(t).Prefetch("orders")
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if _, err := ids.Next(ctx); Reason(err) != "TIMEOUT" || !errors.Is(err, context.DeadlineExceeded) {
+	if _, err := ids.Next(ctx); Reason(err) != ReasonTimeout || !errors.Is(err, context.DeadlineExceeded) {
 		t.Error(err)
 	}
 	close(answer)

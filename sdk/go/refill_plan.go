@@ -82,10 +82,10 @@ func (p *refillPlan) refused(err *Error, count int, now time.Time) (time.Duratio
 		// That many take a whole second, which is all of a Snowflake ID's time in a cache.
 		p.maxCount = max(1, err.MaxCount/2)
 		return 0, true
-	case err.Reason == "QUOTA_EXCEEDED":
+	case err.Reason == ReasonQuotaExceeded:
 		p.fittingCount = max(1, count/2)
 		return cmp.Or(err.RetryAfter, firstPause), true
-	case err.Reason == "SEQUENCE_EXHAUSTED" && count > 1:
+	case err.Reason == ReasonSequenceExhausted && count > 1:
 		p.fittingCount = count / 2
 		return 0, true
 	}

@@ -2,32 +2,12 @@ package ticketd
 
 import (
 	"context"
-	"time"
 	"unicode/utf8"
 
 	"google.golang.org/grpc/codes"
 
 	pb "ticketd/sdk/go/ticketdv1"
 )
-
-// Document is what gets a number of a gapless sequence.
-type Document struct {
-	// Key is required: the document's own identity, such as its primary key.
-	Key string
-	// Scope says whose numbers, such as a tenant's.
-	Scope string
-	// Date picks the period, in the form of [time.DateOnly]. The default is now.
-	Date string
-}
-
-// Entry is a key's number in a gapless sequence.
-type Entry struct {
-	Number int64
-	Text   string
-	// Period is its first day, such as "2026-04-01", if the sequence is dated.
-	Period     string
-	AssignedAt time.Time
-}
 
 // IDText is an ID, and the same in its sequence's template.
 type IDText struct {
@@ -43,21 +23,6 @@ type ScopedID struct {
 	Period string
 }
 
-// Assign returns the document's number in a gapless sequence. The same key always gets the same
-// number.
-func (c *Client) Assign(ctx context.Context, sequence string, document Document) (Entry, error) {
-	if err := checkTexts("INVALID_ARGUMENT", "the key, scope or date", document.Key, document.Scope, document.Date); err != nil {
-		return Entry{}, err
-	}
-	message := &pb.AssignRequest{Sequence: sequence, Key: document.Key, Scope: optional(document.Scope), Date: optional(document.Date)}
-	response, err := call[*pb.AssignResponse](ctx, c, request{method: "NumberService/Assign", message: message, sequence: sequence})
-	if err != nil {
-		return Entry{}, err
-	}
-	entry := response.GetEntry()
-	return Entry{entry.GetNumber(), entry.GetText(), entry.GetPeriod(), entry.GetAssignedAt().AsTime()}, nil
-}
-
 // NextText returns one ID, with its text in the sequence's template.
 func (c *Client) NextText(ctx context.Context, sequence string) (IDText, error) {
 	message := &pb.NextTextRequest{Sequence: sequence}
@@ -70,10 +35,15 @@ func (c *Client) NextText(ctx context.Context, sequence string) (IDText, error) 
 
 // ToText writes an ID or a number in its sequence's template.
 func (c *Client) ToText(ctx context.Context, sequence string, id ScopedID) (string, error) {
-	if err := checkTexts("INVALID_ARGUMENT", "the scope or period", id.Scope, id.Period); err != nil {
+	return c.ToTextOn(ctx, sequence, id, "")
+}
+
+// ToTextOn is [Client.ToText] with the document's date, for a template that shows it.
+func (c *Client) ToTextOn(ctx context.Context, sequence string, id ScopedID, date string) (string, error) {
+	if err := checkTexts(ReasonInvalidArgument, "the scope, period or date", id.Scope, id.Period, date); err != nil {
 		return "", err
 	}
-	scoped := &pb.ScopedId{Id: id.ID, Scope: optional(id.Scope), Period: optional(id.Period)}
+	scoped := &pb.ScopedId{Id: id.ID, Scope: optional(id.Scope), Period: optional(id.Period), Date: optional(date)}
 	message := &pb.ToTextRequest{Sequence: sequence, Ids: []*pb.ScopedId{scoped}}
 	response, err := call[*pb.ToTextResponse](ctx, c, request{method: "IdService/ToText", message: message, sequence: sequence})
 	if err != nil {
@@ -85,7 +55,7 @@ func (c *Client) ToText(ctx context.Context, sequence string, id ScopedID) (stri
 // ParseText is the inverse of [Client.ToText]. A text that is not the sequence's fails with
 // INVALID_ID. The scope is "", unless the sequence has scopes that its template does not show.
 func (c *Client) ParseText(ctx context.Context, sequence, text, scope string) (ScopedID, error) {
-	if err := checkTexts("INVALID_ID", "the text or scope", text, scope); err != nil {
+	if err := checkTexts(ReasonInvalidID, "the text or scope", text, scope); err != nil {
 		return ScopedID{}, err
 	}
 	message := &pb.ParseTextRequest{Sequence: sequence, Texts: []string{text}, Scope: optional(scope)}
