@@ -3,7 +3,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>ticketd</groupId>
   <artifactId>ticketd-client</artifactId>
-  <version>0.3.0</version>
+  <version>0.4.0</version>
   <description>The client of ticketd, a unique-ID service</description>
 
   <properties>
@@ -35,6 +35,18 @@
       <groupId>org.hibernate.orm</groupId>
       <artifactId>hibernate-core</artifactId>
       <version>7.4.17.Final</version>
+      <optional>true</optional>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>spring-boot-autoconfigure</artifactId>
+      <version>4.2.0</version>
+      <optional>true</optional>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework</groupId>
+      <artifactId>spring-orm</artifactId>
+      <version>7.1.0</version>
       <optional>true</optional>
     </dependency>
     <dependency>
@@ -89,6 +101,7 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <version>3.6.1</version>
         <configuration>
+          <argLine>-XX:TieredStopAtLevel=1</argLine>
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
         </configuration>
       </plugin>

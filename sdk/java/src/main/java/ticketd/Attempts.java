@@ -76,7 +76,7 @@ final class Attempts {
   TicketdException combined(ServerList list) {
     var chief = chief().filter(error -> !Refusals.isUnreachable(error));
     return new TicketdException(
-        chief.map(TicketdException::reason).orElse("NO_SERVER"),
+        chief.map(TicketdException::reason).orElse(Reason.NO_SERVER),
         chief.map(TicketdException::code).orElse(Status.Code.UNAVAILABLE),
         "no server could serve the call: " + describe(list));
   }

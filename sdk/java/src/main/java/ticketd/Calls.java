@@ -3,8 +3,8 @@ package ticketd;
 import com.google.protobuf.Message;
 import java.nio.charset.StandardCharsets;
 import java.util.regex.Pattern;
-import ticketd.v1.AssignRequest;
-import ticketd.v1.AssignResponse;
+import ticketd.v1.AssignBatchRequest;
+import ticketd.v1.AssignBatchResponse;
 import ticketd.v1.NextBlocksRequest;
 import ticketd.v1.NextBlocksResponse;
 import ticketd.v1.NextTextRequest;
@@ -22,7 +22,7 @@ record Calls(Transport transport, Threads threads, long timeoutMs) {
   static String checkName(String sequence) {
     if (sequence == null || !NAME.matcher(sequence).matches()) {
       throw TicketdException.invalid(
-          "INVALID_NAME",
+          Reason.INVALID_NAME,
           "sequence must be 1 to 64 characters of a-z, 0-9, \".\", \"_\" and \"-\", starting with a"
               + " letter or digit; got \"%.80s\"".formatted(sequence));
     }
@@ -62,9 +62,15 @@ record Calls(Transport transport, Threads threads, long timeoutMs) {
         deadlineMs);
   }
 
-  AssignResponse assign(AssignRequest message) {
-    var response = AssignResponse.getDefaultInstance();
-    return call("NumberService/Assign", message, response, message.getSequence(), 0, deadlineMs());
+  /** A method of NumberService. {@code response} is any message of the answer's type. */
+  <R extends Message> R ledger(String method, Message message, R response, String sequence) {
+    return call("NumberService/" + method, message, response, sequence, 0, deadlineMs());
+  }
+
+  AssignBatchResponse assignBatch(AssignBatchRequest message, long deadlineMs) {
+    var response = AssignBatchResponse.getDefaultInstance();
+    var sequence = message.getRequests(0).getSequence();
+    return call("NumberService/AssignBatch", message, response, sequence, 0, deadlineMs);
   }
 
   NextTextResponse nextText(NextTextRequest message) {

@@ -67,8 +67,9 @@ public final class ClientBuilder {
     return this;
   }
 
-  /** Makes a client, which connects at its first call. */
+  /** Makes a client, which connects at its first call. A JVM's first also loads gRPC. */
   public TicketdClient build() {
+    Rehearsal.runOnce(credentials);
     var names = Stream.concat(servers.stream(), fallbackServers.stream()).toList();
     var settings = new Settings(names, token, credentials, serverName, clusterId, hedgeAfterMs);
     var threads = new Threads();
@@ -83,7 +84,7 @@ public final class ClientBuilder {
     return value == null ? null : value.strip();
   }
 
-  private static long milliseconds(String name, Duration time) {
+  static long milliseconds(String name, Duration time) {
     if (time.compareTo(Duration.ofDays(24)) > 0 || time.compareTo(Duration.ofMillis(1)) < 0) {
       throw TicketdException.invalid(name + " must be from 1 ms to 24 days; got " + time);
     }

@@ -89,7 +89,7 @@ final class Exchange extends ClientCall.Listener<Message> {
     if (status.getCode() == Status.Code.UNIMPLEMENTED) {
       message += ". This library needs servers of release 0.3.0 or later";
     }
-    var reason = Objects.requireNonNullElse(trailers.get(REASON), "NO_SERVER");
+    var reason = Objects.requireNonNullElse(trailers.get(REASON), Reason.NO_SERVER);
     return new TicketdException(
         reason,
         status.getCode(),

@@ -125,6 +125,9 @@ final class HedgedRequest {
       } else if (error == null) {
         error = failover.guard.accept(exchange);
       }
+      if (error == null) {
+        error = Batch.refusalOfAll(exchange.response);
+      }
     }
     attempt.failure = error;
     if (error == null) {
@@ -137,7 +140,7 @@ final class HedgedRequest {
       }
     } else if (Refusals.isCallersOwn(error)) {
       throw error.here();
-    } else if (Refusals.isLost(error) || error.is("WRONG_CLUSTER")) {
+    } else if (Refusals.isLost(error) || error.is(Reason.WRONG_CLUSTER)) {
       server.fail(error.getMessage());
       server.drop(exchange.connection);
     } else {
@@ -185,7 +188,7 @@ final class HedgedRequest {
       var code = attempt.failure.code();
       boolean refused =
           code == Status.Code.UNIMPLEMENTED
-              || (code == Status.Code.UNAVAILABLE && !attempt.failure.is("WRONG_CLUSTER"));
+              || (code == Status.Code.UNAVAILABLE && !attempt.failure.is(Reason.WRONG_CLUSTER));
       boolean young = nowMs - startedAtMs < LONG_MS && repeats < REPEATS_AFTER_REFUSAL;
       if (refused && young && list.near().size() == 1) {
         if (repeats > 0) {

@@ -2,6 +2,7 @@ package ticketd;
 
 import io.grpc.Status;
 import java.lang.System.Logger.Level;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.concurrent.CompletableFuture;
@@ -46,6 +47,15 @@ public final class Prefetch {
 
   /** An ID, at once unless the cache is empty. An ordered sequence fails with WRONG_STRATEGY. */
   public long next() {
+    return take(calls.timeoutMs());
+  }
+
+  /** The same, with another limit than the client's on the wait for a refill. */
+  public long next(Duration timeout) {
+    return take(ClientBuilder.milliseconds("timeout", timeout));
+  }
+
+  private long take(long timeoutMs) {
     var open = lease;
     long wallMs = System.currentTimeMillis();
     if (open.sinceWallMs <= wallMs && wallMs < open.untilWallMs) {
@@ -54,7 +64,7 @@ public final class Prefetch {
         return id;
       }
     }
-    return nextUnderLock();
+    return nextUnderLock(timeoutMs);
   }
 
   void close() {
@@ -64,7 +74,7 @@ public final class Prefetch {
     }
   }
 
-  private long nextUnderLock() {
+  private long nextUnderLock(long timeoutMs) {
     var waiter = new CompletableFuture<Long>();
     synchronized (lock) {
       if (threads.isClosing()) {
@@ -86,12 +96,12 @@ public final class Prefetch {
       }
       waiting.add(waiter);
     }
-    return await(waiter);
+    return await(waiter, timeoutMs);
   }
 
-  private long await(CompletableFuture<Long> waiter) {
+  private long await(CompletableFuture<Long> waiter, long timeoutMs) {
     try {
-      return waiter.get(calls.timeoutMs(), TimeUnit.MILLISECONDS);
+      return waiter.get(timeoutMs, TimeUnit.MILLISECONDS);
     } catch (ExecutionException failure) {
       throw ((TicketdException) failure.getCause()).here();
     } catch (TimeoutException | InterruptedException end) {
@@ -124,7 +134,8 @@ public final class Prefetch {
       } catch (RuntimeException | LinkageError unforeseen) {
         // Such as clashing versions of gRPC. Those that wait should hear of it.
         refused(
-            new TicketdException("INTERNAL", Status.Code.INTERNAL, unforeseen.toString()), count);
+            new TicketdException(Reason.INTERNAL, Status.Code.INTERNAL, unforeseen.toString()),
+            count);
       }
     }
   }
@@ -138,7 +149,7 @@ public final class Prefetch {
         return pauseMs.orElse(0);
       }
       if (!waiting.isEmpty()) {
-        if (!error.is("TIMEOUT")) { // Those that wait have timeouts of their own.
+        if (!error.is(Reason.TIMEOUT)) { // Those that wait have timeouts of their own.
           failWaiting(error);
         }
         return 0;

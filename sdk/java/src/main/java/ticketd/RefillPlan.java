@@ -72,11 +72,11 @@ final class RefillPlan {
       maxCount = Math.max(1, error.maxCount() / 2);
       return OptionalLong.of(0);
     }
-    if (error.is("QUOTA_EXCEEDED")) {
+    if (error.is(Reason.QUOTA_EXCEEDED)) {
       fittingCount = Math.max(1, count / 2);
       return OptionalLong.of(error.retryAfter().map(Duration::toMillis).orElse(FIRST_PAUSE_MS));
     }
-    if (error.is("SEQUENCE_EXHAUSTED") && count > 1) {
+    if (error.is(Reason.SEQUENCE_EXHAUSTED) && count > 1) {
       fittingCount = count / 2;
       return OptionalLong.of(0);
     }

@@ -27,7 +27,7 @@ public final class TicketdException extends RuntimeException {
     this.retryAfterMs = retryAfterMs;
   }
 
-  /** A stable word to branch on, such as {@code UNKNOWN_SEQUENCE}. */
+  /** A stable word to branch on, such as {@link Reason#UNKNOWN_SEQUENCE}. */
   public String reason() {
     return reason;
   }
@@ -66,25 +66,26 @@ public final class TicketdException extends RuntimeException {
   }
 
   static TicketdException invalid(String message) {
-    return invalid("INVALID_ARGUMENT", message);
+    return invalid(Reason.INVALID_ARGUMENT, message);
   }
 
   static TicketdException wrongCluster(String message) {
-    return new TicketdException("WRONG_CLUSTER", Status.Code.UNAVAILABLE, message);
+    return new TicketdException(Reason.WRONG_CLUSTER, Status.Code.UNAVAILABLE, message);
   }
 
   static TicketdException closed() {
-    return new TicketdException("CLOSED", Status.Code.CANCELLED, "the client is closed");
+    return new TicketdException(Reason.CLOSED, Status.Code.CANCELLED, "the client is closed");
   }
 
   static TicketdException timeout(String details) {
     return new TicketdException(
-        "TIMEOUT", Status.Code.DEADLINE_EXCEEDED, "no answer in time: " + details);
+        Reason.TIMEOUT, Status.Code.DEADLINE_EXCEEDED, "no answer in time: " + details);
   }
 
   /** It sets the thread's interrupt flag again. */
   static TicketdException interrupted() {
     Thread.currentThread().interrupt();
-    return new TicketdException("ABORTED", Status.Code.CANCELLED, "the thread was interrupted");
+    return new TicketdException(
+        Reason.ABORTED, Status.Code.CANCELLED, "the thread was interrupted");
   }
 }

@@ -1,15 +1,19 @@
 package ticketd;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.grpc.Context;
 import java.io.IOException;
 import java.time.Duration;
+import java.time.Instant;
+import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.function.Executable;
 
 class ClientTest {
@@ -68,6 +72,22 @@ class ClientTest {
     assertReason("ABORTED", () -> client.next("orders"));
     assertTrue(Thread.interrupted());
     assertTrue(server.cancelled.await(30, TimeUnit.SECONDS));
+  }
+
+  @Test
+  @Timeout(30) // The client's own is a minute.
+  void oneCallHasItsOwnTimeout() {
+    var brief = Duration.ofMillis(50);
+    server.hang = () -> {};
+    assertReason(Reason.TIMEOUT, () -> client.withTimeout(brief).next("orders"));
+    assertReason(Reason.TIMEOUT, () -> client.prefetch("orders").next(brief));
+    assertSame(client.prefetch("orders"), client.withTimeout(brief).prefetch("orders"));
+    assertReason(Reason.INVALID_ARGUMENT, () -> client.withTimeout(Duration.ZERO));
+  }
+
+  @Test
+  void entryHasItsConstructorOfFourFields() {
+    assertEquals(7, new Entry(7, "INV-7", Optional.empty(), Instant.EPOCH).firstNumber());
   }
 
   @Test

@@ -4,14 +4,19 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import com.google.common.base.Throwables;
 import jakarta.persistence.Entity;
 import jakarta.persistence.Id;
+import java.io.IOException;
 import java.util.List;
 import java.util.Map;
+import java.util.UUID;
 import org.hibernate.HibernateException;
 import org.hibernate.SessionFactory;
 import org.hibernate.cfg.Configuration;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import ticketd.FakeSequence.Strategy;
 import ticketd.hibernate.TicketdId;
 
@@ -30,9 +35,30 @@ class HibernateTest {
     long id;
   }
 
+  @Entity(name = "Odd")
+  static class Odd {
+    @Id Long id;
+
+    @TicketdId("orders")
+    Double number;
+  }
+
+  @Entity(name = "Narrow")
+  static class Narrow {
+    @Id
+    @TicketdId("orders")
+    Integer id;
+  }
+
   private static SessionFactory factoryWith(Map<String, Object> properties) {
-    var configuration = new Configuration().addAnnotatedClasses(Purchase.class, Ticket.class);
-    configuration.setJdbcUrl("jdbc:h2:mem:").setProperty("hibernate.hbm2ddl.auto", "create-only");
+    return factoryWith(properties, Purchase.class, Ticket.class);
+  }
+
+  static SessionFactory factoryWith(Map<String, Object> properties, Class<?>... entities) {
+    var configuration = new Configuration().addAnnotatedClasses(entities);
+    configuration
+        .setJdbcUrl("jdbc:h2:mem:" + UUID.randomUUID())
+        .setProperty("hibernate.hbm2ddl.auto", "create-only");
     configuration.getProperties().putAll(properties);
     return configuration.buildSessionFactory();
   }
@@ -60,13 +86,55 @@ class HibernateTest {
   }
 
   @Test
+  void fieldThatCannotHoldTheIdIsRefused() {
+    var odd = assertThrows(HibernateException.class, () -> factoryWith(Map.of(), Odd.class));
+    assertTrue(Throwables.getRootCause(odd).getMessage().contains("Odd.number"), odd.toString());
+    var wide = new FakeSequence(Strategy.AUTO_INCREMENT).start(1L << 32);
+    try (var client = TicketdClient.fake(Map.of("orders", wide));
+        var factory = factoryWith(Map.of("ticketd.client", client), Narrow.class)) {
+      var error =
+          assertThrows(
+              HibernateException.class,
+              () -> factory.inTransaction(session -> session.persist(new Narrow())));
+      assertTrue(error.getMessage().contains("4294967296 does not fit"), error.getMessage());
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "ticketd.cluster-id",
+        "ticketd.cluster.id",
+        "ticketd.clusterId",
+        "TICKETD_CLUSTER_ID"
+      })
+  void clusterIdGuardsUnderEachOfSpringsNames(String name) throws IOException {
+    try (var server = new MockServer();
+        var factory =
+            factoryWith(
+                Map.of(
+                    "ticketd.servers", server.address(), "ticketd.timeout", "1m", name, "theirs"),
+                Ticket.class)) {
+      var error =
+          assertThrows(
+              TicketdException.class,
+              () -> factory.inTransaction(session -> session.persist(new Ticket())));
+      assertEquals(Reason.WRONG_CLUSTER, error.reason());
+    }
+  }
+
+  @Test
   void missingOrMisspeltPropertyIsNamed() {
     var cases =
         Map.of(
             "ticketd.servers",
             Map.<String, Object>of(),
-            "ticketd.clusterId",
-            Map.<String, Object>of("ticketd.clusterId", "x"));
+            "ticketd.cluster",
+            Map.<String, Object>of("ticketd.cluster", "x"),
+            "ticketd.cluster-id has two values",
+            Map.<String, Object>of("ticketd.cluster-id", "x", "TICKETD_CLUSTER_ID", "y"),
+            "ticketd.tls-ca must be the path",
+            Map.<String, Object>of("ticketd.servers", "127.0.0.1", "ticketd.tls.ca", "none.pem"));
     cases.forEach(
         (name, properties) -> {
           try (var factory = factoryWith(properties)) {

@@ -47,10 +47,14 @@ final class MockServer implements AutoCloseable {
             .build()
             .start();
     client =
-        TicketdClient.builder("127.0.0.1:" + server.getPort())
+        TicketdClient.builder(address())
             .timeout(Duration.ofMinutes(1))
             .hedgeAfter(Duration.ofSeconds(30))
             .build();
+  }
+
+  String address() {
+    return "127.0.0.1:" + server.getPort();
   }
 
   @Override

@@ -1,53 +1,44 @@
 package ticketd.hibernate;
 
 import java.util.Map;
-import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.hibernate.HibernateException;
 import org.hibernate.SessionFactory;
 import org.hibernate.SessionFactoryObserver;
 import org.hibernate.engine.config.spi.ConfigurationService;
 import org.hibernate.engine.spi.SessionFactoryImplementor;
+import ticketd.ClientProperties;
 import ticketd.TicketdClient;
+import ticketd.TicketdException;
 
 /** Each session factory's client. */
 final class Clients {
-  private static final String CLIENT = "ticketd.client";
-  private static final String SERVERS = "ticketd.servers";
-  private static final String TOKEN = "ticketd.token";
-  private static final String CLUSTER_ID = "ticketd.cluster-id";
-  private static final Set<String> KNOWN = Set.of(CLIENT, SERVERS, TOKEN, CLUSTER_ID);
   private static final Map<SessionFactory, TicketdClient> MADE = new ConcurrentHashMap<>();
 
   private Clients() {}
 
   static TicketdClient of(SessionFactoryImplementor factory) {
-    var settings =
-        factory.getServiceRegistry().requireService(ConfigurationService.class).getSettings();
-    for (var name : settings.keySet()) {
-      // A misspelt cluster id would be no guard.
-      if (name.startsWith("ticketd.") && !KNOWN.contains(name)) {
-        throw new HibernateException("The property " + name + " is not one of " + KNOWN);
-      }
+    var service = factory.getServiceRegistry().requireService(ConfigurationService.class);
+    try {
+      var properties = new ClientProperties(service.getSettings());
+      return properties
+          .givenClient()
+          .orElseGet(() -> MADE.computeIfAbsent(factory, absent -> make(factory, properties)));
+    } catch (TicketdException error) {
+      throw new HibernateException("@TicketdId has no client: " + error.getMessage(), error);
     }
-    if (settings.get(CLIENT) instanceof TicketdClient client) {
-      return client;
-    }
-    if (!(settings.get(SERVERS) instanceof String servers)) {
-      throw new HibernateException(
-          "@TicketdId needs the property ticketd.servers, such as ids-a:50051,ids-b:50051, or a"
-              + " TicketdClient as ticketd.client");
-    }
-    var builder =
-        TicketdClient.builder(servers.split(","))
-            .token((String) settings.get(TOKEN))
-            .clusterId((String) settings.get(CLUSTER_ID));
-    return MADE.computeIfAbsent(
-        factory,
-        absent -> {
-          factory.addObserver(new Closer());
-          return builder.build();
-        });
+  }
+
+  private static TicketdClient make(SessionFactoryImplementor factory, ClientProperties given) {
+    var client =
+        given.build(
+            bundle -> {
+              throw new HibernateException(
+                  "ticketd.ssl.bundle works only among Spring Boot's own properties, beside"
+                      + " ticketd.servers. Among Hibernate's, use ticketd.tls-ca");
+            });
+    factory.addObserver(new Closer());
+    return client;
   }
 
   @SuppressWarnings("serial")

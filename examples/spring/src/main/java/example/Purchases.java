@@ -1,0 +1,5 @@
+package example;
+
+import org.springframework.data.repository.CrudRepository;
+
+interface Purchases extends CrudRepository<Purchase, Long> {}
