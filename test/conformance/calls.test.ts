@@ -5,7 +5,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { decodeSnowflake } from "../../client/codec/index.js";
 import { rendezvousOrder } from "../../client/failover/rendezvous.js";
-import { DatingPeriod } from "../../client/index.js";
 import { selfSigned } from "../support/certificates.js";
 import { Fleet, times } from "../support/fleet.js";
 import { isIncreasing, Ledger } from "../support/ledger.js";
@@ -14,7 +13,6 @@ import { tempDirectory } from "../support/resources.js";
 import { Drivers, failureOf, reasonOf } from "./driver.js";
 
 const PATIENT = { timeoutMs: 30_000 };
-const YEARLY = { period: DatingPeriod.DATING_PERIOD_YEAR, yearStarts: "04-01" };
 
 let fleet, drivers;
 beforeAll(async () => {
@@ -25,7 +23,7 @@ beforeAll(async () => {
     sequences: [
       "orders",
       { name: "customers", autoIncrement: {}, template: "cus_{secret62:11}{check}" },
-      { name: "invoices", gapless: { dated: YEARLY }, template: "{yyyy}-{yy_end}/{n:4}" },
+      { name: "invoices", gapless: {} },
     ],
   });
 });
@@ -110,26 +108,6 @@ test("a text goes both ways, and a typo is refused", () =>
     expect(parsed).toEqual({ id, scope: "", period: "" });
     const typo = text.slice(0, -1) + (text.endsWith("0") ? "1" : "0");
     expect(await reasonOf(driver.call("parseText", { sequence, text: typo }))).toBe("INVALID_ID");
-  }));
-
-test("assign numbers each scope and period from 1, and a key keeps its number", () =>
-  drivers.each(async (driver) => {
-    const [sequence, scope, key] = ["invoices", `é 😀 ${driver.name}`, "ключ'; --"];
-    const first = await driver.assign(sequence, key, { scope, date: "2027-03-31" });
-    const { number: id, text, period, assignedAtMs } = first;
-    expect([id, text, period]).toEqual(["1", "2026-27/0001", "2026-04-01"]);
-    expect(Math.abs(assignedAtMs - Date.now())).toBeLessThan(60_000);
-    expect((await driver.assign(sequence, "b", { scope, date: "2026-04-01" })).number).toBe("2");
-    expect((await driver.assign(sequence, "c", { scope, date: "2027-04-01" })).number).toBe("1");
-    expect(await driver.assign(sequence, key, { scope })).toEqual(first);
-    const late = driver.assign(sequence, key, { scope, date: "2027-04-01" });
-    expect(await reasonOf(late)).toBe("KEY_REUSED");
-    expect(await driver.call("toText", { sequence, id, scope, period })).toBe(text);
-    expect(await driver.call("parseText", { sequence, text, scope })).toEqual({
-      id,
-      scope,
-      period,
-    });
   }));
 
 describe("a prefetch", () => {
@@ -245,45 +223,6 @@ describe("a quota", () => {
       expect(performance.now() - startedMs).toBeGreaterThan(2900);
     }));
 });
-
-test("the fake counts, assigns, writes and refuses as servers do", () =>
-  drivers.each(async (driver) => {
-    const sequences = [
-      { name: "orders", strategy: "auto-increment", template: "O-{n:4}" },
-      { name: "tickets", strategy: "ordered", template: "{n}" },
-      { name: "invoices", strategy: "gapless", template: "INV-{n:6}/x" },
-    ];
-    await driver.call("close");
-    await driver.call("fake", { sequences });
-    expect(await driver.next("orders", 2)).toEqual([1n, 2n]);
-    expect(await driver.nextBatch("orders", 2)).toEqual([3n, 4n]);
-    expect(await driver.call("nextText", { sequence: "orders" })).toEqual({
-      id: "5",
-      text: "O-0005",
-    });
-    expect(repeatsAmong([[1n, 2n, 3n, 4n, 5n], await driver.prefetch("orders", 500)])).toBe(0);
-    expect(await driver.call("toText", { sequence: "orders", id: "12345" })).toBe("O-12345");
-    const parse = (text) => driver.call("parseText", { sequence: "orders", text });
-    expect((await parse(" o-0042 ")).id).toBe("42");
-    expect(await reasonOf(parse("P-0042"))).toBe("INVALID_ID");
-
-    const textOf = async (key, scope) => (await driver.assign("invoices", key, { scope })).text;
-    const texts = [
-      await textOf("a", "s"),
-      await textOf("b", "s"),
-      await textOf("a", "s"),
-      await textOf("b", "t"),
-    ];
-    expect(texts).toEqual([1, 2, 1, 1].map((number) => `INV-00000${number}/x`));
-
-    expect(await reasonOf(driver.next("nope"))).toBe("UNKNOWN_SEQUENCE");
-    expect(await reasonOf(driver.next("invoices"))).toBe("WRONG_STRATEGY");
-    expect(await reasonOf(driver.prefetch("tickets"))).toBe("WRONG_STRATEGY");
-    expect(await reasonOf(driver.assign("orders", "a"))).toBe("WRONG_STRATEGY");
-    expect(await reasonOf(driver.assign("invoices", ""))).toBe("INVALID_ARGUMENT");
-    await driver.call("close");
-    expect(await reasonOf(driver.next("orders"))).toBe("CLOSED");
-  }));
 
 function fileWith(text) {
   const file = join(tempDirectory(), "file");

@@ -3,16 +3,16 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { createInterface } from "node:readline";
-import { at, BARE_ENV, built, java, python } from "../languages/built.js";
+import { at, BARE_ENV, BRIEF_JVM, built, java, python, typescript } from "../languages/built.js";
 import { defer } from "../support/resources.js";
 
 const COMMANDS = {
-  TypeScript: [process.execPath, "--import", "tsx", at("test/conformance/drivers/driver.ts")],
+  TypeScript: typescript("test/conformance/drivers/driver.ts"),
   Python: python("test/conformance/drivers/driver.py"),
   asyncio: [...python("test/conformance/drivers/driver.py"), "--asyncio"],
   // Built with the race detector, which ends it at the first race.
   Go: [built("go-driver")],
-  Java: java("Driver", ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]),
+  Java: java("Driver", BRIEF_JVM),
 };
 
 export const CLIENTS = process.env.CLIENTS?.split(",") ?? Object.keys(COMMANDS);
@@ -65,6 +65,7 @@ export class Driver {
   prefetch = (sequence, count = 1) => this.#ids("prefetch", sequence, count);
   nextBatch = (sequence, count) => this.#ids("nextBatch", sequence, count);
   assign = (sequence, key, fields) => this.call("assign", { sequence, key, ...fields });
+  assignBatch = (sequence, documents) => this.call("assignBatch", { sequence, documents });
 
   get stderr() {
     return this.#stderr;

@@ -2,12 +2,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { rendezvousOrder } from "../../client/failover/rendezvous.js";
-import * as balancers from "../support/balancers.js";
 import { connect, Fleet, times } from "../support/fleet.js";
 import { Proxy } from "../support/proxy.js";
 import { freePort, until } from "../support/resources.js";
 import { Drivers, failureOf, reasonOf } from "./driver.js";
-import { Traffic, TRAFFIC_SEQUENCES } from "./traffic.js";
+import { expectNoFailureThroughFaults, TRAFFIC_SEQUENCES, whileFrozen } from "./traffic.js";
 
 let fleet, drivers;
 beforeAll(async () => {
@@ -21,39 +20,12 @@ beforeEach(() => fleet.revive());
 
 const workerOf = (snowflakeId) => (snowflakeId >> 12n) & 1023n;
 
-async function whileFrozen(servers, work) {
-  for (const server of servers) server.signal("SIGSTOP");
-  try {
-    return await work();
-  } finally {
-    for (const server of servers) server.signal("SIGCONT");
-  }
-}
-
-// Each fault meets each server, so that it meets the one that a sequence or a connection leads to.
-test.for(["directly", "behind nginx", "behind haproxy"])(
-  "%s, frozen, draining and killed servers fail no call",
-  { timeout: 300_000 },
-  async (way) => {
-    const servers = fleet.servers.slice(0, 2);
-    await drivers.open(way === "directly" ? servers : await balancers[way.split(" ")[1]](servers));
-    const traffic = new Traffic(drivers);
-    await traffic.runsOn();
-    for (const server of servers) {
-      await whileFrozen([server], () => traffic.runsOn());
-      await traffic.runsOn();
-    }
-    for (const signal of ["SIGTERM", "SIGKILL"]) {
-      for (const server of servers) {
-        await server.stop(signal);
-        await traffic.runsOn();
-        await traffic.whilePaused(() => server.start());
-        await traffic.runsOn();
-      }
-    }
-    await traffic.judge();
-  },
-);
+// test/release has the same behind balancers.
+test("frozen, draining and killed servers fail no call", { timeout: 300_000 }, async () => {
+  const servers = fleet.servers.slice(0, 2);
+  await drivers.open(servers);
+  await expectNoFailureThroughFaults(drivers, servers);
+});
 
 test("calls go round the servers, and a server that returns is used again", async () => {
   await drivers.open(fleet.servers);

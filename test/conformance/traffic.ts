@@ -11,10 +11,38 @@ export const TRAFFIC_SEQUENCES = [
   { name: "invoices", gapless: {} },
 ];
 
+export async function whileFrozen(processes, work) {
+  for (const one of processes) one.signal("SIGSTOP");
+  try {
+    return await work();
+  } finally {
+    for (const one of processes) one.signal("SIGCONT");
+  }
+}
+
+/** Each fault meets each server, so that it meets the one that a sequence or a connection leads to. */
+export async function expectNoFailureThroughFaults(drivers, servers) {
+  const traffic = new Traffic(drivers);
+  await traffic.runsOn();
+  for (const server of servers) {
+    await whileFrozen([server], () => traffic.runsOn());
+    await traffic.runsOn();
+  }
+  for (const signal of ["SIGTERM", "SIGKILL"]) {
+    for (const server of servers) {
+      await server.stop(signal);
+      await traffic.runsOn();
+      await traffic.whilePaused(() => server.start());
+      await traffic.runsOn();
+    }
+  }
+  await traffic.judge();
+}
+
 let scopes = 0;
 
 /** Every client makes every kind of call, one after another of each kind, until it is judged. */
-export class Traffic {
+class Traffic {
   #ledgers = {};
   #failures = [];
   #loops = [];
@@ -34,6 +62,16 @@ export class Traffic {
         async (driver) => [
           BigInt((await driver.assign("invoices", `${++keys}`, { scope })).number),
         ],
+      ],
+      [
+        "invoices",
+        async (driver) => {
+          const documents = [1, 2, 3].map(() => ({ key: `${++keys}`, scope }));
+          const results = await driver.assignBatch("invoices", documents);
+          const { error } = results.find((result) => result.error) ?? {};
+          if (error) throw Object.assign(new Error(), error);
+          return results.map(({ number }) => BigInt(number));
+        },
       ],
     ];
     for (const driver of drivers.all) {

@@ -35,6 +35,7 @@ build_go() {
   cd sdk/go
   go build -race -o "$out/go-driver" "$drivers/driver.go"
   go build -o "$out/go-prefetch" "$bench/prefetch.go"
+  go build -o "$out/go-number-documents" "$bench/number_documents.go"
   go -C ../../examples/go build -o "$out/go-example"
   [[ $check ]] || return 0
   diff /dev/null <(gofmt -d . ../../examples/go "$drivers" "$bench")
@@ -51,6 +52,7 @@ build_java() {
   [[ ! $check ]] || goals=(spotless:check checkstyle:check)
   mvn -B -q -f sdk/java install "${goals[@]}"
   mvn -B -q -f examples/java package "${goals[@]}" -Dmdep.overWriteReleases
+  mvn -B -q -f examples/spring package -Dmaven.test.skip -Dmaven.jar.forceCreation
   rm -rf "$out/lib" "$out/classes"
   mvn -B -q -f test/languages dependency:copy-dependencies -DoutputDirectory="$out/lib"
   javac -Xlint:all,-path,-classfile -Werror -proc:none -cp "$out/lib/*" -d "$out/classes" "$drivers"/*.java "$bench"/*.java
@@ -58,6 +60,7 @@ build_java() {
 
 if [[ $check ]]; then
   generated=(sdk/go/ticketdv1/*.pb.go sdk/python/src/ticketd/v1/*_pb2.py*)
+  generated+=(sdk/go/reasons.go sdk/java/src/main/java/ticketd/Reason.java)
   before=$(cksum "${generated[@]}")
   sdk/generate.sh
   if [[ $(cksum "${generated[@]}") != "$before" ]]; then

@@ -6,7 +6,10 @@ export const at = (path) => join(ROOT, path);
 export const built = (name) => at(`node_modules/.cache/ticketd-sdk/${name}`);
 export const inVenv = (program) => at(`node_modules/.cache/ticketd-python/bin/${program}`);
 
+export const typescript = (path) => [process.execPath, "--import", "tsx", at(path)];
 export const python = (path) => [inVenv("python"), at(path)];
+/** Flags for a JVM that ends before the optimizing compiler has paid for itself. */
+export const BRIEF_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
 export const java = (main, flags = []) => [
   "java",
   ...flags,

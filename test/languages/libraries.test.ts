@@ -1,70 +1,40 @@
-// The libraries as their users meet them: installed elsewhere, in forking servers, and in ORMs.
-import { cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+// The libraries as their users meet them: in READMEs, in forking servers, and in ORMs.
+import { cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { measure, ORMS } from "../../tools/bench/languages/programs.js";
+import { BILLING_JOBS, measure, ORMS } from "../../tools/bench/languages/programs.js";
 import { Fleet, times } from "../support/fleet.js";
-import { sql } from "../support/postgres.js";
-import { ROOT } from "../support/programs.js";
 import { freePort, launch, mustRun, tempDirectory, until } from "../support/resources.js";
-import { at, BARE_ENV, built, inVenv, python } from "./built.js";
-
-const SLOW_MS = 300_000;
+import { at, BARE_ENV, BRIEF_JVM, built, inVenv, java, python } from "./built.js";
+import { expectRelatedRows } from "./inserts.js";
+import { blockOf, FIRST_OUTPUTS, INVOICES } from "./samples.js";
 
 let fleet, address;
 beforeAll(async () => {
-  fleet = await Fleet.start({ nodes: 1, servers: 1 });
+  fleet = await Fleet.start({ nodes: 1, servers: 1, sequences: ["orders", INVOICES] });
   ({ address } = fleet.servers[0]);
 });
 
-describe("outside the checkout, the first sample of the README runs", () => {
-  /** The first block of that kind. Only the checkout's path and the server's port are filled in. */
-  const blockOf = (language, kind = language) =>
-    new RegExp(`\`\`\`${kind}\n(.*?)\`\`\``, "s")
-      .exec(readFileSync(at(`sdk/${language}/README.md`), "utf8"))[1]
-      .replaceAll("path/to/ticketd/", ROOT)
-      .replace("127.0.0.1:50051", address);
-  const shell = (cwd, ...lines) => mustRun("bash", ["-ec", lines.join("\n")], { cwd });
+// test/release installs each library outside the checkout too.
+describe.for([
+  ["python", "main.py", (file) => [inVenv("python"), file]],
+  ["go", "main.go", (file) => ["go", "-C", at("examples/go"), "run", file]],
+  ["java", "Main.java", (file) => java(file, BRIEF_JVM)],
+])("the README of sdk/%s", ([language, name, commandOf]) => {
+  function outputOf(heading) {
+    const file = join(tempDirectory(), name);
+    writeFileSync(file, blockOf(language, address, { heading }));
+    const [command, ...args] = commandOf(file);
+    return mustRun(command, args);
+  }
 
-  test("in Python", { timeout: SLOW_MS }, async () => {
-    const folder = tempDirectory();
-    writeFileSync(join(folder, "main.py"), blockOf("python"));
-    const install = [
-      "python3 -m venv env",
-      ". env/bin/activate",
-      `{ ${blockOf("python", "sh")} } >&2`,
-    ];
-    const output = await shell(
-      folder,
-      ...install,
-      "python main.py",
-      "ls env/lib/*/site-packages/ticketd/py.typed >&2",
-    );
-    expect(output).toMatch(/^\d+\n\[\d+, \d+, \d+\]\n\d+\n$/);
-  });
+  test("has a first sample that runs", async () =>
+    expect(await outputOf("")).toMatch(FIRST_OUTPUTS[language]));
 
-  test("in Go", { timeout: SLOW_MS }, async () => {
-    const folder = tempDirectory();
-    writeFileSync(join(folder, "main.go"), blockOf("go"));
-    expect(await shell(folder, "go mod init shop", blockOf("go", "sh"), "go run .")).toMatch(
-      /^\d+\n$/,
-    );
-  });
-
-  // build.sh has run the README's `mvn install`.
-  test("in Java", { timeout: SLOW_MS }, async () => {
-    const folder = tempDirectory();
-    mkdirSync(join(folder, "src/main/java"), { recursive: true });
-    writeFileSync(join(folder, "src/main/java/Main.java"), blockOf("java"));
-    const dependencies = `<dependencies>${blockOf("java", "xml")}</dependencies>`;
-    const pom = readFileSync(at("examples/java/pom.xml"), "utf8");
-    writeFileSync(
-      join(folder, "pom.xml"),
-      pom.replace(/<dependencies>.*<\/dependencies>/s, dependencies),
-    );
-    const output = await shell(folder, "mvn -B -q package >&2", "java -cp target/example.jar Main");
-    expect(output).toMatch(/^\d+\n\d+\n$/);
-  });
+  test("has a month-end run that numbers its invoices", async () =>
+    expect(await outputOf("## A month-end run")).toBe(
+      "INV-2026-000001\nINV-2026-000002\nlast: INV-2026-000002\n",
+    ));
 });
 
 test.each([
@@ -116,23 +86,10 @@ describe("with a cache that was warm before the fork, no ID repeats", () => {
   });
 });
 
-test.for(Object.keys(ORMS))(
-  "%s inserts 100,000 related rows",
-  { timeout: SLOW_MS },
-  async (orm) => {
-    const url = await fleet.nodes[0].createDatabase();
-    const before = await fleet.client.next("orders");
-    await measure(ORMS[orm], [address, url, "20000"], ["ticketd"]);
-    const after = await fleet.client.next("orders");
-    const [counts] = await sql(
-      url,
-      `SELECT
-      (SELECT count(*)::int FROM (SELECT id FROM ticketd_order UNION SELECT id FROM ticketd_line) ids
-        WHERE id > $1 AND id < $2) AS ids,
-      (SELECT count(*)::int FROM ticketd_line l
-        JOIN ticketd_order o ON (o.id, o.item) = (l.order_id, l.item)) AS lines`,
-      [before, after],
-    );
-    expect(counts).toEqual({ ids: 100_000, lines: 80_000 });
-  },
-);
+test.for(Object.keys(ORMS))("%s inserts related rows", (orm) => expectRelatedRows(fleet, orm, 500));
+
+test.for(Object.keys(BILLING_JOBS))("the benchmark numbers documents from %s", async (scope) => {
+  await measure(BILLING_JOBS[scope], [address, "invoices", "20"], [scope]);
+  const last = await fleet.client.lastNumber("invoices", { scope, date: "2026-03-31" });
+  expect(last.number).toBe(20n);
+});

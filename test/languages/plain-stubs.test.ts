@@ -6,6 +6,7 @@ import { connect } from "node:http2";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import { beforeAll, expect, test } from "vitest";
+import { IdServiceService, NumberServiceService } from "../../proto/index.js";
 import { Fleet } from "../support/fleet.js";
 import { defer, freePort, launch, until } from "../support/resources.js";
 import { BIN, ENV } from "../support/ticketd.js";
@@ -33,6 +34,16 @@ test("servers and the proxy answer keepalive pings at any rate, with no call ope
 });
 
 const [, CONFIG] = /```json\n(.*?)```/s.exec(readFileSync(at("docs/other-languages.md"), "utf8"));
+
+test("the service config retries every call of a caller that is not a stream", () => {
+  const named = JSON.parse(CONFIG).methodConfig.flatMap(({ name, retryPolicy }) =>
+    retryPolicy ? name.map(({ service, method }) => `/${service}/${method}`) : [],
+  );
+  const calls = [IdServiceService, NumberServiceService].flatMap(Object.values);
+  const unary = calls.filter((call) => !call.requestStream).map(({ path }) => path);
+  expect(named.toSorted()).toEqual(unary.toSorted());
+});
+
 const WAYS = {
   "through the proxy": () => [proxy],
   directly: () => [`ipv4:${fleet.servers.map(({ address }) => address)}`, CONFIG],

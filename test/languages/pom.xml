@@ -11,7 +11,7 @@
     <dependency>
       <groupId>ticketd</groupId>
       <artifactId>ticketd-client</artifactId>
-      <version>0.3.0</version>
+      <version>0.4.0</version>
     </dependency>
     <dependency>
       <groupId>com.google.code.gson</groupId>

@@ -18,7 +18,11 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.Executors;
 import java.util.stream.LongStream;
+import ticketd.Document;
+import ticketd.Entry;
 import ticketd.FakeSequence;
+import ticketd.FakeSequence.Strategy;
+import ticketd.Result;
 import ticketd.ScopedId;
 import ticketd.TicketdClient;
 import ticketd.TicketdException;
@@ -36,23 +40,25 @@ final class Driver {
       Long hedgeAfterMs,
       Tls tls) {}
 
-  record Sequence(String name, String strategy, String template) {}
-
   record Command(
       int tag,
       String call,
       String sequence,
       int count,
       long id,
+      Long number,
+      Long timeoutMs,
+      boolean on,
       String key,
       String scope,
       String date,
       String period,
       String text,
       Options options,
-      List<Sequence> sequences) {}
+      List<Map<String, String>> sequences,
+      List<Command> documents) {}
 
-  private static volatile TicketdClient client;
+  private static volatile TicketdClient current;
 
   public static void main(String[] args) {
     var json = new Gson();
@@ -69,9 +75,7 @@ final class Driver {
     try {
       return Map.of("tag", command.tag, "value", carryOut(command));
     } catch (TicketdException e) {
-      long retryMs = e.retryAfter().orElse(Duration.ZERO).toMillis();
-      var error = Map.of("reason", e.reason(), "message", e.getMessage(), "retryAfterMs", retryMs);
-      return Map.of("tag", command.tag, "error", error);
+      return Map.of("tag", command.tag, "error", errorOf(e));
     } catch (IOException | RuntimeException e) {
       return Map.of("tag", command.tag, "error", Map.of("message", e.toString()));
     }
@@ -79,30 +83,39 @@ final class Driver {
 
   private static Object carryOut(Command c) throws IOException {
     var scope = Objects.requireNonNullElse(c.scope, "");
+    var date = dateOf(c.date).orElse(null);
+    var client = c.timeoutMs == null ? current : current.withTimeout(Duration.ofMillis(c.timeoutMs));
     return switch (c.call) {
-      case "open" -> (client = open(c.options)) != null;
-      case "fake" -> (client = fake(c.sequences)) != null;
+      case "open" -> (current = open(c.options)) != null;
+      case "fake" -> (current = fake(c.sequences)) != null;
+      case "outage" -> {
+        client.setOutage(c.on);
+        yield true;
+      }
       case "next" -> texts(LongStream.range(0, c.count).map(at -> client.next(c.sequence)));
       case "prefetch" ->
           texts(LongStream.range(0, c.count).map(at -> client.prefetch(c.sequence).next()));
       case "nextBatch" -> texts(LongStream.of(client.nextBatch(c.sequence, c.count)));
-      case "assign" -> {
-        var entry = client.assign(c.sequence, c.key, scope, dateOf(c.date).orElse(null));
-        yield Map.of(
-            "number",
-            "" + entry.number(),
-            "text",
-            entry.text(),
-            "period",
-            textOf(entry.period()),
-            "assignedAtMs",
-            entry.assignedAt().toEpochMilli());
-      }
+      case "assign" -> entryOf(client.assign(c.sequence, c.key, scope, date));
+      case "assignBatch" ->
+          client.assignBatch(c.sequence, c.documents.stream().map(Driver::documentOf).toList())
+              .stream()
+              .map(Driver::resultOf)
+              .toList();
+      case "lastNumber" -> entryOf(client.lastNumber(c.sequence, scope, date));
+      case "findNumber" ->
+          entryOf(
+              c.number == null
+                  ? client.findNumber(c.sequence, c.key, scope)
+                  : client.findNumber(c.sequence, c.number, scope, date));
+      case "listNumbers" ->
+          client.listNumbers(c.sequence, c.scope, date).map(Driver::entryOf).toList();
       case "nextText" -> {
         var drawn = client.nextText(c.sequence);
         yield Map.of("id", "" + drawn.id(), "text", drawn.text());
       }
-      case "toText" -> client.toText(c.sequence, new ScopedId(c.id, scope, dateOf(c.period)));
+      case "toText" ->
+          client.toText(c.sequence, new ScopedId(c.id, scope, dateOf(c.period)), date);
       case "parseText" -> {
         var parsed = client.parseText(c.sequence, c.text, scope);
         yield Map.of(
@@ -141,13 +154,58 @@ final class Driver {
     return builder.build();
   }
 
-  private static TicketdClient fake(List<Sequence> sequences) {
+  private static TicketdClient fake(List<Map<String, String>> sequences) {
     var byName = new HashMap<String, FakeSequence>();
     for (var one : sequences) {
-      var strategy = one.strategy.toUpperCase(Locale.ROOT).replace('-', '_');
-      byName.put(one.name, new FakeSequence(FakeSequence.Strategy.valueOf(strategy), one.template));
+      var strategy = one.get("strategy").toUpperCase(Locale.ROOT).replace('-', '_');
+      var sequence = new FakeSequence(Strategy.valueOf(strategy), one.getOrDefault("template", ""));
+      for (var option : one.entrySet()) {
+        var value = option.getValue();
+        sequence =
+            switch (option.getKey()) {
+              case "start" -> sequence.start(Long.parseLong(value));
+              case "max" -> sequence.max(Long.parseLong(value));
+              case "dated" -> sequence.dated(value);
+              case "zone" -> sequence.zone(value);
+              case "yearStarts" -> sequence.yearStarts(value);
+              case "dayStarts" -> sequence.dayStarts(value);
+              case "digits" -> sequence.digits(Integer.parseInt(value));
+              default -> sequence;
+            };
+      }
+      byName.put(one.get("name"), sequence);
     }
     return TicketdClient.fake(byName);
+  }
+
+  private static Document documentOf(Command c) {
+    var scope = Objects.requireNonNullElse(c.scope, "");
+    return new Document(c.key, scope, dateOf(c.date).orElse(null));
+  }
+
+  private static Object resultOf(Result result) {
+    var error = result.error();
+    return error.isPresent() ? Map.of("error", errorOf(error.get())) : entryOf(result.entry());
+  }
+
+  private static Object errorOf(TicketdException e) {
+    long retryMs = e.retryAfter().orElse(Duration.ZERO).toMillis();
+    return Map.of("reason", e.reason(), "message", e.getMessage(), "retryAfterMs", retryMs);
+  }
+
+  private static Object entryOf(Entry e) {
+    return Map.ofEntries(
+        Map.entry("number", "" + e.number()),
+        Map.entry("firstNumber", "" + e.firstNumber()),
+        Map.entry("text", e.text()),
+        Map.entry("key", e.key()),
+        Map.entry("scope", e.scope()),
+        Map.entry("period", textOf(e.period())),
+        Map.entry("date", textOf(e.date())),
+        Map.entry("kind", e.kind().name().toLowerCase(Locale.ROOT)),
+        Map.entry("caller", e.caller()),
+        Map.entry("imported", e.imported()),
+        Map.entry("assignedAtMs", e.assignedAt() == null ? 0 : e.assignedAt().toEpochMilli()));
   }
 
   private static InputStream streamOf(String pem) {

@@ -1,7 +1,8 @@
 // The TypeScript client's driver. ../README.md has the protocol.
 import { createInterface } from "node:readline";
-import { createClient } from "../../../client/index.js";
+import { createClient, EntryKind } from "../../../client/index.js";
 import { createFakeClient } from "../../../client/testing/index.js";
+import { optionsOf } from "../../vectors/texts.js";
 
 let client;
 const prefetches = new Map();
@@ -22,34 +23,56 @@ async function repeat(count, next) {
   return ids;
 }
 
-const FAKE_STRATEGIES = { "auto-increment": "autoIncrement" };
+const failureOf = ({ reason, message, retryAfterMs }) => ({
+  error: { reason, message, retryAfterMs },
+});
+
+const entryOf = (entry) => ({
+  number: entry.number,
+  firstNumber: entry.firstNumber ?? entry.number,
+  text: entry.text,
+  key: entry.key,
+  scope: entry.scope,
+  period: entry.period ?? "",
+  date: entry.date ?? "",
+  kind: EntryKind[entry.kind].replace("ENTRY_KIND_", "").toLowerCase(),
+  caller: entry.caller,
+  imported: entry.imported ?? false,
+  assignedAtMs: entry.assignedAt?.getTime() ?? 0,
+});
 
 const CALLS = {
   open: ({ options }) => use(createClient(options)),
   fake: ({ sequences }) =>
     use(
-      createFakeClient({
-        sequences: sequences.map(({ name, strategy, template }) => ({
-          name,
-          template,
-          [FAKE_STRATEGIES[strategy] ?? strategy]: {},
-        })),
-      }),
+      createFakeClient({ sequences: sequences.map(({ name, ...rest }) => optionsOf(name, rest)) }),
     ),
-  next: ({ sequence, count }) => repeat(count, () => client.next(sequence)),
+  outage: ({ on }) => client.setOutage(on),
+  next: ({ sequence, count, timeoutMs }) =>
+    repeat(count, () => client.next(sequence, { timeoutMs })),
   prefetch: ({ sequence, count }) => repeat(count, () => prefetchOf(sequence).next()),
   nextBatch: ({ sequence, count }) => client.nextBatch(sequence, count),
-  assign: async ({ sequence, key, scope, date }) => {
-    const { number, text, period, assignedAt } = await client.assign(sequence, {
-      key,
-      scope,
-      date,
-    });
-    return { number, text, period: period ?? "", assignedAtMs: assignedAt.getTime() };
+  assign: async ({ sequence, key, scope, date, timeoutMs }) =>
+    entryOf(await client.assign(sequence, { key, scope, date }, { timeoutMs })),
+  assignBatch: async ({ sequence, documents }) =>
+    (await client.assignBatch(sequence, documents)).map((result) =>
+      result instanceof Error ? failureOf(result) : entryOf(result),
+    ),
+  lastNumber: async ({ sequence, scope, date }) =>
+    entryOf(await client.lastNumber(sequence, { scope, date })),
+  findNumber: async ({ sequence, scope, date, key, number }) =>
+    entryOf(
+      await client.findNumber(sequence, { scope, date, key, number: number && BigInt(number) }),
+    ),
+  listNumbers: async ({ sequence, scope, date }) => {
+    const entries = [];
+    for await (const one of client.listNumbers(sequence, { scope, date }))
+      entries.push(entryOf(one));
+    return entries;
   },
   nextText: ({ sequence }) => client.nextText(sequence),
-  toText: ({ sequence, id, scope, period }) =>
-    client.toText(sequence, { id: BigInt(id), scope, period }),
+  toText: ({ sequence, id, scope, period, date }) =>
+    client.toText(sequence, { id: BigInt(id), scope, period, date }),
   parseText: async ({ sequence, text, scope }) => {
     const parsed = await client.parseText(sequence, text, { scope });
     return { id: parsed.id, scope: parsed.scope ?? "", period: parsed.period ?? "" };
@@ -62,8 +85,8 @@ const CALLS = {
 async function answer(command) {
   try {
     return { value: await CALLS[command.call](command) };
-  } catch ({ reason, message, retryAfterMs }) {
-    return { error: { reason, message, retryAfterMs } };
+  } catch (error) {
+    return failureOf(error);
   }
 }
 
