@@ -1,7 +1,7 @@
 // Texts are printed and stored, so whatever template the release before took gives the same ones.
 import { expect, test } from "vitest";
 import { DatingPeriod } from "../../proto/index.js";
-import { Postgres } from "../support/postgres.js";
+import { Postgres, sql } from "../support/postgres.js";
 import { seeded } from "../support/random.js";
 import { Build, current } from "./build.js";
 import { PREVIOUS } from "./releases.js";
@@ -91,4 +91,24 @@ test("stored ones give the same texts, and their first commands still succeed", 
     "ACM-202601-001",
   );
   expect((await create(current, "another", server)).stderr).toContain("{doc_mm}");
+});
+
+test("an old server writes no text that it cannot know, and serves on", async () => {
+  const postgres = await Postgres.create();
+  const create = "CREATE DATABASE latin OWNER ticketd ENCODING 'LATIN1' TEMPLATE template0";
+  await sql(postgres.adminUrl, create);
+  const db = ["--db", postgres.urlOf("latin")];
+  await current.mustRun("init", ...db);
+  const { admin } = current.connect(await current.startServer("serve", ...db));
+  const templates = { checked: "{n}{luhn}", foreign: "№{n}", latin: "Nº{n}" };
+  for (const [name, template] of Object.entries(templates))
+    await admin.createSequence({ name, autoIncrement: {}, template });
+
+  const old = released.connect(await released.startServer("serve", ...db));
+  for (const name of ["checked", "foreign"]) {
+    await expect(old.nextText(name)).rejects.toMatchObject({ reason: "INVALID_DEFINITION" });
+    expect(await old.next(name)).toBeGreaterThan(0n);
+  }
+  expect((await old.nextText("latin")).text).toBe("Nº1");
+  expect((await old.admin.getStatus()).ready).toBe(true);
 });
