@@ -50,6 +50,24 @@ def test_under_gevent_calls_run_side_by_side(start_server):
     assert left.wait(20)
 
 
+def test_under_gevent_a_forked_child_is_served_and_exits(server):
+    program = """
+        from gevent import monkey
+        monkey.patch_all()
+        import os, signal, sys, ticketd, warnings
+
+        warnings.filterwarnings("ignore", ".*multi-threaded")
+        client = ticketd.Client(sys.argv[1:], timeout=30)
+        print(client.prefetch("orders").next(), flush=True)
+        if (pid := os.fork()) == 0:
+            signal.alarm(30)
+            print(client.prefetch("orders").next(), flush=True)
+            sys.exit()
+        print(os.waitpid(pid, 0)[1], client.next("orders"))
+    """
+    assert output_of(program, server) == ["1", "10000001", "0", "20000001"]
+
+
 @frozen
 def test_under_freezegun_a_prefetch_keeps_its_ids(client, now):
     with FakeClient({"orders": FakeSequence()}) as fake:
@@ -77,13 +95,15 @@ def test_under_freezegun_servers_are_still_asked_for_their_cluster(start_server,
         assert reason_of(client.next, "orders") == "WRONG_CLUSTER"
 
 
-def test_under_freezegun_asyncio_is_served(server):
+def test_under_freezegun_asyncio_is_served_and_times_out(server):
     async def scenario():
         async with ticketd.aio.Client([server.address], timeout=30) as client:
-            return await client.next("orders") < await client.prefetch("orders").next()
+            assert await client.next("orders") < await client.prefetch("orders").next()
+            server.hang()
+            await client.next("orders", timeout=0.3)
 
     with freeze_time("2001-01-01"):
-        assert asyncio.run(scenario())
+        assert reason_of(asyncio.run, scenario()) == "TIMEOUT"
 
 
 def test_it_may_be_imported_under_freezegun(server):

@@ -5,6 +5,8 @@ real time and others the frozen one. It does not know the functions of a second 
 """
 
 import importlib.util
+import inspect
+import time
 from collections.abc import Callable
 
 _spec = importlib.util.find_spec("time")
@@ -14,3 +16,8 @@ _spec.loader.exec_module(_time)
 
 wall: Callable[[], float] = _time.time
 monotonic: Callable[[], float] = _time.monotonic
+
+
+def is_replaced() -> bool:
+    """If so, the timers of an event loop may stand still."""
+    return not inspect.isbuiltin(time.monotonic)

@@ -51,6 +51,8 @@ class Process:
         self.mark = _new_mark()
         self.lock = threading.Lock()
         self.successors: dict[int, Process] = {}
+        self.closers: set[Callable[[], object]] = set()
+        """Each closes a channel that must not be open at a fork."""
         self._pid = os.getpid()
         self._changed = threading.Condition()
         self._inside: list[Callable[[], object]] = []
@@ -81,6 +83,9 @@ class Process:
                 for hurry in self._inside:
                     hurry()
                 self._changed.wait_for(lambda: not self._inside, _DRAIN_SECONDS)
+        while self.closers:
+            self.closers.pop()()
+            self._left_at = _clock.monotonic()
         if _clock.monotonic() - self._left_at < _SETTLE_SECONDS:
             time.sleep(_SETTLE_SECONDS)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import threading
 from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
@@ -50,7 +51,12 @@ async def run_async(steps: Steps[T]) -> T:
                 woken.clear()
                 for future in wait.futures:
                     future.add_done_callback(wake)
-                timer = loop.call_later(wait.seconds, woken.set)
+                timer: threading.Timer | asyncio.TimerHandle
+                if _clock.is_replaced():
+                    timer = threading.Timer(wait.seconds, wake, [None])
+                    timer.start()
+                else:
+                    timer = loop.call_later(wait.seconds, woken.set)
                 try:
                     await woken.wait()
                 finally:

@@ -84,10 +84,16 @@ class Connection:
             if self._closed or not self._retired or self._exchanges:
                 return
             self._closed = True
+        if self._channel:
+            with self.process.inside_grpc():
+                self._close_channel()
+
+    def _close_channel(self) -> None:
+        self.process.closers.discard(self._close_channel)
+        with self._lock:
             channel, self._channel = self._channel, None
         if channel:
-            with self.process.inside_grpc():
-                channel.close()
+            channel.close()
 
     def _open(self) -> grpc.Channel | None:
         with self._lock:
@@ -100,6 +106,8 @@ class Connection:
         if monkey and monkey.is_module_patched("threading"):
             # Threads are then greenlets, and one that waited inside gRPC would stop them all.
             grpc.experimental.gevent.init_gevent()
+            # It then has a thread waiting while a channel is open, and a child could never exit.
+            self.process.closers.add(self._close_channel)
         tls, port = self._tls, self._name.port
         host = (tls and tls.server_name) or self._name.host
         target = f"ipv{6 if ':' in self._ip else 4}:{join_address(self._ip, port)}"
