@@ -36,7 +36,9 @@ export async function assignInOrder(
   for (let part of inRequests(items, ({ request }) => ASSIGN.bytesOf(request))) {
     for (let servedMs = performance.now(); part.length > 0;) {
       const results = await Promise.all(
-        part.map(async ({ request }) => end ?? assign(request).catch((e: TicketdError) => e)),
+        part.map(
+          async ({ request }) => end ?? assign(request).catch((e: unknown) => e as TicketdError),
+        ),
       );
       for (const [index, { at }] of part.entries()) outcomes[at] = results[index] as AssignOutcome;
       const errors = results.filter((result) => result instanceof TicketdError);

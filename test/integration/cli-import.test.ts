@@ -259,15 +259,16 @@ describe.skipIf(!programs.postgres)("on three nodes", () => {
           const place = { scope, date: definition.template && date };
           const last = await client.lastNumber(from.name, place).catch(() => ({ number: 4n }));
           const number = last.number + 1n + skip;
-          await {
+          const doIt = {
             assign: () => from.assign(key, { scope, date }),
             import: () =>
               client.admin.importNumbers(from.name, [{ scope, key, date, number }], flags),
             advance: () =>
               client.admin.advanceNumbers(from.name, [{ ...place, past: number }], flags),
-          }
-            [how]()
-            .catch(({ reason }) => expect(["KEY_REUSED", "SEQUENCE_CLOSED"]).toContain(reason));
+          }[how];
+          await doIt().catch(({ reason }) =>
+            expect(["KEY_REUSED", "SEQUENCE_CLOSED"]).toContain(reason),
+          );
         }
         const to = await create(definition);
         const csv = (await from.ok("list", "--csv")).stdout;

@@ -62,6 +62,19 @@ describe.skipIf(!programs.postgres)("on one node", () => {
     expect(table[0]).toContain("\\u202e");
   });
 
+  test("list --csv keeps each key text, and keys apart, with a mark for Excel", async () => {
+    await client.admin.createSequence({ name: "sheet", gapless: {} });
+    const keys = ["x;=2+2", "=1+1", "'=1+1", "Müller"];
+    await client.assignBatch(
+      "sheet",
+      keys.map((key) => ({ key })),
+    );
+    const csv = await out("number list sheet --csv");
+    const written = parse(csv, { columns: true, bom: true }).map(({ key }) => key);
+    expect([csv[0], ...written]).toEqual(["\uFEFF", "x;'=2+2", "'=1+1", "''=1+1", "Müller"]);
+    await out(`number verify sheet --file ${fileOf(csv)}`);
+  });
+
   test("advance --file names a bad row before anything changes, and can be repeated", async () => {
     await client.admin.createSequence({ name: "moved", gapless: { max: 100_000n } });
     const rows = Array.from({ length: 1500 }, (_, at) => `t${at};${at + 1}`);

@@ -4,7 +4,7 @@ import { printLines } from "../../output/output.js";
 import { jsonItems, printPages, tableWriter } from "../../output/pages.js";
 
 /** By the numbers of `EntryKind`. Importing that would load gRPC for every command. */
-export const KINDS = ["unknown", "assigned", "advanced", "lost"];
+const KINDS = ["unknown", "assigned", "advanced", "lost"];
 const COLUMNS = [
   ...["scope", "period", "number", "text", "key"],
   ...["kind", "firstNumber", "assignedAt", "caller", "date", "imported"],

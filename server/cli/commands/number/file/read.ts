@@ -5,7 +5,6 @@ import { messageOf, quote } from "../../../../../client/common/errors.js";
 import { checkKey, checkScope } from "../../../../../client/common/limits.js";
 import { EntryKind, type NumberAdvance, type Sequence } from "../../../../../proto/index.js";
 import { unguarded } from "../../../output/csv.js";
-import { KINDS } from "../entries.js";
 import { checkEncoding, instantOf, literalOf, missing, valueOf, wholeNumberOf } from "./cells.js";
 import { Dates, type Dating, fitsDay } from "./dates.js";
 import { checkNearMisses, type Sighting } from "./scopes.js";
@@ -75,8 +74,9 @@ export function readDocuments(
 
 /** An application's own column of that name may say "invoice". */
 function kindOf(row: Row): EntryKind {
-  const kind = KINDS.indexOf(valueOf(row.cell("kind"))?.toLowerCase() ?? "");
-  return kind < 1 || row.cell("key")?.text ? EntryKind.ENTRY_KIND_ASSIGNED : kind;
+  const kind = row.cell("key")?.text ? undefined : valueOf(row.cell("kind"))?.toLowerCase();
+  if (kind === "advanced") return EntryKind.ENTRY_KIND_ADVANCED;
+  return kind === "lost" ? EntryKind.ENTRY_KIND_LOST : EntryKind.ENTRY_KIND_ASSIGNED;
 }
 
 class Reader {
