@@ -19,7 +19,7 @@ spec:
       enableServiceLinks: false
       containers:
         - name: init
-          image: ticketd:0.3.0
+          image: ticketd:0.4.0
           args: [init, --db-file, /secrets/nodes.txt]
           volumeMounts: [{ name: secrets, mountPath: /secrets, readOnly: true }]
       volumes: [{ name: secrets, secret: { secretName: ticketd } }]
@@ -39,7 +39,7 @@ spec:
       enableServiceLinks: false
       containers:
         - name: migrate
-          image: ticketd:0.3.0
+          image: ticketd:0.4.0
           args: [migrate, --db-file, /secrets/nodes.txt]
           volumeMounts: [{ name: secrets, mountPath: /secrets, readOnly: true }]
       volumes: [{ name: secrets, secret: { secretName: ticketd } }]
@@ -72,7 +72,7 @@ spec:
             matchLabels: { app: ticketd }
       containers:
         - name: server
-          image: ticketd:0.3.0
+          image: ticketd:0.4.0
           args:
             - serve
             - --db-file=/secrets/nodes.txt
@@ -121,7 +121,7 @@ spec:
             matchLabels: { app: ticketd-watcher }
       containers:
         - name: watcher
-          image: ticketd:0.3.0
+          image: ticketd:0.4.0
           args: [node, watch, --db-file=/secrets/nodes.txt]
           env: [{ name: NODE_OPTIONS, value: "--max-semi-space-size=16 --max-old-space-size=1024" }]
           resources:
@@ -152,7 +152,7 @@ spec:
           securityContext: { runAsNonRoot: true }
           containers:
             - name: feed
-              image: ticketd:0.3.0
+              image: ticketd:0.4.0
               args:
                 - feed
                 - orders=orders.id
