@@ -48,6 +48,19 @@ export class NumberCallers {
     this.#definition = defineGapless(NAME, random.chance(0.3) ? { dated: { period: "day" } } : {});
     await servers[0].issuer.catalog.create(this.#definition);
     judge.defined(this.#definition);
+    this.#overlookExcused();
+  }
+
+  /** A node command stops at a conflict, until a person has chosen a side. That is taken as done where it is excused. */
+  #overlookExcused() {
+    const world = this.#world;
+    const addHost = world.addHost.bind(world);
+    const prepare = (host) => {
+      host.node.overlooks = (scope) => this.#isExcused(scope);
+      return host;
+    };
+    world.hosts.forEach(prepare);
+    world.addHost = (backup) => prepare(addHost(backup));
   }
 
   /** Some calls race each other, and some follow each other. */

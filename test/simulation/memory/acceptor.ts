@@ -39,6 +39,9 @@ export const withAcceptor = (Base) =>
     /** By sequence. A backup needs a deep copy. */
     ledgers = new Map();
 
+    /** Whether a copy is to pass over a conflict in this scope. */
+    overlooks = () => false;
+
     keepsPromise(promised, ballot) {
       return promised <= ballot;
     }
@@ -221,7 +224,9 @@ export const withAcceptor = (Base) =>
         ),
       ];
       const differing = decided.filter((one) => this.differs(ledger.scopes.get(one.scope), one));
-      const conflicts = [...new Set(scopesOf(differing))].sort();
+      const conflicts = [...new Set(scopesOf(differing))]
+        .filter((scope) => !this.overlooks(scope))
+        .sort();
       const [batches, proposals] = [decided, request.proposals ?? []].map((list) =>
         list.filter(({ scope }) => !conflicts.includes(scope)),
       );

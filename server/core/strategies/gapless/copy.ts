@@ -13,7 +13,7 @@ import { type Membership, memberWithId } from "../../protocol/membership.js";
 import type { Answer, Node, NodeLink, Refusal } from "../../protocol/node.js";
 import type { SequenceRecord } from "../../protocol/records.js";
 import type { Log } from "../../runtime.js";
-import { Conflict, refusedBy } from "./conflicts.js";
+import { Conflict } from "./conflicts.js";
 import { holds } from "./scope-view.js";
 
 /** These bound the memory of a copy, and how long it keeps the target's rounds waiting. */
@@ -102,6 +102,13 @@ async function copyAll({ definition }: SequenceRecord, { sources, target, member
     own = { ...own, cursors: {}, highestPromise: "" };
   }
   const conflicts: string[] = [];
+  const nameOf = (id: string) => {
+    const member = memberWithId(membership, id);
+    return member ? `node ${member.offset}` : "a former node";
+  };
+  // A joiner has its entries from the sources before.
+  const copied = own.joining ? [] : [own.nodeId];
+  let conflict: Conflict | undefined;
   for (const { link: source, state } of holders) {
     const { nodeId, joining, era: sourceEra } = state;
     const isMember = !joining && memberWithId(membership, nodeId);
@@ -109,10 +116,14 @@ async function copyAll({ definition }: SequenceRecord, { sources, target, member
     if (!isMember && sourceEra !== era) continue;
     const route = { source, target, request, write: { ...write, era: sourceEra }, conflicts };
     await copyFrom(state, own, route);
+    if (conflicts[0] !== undefined && !conflict) {
+      const others = (copied.length > 0 ? copied : [own.nodeId]).map(nameOf).join(" or ");
+      const finding = `${nameOf(nodeId)} has another entry for a number than ${others}`;
+      conflict = new Conflict(definition.name, conflicts[0], finding);
+    }
+    if (own.joining) copied.push(nodeId);
   }
-  const [scope] = conflicts;
-  const offset = memberWithId(membership, own.nodeId)?.offset;
-  if (scope !== undefined) throw refusedBy([`node ${offset}`], definition.name, scope);
+  if (conflict) throw conflict;
 }
 
 function closingOf(membership: Membership): number {
