@@ -94,14 +94,14 @@ describe.skipIf(!programs.postgres)("a ledger", () => {
     // Every entry that the node sends passes through one of these.
     await sql(
       url,
-      `CREATE SEQUENCE sent; ALTER FUNCTION ticketd.unless_too_old RENAME TO uncounted;
+      `CREATE SEQUENCE ticketd.sent; ALTER FUNCTION ticketd.unless_too_old RENAME TO uncounted;
        CREATE FUNCTION ticketd.unless_too_old(request jsonb, answer jsonb) RETURNS jsonb LANGUAGE sql AS $$
-         SELECT count(nextval('public.sent')) FROM regexp_matches(answer::text, '"assigned"', 'g');
+         SELECT count(nextval('ticketd.sent')) FROM regexp_matches(answer::text, '"assigned"', 'g');
          SELECT ticketd.uncounted(request, answer) $$`,
     );
     const pair = await fleet.serve({ db: fleet.urls.slice(0, 2) });
     expect(await ledgerOf(pair.client, "invoices")).toHaveLength(scopes * keys);
-    const [{ sent }] = await sql(url, "SELECT last_value::integer AS sent FROM sent");
+    const [{ sent }] = await sql(url, "SELECT last_value::integer AS sent FROM ticketd.sent");
     expect(sent / (scopes * keys)).toSatisfy((ratio) => ratio >= 1 && ratio < 1.2);
   });
 });

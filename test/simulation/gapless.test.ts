@@ -23,6 +23,8 @@ function replace({ prototype }, method, replacement) {
 describe("a proposal that levelling has copied to a majority, though a higher one waits on the third node", () => {
   const history = () =>
     told(async ({ hosts: [a, b, c], serve, sleep }) => {
+      // The call is to come before a sweeper has finished it.
+      replace(MemoryNode, "hasUnsettled", () => false);
       leaveRound(1, "early", [a, b], [a]);
       leaveRound(2, "late", [b, c], [c]);
       const first = await serve([a, b]);
