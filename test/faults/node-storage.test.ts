@@ -65,9 +65,11 @@ describe.skipIf(!programs.postgres)("a node", () => {
   });
 
   test("whose wait for its standby is cancelled is not believed, though its role hides warnings", async () => {
-    const postgres = await Postgres.create();
+    const sequences = [{ name: "tickets", ordered: {} }];
+    const fleet = await Fleet.start({ nodes: 1, servers: 1, sequences });
+    const [postgres] = fleet.nodes;
+    await fleet.stopServers();
     await sql(postgres.adminUrl, "ALTER ROLE ticketd SET client_min_messages = error");
-    const fleet = await Fleet.within([postgres], { sequences: [{ name: "tickets", ordered: {} }] });
     const client = connect(await fleet.addServer(), { timeoutMs: 2000 });
     expect(await client.next("tickets")).toBe(1n);
 

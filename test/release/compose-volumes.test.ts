@@ -6,7 +6,7 @@ import { ADMIN_TOKEN, NODES, SERVERS } from "../../tools/demo/compose-file.js";
 import { startLocal } from "../../tools/demo/local-driver.js";
 import { connect } from "../support/fleet.js";
 import { freePort, launch, until } from "../support/resources.js";
-import { dbFlags, ENV } from "../support/ticketd.js";
+import { dbFlags, ENV, NO_TOKEN, ServerProcess } from "../support/ticketd.js";
 import { Build, current } from "../compatibility/build.js";
 import { RELEASES } from "../compatibility/releases.js";
 
@@ -22,7 +22,10 @@ test.for(RELEASES)(
       urls = NODES.map(urlOf);
       const db = dbFlags(volumes.map(urlOf));
       await released.mustRun("init", ...db);
-      const server = await released.startServer("serve", ...db);
+      const server = await ServerProcess.start(["serve", ...db], {
+        bin: released.bin,
+        env: NO_TOKEN,
+      });
       const client = released.connect(server);
       await client.admin.createSequence({ name: "orders", autoIncrement: {} });
       given = await client.nextBatch("orders", 1000);

@@ -57,9 +57,15 @@ describe.each(RELEASES)("what release $version stored", (release) => {
       await current.mustRun("node", "recover", `1=${a}`, `2=${b}`, "--keep-cluster-id", ...past);
       const server = await current.startServer("serve", ...dbFlags([a, b]));
       // Every worker number stays closed for minutes, so the Snowflake sequences are not drawn.
-      // A ledger stays closed until its application's table has been imported.
       const { orders, small, huge } = stored.ids;
-      await expectWhole(server, { ...stored, ids: { orders, small, huge }, numbers: [] });
+      // A ledger stays closed until its application's table has been imported.
+      const sequences = stored.sequences.map((s) => (s.gapless ? { ...s, closed: true } : s));
+      await expectWhole(server, {
+        ...stored,
+        sequences,
+        ids: { orders, small, huge },
+        numbers: [],
+      });
       expect(await current.connect(server).next("orders")).toBeGreaterThan(highest);
     });
   });
