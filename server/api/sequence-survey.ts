@@ -7,7 +7,7 @@ import { conditionsOf } from "../core/serving/conditions.js";
 import { withFullest } from "../core/strategies/gapless/fullest.js";
 import { judge } from "../core/strategies/judge.js";
 import { systemRuntime } from "../system/runtime.js";
-import type { SequenceView } from "./sequence-views.js";
+import type { Finding } from "./sequence-views.js";
 
 /** A reading is used again for this long for each sequence, which bounds what lookers can cost. */
 const KEPT_MS_A_SEQUENCE = 1;
@@ -15,12 +15,6 @@ const KEPT_MS_A_SEQUENCE = 1;
 const WAIT_MS = 2500;
 /** Unless that is older than this. */
 const STALE_MS = 300_000;
-
-/** The verdict on a sequence as the nodes hold it. It is kept small, as there may be 100,000. */
-export type Finding = Pick<
-  SequenceView,
-  "definition" | "retired" | "verdict" | "gapless" | "snowflake"
->;
 
 /** Reads the nodes only when somebody looks. */
 export class SequenceSurvey {

@@ -6,7 +6,6 @@ import type { IssuerRegistry } from "../core/issuer-registry.js";
 import type { Definition } from "../core/protocol/definition.js";
 import { describeProblem, type SequenceProblem } from "../core/protocol/problem.js";
 import type { IssuerStatus } from "../core/serving/sequence-issuer.js";
-import type { Finding } from "./sequence-survey.js";
 
 /** Bounds the status message, and the number of series in the metrics. */
 const MAX_SEQUENCES = 1000;
@@ -19,6 +18,12 @@ export interface SequenceView extends IssuerStatus {
   readonly retired: boolean;
   readonly lastUsedMs: number;
 }
+
+/** The verdict on a sequence as the nodes hold it. It is kept small, as there may be 100,000. */
+export type Finding = Pick<
+  SequenceView,
+  "definition" | "retired" | "verdict" | "gapless" | "snowflake"
+>;
 
 const UNUSED = {
   issued: 0,
