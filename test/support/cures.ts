@@ -43,6 +43,7 @@ export async function runCure({ command, env }, host) {
     .replace("ticketd", '"$NODE" "$BIN"')
     .replace(/\bN\b/, "1000000")
     .replace(/\bID\b/, "50")
+    .replace(/\bOFFSET\b/, "2")
     .replace(/\bLIST\b/, "0-1023")
     .replace(/\bCSV\b/, () => {
       const isImport = command.includes("import");

@@ -140,7 +140,7 @@ export function explain(problem: NodeProblem): string {
     case "disputed":
       return `lacks commits that it had acknowledged to this server, so it was restored, or this server has met two copies of it. If it was restored, ${recoverIt}. Otherwise correct the URLs and restart this server`;
     case "rival":
-      return `and another node are from before and after a restore of the whole cluster, and would give the same IDs. Take one side off the list, or dismiss the old node at an offset with \`ticketd node remove ${offset ?? 0} --force\``;
+      return `and another node are from before and after a restore of the whole cluster, and would give the same IDs. Take one side off the list, or dismiss each old node with \`ticketd node remove OFFSET --force\`, by the offset that it held`;
     case "unconfirmed":
       return `has restarted and is not yet confirmed: it may have been restored to an earlier time. Give it 10 s. If no other node can write, bring one back, or run \`ticketd node resume ${offset ?? 0}\` if this one lost no commit. If it was restored, ${recoverIt}`;
     case "old-transaction":

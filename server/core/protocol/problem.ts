@@ -8,6 +8,8 @@ type Kinds = typeof SEQUENCE_PROBLEMS;
 type FiguresOf<Code extends keyof Kinds> = Parameters<Kinds[Code]["words"]>[0] & {
   /** What is wrong with the nodes behind it. It may quote Postgres, which may name any sequence. */
   readonly causes?: readonly NodeProblem[];
+  /** The offsets of the nodes that are out, and that a change of the sequence must wait for. */
+  readonly awaits?: readonly number[];
 };
 
 export type SequenceProblem = {
@@ -32,7 +34,9 @@ export function problem<Code extends keyof Kinds>(
 /** The cause and the cure. */
 export function describeProblem(found: Problem): string {
   if (!("severity" in found)) return describeNodeProblem(found);
-  const words = SEQUENCE_PROBLEMS[found.code].words(found as never);
+  let words = SEQUENCE_PROBLEMS[found.code].words(found as never);
+  if (found.awaits && words.includes("`ticketd sequence "))
+    words += `. That needs every node, so first bring back or replace offset ${found.awaits.join(", ")}`;
   const causes = found.causes?.map(describeNodeProblem).join("; ");
   if (causes === undefined) return words;
   return causes ? `${words}: ${causes}` : `${words}. Run \`ticketd check\``;

@@ -19,7 +19,13 @@ export function judge(
   const warnings = problems.filter(({ severity }) => severity === "warning");
   if (met && blocking.length === 0) blocking.push(met);
   const state = blocking.length > 0 ? "blocked" : warnings.length > 0 ? "warning" : "ok";
-  return { state, problems: [...blocking, ...warnings], rangeLeft };
+  const { missing: awaits } = conditions;
+  const all = [...blocking, ...warnings];
+  return {
+    state,
+    problems: awaits.length > 0 ? all.map((one) => ({ ...one, awaits })) : all,
+    rangeLeft,
+  };
 }
 
 /** It never throws, so that one sequence which this release cannot read stops no other. */
