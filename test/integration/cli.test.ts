@@ -136,7 +136,7 @@ describe.skipIf(!programs.postgres)("the commands", () => {
   test("init and migrate can be run again, with the URLs in a variable", async () => {
     const env = { TICKETD_DB: ` ${fleet.urls.join("\r\n")}\n` };
     expect((await ticketd(["init"], { env })).stderr).toMatch(/^Found cluster/);
-    expect((await ticketd(["migrate"], { env })).stderr).toMatch(/version 3 already/);
+    expect((await ticketd(["migrate"], { env })).stderr).toMatch(/version 4 already/);
     const { nodes } = JSON.parse(await fleet.command("node", "list", "--json"));
     expect(nodes).toMatchObject([1, 2].map((offset) => ({ offset, state: "active" })));
   });

@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { chromium } from "playwright-core";
 import { beforeAll, describe, expect, test } from "vitest";
-import { connect, Fleet } from "../support/fleet.js";
+import { connect, Fleet, PATIENT } from "../support/fleet.js";
 import { stubsOf } from "../support/in-process.js";
 import { Postgres } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
@@ -38,7 +38,7 @@ describe.skipIf(!programs.postgres || !programs.chromium)("the status page in us
     await fleet.setUrls([await postgres.createDatabase()]);
     await fleet.command("init");
     const server = await fleet.addServer(flags);
-    const client = connect(server);
+    const client = connect(server, PATIENT);
     for (const sequence of sequences) await client.admin.createSequence(sequence);
     const page = await browser.newPage({ viewport: PHONE });
     defer(() => page.close());
