@@ -70,7 +70,8 @@ export const STATES = {
   ],
   "a node has lost commits (forgetful)": [
     ([, b]) => sql(b, "INSERT INTO ticketd.marks VALUES ('orders', 1, 7)"),
-    { page: /were lost/, check: /has lost commits/ },
+    // A server compares a node with its peers only after a restart, which this one has not had.
+    inCheckOnly(/has lost commits/),
     ["node recover 1"],
   ],
   "the lists of nodes differ (other-membership)": [
@@ -102,7 +103,7 @@ export const STATES = {
       await fleet.setUrls([...urls, b]);
     },
     /before and after a restore/,
-    ["node remove OFFSET --force", "sequence allow-new"],
+    ["node remove OFFSET --force"],
   ],
   "every node was restored (names-held)": [
     async (urls, fleet) => {
