@@ -51,9 +51,9 @@ async function ask(
   let write: Promise<Seen | Voided | undefined> | undefined;
   const prompt = await new Promise<Seen | Voided | undefined>((resolve) => {
     const goOn = () => resolve(undefined);
-    if (peer.silent || peer.writes.rank > 0) return goOn();
-    write = peer.write((node) => node.witness(request), goOn).then(binding);
-    void write.then(resolve);
+    if (peer.silent || peer.writes.rank > 0) goOn();
+    else write = peer.write((node) => node.witness(request), goOn).then(binding);
+    void write?.then(resolve);
   });
   if (prompt) return prompt;
 
