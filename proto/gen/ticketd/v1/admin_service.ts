@@ -605,8 +605,8 @@ export interface GetStatusResponse {
   step: number;
   nodes: NodeStatus[];
   /**
-   * At most 1,000 of the sequences that this server has served: those with a
-   * problem first, and then the most recently used.
+   * At most 1,000 sequences: first those with a problem, and then those that
+   * this server has served most recently.
    */
   sequences: SequenceStatus[];
   /** What an operator should look at, a sentence each. */
@@ -6133,7 +6133,10 @@ export const AdminServiceService = {
       Buffer.from(UpdateSequenceResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): UpdateSequenceResponse => UpdateSequenceResponse.decode(value),
   },
-  /** Reports what this server knows, without asking Postgres. */
+  /**
+   * Reports what a call to this server would get. It reads the sequences on the
+   * nodes, and waits up to 2.5 s for that.
+   */
   getStatus: {
     path: "/ticketd.v1.AdminService/GetStatus" as const,
     requestStream: false as const,
@@ -6187,7 +6190,10 @@ export interface AdminServiceServer extends UntypedServiceImplementation {
    * follow within 10 s.
    */
   updateSequence: handleUnaryCall<UpdateSequenceRequest, UpdateSequenceResponse>;
-  /** Reports what this server knows, without asking Postgres. */
+  /**
+   * Reports what a call to this server would get. It reads the sequences on the
+   * nodes, and waits up to 2.5 s for that.
+   */
   getStatus: handleUnaryCall<GetStatusRequest, GetStatusResponse>;
 }
 
@@ -6373,7 +6379,10 @@ export interface AdminServiceClient extends Client {
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: UpdateSequenceResponse) => void,
   ): ClientUnaryCall;
-  /** Reports what this server knows, without asking Postgres. */
+  /**
+   * Reports what a call to this server would get. It reads the sequences on the
+   * nodes, and waits up to 2.5 s for that.
+   */
   getStatus(
     request: GetStatusRequest,
     callback: (error: ServiceError | null, response: GetStatusResponse) => void,
