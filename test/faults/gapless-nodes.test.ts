@@ -4,7 +4,7 @@ import { Fleet, times } from "../support/fleet.js";
 import { digestOf, seedScopes } from "../support/ledgers.js";
 import { fence, nodeRow } from "../support/nodes.js";
 import { History, inBrief, ledgerOf } from "../support/numbers.js";
-import { openClient, Postgres, sql } from "../support/postgres.js";
+import { openClient, Postgres } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
 import { until } from "../support/resources.js";
 import { dbFlags, mustTicketd, ticketd } from "../support/ticketd.js";

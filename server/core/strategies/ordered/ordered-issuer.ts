@@ -121,7 +121,10 @@ export class OrderedIssuer implements SequenceIssuer {
     if (count === 0) return;
     const won = await this.#ask(panel, count, bounds);
     if (won === "overtaken") return;
-    if (won.count === 0) return loop.pause("", startedMs);
+    if (won.count === 0) {
+      loop.pause("", startedMs);
+      return;
+    }
     this.#shareOut(won, requests);
     if (this.#rounds++ % 1024 === 0) onProgress(this.sequence.name);
   }
