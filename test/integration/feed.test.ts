@@ -180,6 +180,15 @@ describe.skipIf(!programs.postgres)("feed", () => {
     );
   });
 
+  test("does not take a fed sequence that has lost its comment for an ORM's", async () => {
+    const t = await table();
+    const { row } = await t.run();
+    await sql(host.url, `COMMENT ON SEQUENCE ${t.seq} IS 'order ids'`);
+    const refusal = await t.refused(/has lost the comment/);
+    expect(refusal).not.toContain("ALTER");
+    expect(await t.cure(refusal)).toBeGreaterThan(BigInt(row.last));
+  });
+
   test("refuses an increment that an ORM may count within", async () => {
     const t = await table();
     await sql(host.url, `ALTER SEQUENCE ${t.seq} INCREMENT 50`);

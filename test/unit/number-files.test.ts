@@ -6,6 +6,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { createTemplate } from "../../client/codec/index.js";
 import { DatingPeriod, EntryKind } from "../../client/index.js";
+import { Audit } from "../../server/cli/commands/number/audit.js";
 import { readAdvances, readDocuments } from "../../server/cli/commands/number/file/read.js";
 import { csvOf } from "../../server/cli/output/csv.js";
 import { awkwardText } from "../support/awkward.js";
@@ -95,6 +96,8 @@ test.each([
   ["scope\tpast\nDOM\\\\shop\t1", /line 2: .*one backslash as two/],
   ["scope,past\n'=x,1", /line 2: .*added the apostrophe/],
   ["scope,past\na,3\nb,4\nYhteensä,7\n", /line 4: "Yhteensä" is unclear: .*sum of the rows above/],
+  ["scope,past\na,10\nb,20\nGesamtergebnis,20", /line 4: "Gesamtergebnis" is unclear/],
+  ['scope\tpast\tnote\na\t1\t"rush\nb\t2\tx\nc\t3\t27"', /line 2: a quote in it runs on/],
   ["scope,past\na,3\n3 řádky", /line 3: its past is missing, in "3 řádky"/],
   ["scope,past\na,1\n\nb,", /line 4: its past is missing/],
   ["scope,past\na,1\n,2", /line 3: its scope is missing/],
@@ -164,6 +167,16 @@ test("past may be a text, which gives the period too", () => {
   );
 });
 
+test("digits that could be a number or a text are refused, until the file says which", () => {
+  const ledger = { template: "{n:2}{luhn}" };
+  const pasts = (content) => read(content, ledger).items.map(({ past }) => past);
+  expect(() => pasts("scope,past\na,422")).toThrow(/line 2: past 422 is unclear.*number 42/);
+  expect(() => pasts("scope,past\na,7\nb,018")).toThrow(/line 3: past 018 is unclear/);
+  expect(pasts("scope,text\na,422")).toEqual([42n]);
+  expect(pasts("scope,past\na,+422")).toEqual([422n]);
+  expect(pasts("scope,past,text\na,422,mine\nb,423,too")).toEqual([422n, 423n]);
+});
+
 describe("dates", () => {
   const dateOf = (cell, dated = BY_YEAR) =>
     documents(`key;number;date\na;1;${cell}`, { dated }).items[0].date;
@@ -191,6 +204,12 @@ describe("dates", () => {
     for (const cell of ["2026-12-31 23:30:00+00", "2026-12-31 23:30"]) {
       expect(() => periodOf(cell, berlin)).toThrow(/could be 2026-12-31 or 2027-01-01/);
     }
+  });
+
+  test("a time with no zone is refused where it may be before the day starts", () => {
+    const tokyo = { ...BY_DAY, zone: "Asia/Tokyo", dayStarts: "04:00" };
+    expect(() => dateOf("2026-03-09 01:30:00", tokyo)).toThrow(/could be 2026-03-09 or 2026-03-08/);
+    expect(dateOf("2026-03-09 04:30:00", tokyo)).toBe("2026-03-09");
   });
 
   test.each(["46387", "2026-02-30", "26/03/31", "31.12.1999", "soon"])("%s is refused", (cell) =>
@@ -223,6 +242,24 @@ describe("documents", () => {
     });
   });
 
+  test("with no template, a text is the number", () => {
+    const { items } = documents("key,number,text,date\na,7,7,2026-03-31", { dated: BY_YEAR });
+    expect(items).toMatchObject([{ number: 7n, period: "2026-01-01" }]);
+  });
+
+  test("a text that shows another date than the ledger's fails the audit", async () => {
+    const ledger = { dated: BY_YEAR, template: "ACM-{doc_yyyy}{doc_mm}-{n:3}" };
+    const entry = { scope: "", period: "2026-01-01", number: 1n, key: "a", date: "2026-03-09" };
+    const findingsOf = async (text) => {
+      const audit = new Audit(documents(`key,text\na,${text}`, ledger, false).items);
+      for await (const tally of audit.tallies([{ ...entry, text: "ACM-202603-001" }]))
+        expect(tally.assigned).toBe(1n);
+      return audit.findings.map(({ code }) => code);
+    };
+    expect(await findingsOf("ACM-202603-001")).toEqual([]);
+    expect(await findingsOf("ACM-202604-001")).toEqual(["numbered-otherwise"]);
+  });
+
   test("a text gives what it shows of the date and the scope", () => {
     const ledger = { dated: BY_YEAR, template: "{scope}-{doc_yyyy}{doc_mm}-{n:3}" };
     expect(documents("key,text\na,ACM-202603-001", ledger)).toMatchObject({
@@ -238,6 +275,7 @@ describe("documents", () => {
     ["key,number,text\na,8,INV-2026-000007", /line 2: .*is number 7 .*but the row has 8/],
     ["key,number,date\na,,2026-01-01", /line 2: its number is missing/],
     ["key,number,date\na ,1,2026-01-01", /line 2: the key a is unclear: it has spaces/],
+    ["scope,key,number,date\nacme ,a,1,2026", /line 2: the scope acme is unclear: it has spaces/],
     ["key,number,date\nNULL,1,2026-01-01", /line 2: the key NULL is unclear/],
     ["key,number,date,period\na,1,2026-01-01,2025", /line 2: its date.*is not in its period/],
     ["key,text\na,RE-7", /line 2: its text cannot be read/],

@@ -49,7 +49,9 @@ export function supplyOf(sequence: Sequence, cluster: string): Supply {
 export function judge(source: Source, supply: Supply): Verdict {
   checkFits(source, supply);
   const range = rangeIn(source.comment);
-  const reach = larger(source.used, range ? lastOf(range) : 0n);
+  // Only a feed makes a rising sequence start at its end. Its values lie between other nodes'.
+  const lostComment = !range && source.start === source.max && source.increment > 0n;
+  const reach = larger(source.used, range ? lastOf(range) : lostComment ? source.max : 0n);
   if (range?.cluster === supply.cluster && range.sequence === supply.name) {
     if (reach <= supply.highestMark) return { range, ...renewalOf(source, range, supply) };
     throw mustAdvance(
@@ -58,7 +60,7 @@ export function judge(source: Source, supply: Supply): Verdict {
       supply,
     );
   }
-  if (!range && source.increment !== 1n) {
+  if (!range && !lostComment && source.increment !== 1n) {
     throw new Error(
       `its sequence counts by ${source.increment}, so an ORM may be using the values in between, ` +
         "which would be another's. Once every writer asks for each ID, as Hibernate does with " +
@@ -69,7 +71,9 @@ export function judge(source: Source, supply: Supply): Verdict {
     return { why: range ? "it was another sequence's" : "it had no range" };
   const whose = range
     ? `sequence "${range.sequence}" of cluster ${range.cluster} fed it up to ${reach}`
-    : `its sequence has reached ${reach}`;
+    : lostComment
+      ? `its sequence was fed up to ${reach}, but has lost the comment that says so`
+      : `its sequence has reached ${reach}`;
   throw mustAdvance(`${whose}, and ticketd may give those IDs too`, reach, supply);
 }
 

@@ -4,6 +4,7 @@ import { nameOf } from "../../../../client/admin/ledger-guards.js";
 import { quote } from "../../../../client/common/errors.js";
 import { EntryKind, type NumberEntry } from "../../../../proto/index.js";
 import { showProgress } from "../../output/output.js";
+import { fitsDay } from "./file/dates.js";
 
 interface Numbered {
   readonly scope: string;
@@ -11,7 +12,12 @@ interface Numbered {
   readonly number: bigint;
 }
 
-export type Document = Numbered & { readonly key: string; readonly line: number };
+export interface Document extends Numbered {
+  readonly key: string;
+  readonly line: number;
+  /** What its printed text shows of its date. */
+  readonly shownDate?: string | undefined;
+}
 
 export interface Finding extends Numbered {
   readonly code: "missing" | "not-in-ledger" | "numbered-otherwise" | "used-twice" | "no-document";
@@ -87,9 +93,16 @@ export class Audit {
       this.findings.push({ code: "no-document", scope, period, number, key, message });
     }
     for (const document of documents ?? []) {
-      if (inLedgerOrder(document, entry) === 0) continue;
-      const of = period === document.period ? "" : ` in the period from ${period}`;
-      this.#found("numbered-otherwise", document, `and the ledger gives it ${number}${of}`);
+      if (inLedgerOrder(document, entry) !== 0) {
+        const of = period === document.period ? "" : ` in the period from ${period}`;
+        this.#found("numbered-otherwise", document, `and the ledger gives it ${number}${of}`);
+      } else if (entry.date && !fitsDay(document.shownDate ?? "", entry.date)) {
+        this.#found(
+          "numbered-otherwise",
+          document,
+          `but the ledger's text is ${quote(entry.text)}`,
+        );
+      }
     }
   }
 

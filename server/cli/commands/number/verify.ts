@@ -64,9 +64,18 @@ async function documentsOf(admin: Admin, name: string, file: string, { scope, da
   const { items, lines } = await readFile(admin, name, (ledger) =>
     readDocuments(file, ledger, { scope, toImport: false }),
   );
-  return items.flatMap(({ key, ...row }, at): Document[] =>
+  return items.flatMap(({ key, shownDate, ...row }, at): Document[] =>
     key && row.scope === (scope ?? row.scope) && row.period === (period || row.period)
-      ? [{ scope: row.scope, period: row.period, number: row.number, key, line: lines[at] ?? 0 }]
+      ? [
+          {
+            scope: row.scope,
+            period: row.period,
+            number: row.number,
+            key,
+            shownDate,
+            line: lines[at] ?? 0,
+          },
+        ]
       : [],
   );
 }

@@ -36,8 +36,8 @@ export function literalOf(name: "scope" | "key", row: Row, delimiter: string): s
   if (/^\d([.,]\d+)?E\+\d+$/.test(text)) {
     throw unclear("a spreadsheet has rounded it", ". Otherwise export its column as text");
   }
-  // A scope that has lost its spaces shows as a near miss of the ledger's.
-  if (name === "key" && cell.lostSpaces) throw unclear("it has spaces around it");
+  // Beside no key, a scope that has lost its spaces shows as a near miss of the ledger's.
+  if (cell.lostSpaces && row.cell("key")) throw unclear("it has spaces around it");
   return text;
 }
 

@@ -84,7 +84,10 @@ export class Dates {
       const span = this.#spans.get(day) ?? periodOn(this.#days, day);
       this.#spans.set(day, span);
       const isSame = ms >= span.startMs && ms < span.endMs;
-      return (isSame ? [day] : [day, periodAt(this.#days, ms).firstDay]).map(oneDay);
+      const days = isSame ? [day] : [day, periodAt(this.#days, ms).firstDay];
+      const isBeforeDay = !time[5] && clock < (this.#days.dayStarts ?? "");
+      if (isBeforeDay) days.push(periodAt(this.#days, span.startMs - 1).firstDay);
+      return days.map(oneDay);
     });
   }
 }

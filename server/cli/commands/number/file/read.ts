@@ -29,7 +29,7 @@ export interface Rows<Item> {
 }
 
 export function readAdvances(path: string, ledger: Ledger): Rows<NumberAdvance> {
-  const columns = { needed: [["scope"], ["past"]], optional: ["date", "period"] };
+  const columns = { needed: [["scope"], ["past", "text"]], optional: ["date", "period"] };
   const reader = new Reader(path, columns, ledger);
   return reader.read("past", (row) => {
     const scope = reader.scopeOf(row);
@@ -43,7 +43,7 @@ export function readDocuments(
   path: string,
   ledger: Ledger,
   { scope: given = "", toImport }: { scope?: string; toImport: boolean },
-): Rows<NumberToImport & { scope: string }> {
+): Rows<NumberToImport & { scope: string; shownDate?: string }> {
   const optional = ["scope", "date", "period", "kind", "firstNumber", "assignedAt", "caller"];
   const reader = new Reader(path, { needed: [["key"], ["number", "text"]], optional }, ledger);
   const { table } = reader;
@@ -52,8 +52,13 @@ export function readDocuments(
     const scope = table.has("scope") ? reader.scopeOf(row) : showsScope ? undefined : given;
     const kind = kindOf(row);
     const key = kind === EntryKind.ENTRY_KIND_ASSIGNED ? reader.keyOf(row) : undefined;
-    const read = reader.numberOf(row, "number", scope, toImport && key ? "day" : "period");
-    if (!toImport) return { ...read, key };
+    const { shownDate, ...read } = reader.numberOf(
+      row,
+      "number",
+      scope,
+      toImport && key ? "day" : "period",
+    );
+    if (!toImport) return { ...read, key, shownDate };
     const [first, time] = [valueOf(row.cell("firstNumber")), valueOf(row.cell("assignedAt"))];
     const caller = row.cell("caller")?.text;
     return {
@@ -87,6 +92,8 @@ class Reader {
   readonly #dates: Dates;
   readonly #scopes = new Map<string, Sighting>();
   readonly #notes = new Set<string>();
+  /** Set while every number so far could be a text too, and false once one could not. */
+  #likeTexts: Error | false | undefined;
 
   constructor(path: string, columns: Columns, ledger: Ledger) {
     this.table = new Table(path, columns);
@@ -111,12 +118,13 @@ class Reader {
       }
       // The third document of any series has the sum of the first two.
       const isNext = key !== undefined && number <= highest + 1n;
+      const isNamedSo = TOTAL.test(text) && !isKnown && !this.isOurs && items.length > 0;
+      const why = isNamedSo ? "it is the last row" : `its ${summed} is the sum of the rows above`;
       doubt =
-        isSum && !quoted && !isNext && items.length > 1
+        !quoted && (isNamedSo || (isSum && !isNext && items.length > 1))
           ? lineError(
               row.line,
-              `${quote(text)} is unclear: its ${summed} is the sum of the rows above. ` +
-                "If it is a total, take it out. If it is not, put it in quotes",
+              `${quote(text)} is unclear: ${why}. If it is a total, take it out. If it is not, put it in quotes`,
             )
           : undefined;
       items.push(itemOf(row));
@@ -125,6 +133,7 @@ class Reader {
       if (number > highest) highest = number;
     });
     if (doubt) throw doubt;
+    if (this.#likeTexts) throw this.#likeTexts;
     const misses = checkNearMisses(this.#scopes, this.#ledger.scopes);
     return { items, lines, notes: [...this.#notes, ...misses] };
   }
@@ -155,15 +164,18 @@ class Reader {
   numberOf(row: Row, name: string, scope: string | undefined, counts: "day" | "period") {
     const written = valueOf(row.cell(name));
     const plain = written ? wholeNumberOf(written, this.table.delimiter) : undefined;
-    const cell = row.cell("text");
+    // Beside `past`, a column of that name is the user's own.
+    const cell = this.table.has("past") ? undefined : row.cell("text");
     const text = this.isOurs ? cell && unguarded(cell.text) : valueOf(cell);
+    if (written && plain !== undefined && !text) this.#doubtDigits(row, name, written, scope);
     // Applications keep the printed text in a column of any name.
     const parsed = written && plain === undefined ? this.#parse(name, written, scope) : undefined;
     const shown = text ? this.#parse("text", text, scope) : parsed;
     const number = plain ?? parsed?.id ?? shown?.id;
     if (number === undefined) throw missing(this.table.has(name) ? name : "text", row);
     const { date, period = shown?.period } = this.#datingOf(row, counts);
-    const fits = shown?.period === period && fitsDay(shown?.date ?? "", date ?? shown?.date ?? "");
+    const fits =
+      (shown?.period ?? period) === period && fitsDay(shown?.date ?? "", date ?? shown?.date ?? "");
     if (shown && !(fits && shown.id === number)) {
       const of = (day: string | undefined) => (day ? ` of ${day}` : "");
       throw new Error(
@@ -176,7 +188,34 @@ class Reader {
       throw new Error('the sequence is dated, so the header needs a column "date"');
     }
     const day = date ?? (counts === "day" ? this.#dayLike(shown?.date, period) : undefined);
-    return { scope: scope ?? shown?.scope ?? "", number, period, date: day };
+    return {
+      scope: scope ?? shown?.scope ?? "",
+      number,
+      period,
+      date: day,
+      shownDate: shown?.date,
+    };
+  }
+
+  /** A text may be all digits, as 0000422 is for 42 with a check digit. Some numbers pass for one by chance. */
+  #doubtDigits(row: Row, name: string, written: string, scope: string | undefined): void {
+    const isPadded = written.startsWith("0");
+    if (this.#likeTexts === false && !isPadded) return;
+    let id: bigint | undefined;
+    try {
+      id = /^\d+$/.test(written) ? this.#parse(name, written, scope).id : undefined;
+    } catch {
+      // It is no text.
+    }
+    if (id === undefined || id === BigInt(written)) {
+      this.#likeTexts = false;
+      return;
+    }
+    const why =
+      `${name} ${written} is unclear: it is also the text of number ${id}. If the column holds texts, ` +
+      `name it "text". If it holds numbers, write +${BigInt(written)}`;
+    if (isPadded) throw new Error(why);
+    this.#likeTexts ??= lineError(row.line, why);
   }
 
   #datingOf(row: Row, counts: "day" | "period"): Dating {

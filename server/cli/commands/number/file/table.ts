@@ -104,6 +104,12 @@ export class Table {
         const quoted = written.trimStart().startsWith('"');
         return { text, quoted, lostSpaces: !quoted && !this.#isPadded && written !== text };
       });
+      // Only CSV is sure to pair its quotes. In other tables, two stray ones would swallow the rows between.
+      const hasRows = ({ text }: Cell) => text.includes("\n") && text.includes(delimiter);
+      if (!",;".includes(delimiter) && cells.some(hasRows))
+        throw new Error(
+          "a quote in it runs on over other rows. Take it out, or export the table as CSV",
+        );
       if (this.#isData(cells, raw)) {
         if (cells.some(({ text }, at) => at >= width && text)) {
           throw new Error(
