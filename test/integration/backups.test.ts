@@ -46,7 +46,8 @@ describe.skipIf(!programs.postgres)("as the pages say", () => {
     const restore = async () => {
       for (const url of fleet.urls) await sql(url, "DROP SCHEMA ticketd CASCADE");
       await shell.run(step("2. Restore the dumps") + step("3. Recover the nodes"));
-      const running = shell.launch(`exec ${step("4. Start the servers")}`);
+      const [list, serve] = blocksOf("docs/backups.md", "4. Start the servers");
+      const running = shell.launch(`${list}exec ${serve}`);
       await until(() => running.stderr.includes('"msg":"listening"'), 90_000);
       return connect(address, { timeoutMs: 30_000 });
     };
@@ -77,6 +78,16 @@ describe.skipIf(!programs.postgres)("as the pages say", () => {
     expect(await assign({ scope: "acme", key: "draft", date: "2026-04-01" })).toBe(
       "INV-2026-000007",
     );
+  });
+
+  test("a reopening warns of a number that is in neither the backup nor the file", async () => {
+    const { server, shell, restore } = await billing();
+    await server.stop();
+    await shell.run(step("Take a backup"));
+    await restore();
+    shell.write("f.csv", "scope,key,number,date\nacme,i5,5,2026-03-31\n");
+    const reopen = "ticketd number import invoices --token-file admin.txt --file f.csv --reopen";
+    expect(await shell.run(`${reopen} --dry-run 2>&1`)).toMatch(/"acme".* 1 number with no key/);
   });
 
   test("a backup after a graceful stop loses nothing, and a reopening names what its file omits", async () => {

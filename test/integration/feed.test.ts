@@ -230,6 +230,9 @@ describe.skipIf(!programs.postgres)("feed", () => {
     expect((await feed(server, host.url, `default=${t.name}.id`)).stderr).toContain(
       "is not auto-increment",
     );
+    expect((await feed(server, host.url, `absent=${t.name}.id`)).stderr).toContain(
+      "create absent --strategy auto-increment`",
+    );
     await expect(admin.leaseRange("default")).rejects.toMatchObject({ reason: "WRONG_STRATEGY" });
     await expect(admin.leaseRange(t.name, 0n)).rejects.toMatchObject({ reason: "INVALID_COUNT" });
     await sql(host.adminUrl, "CREATE ROLE reader LOGIN");

@@ -2,6 +2,8 @@ import { messageOf } from "../../../client/common/errors.js";
 import type { Answer, NodeLink, NodeState, Phase } from "../protocol/node.js";
 import type { Database, Session } from "../protocol/session.js";
 
+const INSUFFICIENT_PRIVILEGE = "42501";
+
 /** A database that a command has reached. Every statement of the command goes through here. */
 export class NodeSession {
   readonly address: string;
@@ -36,9 +38,16 @@ export class NodeSession {
     try {
       return await statement(this.session);
     } catch (cause) {
-      throw new Error(`${this.address}: ${messageOf(cause)}. It is safe to run the command again`, {
-        cause,
-      });
+      const isDenied = (cause as { code?: string }).code === INSUFFICIENT_PRIVILEGE;
+      const cure = isDenied
+        ? "Its role needs CREATE on the database, and to own the schema ticketd. "
+        : "";
+      throw new Error(
+        `${this.address}: ${messageOf(cause)}. ${cure}It is safe to run the command again`,
+        {
+          cause,
+        },
+      );
     }
   }
 

@@ -1,3 +1,4 @@
+import { TicketdError } from "../../../../client/common/errors.js";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "../../../../client/index.js";
 import { larger } from "../../../core/protocol/records.js";
@@ -24,8 +25,18 @@ export async function feedColumn(
   client: Client,
   { count, dryRun }: { count: bigint; dryRun: boolean | undefined },
 ): Promise<Outcome> {
-  const readSupply = async () =>
-    supplyOf(await client.admin.getSequence(target.sequence), client.clusterId ?? "");
+  const readSupply = async () => {
+    const name = target.sequence;
+    // A server's own advice is another strategy, and a sequence is never redefined.
+    const sequence = await client.admin.getSequence(name).catch((cause: unknown) => {
+      if (!(cause instanceof TicketdError) || cause.reason !== "UNKNOWN_SEQUENCE") throw cause;
+      const create = `ticketd sequence create ${name} --strategy auto-increment`;
+      throw new Error(`there is no sequence "${name}". Correct the name, or run \`${create}\``, {
+        cause,
+      });
+    });
+    return supplyOf(sequence, client.clusterId ?? "");
+  };
   for (let pass = 0; pass < MAX_PASSES; pass++) {
     const source = await readSource(db, target);
     const verdict = judge(source, await readSupply());

@@ -1,5 +1,6 @@
 // What `number advance` and `number import` share: the plan, the question and the outcome.
 import type { Command } from "commander";
+import { nameOf } from "../../../../client/admin/ledger-guards.js";
 import { messageOf, TicketdError } from "../../../../client/common/errors.js";
 import type { LedgerChangeOptions, LedgerPlan, ScopeChange } from "../../../../client/index.js";
 import type { Sequence } from "../../../../proto/index.js";
@@ -11,7 +12,7 @@ import {
 } from "../../input/confirm.js";
 import { withConnectFlags } from "../../input/connect.js";
 import { UsageError } from "../../input/usage.js";
-import { printJson, say, showProgress, warn } from "../../output/output.js";
+import { counted, printJson, say, showProgress, warn } from "../../output/output.js";
 import { printPages, tableWriter } from "../../output/pages.js";
 import type { SequenceFlags } from "../sequence/flags.js";
 
@@ -54,6 +55,7 @@ export async function changeLedger<Outcome extends { sequence: Sequence }>(
       confirmJump: true,
       async onPlan(made) {
         plan = made;
+        if (reopen) plan.changes.forEach(warnOfLost);
         if (dryRun) return;
         object();
         if (await confirm(`${question} This cannot be undone.`, { yes })) return;
@@ -77,6 +79,16 @@ export async function changeLedger<Outcome extends { sequence: Sequence }>(
 function fieldsOf({ scope, period, before, highest, keys, text, nextText }: ScopeChange) {
   const skipped = highest - before - BigInt(keys);
   return { scope, period, before, highest, keys, skipped, text, nextText };
+}
+
+/** An import may still bring their keys, but not once those have been assigned anew. */
+function warnOfLost(change: ScopeChange): void {
+  const { keys, skipped } = fieldsOf(change);
+  if (keys === 0 || skipped <= 0n) return;
+  warn(
+    `${nameOf(change)} will have ${counted(Number(skipped), "number")} with no key, recorded as lost. ` +
+      "If any is in use, add its row to the file: its key would get a second number",
+  );
 }
 
 /** The server counts rows, and people look for a line. */

@@ -159,6 +159,6 @@ function headingOf(text: string, { needed }: Columns) {
   }
   throw new UsageError(
     "--file: no header was found in its first lines. Above the rows, put a line that names the " +
-      `columns ${needed.map((choice) => choice.join(" or ")).join(", and ")}`,
+      `columns ${needed.map((choice) => choice.join(" or ")).join(", and ")}. If it has other names, rename them, as in "id AS key"`,
   );
 }
