@@ -5,7 +5,7 @@ import { TicketdError } from "../../client/common/errors.js";
 import { MAX_ITEMS } from "../../client/common/limits.js";
 import type * as v1 from "../../proto/index.js";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
-import type { Place } from "../core/protocol/ledger.js";
+import { DATES_SCHEMA, type Place } from "../core/protocol/ledger.js";
 import type { SequenceRecord } from "../core/protocol/records.js";
 import type { Advanced, Numbers } from "../core/strategies/gapless/numbers.js";
 import { Asker } from "./asker.js";
@@ -40,6 +40,9 @@ export function ledgerHandlers(issuer: IssuerRegistry): Handlers<LedgerCalls> {
     const known = () => allScopes(numbers, asker);
     if (trial) refuseIfAny(await objectionsTo(before, trial.changes, { reopen, known }));
     const { count, changes } = dryRun && trial ? trial : await apply(dryRun);
+    // An older server does not see the numbers that a closing lost, and would give them again.
+    if (reopen && before.closed && !dryRun)
+      await catalog.update(name, { needsSchema: DATES_SCHEMA });
     const sequence = reopen ? messageOf(await catalog.reopen(name, { dryRun })) : before;
     return { count, sequence, changes: { items: changes } };
   }

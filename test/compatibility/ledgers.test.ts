@@ -62,3 +62,24 @@ test("it is settled after the upgrade, and old servers serve it until its first 
   for (const name of ["invoices", "receipts"]) await both.assign(name, { key: "h" });
   expect([await numberOf(client, "h"), await numberOf(client, "h", "receipts")]).toEqual([7n, 1n]);
 });
+
+test("once it is reopened, old servers are refused: they would give its lost numbers again", async () => {
+  const postgres = await Postgres.create();
+  const fleet = Object.assign(new Fleet(), { bin: released.bin });
+  await fleet.setUrls([await postgres.createDatabase()]);
+  await fleet.command("init");
+  const assign = (client, key) => client.assign("invoices", { key }, { timeoutMs: 3000 });
+  const first = released.connect(await fleet.addServer());
+  await first.admin.createSequence({ name: "invoices", gapless: {} });
+  await assign(first, "a");
+  await fleet.stopServers();
+  await current.mustRun("migrate", "--db", fleet.urls[0]);
+  await current.mustRun("node", "recover", `1=${fleet.urls[0]}`);
+
+  const old = released.connect(await fleet.addServer());
+  fleet.bin = current.bin;
+  const client = current.connect(await fleet.addServer());
+  await client.admin.advanceNumbers("invoices", [], { reopen: true, confirmJump: true });
+  await expect(assign(old, "b")).rejects.toThrow();
+  expect((await assign(client, "b")).number).toBe(2n);
+});

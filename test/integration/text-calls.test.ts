@@ -79,7 +79,9 @@ describe.skipIf(!programs.postgres)("a sequence with a template", () => {
 
   test("shows its key only to an admin who asks for it", async () => {
     const asking = { name: "customers", includeSecret: true };
-    expect((await call("getSequence", asking)).reason).toBe("TOKEN_MISSING");
+    expect((await stubsOf(server, undefined).call("getSequence", asking)).reason).toBe(
+      "TOKEN_MISSING",
+    );
     const base64 = SECRET.toString("base64");
     expect((await asAdmin("GetSequence", { json: asking })).json.secret).toBe(base64);
     await until(() => server.log.includes('"admin read"'));

@@ -343,3 +343,13 @@ test("imports, advances and calls in any mix list as a plain model says, in page
     const highest = (await list({ limit: 2, lastOnly: true })).map(({ number }) => Number(number));
     expect(highest).toEqual(Object.values(books).map(({ length }) => length));
   }));
+
+test("a server that answers from another's batch settles it before it stops", () =>
+  told(async ({ hosts, serve }) => {
+    leaveRound(1, "key", hosts, hosts);
+    const { assign, issuer } = await serve(hosts);
+    expect(await assign("key")).toBe(1n);
+    await issuer.finish();
+    const proposals = hosts.map(({ node }) => node.ledgers.get("numbers").scopes.get("").proposal);
+    expect(proposals.map(({ settled }) => settled)).toEqual([1, 1, 1]);
+  }));

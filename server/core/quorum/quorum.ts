@@ -49,7 +49,11 @@ export class Quorum {
     });
     const writable = active.filter(({ monitor }) => !monitor.state?.readOnly);
     const well = writable.filter(({ monitor }) => monitor.writes.failure === undefined);
-    const choices = writes ? [well, writable] : [active];
+    // One that cannot write cannot catch up with the membership either, and would refuse every read.
+    const current = active.filter(
+      ({ monitor }) => monitor.state?.enrollment?.membership.version === membership.version,
+    );
+    const choices = writes ? [well, writable] : [current, active];
     const voters = choices.find(({ length }) => length >= majorityOf(membership));
     return voters && { membership, voters };
   }

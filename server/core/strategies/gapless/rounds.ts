@@ -148,6 +148,8 @@ export class Rounds {
     const results = new Map(calls.map((task) => [task, resultOf(task, draft, view)]));
     // A voided proposal is replaced even by an empty batch, so that it is not left unsettled.
     if (draft.entries.length === 0 && !view.voided) {
+      // The round that decided it may have heard no answer, or been of a server that is gone.
+      if (view.last && view.last.settled === undefined) this.#onDecided(view.last);
       this.#answer(results);
       return undefined;
     }

@@ -21,7 +21,8 @@ export class Sweeper {
 
   /** It never rejects. What fails is found again. */
   async afterHeartbeat(monitor: NodeMonitor): Promise<void> {
-    if (!monitor.state?.unsettled) return;
+    // One that cannot write would never be done.
+    if (!monitor.state?.unsettled || monitor.writes.failure !== undefined) return;
     const isSweeping = this.#due.size > 0;
     this.#due.add(monitor);
     if (isSweeping) return;
