@@ -24,10 +24,9 @@ function postgresCommands() {
 
 /** The page's nodes have the ports 5441 to 5443, which it writes as 544$n. */
 async function freePrefix() {
-  for (;;) {
-    const prefix = Math.floor((await freePort()) / 10);
-    const ports = [await freePort(), await freePort(), await freePort()];
-    if (ports.every((port, at) => port === 10 * prefix + at + 1)) return prefix;
+  for (const ports = []; ; ports.push(await freePort())) {
+    const [first, , last] = ports.slice(-3);
+    if (first % 10 === 1 && last === first + 2) return (first - 1) / 10;
   }
 }
 
