@@ -53,7 +53,7 @@ describe.skipIf(!programs.postgres || process.platform !== "linux")("a server", 
       const open = session();
       const answerTo = (bytes) => open(method).end(bytes).resume().status;
       expect(await answerTo(framed(Buffer.from([0x0a, 0xff, 0xff])))).toBe("3 MALFORMED_MESSAGE");
-      expect(await answerTo(asking("x".repeat(66_000)))).toBe("8");
+      expect(await answerTo(asking("x".repeat(256 * 1024)))).toBe("8");
       expect(await answerTo(Buffer.from([0, 0x7f, 0xff, 0xff, 0xff, 1]))).toBe("8");
       expect(await answerTo(asking("é".repeat(5000)))).toBe("3 INVALID_NAME");
     },

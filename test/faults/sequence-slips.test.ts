@@ -110,6 +110,7 @@ describe.skipIf(!programs.postgres)("on three nodes", () => {
 
     const ceilings = "proposed_ceiling = $1, granted_ceiling = $1";
     await onEveryNode(`UPDATE ticketd.sequences SET ${ceilings} WHERE name = 'small'`, [INT32]);
+    await fleet.command("migrate");
     await client.next("small");
     await until(async () => {
       const rows = await onEveryNode("SELECT * FROM ticketd.sequences WHERE name = 'small'");
