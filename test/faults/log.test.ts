@@ -8,7 +8,7 @@ import { connect, Fleet } from "../support/fleet.js";
 import { serve } from "../support/in-process.js";
 import { programs, ROOT } from "../support/programs.js";
 import { defer, freePort, until } from "../support/resources.js";
-import { BIN, dbFlags, ENV } from "../support/ticketd.js";
+import { ADMIN_TOKEN, BIN, dbFlags, ENV } from "../support/ticketd.js";
 
 function start(args, stderr) {
   const child = spawn(process.execPath, args, { env: ENV, stdio: ["ignore", "pipe", stderr] });
@@ -26,7 +26,15 @@ describe.skipIf(!programs.postgres || process.platform !== "linux")("a server", 
     async (fault) => {
       const address = `127.0.0.1:${await freePort()}`;
       const full = openSync("/dev/full", "w");
-      const args = [BIN, "serve", ...dbFlags(fleet.urls), "--listen", address];
+      const args = [
+        BIN,
+        "serve",
+        ...dbFlags(fleet.urls),
+        "--listen",
+        address,
+        "--admin-token",
+        ADMIN_TOKEN,
+      ];
       const { child, exited } = start(args, fault.includes("disk") ? full : "pipe");
       closeSync(full);
       child.stderr?.destroy();
