@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { beforeAll, describe, expect, test } from "vitest";
 import { IMAGE_ENV } from "../support/image.js";
+import { blocksOf } from "../support/pages.js";
 import { Postgres } from "../support/postgres.js";
 import { installed, programs, ROOT } from "../support/programs.js";
 import { freePort, launch, mustRun, tempDirectory, until } from "../support/resources.js";
@@ -93,6 +94,23 @@ describe.each(Object.keys(SOURCES))("installed from %s", (source) => {
     dev.child.kill("SIGINT");
     expect(await dev.exited).toBe(0);
     expect(entriesOf(dev)).toContainEqual(expect.objectContaining({ msg: "listening", address }));
+  });
+
+  test("runs the README's first call", async () => {
+    const [address, rest] = [`127.0.0.1:${await freePort()}`, `127.0.0.1:${await freePort()}`];
+    const flags = ["--in-memory", "--listen", address, "--rest-listen", rest];
+    const dev = launch("node_modules/.bin/ticketd", ["dev", ...flags], { cwd });
+    await until(() => dev.stderr.includes('"msg":"listening"') || !dev.alive, 90_000);
+    const block = (language) =>
+      blocksOf("README.md", "A first call", language)[0]
+        .replace("127.0.0.1:8051", rest)
+        .replace("127.0.0.1:50051", address);
+    const env = { ...ENV, TICKETD_SERVER: address };
+    expect(await mustRun("sh", ["-ec", block("sh")], { cwd, env })).toMatch(
+      /^\d+\n.*INV-\d{4}-000001\n$/s,
+    );
+    const program = ["--input-type=module", "-e", block("js")];
+    expect(await mustRun(process.execPath, program, { cwd })).toMatch(/^\d+n\n$/);
   });
 
   test.skipIf(!programs.postgres).for([20, 26])(

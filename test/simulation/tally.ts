@@ -1,5 +1,5 @@
 /** Of each strategy's IDs or numbers, at least this share must have been checked. */
-const MIN_CHECKED = 0.85;
+const MIN_CHECKED = 0.9;
 /** At most this share of the runs that have a strategy may check nothing of it. */
 const MAX_BLIND = 0.01;
 /** In fewer runs, one excuse can outweigh the rest. */
