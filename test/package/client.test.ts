@@ -132,7 +132,8 @@ describe.skipIf(!programs.postgres)("ticketd-client", () => {
 
     describe("the manual's sample", () => {
       beforeAll(async () => {
-        const samples = [...MANUAL.matchAll(/```ts\n\/\/ ([\w-]+\.ts)\n(.*?)```/gs)];
+        const guide = readFileSync(join(ROOT, "docs/keys.md"), "utf8");
+        const samples = [...guide.matchAll(/```ts\n\/\/ ([\w-]+\.ts)\n(.*?)```/gs)];
         for (const [, name, text] of samples) write(name, text);
         const [, , typeorm] = samples.find(([, name]) => name === "with-typeorm.ts");
         write(
