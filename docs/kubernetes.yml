@@ -9,7 +9,7 @@
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: ticketd-init-0-3-0
+  name: ticketd-init-0-4-0
 spec:
   backoffLimit: 1000
   ttlSecondsAfterFinished: 86400
@@ -29,7 +29,7 @@ spec:
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: ticketd-migrate-0-3-0
+  name: ticketd-migrate-0-4-0
 spec:
   backoffLimit: 1000
   ttlSecondsAfterFinished: 86400
