@@ -25,12 +25,25 @@ BEGIN
     (SELECT needs_schema FROM ticketd.ledgers WHERE sequence = name));
 END $$;
 
+-- Whether the ledger has any number among a batch's. Nearly always it has none, and no entry need be compared.
+CREATE OR REPLACE FUNCTION ticketd.meets_ledger(name text, given jsonb) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN EXISTS (
+    SELECT FROM (
+      SELECT e->>1 AS of_period, min((e->>3)::bigint) AS lowest, max((e->>3)::bigint) AS highest
+      FROM jsonb_array_elements(given->'entries') e GROUP BY 1
+    ) spans, LATERAL (
+      SELECT FROM ticketd.lines
+      WHERE sequence = name AND scope = given->>'scope' AND period = of_period AND number BETWEEN lowest AND highest
+      ORDER BY number LIMIT 1) held);
+END $$;
+
 -- The scopes in which a batch gives a number another entry than the ledger does. An import may lie on a run.
 CREATE OR REPLACE FUNCTION ticketd.conflicts_in(name text, batches jsonb[]) RETURNS text[] LANGUAGE plpgsql STABLE AS $$
 BEGIN
   RETURN ARRAY(
     SELECT b->>'scope' FROM unnest(batches) b, LATERAL (
-      SELECT FROM jsonb_array_elements(b->'entries') e, LATERAL (
+      SELECT FROM jsonb_array_elements(CASE WHEN jsonb_array_length(b->'entries') < 8 OR ticketd.meets_ledger(name, b) THEN b->'entries' END) e, LATERAL (
         SELECT FROM ticketd.lines
         WHERE sequence = name AND scope = b->>'scope' AND period = e->>1 AND number BETWEEN (e->>3)::bigint AND (e->>3)::bigint
           AND wire <> e AND NOT ('imported' IN (kind, e->>0) AND '' IN (key, e->>4))

@@ -93,8 +93,16 @@ function entriesFromWire(scope: string, entries: readonly WireEntry[]): Entry[] 
   });
 }
 
-function batchToWire({ index, entries }: Batch): WireBatch {
-  return { index, entries: entries.map(entryToWire) };
+/** Every node is sent the same batches. */
+const wireBatches = new WeakMap<Batch, WireBatch>();
+
+function batchToWire(batch: Batch): WireBatch {
+  const wire = wireBatches.get(batch) ?? {
+    index: batch.index,
+    entries: batch.entries.map(entryToWire),
+  };
+  wireBatches.set(batch, wire);
+  return wire;
 }
 
 function batchFromWire(scope: string, { index, entries }: WireBatch): Batch {

@@ -3,8 +3,10 @@ import type { Ballot, Proposal } from "../../protocol/ledger.js";
 import type { Runtime } from "../../runtime.js";
 import type { Acceptors } from "./acceptors.js";
 
-/** A batch waits for between one and two of these, since a busy scope's next round moves it for nothing. */
-const TICK_MS = 500;
+/** A batch waits this long, since a busy scope's next round moves it for nothing. */
+const WAIT_MS = 500;
+/** So short that even under load a batch is settled before the sweepers take it for abandoned. */
+const TICK_MS = 200;
 /** A settle is no more work for a node than a round. */
 const MAX_SCOPES = 500;
 const MAX_ENTRIES = 2000;
@@ -12,8 +14,7 @@ const MAX_ENTRIES = 2000;
 interface Decided {
   readonly ballot: Ballot;
   readonly size: number;
-  /** It was here at the last tick. */
-  waited: boolean;
+  readonly dueMs: number;
 }
 
 /** Has the nodes move decided batches into their ledgers, off the callers' path. */
@@ -37,8 +38,12 @@ export class Settler {
   /** The proposal must be decided. */
   add({ scope, ballot, batch, settled }: Proposal): void {
     if (this.#closed || ballot < (this.#decided.get(scope)?.ballot ?? "")) return;
-    this.#decided.set(scope, { ballot, size: settled ?? batch.entries.length, waited: false });
-    this.#cancelTick ??= this.#runtime.after(TICK_MS, () => void this.#tick());
+    this.#decided.set(scope, {
+      ballot,
+      size: settled ?? batch.entries.length,
+      dueMs: this.#runtime.monotonicMs() + WAIT_MS,
+    });
+    this.#cancelTick ??= this.#runtime.after(WAIT_MS, () => void this.#tick());
   }
 
   /** Settles all now, and ends when a majority has. It never rejects: what fails is left to the sweepers. */
@@ -59,8 +64,8 @@ export class Settler {
   }
 
   async #tick(): Promise<void> {
-    const due = [...this.#decided].filter(([, { waited }]) => waited);
-    for (const decided of this.#decided.values()) decided.waited = true;
+    const nowMs = this.#runtime.monotonicMs();
+    const due = [...this.#decided].filter(([, { dueMs }]) => dueMs <= nowMs);
     await this.#settle(due);
     this.#cancelTick = undefined;
     if (this.#decided.size > 0)
