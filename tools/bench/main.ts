@@ -82,7 +82,7 @@ await runScript(async () => {
     Object.assign(ENV, IMAGE_ENV);
     return PARTS[names[0]]({ ...values, rounds, sequences: count });
   }
-  console.log(`Running ${names.join(", ")}${positionals.length > 0 ? "" : ": about 45 minutes"}`);
+  console.log(`Running ${names.join(", ")}${positionals.length > 0 ? "" : ": about an hour"}`);
   const flags = Object.entries(values).map(([flag, value]) => `--${flag}=${value}`);
   let held = true;
   for (const name of names) held = (await runApart(name, flags)) && held;
