@@ -1,10 +1,11 @@
 // Each command that the page or `check` prints is run in the state that printed it, made anew.
 import { beforeAll, describe, expect, test } from "vitest";
 import { SEQUENCES, STATES } from "../support/cure-states.js";
-import { curesOf, gistOf, runCure } from "../support/cures.js";
-import { Fleet, times } from "../support/fleet.js";
-import { Postgres } from "../support/postgres.js";
+import { curesOf, curesOnPage, gistOf, runCure } from "../support/cures.js";
+import { connect, Fleet, times } from "../support/fleet.js";
+import { Postgres, sql } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
+import { until } from "../support/resources.js";
 
 describe.skipIf(!programs.postgres)("every cure runs as printed", () => {
   let [host, apart] = [];
@@ -23,5 +24,25 @@ describe.skipIf(!programs.postgres)("every cure runs as printed", () => {
       if (cure) await runCure(cure, host);
       await fleet.stopServers();
     }
+  });
+
+  test("when a node lacks what it acknowledged before its restart (disputed)", async () => {
+    const own = await Postgres.create();
+    const fleet = await Fleet.within([host, host, own]);
+    const server = await fleet.addServer();
+    await connect(server).next("orders");
+    server.signal("SIGSTOP");
+    await own.stop();
+    await own.start();
+    const other = await fleet.addServer();
+    const compared =
+      "SELECT FROM ticketd.life WHERE compared AND confirmed_instance = ticketd.instance()";
+    await until(async () => (await sql(fleet.urls[2], compared)).length);
+    await other.kill();
+    await sql(fleet.urls[2], "DELETE FROM ticketd.marks");
+    server.signal("SIGCONT");
+    const commands = await curesOnPage(server, /lacks commits that it had acknowledged/);
+    expect(commands.map((command) => gistOf({ command }))).toEqual(["node recover 3"]);
+    await runCure({ command: commands[0] }, host);
   });
 });

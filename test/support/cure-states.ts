@@ -55,6 +55,15 @@ export const STATES = {
     { page: /not yet confirmed/, check: /^ok/ },
     ["node resume 3", "node recover 3"],
   ],
+  "a migration has missed a node (old-schema, schema-behind)": [
+    ([, , c]) =>
+      sql(
+        c,
+        "DELETE FROM ticketd.schema_versions WHERE version = (SELECT max(version) FROM ticketd.schema_versions)",
+      ),
+    /older schema|behind another node/,
+    ["migrate"],
+  ],
   "fsync is off (no-fsync)": [
     async (_, { nodes }) => {
       await nodes[2].set("fsync", "off");

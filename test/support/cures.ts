@@ -13,18 +13,24 @@ function fileWith(text) {
   return path;
 }
 
+const all = (text, pattern) => [...new Set([...text.matchAll(pattern)].map(([, one]) => one))];
+
+/** The commands on a server's page, once it matches `shown`, unless that is null. */
+export async function curesOnPage(server, shown) {
+  const page = await until(async () => {
+    const html = unescaped(await (await server.http("/")).text());
+    return shown === null || shown.test(html) ? html : undefined;
+  });
+  return all(page, /<code>(ticketd .*?)<\/code>/g);
+}
+
 /** Starts a server on the fleet, and gives the commands of each place once both tell of `problem`. */
 export async function curesOf(fleet, problem) {
   // First, since a server mends some things by itself.
   const { stdout } = await ticketd(["check", "--db-file", fleet.dbFile]);
   expect(stdout).toMatch(problem.check ?? problem);
   const server = await fleet.addServer(["--admin-token-file", fileWith(ADMIN_TOKEN)]);
-  const page = await until(async () => {
-    const html = unescaped(await (await server.http("/")).text());
-    return problem.page === null || (problem.page ?? problem).test(html) ? html : undefined;
-  });
-  const all = (text, pattern) => [...new Set([...text.matchAll(pattern)].map(([, one]) => one))];
-  const onPage = all(page, /<code>(ticketd .*?)<\/code>/g);
+  const onPage = await curesOnPage(server, problem.page === undefined ? problem : problem.page);
   // `check` knows of no server, so its user has one in the variables.
   const env = { TICKETD_SERVER: server.address, TICKETD_TOKEN: ADMIN_TOKEN };
   const inCheck = all(stdout, /`(ticketd .*?)`/g).filter((command) => !onPage.includes(command));

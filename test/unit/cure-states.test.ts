@@ -6,8 +6,8 @@ import { SEQUENCE_PROBLEMS } from "../../server/core/protocol/sequence-problems.
 import { STATES } from "../support/cure-states.js";
 import { ROOT } from "../support/programs.js";
 
-/** The first two need the schema of another release. The third needs a node that cannot record its loss. */
-const NOT_RUN = ["old-schema", "schema-behind", "disputed"];
+/** Only a server that ran before the fault shows it, so the release check has a test of its own for it. */
+const APART = ["disputed"];
 
 test("each problem that prints a command has a state in which the release check runs it", () => {
   const figures = {
@@ -30,5 +30,5 @@ test("each problem that prints a command has a state in which the release check 
     ...ofNodes.map((code) => ({ ...figures, code })),
   ].filter((found) => describeProblem(found).includes("`ticketd "));
   const covered = Object.keys(STATES).flatMap((name) => /\((.*)\)$/.exec(name)[1].split(", "));
-  expect(new Set(printing.map(({ code }) => code))).toEqual(new Set([...covered, ...NOT_RUN]));
+  expect(new Set(printing.map(({ code }) => code))).toEqual(new Set([...covered, ...APART]));
 });
