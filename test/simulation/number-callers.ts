@@ -9,6 +9,8 @@ const NAME = "numbers";
 const ASKER = { name: "", cancelled: false };
 /** The last is seldom used, so that what a node missed of it stays missed. */
 const SCOPES = ["a", "a", "a", "a", "b", "b", "b", "c"];
+/** First used once all is mended, so that a run whose other scopes are all excused still shows service. */
+const LATE_SCOPE = "d";
 /** The run begins on the first, and passes midnight. */
 const DATES = [undefined, undefined, "2026-05-31", "2026-06-01"];
 /** By then a call whose nodes have been stopped has returned, or will fail. */
@@ -148,6 +150,12 @@ export class NumberCallers {
         ),
       );
     }
+    for (const server of this.#isExcused(LATE_SCOPE) ? [] : servers) {
+      const document = this.#newDocument({ scope: LATE_SCOPE });
+      await keepTrying(`${server.name} did not serve a new scope of "${NAME}"`, () =>
+        this.#assign(server, [document]),
+      );
+    }
     await keepTrying(`"${NAME}" could not be listed`, () => this.#audit(servers[0], true));
   }
 
@@ -237,7 +245,7 @@ export class NumberCallers {
     const { random, operator, judge, hosts } = this.#world;
     const [calls, reopenedAfter] = [[...this.#calls], this.#reopenedAfter];
     const limit = random.pick([7, 1000]);
-    const scopes = [...new Set(SCOPES)];
+    const scopes = [...new Set(SCOPES), LATE_SCOPE];
     return this.#call(server, async (numbers, { cluster }) => {
       const [ledger, before] = [[], cluster.membership];
       // A scope that is excused may have a conflict, which fails the list that meets it.
