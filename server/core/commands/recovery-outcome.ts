@@ -1,4 +1,5 @@
 import { currentOf, highestOf, type SequenceRecord } from "../protocol/records.js";
+import { isClosed } from "../strategies/majority.js";
 import { strategyOf } from "../strategies/table.js";
 import type { CommandContext } from "./context.js";
 import { ORDERED_CLOSED } from "./forced-change.js";
@@ -18,7 +19,7 @@ export class Outcome {
   note(record: SequenceRecord): void {
     const { forced, survivors, past } = this.#plan;
     const strategy = strategyOf(record.definition);
-    if (strategy.needsMajority && strategy.isClosed?.(record, forced, 0)) this.#closedAny = true;
+    if (strategy.needsMajority && isClosed(record, forced)) this.#closedAny = true;
     if (survivors.length > 0 || !strategy.afterBackup) return;
     const { name, max = 0n } = currentOf(record);
     const basis =

@@ -67,9 +67,6 @@ export interface Strategy<D extends Definition = Definition> {
   /** What an update does not do at once, a sentence each. */
   notesOnUpdate?(before: SequenceRecord<D>, after: SequenceRecord<D>): string[];
 
-  /** Whether a loss of nodes keeps servers from getting any of its IDs. */
-  isClosed?(record: SequenceRecord<D>, membership: Membership, nowMs: number): boolean;
-
   /** Whether nobody but this member can have granted the mark, so that it must hold it. */
   isOwnMark?(definition: D, mark: Mark, member: Member, step: number): boolean;
 

@@ -4,7 +4,6 @@ import { problem } from "../../protocol/problem.js";
 import { currentOf } from "../../protocol/records.js";
 import type { SequenceIssuer } from "../../serving/sequence-issuer.js";
 import { maxSetting, valuesLeft } from "../counting.js";
-import { isClosed } from "../majority.js";
 import type { Strategy } from "../strategy.js";
 import { copyLedger } from "./copy.js";
 import type { GaplessDefinition } from "./definition.js";
@@ -17,7 +16,6 @@ export const gapless: Strategy<GaplessDefinition> = {
   needsMajority: true,
   perScope: true,
   createIssuer: (record, context) => new GaplessIssuer(record, context),
-  isClosed,
   copyRest: copyLedger,
   isOwnMark: (_, { slot }, member) => slot === writesSlotOf(member),
   settingsFor: maxSetting,

@@ -2,7 +2,6 @@ import { TicketdError } from "../../../../client/common/errors.js";
 import { problem } from "../../protocol/problem.js";
 import { currentOf, highestOf } from "../../protocol/records.js";
 import { checkPast, maxSetting, valuesLeft } from "../counting.js";
-import { isClosed } from "../majority.js";
 import { LOW_SHARE, type Strategy } from "../strategy.js";
 import { type Dating, rangeAt } from "./dating.js";
 import type { OrderedDefinition } from "./definition.js";
@@ -14,7 +13,6 @@ export const ordered: Strategy<OrderedDefinition> = {
   title: "an ordered",
   needsMajority: true,
   createIssuer: (record, context) => new OrderedIssuer(record, context),
-  isClosed,
 
   flagsOf: ({ start, max, dated }) =>
     dated

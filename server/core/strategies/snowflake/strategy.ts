@@ -28,8 +28,6 @@ export const snowflake: Strategy<SnowflakeDefinition> = {
   settingsFor: ({ bits }, { workers }) =>
     workers === undefined ? {} : { workers: parseWorkers(workers, bits) },
   datacenterBits: ({ bits }) => bits.datacenter,
-  isClosed: (record, membership, nowMs) =>
-    Boolean(allClosedUntil(currentOf(record), membership, nowMs)),
 
   isOwnMark: (definition, { slot, mark }, { offset, closedAtMs }, step) =>
     ownerOf(slot, step) === offset && mark > closedUntilMs(definition, closedAtMs),
