@@ -102,6 +102,19 @@ BEGIN
   RETURN ticketd.report_scopes(name, request->'questions', false) || jsonb_build_object('receipt', r.receipt);
 END $$;
 
+-- The scopes in which the ledger has a key of the proposed batch.
+CREATE OR REPLACE FUNCTION ticketd.with_known_keys(name text, proposals jsonb) RETURNS text[] LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN ARRAY(
+    SELECT of_scope FROM (
+      SELECT p->>'scope' AS of_scope, p->'proposal'->'batch'->'entries' AS entries FROM jsonb_array_elements(proposals) p OFFSET 0
+    ) proposed, LATERAL (
+      SELECT FROM jsonb_array_elements(entries) e, LATERAL (
+        SELECT FROM ticketd.lines
+        WHERE sequence || E'\n' || scope || E'\n' || key = name || E'\n' || of_scope || E'\n' || (e->>4) LIMIT 1) by_key
+      LIMIT 1) known);
+END $$;
+
 CREATE OR REPLACE FUNCTION ticketd.accept(request jsonb) RETURNS jsonb LANGUAGE plpgsql SET lock_timeout = '2s'
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -109,7 +122,10 @@ DECLARE
   name text := request->'definition'->>'name';
   ballot text COLLATE "C" := request->>'ballot';
   now_ms bigint := ticketd.clock_ms();
+  -- As isUnpromised in ledger.ts.
+  unpromised boolean := split_part(ballot, '.', 4) <> '';
   conflicts text[];
+  refused text[];
   taken text[];
   decided jsonb[];
 BEGIN
@@ -119,14 +135,16 @@ BEGIN
   conflicts := ticketd.conflicts_in(name, ARRAY(
     SELECT batch || jsonb_build_object('scope', p->'scope')
     FROM jsonb_array_elements(request->'proposals') p, jsonb_each(p->'proposal') parts(part, batch)));
+  refused := conflicts;
+  IF unpromised THEN refused := refused || ticketd.with_known_keys(name, request->'proposals'); END IF;
   WITH stored AS (
     INSERT INTO ticketd.scopes AS s (sequence, scope, promised, accepted, own, proposal, held, unsettled, accepted_ms)
     SELECT name, p->>'scope', ballot, ballot, true, p->'proposal',
       ticketd.with_batches('{}', ARRAY[(p->'proposal'->'previous'->'index')::bigint]), true, now_ms
-    FROM jsonb_array_elements(request->'proposals') p WHERE (r.ledger).copied_promise <= ballot AND p->>'scope' <> ALL (conflicts)
+    FROM jsonb_array_elements(request->'proposals') p WHERE (r.ledger).copied_promise <= ballot AND p->>'scope' <> ALL (refused)
     ON CONFLICT ON CONSTRAINT scopes_pk DO UPDATE SET promised = ballot, accepted = ballot, own = true, unsettled = true,
       accepted_ms = now_ms, proposal = excluded.proposal, held = ticketd.with_batches(s.held, ARRAY[excluded.held[1]])
-    WHERE s.promised <= ballot
+    WHERE s.promised < ballot OR (s.promised = ballot AND NOT unpromised)
     RETURNING scope, proposal->'previous' AS previous
   )
   SELECT coalesce(array_agg(scope), '{}'),

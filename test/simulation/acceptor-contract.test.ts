@@ -8,7 +8,7 @@ import {
   JOURNAL_LENGTH,
   MAX_PROPOSAL_BYTES,
 } from "../../server/core/protocol/acceptor.js";
-import { ballotOf, DATES_SCHEMA } from "../../server/core/protocol/ledger.js";
+import { ballotAfter, ballotOf, DATES_SCHEMA } from "../../server/core/protocol/ledger.js";
 import { withJoiners, withOffsetsLost } from "../../server/core/protocol/membership.js";
 import { blankRecord } from "../../server/core/protocol/records.js";
 import { defineGapless } from "../../server/core/strategies/gapless/definition.js";
@@ -112,6 +112,8 @@ function randomCall(random, step, seen, model) {
     scope,
     ballot: (random.chance(0.8) && held?.get(scope)?.proposal?.ballot) || ballot,
   }));
+  const used = held?.get(random.pick(SCOPES))?.promised || ballot;
+  const next = random.pick([ballotAfter(ballot), ballotAfter(used), used]);
   const limit = random.between(1, 9);
   const scopes = some(SCOPES).sort();
   const place = placeIn(index());
@@ -130,6 +132,7 @@ function randomCall(random, step, seen, model) {
   return random.pick([
     ["promise", { ballot, questions }],
     ["accept", { ballot, proposals, needsSchema }],
+    ["accept", { ballot: next, proposals: proposals.map((p) => ({ ...p, ballot: next })) }],
     ["accept", { ballot, proposals }],
     ["settle", { decided }],
     ["settle", { decided }],

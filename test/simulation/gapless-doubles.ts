@@ -4,6 +4,7 @@ import { Acceptors } from "../../server/core/strategies/gapless/acceptors.js";
 import { Draft } from "../../server/core/strategies/gapless/draft.js";
 import { ScopeView } from "../../server/core/strategies/gapless/scope-view.js";
 import { Settler } from "../../server/core/strategies/gapless/settler.js";
+import { Streak } from "../../server/core/strategies/gapless/streak.js";
 import { Sweeper } from "../../server/core/strategies/gapless/sweeper.js";
 import { play } from "./doubles.js";
 import * as histories from "./gapless-histories.js";
@@ -148,6 +149,17 @@ export const GAPLESS_WITHOUT = {
       },
   ),
 
+  "nodes' check of unpromised keys": nodeWhere("knowsKeyOf", false),
+  "finisher's check of unpromised keys": patched(ScopeView, "refutes", () => () => false),
+  "end of a streak at a stop": patched(
+    Streak,
+    "take",
+    (real) =>
+      function (panel) {
+        return real.call(this, { ...panel, voters: [] });
+      },
+  ),
+
   "settling at a stop": patched(Settler, "finish", () => async () => {}),
   sweeper: patched(Sweeper, "afterHeartbeat", () => async () => {}),
   "ballot in a settle": nodeWhere("isNamedBy", true),
@@ -158,9 +170,9 @@ export const GAPLESS_WITHOUT = {
     Acceptors,
     "accept",
     (real) =>
-      function (panel, ballot, proposals) {
+      function (panel, ballot, proposals, onOutbid) {
         const settle = () => void this.settle(proposals).catch(() => {});
-        return real.call(this, panel, ballot, proposals).finally(settle);
+        return real.call(this, panel, ballot, proposals, onOutbid).finally(settle);
       },
   ),
 
@@ -203,6 +215,9 @@ export const FOCUSES = {
   "rule that only active nodes accept": focus("restore beside a laggard", { mishapRate: 0.03 }),
   "membership check of acceptors": focus("replace unheard"),
   "doubt of unconfirmed acceptors": focus("rewind beside a latecomer, heal network, repair"),
+  "nodes' check of unpromised keys": RACES,
+  "finisher's check of unpromised keys": story(histories.retryOnLaggard),
+  "end of a streak at a stop": story(histories.imageGoesOn),
   "settling at a stop": story(histories.restoreAfterStop),
   sweeper: story(histories.restoreAfterCrash),
   "ballot in a settle": story(histories.overtakenProposal),

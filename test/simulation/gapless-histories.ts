@@ -1,5 +1,5 @@
 // Histories of a gapless sequence that chance seldom comes upon. Each throws a fault if a rule is missing.
-import { ballotOf } from "../../server/core/protocol/ledger.js";
+import { ballotAfter, ballotOf } from "../../server/core/protocol/ledger.js";
 import { copyLedger } from "../../server/core/strategies/gapless/copy.js";
 import { defineGapless } from "../../server/core/strategies/gapless/definition.js";
 import { inBrief } from "../support/numbers.js";
@@ -129,6 +129,50 @@ export async function settledOnOne(world) {
   await first.assign("z");
   first.process.alive = false;
   world.expect("the number of x", await (await world.serve([b, c])).assign("x"), 1n);
+}
+
+/** A retry goes out with no promise. The one node that lacks its key accepts it, and its server dies. */
+export async function retryOnLaggard({ hosts, serve, sleep, expect }) {
+  const [a, b, c] = hosts;
+  // Levelling would mend it.
+  c.node.copyLedger = () => ({ conflicts: [] });
+  const before = await serve([a, b]);
+  for (const key of ["x", "y"]) await before.assign(key);
+  before.process.alive = false;
+  const server = await serve(hosts);
+  await server.assign("z");
+  for (const { node } of hosts) node.promise = () => ({ refused: "unfit" });
+  void server.assign("x");
+  await sleep(100);
+  server.process.alive = false;
+  for (const { node } of hosts) delete node.promise;
+  const [{ key }] = c.node.ledgers.get("numbers").scopes.get("").proposal.batch.entries;
+  if (key !== "x") throw new Error("the retry was not proposed");
+  const next = await serve([a, c]);
+  await next.assign("w");
+  expect("the ledger", await next.list(), "1 x, 2 y, 3 z, 4 w");
+}
+
+/** While a server is suspended, another image of it uses its next ballot, on two nodes. */
+export async function imageGoesOn({ hosts: [a, b, c], serve, sleep, expect }) {
+  c.node.copyLedger = () => ({ conflicts: [] });
+  const server = await serve([a, b, c]);
+  await server.assign("x");
+  await sleep(50);
+  // All that a process sees of a suspension.
+  server.process.skewMs = 11_000;
+  const { ballot: last, batch: previous } = a.node.ledgers.get("numbers").scopes.get("").proposal;
+  const entries = [{ ...previous.entries[0], first: 2n, number: 2n, key: "image" }];
+  const ballot = ballotAfter(last);
+  const proposals = [{ scope: "", ballot, batch: { index: 2, entries }, previous }];
+  for (const { node } of [a, b]) node.accept({ ...requestOn(node), ballot, proposals });
+  const accepted = [];
+  const accept = c.node.accept.bind(c.node);
+  c.node.accept = (request) => (accepted.push(request.ballot), accept(request));
+  await server.assign("y");
+  await sleep(2000);
+  expect("whether one ballot had two proposals", accepted.includes(ballot), false);
+  expect("the ledger", await server.list(), "1 x, 2 image, 3 y");
 }
 
 /** A settle that was held up reaches a node after the others have recorded its batch as lost. */

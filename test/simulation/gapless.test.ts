@@ -95,6 +95,43 @@ test("a server that is stopped after a promise proposes nothing under that ballo
     expect(ballots.promise.size).toBeGreaterThan(1);
   }));
 
+describe("a round that goes on where the last one ended", () => {
+  /** Counts the promises that the first node is asked for. */
+  const withServer = (story) =>
+    told(async (world) => {
+      const [{ node }] = world.hosts;
+      const promises = vi.spyOn(node, "promise");
+      const server = await world.serve(world.hosts);
+      for (const key of ["a", "b", "c"]) await server.assign(key);
+      await story({ ...world, ...server, promises: promises.mock.calls });
+    });
+
+  test("needs no promise", () =>
+    withServer(async ({ assign, promises }) => {
+      const before = promises.length;
+      for (let count = 4n; count <= 20n; count++) expect(await assign(`key ${count}`)).toBe(count);
+      expect(promises).toHaveLength(before);
+    }));
+
+  test.each(["a", "c"])("gives the retry of key %s its number, and takes none", (key) =>
+    withServer(async ({ numbers, list }) => {
+      const requests = [key, "d"].map((key) => ({ scope: "", key }));
+      expect(await numbers.assign(requests, ASKER)).toMatchObject([
+        { key, number: key === "a" ? 1n : 3n, repeated: true },
+        { key: "d", number: 4n, repeated: false },
+      ]);
+      expect(await list()).toBe("1 a, 2 b, 3 c, 4 d");
+    }),
+  );
+
+  test("follows what another server has numbered since", () =>
+    withServer(async ({ hosts, serve, assign, list }) => {
+      await (await serve(hosts)).assign("other");
+      expect([await assign("d"), await assign("other")]).toEqual([5n, 4n]);
+      expect(await list()).toBe("1 a, 2 b, 3 c, 4 other, 5 d");
+    }));
+});
+
 test("a scope that loses every race holds up no other", () =>
   told(async ({ hosts, serve, scheduler }) => {
     const { assign } = await serve(hosts);

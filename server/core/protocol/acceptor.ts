@@ -153,7 +153,8 @@ export interface Acceptor {
 
   /**
    * Accepts the proposals of all scopes but the `outbid`, which have promised a higher ballot or have a
-   * conflict. From then on it refuses the ledger to a process below `needsSchema`.
+   * conflict. An unpromised ballot is also outbid where it was used before, or where the ledger has a key of
+   * the batch. From then on it refuses the ledger to a process below `needsSchema`.
    */
   accept(
     request: Round & { proposals: readonly Proposal[]; needsSchema?: number },

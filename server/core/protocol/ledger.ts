@@ -57,10 +57,22 @@ export type Ballot = string;
 /** Enough for any safe integer: a recovery with no survivor takes its version from the clock. */
 const DIGITS = 14;
 
-/** `unique` keeps apart two rounds that chose one counter. */
+const hex = (value: number) => value.toString(16).padStart(DIGITS, "0");
+
+/** `unique` keeps apart two rounds that chose one counter. It is always of the same length. */
 export function ballotOf(membershipVersion: number, counter: number, unique: string): Ballot {
-  const hex = (value: number) => value.toString(16).padStart(DIGITS, "0");
   return `${hex(membershipVersion)}.${hex(counter)}.${unique}`;
+}
+
+/** For a round with no promise. No ballot lies between the two. */
+export function ballotAfter(ballot: Ballot): Ballot {
+  const [version, counter, unique, rounds = "0"] = ballot.split(".");
+  return `${version}.${counter}.${unique}.${hex(parseInt(rounds, 16) + 1)}`;
+}
+
+/** Whether it is from `ballotAfter`. Its proposal may then have a key that is not new. */
+export function isUnpromised(ballot: Ballot): boolean {
+  return ballot.split(".").length > 3;
 }
 
 export function versionOf(ballot: Ballot): number {

@@ -5,7 +5,7 @@ import {
   writesSlotOf,
 } from "../../../server/core/protocol/acceptor.js";
 import { isSameIdentity } from "../../../server/core/protocol/definition.js";
-import { versionOf } from "../../../server/core/protocol/ledger.js";
+import { isUnpromised, versionOf } from "../../../server/core/protocol/ledger.js";
 import { memberWithId } from "../../../server/core/protocol/membership.js";
 import { SCHEMA_VERSION } from "../../../server/core/protocol/node.js";
 import { refuse } from "./base.js";
@@ -68,7 +68,13 @@ export const withAcceptor = (Base) =>
       const conflicts = promised.filter(({ scope, batch, previous }) =>
         [batch, previous].some((one) => one && this.differs(ledger.scopes.get(scope), one)),
       );
-      const taken = promised.filter((proposal) => !conflicts.includes(proposal));
+      const isFresh = ({ scope, batch }) => {
+        const held = ledger.scopes.get(scope) ?? blankScope();
+        return held.promised !== ballot && !this.knowsKeyOf(held, batch);
+      };
+      const taken = promised.filter(
+        (proposal) => !conflicts.includes(proposal) && (!isUnpromised(ballot) || isFresh(proposal)),
+      );
       for (const proposal of taken) {
         const held = this.#scopeIn(ledger, proposal.scope);
         this.#take(held, proposal, true);
@@ -77,6 +83,11 @@ export const withAcceptor = (Base) =>
       this.#writeJournal(ledger, taken);
       const outbid = scopesOf(proposals.filter((proposal) => !taken.includes(proposal)));
       return { outbid, conflicts: scopesOf(conflicts).sort(), receipt };
+    }
+
+    knowsKeyOf({ batches }, { entries }) {
+      const keys = new Set(entries.map(({ key }) => key));
+      return [...batches.values()].some((stored) => stored.some(({ key }) => keys.has(key)));
     }
 
     settle(request) {

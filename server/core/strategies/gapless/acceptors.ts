@@ -53,11 +53,15 @@ export class Acceptors {
     return { views: view(result), highestPromises };
   }
 
-  /** Gives the scopes whose proposals are now decided, and those in which a node has a conflict. */
+  /**
+   * Gives the scopes whose proposals are now decided, and those in which a node has a conflict.
+   * `onOutbid` hears of each node that refuses any, however late.
+   */
   async accept(
     panel: Panel,
     ballot: Ballot,
     proposals: readonly Proposal[],
+    onOutbid: () => void,
   ): Promise<{ decided: Set<string>; conflicts: Map<string, Conflict> }> {
     const decidedBy = ({ answers, needed }: Poll<Accepted>) => {
       const refusals = answers.map(({ outbid }) => new Set(outbid));
@@ -74,6 +78,7 @@ export class Acceptors {
     const decided = decidedBy(result);
     void result.levelWhere((answer) => {
       this.#logConflicts(answer);
+      if (answer.outbid.length > 0) onOutbid();
       return answer.outbid.some((scope) => decided.has(scope));
     });
     return { decided, conflicts: this.#conflictsIn(result.answers) };

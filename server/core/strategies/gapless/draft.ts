@@ -28,7 +28,7 @@ export class Draft {
   #fillingAt = -1;
 
   /** The view must have been asked about all that the draft is. It throws if the nodes have a conflict. */
-  constructor(view: ScopeView, now: Circumstances) {
+  constructor(view: Pick<ScopeView, "lost" | "entries">, now: Circumstances) {
     this.#now = now;
     this.entries = view.lost();
     for (const entry of view.entries()) this.#know(entry);

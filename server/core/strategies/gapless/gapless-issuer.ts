@@ -249,7 +249,7 @@ export class GaplessIssuer implements SequenceIssuer, Numbers {
   }
 
   close(error: TicketdError): void {
-    this.#rounds.loop.close(error);
+    this.#rounds.close(error);
     this.#settler.close();
   }
 

@@ -1,5 +1,5 @@
 import { TicketdError } from "../../../../client/common/errors.js";
-import type { Ballot, Proposal } from "../../protocol/ledger.js";
+import { type Ballot, isUnpromised, type Proposal } from "../../protocol/ledger.js";
 import { problem, ProblemError } from "../../protocol/problem.js";
 import type { QuorumContext } from "../../quorum/context.js";
 import type { Share } from "../../quorum/line.js";
@@ -11,18 +11,19 @@ import type { Acceptors } from "./acceptors.js";
 import { Ballots } from "./ballots.js";
 import { Conflict } from "./conflicts.js";
 import type { GaplessDefinition } from "./definition.js";
-import { type Circumstances, Draft } from "./draft.js";
+import type { Circumstances } from "./draft.js";
+import { type Motion, motionAfter, motionOn } from "./motions.js";
 import type { Asker } from "./numbers.js";
-import type { ScopeView } from "./scope-view.js";
+import { Streak } from "./streak.js";
 import { questionOf, type Request, type Result, type Results, type Task } from "./tasks.js";
 
 /** A round must fit well within the second that a node gets for a statement. */
 const ROUND_SIZE = { calls: 1000, scopes: 500 };
 
-interface Motion {
-  readonly proposal: Proposal;
-  /** The tasks that it answers, once it is decided. */
-  readonly results: ReadonlyMap<Task, Result>;
+/** What a round puts to the nodes. */
+interface Agenda {
+  readonly ballot: Ballot;
+  readonly motions: readonly Motion[];
 }
 
 /** Paxos on one register for each scope. One round at a time serves all the scopes that wait. */
@@ -39,6 +40,7 @@ export class Rounds {
   readonly #acceptors: Acceptors;
   readonly #context: QuorumContext;
   readonly #ballots: Ballots;
+  readonly #streak: Streak;
   readonly #onDecided: (proposal: Proposal) => void;
 
   constructor(
@@ -52,6 +54,7 @@ export class Rounds {
     this.#acceptors = acceptors;
     this.#context = context;
     this.#ballots = new Ballots(context.runtime);
+    this.#streak = new Streak(context.runtime);
     this.loop = new RoundLoop(acceptors.quorum, context, {
       kind: "gapless",
       size: ROUND_SIZE,
@@ -70,6 +73,11 @@ export class Rounds {
 
   failAssignments(error: TicketdError): void {
     this.loop.line.failAll(error, ({ type }) => type === "assign");
+  }
+
+  close(error: TicketdError): void {
+    this.loop.close(error);
+    this.#streak.forget();
   }
 
   circumstances(): Circumstances {
@@ -95,73 +103,89 @@ export class Rounds {
     }
 
     const startedMs = runtime.monotonicMs();
-    const ballot = this.#ballots.next(panel.membership);
-    const questions = shares.map(({ scope, calls }) => questionOf(scope, calls));
-    const promised = await this.#acceptors.promise(panel, ballot, questions);
-    for (const heard of promised.highestPromises) this.#ballots.hear(heard, startedMs);
-
     const now = { ...this.circumstances(), closed };
-    const motions: Motion[] = [];
-    for (const share of shares) {
-      const view = promised.views.get(share.scope);
-      try {
-        const motion = view && this.#motionFor(share, view, ballot, now);
-        if (motion) motions.push(motion);
-      } catch (error) {
-        if (!(error instanceof Conflict)) throw error;
-        this.#failScope(share.scope, error);
-      }
-      if (!view) this.loop.pause(share.scope, startedMs);
-    }
-    if (motions.length === 0) return;
+    const { ballot, motions } =
+      this.#withoutPromise(panel, shares, now) ?? (await this.#promise(panel, shares, now));
+    const proposals = motions.flatMap(({ scope, proposes }) =>
+      proposes ? { scope, ballot, ...proposes } : [],
+    );
+    if (proposals.length === 0) return;
 
-    const proposals = motions.map(({ proposal }) => proposal);
-    const { decided, conflicts } = await this.#acceptors.accept(panel, ballot, proposals);
-    for (const { proposal, results } of motions) {
-      const conflict = conflicts.get(proposal.scope);
-      if (decided.has(proposal.scope)) {
-        this.#onDecided(proposal);
-        this.#answer(results);
-      } else if (conflict) this.#failScope(proposal.scope, conflict);
-      else this.loop.pause(proposal.scope, startedMs);
+    const { decided, conflicts } = await this.#acceptors.accept(panel, ballot, proposals, () =>
+      this.#streak.break(),
+    );
+    const won = proposals.filter(({ scope }) => decided.has(scope));
+    this.#streak.keep(panel, { ballot, batches: new Map(won.map((p) => [p.scope, p.batch])) });
+    for (const proposal of won) this.#onDecided(proposal);
+    for (const motion of motions) {
+      const conflict = conflicts.get(motion.scope);
+      if (decided.has(motion.scope)) this.#answer(motion);
+      // It is tried again at once, with a promise.
+      else if (isUnpromised(ballot)) continue;
+      else if (conflict) this.#failScope(motion.scope, conflict);
+      else this.loop.pause(motion.scope, startedMs);
     }
     this.loop.pace.note(startedMs, runtime.monotonicMs());
     if (decided.size > 0 && ++this.count % 1024 === 1) this.#context.onProgress(name);
   }
 
-  /** What to propose in a scope. Nothing, if its tasks could be answered as it is. */
-  #motionFor(
-    { scope, calls }: Share<Task>,
-    view: ScopeView,
-    ballot: Ballot,
+  /** A round needs no promise if it only goes on where the last one ended. */
+  #withoutPromise(
+    panel: Panel,
+    shares: readonly Share<Task>[],
     now: Circumstances,
-  ): Motion | undefined {
-    const unfinished = view.unfinished();
-    if (unfinished) {
-      // Its caller may have had an answer. The tasks that write start over, with a new ballot.
-      const looks = calls.filter(({ type }) => type === "look");
-      const { batch, previous } = unfinished;
-      const results = new Map(looks.map((look) => [look, view]));
-      return { proposal: { scope, ballot, batch, previous }, results };
-    }
-    const draft = new Draft(view, now);
-    const results = new Map(calls.map((task) => [task, resultOf(task, draft, view)]));
-    // A voided proposal is replaced even by an empty batch, so that it is not left unsettled.
-    if (draft.entries.length === 0 && !view.voided) {
-      // The round that decided it may have heard no answer, or been of a server that is gone.
-      if (view.last && view.last.settled === undefined) this.#onDecided(view.last);
-      this.#answer(results);
-      return undefined;
-    }
-    const batch = { index: view.lastIndex() + 1, entries: draft.entries };
-    const previous = view.last?.batch.entries.length ? view.last.batch : undefined;
-    return { proposal: { scope, ballot, batch, previous }, results };
+  ): Agenda | undefined {
+    const next = this.#streak.take(panel);
+    // An older server would finish such a round's proposal without checking its keys.
+    if (!next || !this.storesDates || shares.length === 0) return undefined;
+    const motions = shares.map((share) => {
+      const last = next.batches.get(share.scope);
+      return last && motionAfter(last, share, now);
+    });
+    return motions.every((motion) => motion !== undefined)
+      ? { ballot: next.ballot, motions }
+      : undefined;
   }
 
-  #answer(results: Motion["results"]): void {
+  /** Answers the calls that need no new batch, and gives the other scopes' motions. */
+  async #promise(
+    panel: Panel,
+    shares: readonly Share<Task>[],
+    now: Circumstances,
+  ): Promise<Agenda> {
+    const startedMs = this.#context.runtime.monotonicMs();
+    const ballot = this.#ballots.next(panel.membership);
+    const questions = shares.map(({ scope, calls }) => questionOf(scope, calls));
+    const { views, highestPromises } = await this.#acceptors.promise(panel, ballot, questions);
+    for (const heard of highestPromises) this.#ballots.hear(heard, startedMs);
+
+    const motions: Motion[] = [];
+    for (const share of shares) {
+      const view = views.get(share.scope);
+      if (!view) {
+        this.loop.pause(share.scope, startedMs);
+        continue;
+      }
+      try {
+        const motion = motionOn(view, share, now);
+        if (motion.proposes) motions.push(motion);
+        else if (!view.unfinished()) {
+          // The round that decided it may have heard no answer, or been of a server that is gone.
+          if (view.last && view.last.settled === undefined) this.#onDecided(view.last);
+          this.#answer(motion);
+        }
+      } catch (error) {
+        if (!(error instanceof Conflict)) throw error;
+        this.#failScope(share.scope, error);
+      }
+    }
+    return { ballot, motions };
+  }
+
+  #answer({ results }: Motion): void {
     for (const task of results.keys()) this.loop.line.remove(task);
     for (const [task, result] of results) {
-      if (task.proposed && !(result instanceof TicketdError)) this.issued++;
+      if (typeof result === "object" && "repeated" in result && !result.repeated) this.issued++;
       task.settle(result);
     }
   }
@@ -169,15 +193,4 @@ export class Rounds {
   #failScope(scope: string, conflict: Conflict): void {
     this.loop.line.failAll(conflict, (task) => task.scope === scope);
   }
-}
-
-function resultOf(task: Task, draft: Draft, view: ScopeView): Result {
-  const caller = task.asker.name;
-  if (task.type === "look") return view;
-  if (task.type === "advance") return draft.advance(task, caller);
-  if (task.type === "import") return draft.import(task, caller);
-  const before = draft.entries.length;
-  const entry = draft.assign(task, caller);
-  task.proposed ||= draft.entries.length > before;
-  return entry instanceof TicketdError ? entry : { ...entry, repeated: !task.proposed };
 }

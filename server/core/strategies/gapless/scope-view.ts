@@ -1,5 +1,11 @@
 import type { LedgerRequest, Reports, ScopeReport } from "../../protocol/acceptor.js";
-import { type Entry, type Place, type Proposal, versionOf } from "../../protocol/ledger.js";
+import {
+  comparePlaces,
+  type Entry,
+  type Place,
+  type Proposal,
+  versionOf,
+} from "../../protocol/ledger.js";
 import { majorityOf } from "../../protocol/membership.js";
 import type { Poll } from "../../quorum/poll.js";
 import { agreedEntries, type From, type Held } from "./conflicts.js";
@@ -47,6 +53,14 @@ export class ScopeView {
     const votes = this.#holders.filter(({ own }) => own && isCurrent).length;
     const settled = this.#holders.filter(hasSettled).length;
     return Math.max(votes, settled) >= majorityOf(membership) ? undefined : this.last;
+  }
+
+  /** Whether a key of this proposal has another number. No majority has then accepted it, or ever will. */
+  refutes({ batch }: Proposal): boolean {
+    const proposed = new Map(batch.entries.map((entry) => [entry.key, entry]));
+    return this.ledgerEntries().some(
+      ({ entry }) => comparePlaces(entry, proposed.get(entry.key) ?? entry) !== 0,
+    );
   }
 
   /** The numbers of a voided proposal, which may be in use. The scope's next batch begins with these. */

@@ -50,16 +50,22 @@ export type Task = Request & {
   readonly asker: Asker;
   readonly sinceMs: number;
   readonly settle: (result: Result) => void;
-  /** A round has proposed an entry for it, which a later round may find decided. */
-  proposed?: boolean;
+  /** The entries that rounds have proposed for it. A later round may find one of them decided. */
+  proposed?: Entry[];
+  /** Keys that its next round is to ask about, beside its own. */
+  checks?: readonly string[];
 };
 
 /** What must be known of a scope to answer these. */
-export function questionOf(scope: string, requests: readonly Request[]): Question {
+export function questionOf(
+  scope: string,
+  requests: readonly (Request & Pick<Task, "checks">)[],
+): Question {
   const [keys, periods] = [new Set<string>(), new Set<string>()];
   const numbers: Omit<Place, "scope">[] = [];
   let lastKeys = false;
   for (const request of requests) {
+    for (const key of request.checks ?? []) keys.add(key);
     if (request.type === "look") {
       for (const key of request.keys) keys.add(key);
       for (const period of request.periods) periods.add(period);
