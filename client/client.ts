@@ -9,11 +9,10 @@ import {
 } from "../proto/index.js";
 import { Admin } from "./admin/admin.js";
 import { Batcher } from "./batching/batcher.js";
+import { Calls } from "./batching/calls.js";
 import { ItemBatcher } from "./batching/item-batcher.js";
-import { type BatchSource, drawLargeBatch } from "./batching/large-batch.js";
-import { type CallOptions, callOptionsIn, closed } from "./batching/pending-call.js";
-import { SequenceBatchers } from "./batching/sequence-batchers.js";
-import { UnaryCalls } from "./batching/unary-calls.js";
+import { drawLargeBatch } from "./batching/large-batch.js";
+import { type CallOptions, callOptionsIn } from "./batching/pending-call.js";
 import type { SnowflakeFields } from "./codec/snowflake.js";
 import { type DrawnBlocks, idsOf } from "./common/blocks/block.js";
 import type { TicketdError } from "./common/errors.js";
@@ -27,10 +26,6 @@ import {
   MAX_ITEMS,
 } from "./common/limits.js";
 import type { Dial } from "./failover/channel.js";
-import { type Failover, failoverOf } from "./failover/failover.js";
-import { Pickers } from "./failover/pickers.js";
-import { ServerPicker } from "./failover/server-picker.js";
-import { systemPlatform } from "./failover/system-platform.js";
 import { accessOf } from "./grpc/access.js";
 import { GrpcChannel } from "./grpc/grpc-channel.js";
 import { assignInOrder, type AssignOutcome } from "./numbers/batch.js";
@@ -51,8 +46,6 @@ import type { PrefetchOptions } from "./prefetch/prefetch-options.js";
 
 /** The most IDs in one `nextBatch`: about 400 MB as an array. */
 const MAX_BATCH = 10_000_000;
-/** Admin calls wait on every node, so they are given longer than IDs before a second is sent. */
-const UNARY_HEDGE_MS = 1000;
 
 export interface BlocksOptions extends CallOptions {
   /** The IDs will be cached. An ordered sequence then refuses, and a quota is waited for. */
@@ -62,54 +55,36 @@ export interface BlocksOptions extends CallOptions {
 /** Gets IDs from a fleet of servers. Every failure is a `TicketdError`. */
 export class Client {
   readonly admin: Admin;
-  readonly #failover: Failover;
-  readonly #unary: UnaryCalls;
-  readonly #timeoutMs: number;
-  readonly #ids: SequenceBatchers<Batcher>;
-  readonly #cachedIds: SequenceBatchers<Batcher>;
-  readonly #texts: SequenceBatchers<ItemBatcher<null, IdText>>;
-  readonly #numbers: SequenceBatchers<ItemBatcher<AssignRequest, Assignment>>;
-  readonly #prefetches = new Set<Prefetch>();
-  #closed: TicketdError | undefined;
+  readonly #calls: Calls;
+  readonly #ids: (sequence: string) => Batcher;
+  readonly #cachedIds: (sequence: string) => Batcher;
+  readonly #texts: (sequence: string) => ItemBatcher<null, IdText>;
+  readonly #numbers: (sequence: string) => ItemBatcher<AssignRequest, Assignment>;
 
   /** Use `createClient`. */
   constructor(settings: Settings, dial: Dial) {
-    const { timeoutMs } = settings;
-    const failover = failoverOf(settings, systemPlatform, dial);
-    const pickers = new Pickers(failover, settings);
-    const idBatcher = (forCache?: true) => (sequence: string, onIdle: () => void) =>
-      new Batcher({ sequence, forCache }, { picker: pickers.of(sequence), timeoutMs, onIdle });
-    this.#ids = new SequenceBatchers(idBatcher());
-    this.#cachedIds = new SequenceBatchers(idBatcher(true));
-    this.#texts = new SequenceBatchers((sequence, onIdle) => {
-      const picker = pickers.of(sequence);
-      const kind = { method: "nextText", sequence, timeoutMs };
-      return new ItemBatcher(nextTextOf(sequence, picker), { kind, picker, onIdle });
-    });
-    this.#numbers = new SequenceBatchers((sequence, onIdle) => {
-      const picker = pickers.of(sequence);
+    const calls = (this.#calls = new Calls(settings, dial));
+    this.#ids = calls.batchers((options) => new Batcher(options));
+    this.#cachedIds = calls.batchers((options) => new Batcher(options, true));
+    this.#texts = calls.batchers((options) => new ItemBatcher(nextTextOf(options), options));
+    this.#numbers = calls.batchers((options) => {
       // Servers that assign in one scope at once race each other.
-      picker.routeBySequence();
-      const kind = { method: "assign", sequence, timeoutMs };
-      return new ItemBatcher(ASSIGN, { kind, picker, onIdle });
+      options.picker.routeBySequence();
+      return new ItemBatcher(ASSIGN, options);
     });
-    const unaryHedgeMs = Math.min(UNARY_HEDGE_MS, Math.ceil(timeoutMs / 4));
-    this.#unary = new UnaryCalls(new ServerPicker(failover, unaryHedgeMs), timeoutMs);
-    this.#failover = failover;
-    this.#timeoutMs = timeoutMs;
-    this.admin = new Admin(this.#unary);
+    this.admin = new Admin(calls);
   }
 
   /** The cluster that this client keeps to: the option, or else what its servers have said so far. */
   get clusterId(): string | undefined {
-    return this.#failover.list.guard.clusterId;
+    return this.#calls.failover.list.guard.clusterId;
   }
 
   /** One ID, fresh from a server. Calls that wait at the same time share one request. */
   next(sequence: string = DEFAULT_SEQUENCE, options?: CallOptions): Promise<bigint> {
     // Not an async function, which would cost a second promise.
     try {
-      return this.#ids.of(sequence).next(options);
+      return this.#ids(sequence).next(options);
     } catch (error) {
       return Promise.reject(error as TicketdError);
     }
@@ -127,15 +102,17 @@ export class Client {
   async nextBlocks(sequence: string, count: number, options?: BlocksOptions): Promise<DrawnBlocks> {
     checkCount(count, MAX_BATCH);
     const within = options && callOptionsIn(options, "forCache");
-    const batchers = options?.forCache ? this.#cachedIds : this.#ids;
-    if (count <= MAX_BLOCKS_COUNT) return await batchers.of(sequence).draw(count, within);
-    const source: BatchSource = {
-      draw: (part, partOptions) => batchers.of(sequence).draw(part, partOptions),
-      getSequence: (lookup) => this.admin.getSequence(sequence, lookup),
-      stops: this.#failover.stops,
-    };
-    const timeoutMs = options?.timeoutMs ?? this.#timeoutMs;
-    return await drawLargeBatch(source, count, { signal: options?.signal, timeoutMs });
+    const batcherOf = options?.forCache ? this.#cachedIds : this.#ids;
+    if (count <= MAX_BLOCKS_COUNT) return await batcherOf(sequence).draw(count, within);
+    return await drawLargeBatch(
+      {
+        draw: (part, partOptions) => batcherOf(sequence).draw(part, partOptions),
+        getSequence: (lookup) => this.admin.getSequence(sequence, lookup),
+        stops: this.#calls.failover.stops,
+      },
+      count,
+      { signal: options?.signal, timeoutMs: options?.timeoutMs ?? this.#calls.settings.timeoutMs },
+    );
   }
 
   /**
@@ -143,25 +120,14 @@ export class Client {
    * sequence its calls fail with WRONG_STRATEGY.
    */
   prefetch(sequence: string = DEFAULT_SEQUENCE, options: PrefetchOptions = {}): Prefetch {
-    if (this.#closed) throw this.#closed;
+    this.#calls.checkOpen();
     checkName(sequence);
-    const prefetch: Prefetch = new Prefetch(
-      {
-        kind: { method: "prefetch", sequence, timeoutMs: this.#timeoutMs },
-        stops: this.#failover.stops,
-        draw: (count, signal) => this.#cachedIds.of(sequence).drawUpTo(count, { signal }),
-        describe: () => this.#cachedIds.of(sequence).describe(),
-        onClose: () => this.#prefetches.delete(prefetch),
-      },
-      options,
-    );
-    this.#prefetches.add(prefetch);
-    return prefetch;
+    return new Prefetch(this.#calls, sequence, () => this.#cachedIds(sequence), options);
   }
 
   /** One fresh ID, with its text in the sequence's template. */
   async nextText(sequence: string, options?: CallOptions): Promise<IdText> {
-    return await this.#texts.of(sequence).add(null, options);
+    return await this.#texts(sequence).add(null, options);
   }
 
   /** Writes an ID in its sequence's template. A gapless number may need its scope and period. */
@@ -175,18 +141,18 @@ export class Client {
     ids: readonly (bigint | ScopedId)[],
     options?: CallOptions,
   ): Promise<string[]> {
-    return toTexts(this.#unary, sequence, ids, options);
+    return toTexts(this.#calls, sequence, ids, options);
   }
 
   /** The inverse of `toText`. It does not say whether the ID has been given out. */
   parseText(sequence: string, text: string, options?: ParseOptions): Promise<ParsedText> {
-    return parseText(this.#unary, sequence, text, options);
+    return parseText(this.#calls, sequence, text, options);
   }
 
   /** The key's number in a gapless sequence: its scope's next, or the one that it has already. */
   async assign(sequence: string, what: AssignOptions, options?: CallOptions): Promise<Assignment> {
     const request = assignRequestOf(sequence, what);
-    return await this.#numbers.of(sequence).add(request, options);
+    return await this.#numbers(sequence).add(request, options);
   }
 
   /**
@@ -198,15 +164,15 @@ export class Client {
     documents: readonly AssignOptions[],
     options?: CallOptions,
   ): Promise<AssignOutcome[]> {
-    const assign = async (request: AssignRequest) =>
-      this.#numbers.of(sequence).add(request, options);
-    return assignInOrder(sequence, documents, assign, options?.timeoutMs ?? this.#timeoutMs);
+    const assign = async (request: AssignRequest) => this.#numbers(sequence).add(request, options);
+    const timeoutMs = options?.timeoutMs ?? this.#calls.settings.timeoutMs;
+    return assignInOrder(sequence, documents, assign, timeoutMs);
   }
 
   /** The entry of a key or of a number, or UNKNOWN_NUMBER. It assigns nothing. */
   async findNumber(sequence: string, by: NumberQuery, options?: CallOptions): Promise<NumberEntry> {
     const request = findRequestOf(sequence, by);
-    const { entry } = await this.#unary.call(NumberServiceService.findNumber, request, options);
+    const { entry } = await this.#calls.call(NumberServiceService.findNumber, request, options);
     return entry as NumberEntry;
   }
 
@@ -219,7 +185,7 @@ export class Client {
     checkName(sequence);
     checkPlace(place);
     const request = { ...place, sequence };
-    const { entry } = await this.#unary.call(NumberServiceService.lastNumber, request, options);
+    const { entry } = await this.#calls.call(NumberServiceService.lastNumber, request, options);
     return entry as NumberEntry;
   }
 
@@ -247,31 +213,26 @@ export class Client {
     checkPlace(page, "pageSize", "pageToken");
     const { pageSize = MAX_ITEMS, pageToken = "" } = page;
     const request = { ...page, sequence, pageSize, pageToken };
-    return await this.#unary.call(NumberServiceService.listNumbers, request, options);
+    return await this.#calls.call(NumberServiceService.listNumbers, request, options);
   }
 
   /** Splits a Snowflake ID by its sequence's layout. `ticketd/codec` does it without a server. */
   async decode(sequence: string, id: bigint, options?: CallOptions): Promise<SnowflakeFields> {
     checkName(sequence);
     checkId(id, MAX_ID);
-    const fields = await this.#unary.call(IdServiceService.decode, { sequence, id }, options);
+    const fields = await this.#calls.call(IdServiceService.decode, { sequence, id }, options);
     return fields as SnowflakeFields;
   }
 
   /** Replaces the servers, and the fallbacks if those are given. Calls under way are not disturbed. */
   setServers(servers: readonly string[], fallbackServers?: readonly string[]): void {
-    if (this.#closed) throw this.#closed;
-    this.#failover.list.set(servers, fallbackServers);
+    this.#calls.checkOpen();
+    this.#calls.failover.list.set(servers, fallbackServers);
   }
 
   /** Fails the calls that wait, closes its prefetches, and lets go of every connection. */
   close(): Promise<void> {
-    this.#closed ??= closed("client");
-    for (const prefetch of this.#prefetches) prefetch.close();
-    for (const calls of [this.#ids, this.#cachedIds, this.#texts, this.#numbers, this.#unary]) {
-      calls.close(this.#closed);
-    }
-    this.#failover.list.close();
+    this.#calls.close();
     return Promise.resolve();
   }
 }

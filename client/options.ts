@@ -3,7 +3,17 @@ import * as v from "valibot";
 import type { TicketdError } from "./common/errors.js";
 import { isToken } from "./common/limits.js";
 import { checkOptions, errorListener, optionsOf, waitFrom } from "./common/option-checks.js";
-import type { TlsOptions } from "./grpc/access.js";
+
+/** PEM text, not file names. */
+export interface TlsOptions {
+  /** Who signed the servers' certificates. Default: Node's own authorities. */
+  ca?: string | Buffer;
+  /** With `key`, for servers that ask for a client certificate. */
+  cert?: string | Buffer;
+  key?: string | Buffer;
+  /** The name that the servers' certificates must have. Default: each server's host. */
+  servername?: string;
+}
 
 export interface ClientOptions {
   /** `HOST:PORT` each. A name with several addresses counts as that many servers. */

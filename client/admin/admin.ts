@@ -8,7 +8,7 @@ import {
   type UpdateSequenceResponse,
 } from "../../proto/index.js";
 import { type CallOptions, callOptionsIn } from "../batching/pending-call.js";
-import type { UnaryCalls } from "../batching/unary-calls.js";
+import type { UnaryCalls } from "../batching/calls.js";
 import { checkId, checkName, MAX_ID } from "../common/limits.js";
 import type { Since } from "../common/reasons.js";
 import {
@@ -57,10 +57,10 @@ const since = (release: Since, ...fields: unknown[]) =>
 
 /** The calls of `AdminService`. Each is safe to repeat, and fails over like any other. */
 export class Admin {
-  readonly #calls: Pick<UnaryCalls, "call">;
+  readonly #calls: UnaryCalls;
 
   /** Use `client.admin`. */
-  constructor(calls: Pick<UnaryCalls, "call">) {
+  constructor(calls: UnaryCalls) {
     this.#calls = calls;
   }
 

@@ -13,7 +13,7 @@ import {
 } from "../../proto/index.js";
 import { type CallOptions, callOptionsIn } from "../batching/pending-call.js";
 import { inRequests } from "../batching/request-size.js";
-import type { UnaryCalls } from "../batching/unary-calls.js";
+import type { UnaryCalls } from "../batching/calls.js";
 import { TicketdError } from "../common/errors.js";
 import { checkId, checkKey, checkName, MAX_ID, MAX_ITEMS } from "../common/limits.js";
 import type { Since } from "../common/reasons.js";
@@ -79,12 +79,12 @@ interface Job<Item> {
 }
 
 export class LedgerChanges {
-  readonly #calls: Pick<UnaryCalls, "call">;
+  readonly #calls: UnaryCalls;
   readonly #name: string;
   readonly #options: LedgerChangeOptions;
   readonly #within: CallOptions;
 
-  constructor(calls: Pick<UnaryCalls, "call">, name: string, options: LedgerChangeOptions = {}) {
+  constructor(calls: UnaryCalls, name: string, options: LedgerChangeOptions = {}) {
     checkName(name, "name");
     this.#calls = calls;
     this.#name = name;
@@ -188,7 +188,7 @@ export class LedgerChanges {
 
 /** The highest number of each scope and period that a ledger knows. */
 export async function* listScopes(
-  calls: Pick<UnaryCalls, "call">,
+  calls: UnaryCalls,
   name: string,
   options: CallOptions | undefined,
 ): AsyncGenerator<ScopeHighest, void> {

@@ -1,27 +1,26 @@
 import type { DrawnBlocks } from "../common/blocks/block.js";
-import { TicketdError } from "../common/errors.js";
+import type { TicketdError } from "../common/errors.js";
+import { MAX_BLOCKS_COUNT } from "../common/limits.js";
 import {
   clearInterval,
   clearTimeout,
   nextTick,
-  performance,
+  setImmediate,
   setInterval,
   setTimeout,
 } from "../common/real-time.js";
-import type { BlockStream, StreamSubject } from "../failover/channel.js";
-import { HedgedRequest } from "../failover/hedged-request.js";
+import type { BlockStream } from "../failover/channel.js";
 import type { ServerPicker } from "../failover/server-picker.js";
-import { AnswerPacer, MIN_OVERLAP } from "./answer-pacer.js";
+import { CallQueue } from "./call-queue.js";
+import type { BatcherOptions } from "./calls.js";
+import { type BatchedCall, BulkCall, distributor } from "./distribute.js";
 import {
   type CallKind,
   type CallOptions,
-  MAX_WAITING_CALLS,
+  isOpen,
+  longestWaitMs,
   PendingCall,
-  tooManyCalls,
 } from "./pending-call.js";
-import { CallQueue } from "./call-queue.js";
-import { Deadlines } from "./deadlines.js";
-import { type BatchedCall, BulkCall } from "./distribute.js";
 import { StreamPool } from "./stream-pool.js";
 
 /** A stream ends after one to two of these without a request. */
@@ -30,28 +29,14 @@ const IDLE_CHECK_MS = 500;
 const CHEAP_COUNT = 100;
 /** For a refusal by a quota that names no time. */
 const QUOTA_WAIT_MS = 100;
+/** This many calls are worth a request of their own, beside one that is under way. */
+const MIN_OVERLAP = 16;
+/** A layout's limit is a second's worth. Asking for a part of it lets other calls go in between. */
+const PARTS_A_SECOND = 8;
 const RESOLVED = Promise.resolve();
 
-/** A request that is under way, and the calls that it has yet to answer. */
-interface OpenRequest {
-  readonly calls: BatchedCall[];
-  readonly hedged: HedgedRequest<DrawnBlocks>;
-}
-
-function longestWaitMs(calls: readonly BatchedCall[]): number {
-  const lastMs = calls.reduce((ms, call) => (call.settled ? ms : Math.max(ms, call.deadlineMs)), 0);
-  return Math.max(1, Math.floor(lastMs - performance.now()));
-}
-
-export interface BatcherOptions {
-  readonly picker: ServerPicker;
-  readonly timeoutMs: number;
-  /** It has closed itself, having had no calls for a while. */
-  readonly onIdle: () => void;
-}
-
 /**
- * The calls for one sequence. Those that arrive while a request is under way are merged into the
+ * The calls for one sequence's IDs. Those that arrive while a request is under way are merged into the
  * next. At most two requests are under way, and one server answers them in order.
  *
  * An ordered sequence keeps its order because a call gets IDs only from requests that were sent after
@@ -59,99 +44,73 @@ export interface BatcherOptions {
  * each costs a round on the nodes' disks, whatever its size.
  */
 export class Batcher {
-  readonly #subject: StreamSubject;
-  readonly #options: BatcherOptions;
+  readonly #picker: ServerPicker;
+  readonly #forCache: boolean;
   readonly #kinds: Record<"next" | "nextBlocks", CallKind>;
   readonly #streams: StreamPool;
-  readonly #waiting = new CallQueue();
-  readonly #pacer = new AnswerPacer((call) => this.#waiting.push(call));
-  readonly #idleTimer = setInterval(() => this.#closeIfIdle(), IDLE_CHECK_MS).unref();
-  readonly #deadlines = new Deadlines(
-    () => this.#calls(),
-    () => this.describe(),
-  );
-  #requests: OpenRequest[] = [];
+  readonly #queue = new CallQueue<BatchedCall>(() => this.describe());
+  readonly #idleTimer: NodeJS.Timeout;
+  /** Set while no request is sent, because calls wait for the quota. */
+  #quotaTimer: NodeJS.Timeout | undefined;
   #sendDue = false;
   /** The last request to end served one call, and no other was about. */
   #alone = false;
-  /** Set while no request is sent, because calls wait for the quota. */
-  #quotaTimer: NodeJS.Timeout | undefined;
+  #answeredThisTurn = false;
   #stopsSeen: number;
   #maxCached = Infinity;
+  /** The most IDs, and the most calls, that one request may carry. */
+  #maxCount = MAX_BLOCKS_COUNT;
+  #maxCalls = Infinity;
 
-  constructor(subject: StreamSubject, options: BatcherOptions) {
-    const { list, stops } = options.picker.failover;
-    const kindOf = (method: string) => ({
-      method,
-      sequence: subject.sequence,
-      timeoutMs: options.timeoutMs,
-    });
-    this.#subject = subject;
-    this.#options = options;
+  constructor({ sequence, picker, timeoutMs, onIdle }: BatcherOptions, forCache?: true) {
+    const kindOf = (method: string) => ({ method, sequence, timeoutMs });
+    this.#picker = picker;
+    this.#forCache = forCache ?? false;
     this.#kinds = { next: kindOf("next"), nextBlocks: kindOf("nextBlocks") };
-    this.#streams = new StreamPool(subject, list.guard);
-    stops.hold();
-    this.#stopsSeen = stops.read();
+    this.#streams = new StreamPool({ sequence, forCache });
+    this.#stopsSeen = picker.failover.stops.read();
+    this.#idleTimer = setInterval(() => {
+      this.#streams.endIdle();
+      this.#queue.dropSettled();
+      if (this.#streams.size === 0 && this.#queue.isEmpty) onIdle();
+    }, IDLE_CHECK_MS).unref();
   }
 
   next(options: CallOptions | undefined): Promise<bigint> {
     return new Promise((resolve, reject) => {
-      this.#enqueue(new PendingCall(resolve, reject, this.#kinds.next, options));
+      this.#queue.add(new PendingCall(resolve, reject, this.#kinds.next, options));
+      this.#sendSoon();
     });
   }
 
+  /** With `takesFewer`, a quota may make the IDs fewer. */
   draw(count: number, options: CallOptions | undefined, takesFewer = false): Promise<DrawnBlocks> {
     return new Promise((resolve, reject) => {
       const call = new BulkCall(resolve, reject, this.#kinds.nextBlocks, options);
       call.wanted = count;
-      call.waitsForQuota = this.#subject.forCache ?? false;
       call.takesFewer = takesFewer;
-      this.#enqueue(call);
+      this.#queue.add(call);
+      this.#sendSoon();
     });
-  }
-
-  /** As `draw`, but a quota may make the IDs fewer. */
-  drawUpTo(count: number, options: CallOptions): Promise<DrawnBlocks> {
-    return this.draw(count, options, true);
   }
 
   /** What the calls are waiting for. */
   describe(): string {
-    if (this.#quotaTimer) return "it was waiting for the caller's quota";
-    return this.#requests[0]?.hedged.describe() ?? "no server had been asked yet";
+    return this.#quotaTimer ? "it was waiting for the caller's quota" : this.#queue.describe();
   }
 
   close(error?: TicketdError): void {
-    this.#options.picker.failover.stops.release();
     clearInterval(this.#idleTimer);
     clearTimeout(this.#quotaTimer);
-    this.#deadlines.stop();
-    for (const { hedged } of this.#requests) hedged.cancel();
+    this.#queue.close(error);
     this.#streams.close();
-    if (error) for (const call of this.#calls()) call.fail(error);
-    this.#waiting.dropSettled();
-  }
-
-  #calls(): BatchedCall[] {
-    return this.#requests.flatMap(({ calls }) => calls).concat(this.#waiting.calls);
   }
 
   #maySend(): boolean {
-    const { length } = this.#requests;
-    const waiting = this.#waiting.calls.length;
+    const { waiting, requests } = this.#queue;
     if (this.#quotaTimer) return false;
-    if (length === 0) return waiting > 0;
-    return length === 1 && !this.#options.picker.ordered && waiting >= MIN_OVERLAP;
-  }
-
-  #enqueue(call: BatchedCall): void {
-    if (this.#waiting.calls.length >= MAX_WAITING_CALLS) {
-      call.fail(tooManyCalls());
-      return;
-    }
-    this.#waiting.push(call);
-    this.#deadlines.watch(call.deadlineMs);
-    this.#sendSoon();
+    if (requests.size === 0) return waiting.length > 0;
+    return requests.size === 1 && !this.#picker.ordered && waiting.length >= MIN_OVERLAP;
   }
 
   /**
@@ -168,69 +127,115 @@ export class Batcher {
 
   readonly #send = (): void => {
     this.#sendDue = false;
-    const batch = this.#waiting.takeBatch();
-    const { calls, count } = batch;
+    const { calls, count } = this.#takeBatch();
     if (count === 0) return;
-    const done = () => {
-      this.#requests = this.#requests.filter((other) => other.hedged !== hedged);
-      this.#alone = calls.length + this.#requests.length + this.#waiting.calls.length === 1;
-      this.#sendSoon();
-    };
-    const fail = (error: TicketdError) => {
-      this.#waiting.refused(batch, error);
-      if (error.reason === "QUOTA_EXCEEDED" && calls.some((call) => !call.settled)) {
-        this.#waitForQuota(error);
-      }
-      done();
-    };
     const tried: BlockStream[] = [];
-    const hedged = new HedgedRequest<DrawnBlocks>(this.#options.picker, {
+    this.#queue.start<DrawnBlocks>(this.#picker, calls, {
       costly: count > Math.max(CHEAP_COUNT, this.#maxCached),
       givesIds: true,
-      context: calls[0]?.context,
-      send: (link, channel, reply) => {
-        const stream = this.#streams.streamTo(link, channel, tried);
+      send: (link, channel, reply, clusterId) => {
+        const stream = this.#streams.streamTo(link, channel, clusterId, tried);
         tried.push(stream);
         // So that no round is begun for callers that have left.
-        const timeoutMs = this.#options.picker.ordered ? longestWaitMs(calls) : undefined;
+        const timeoutMs = this.#picker.ordered ? longestWaitMs(calls) : undefined;
         return stream.request({ count, timeoutMs }, reply);
       },
-      isWanted: () => calls.some((call) => !call.settled),
       succeed: (answer) => {
         this.#learnFrom(answer);
-        this.#pacer.deliver(calls, answer, this.#requests.length > 1, done);
+        this.#deliver(calls, answer);
       },
-      fail,
+      fail: (error) => {
+        this.#refused(calls, count, error);
+        this.#ended(calls);
+      },
     });
-    this.#requests.push({ calls, hedged });
-    hedged.start();
   };
 
+  /** Takes as many calls out of the line as one request can serve. */
+  #takeBatch(): { calls: BatchedCall[]; count: number } {
+    const calls: BatchedCall[] = [];
+    let count = 0;
+    let seen = 0;
+    for (const call of this.#queue.waiting) {
+      if (count === this.#maxCount || calls.length >= this.#maxCalls) break;
+      if (!call.settled) {
+        const share =
+          call instanceof BulkCall ? call.askFor(this.#maxCount - count, this.#maxCount) : 1;
+        if (share === 0) break;
+        calls.push(call);
+        count += share;
+      }
+      seen++;
+    }
+    this.#queue.waiting = this.#queue.waiting.slice(seen);
+    return { calls, count };
+  }
+
   #learnFrom({ ordered, maxCached = Infinity }: DrawnBlocks): void {
-    this.#waiting.served();
+    // More may fit again: a sequence's maximum can be raised.
+    this.#maxCalls *= 2;
     this.#maxCached = maxCached;
-    const { picker } = this.#options;
-    picker.learn(ordered);
-    const stops = picker.failover.stops.read();
+    this.#picker.learn(ordered);
+    const stops = this.#picker.failover.stops.read();
     if (stops === this.#stopsSeen) return;
     // The answer is from after the stop, but a call may hold IDs of earlier ones.
     this.#stopsSeen = stops;
-    for (const call of this.#calls())
-      if (call instanceof BulkCall && !call.settled) call.startOver();
+    for (const call of this.#queue.open()) if (call instanceof BulkCall) call.startOver();
   }
 
-  #waitForQuota({ retryAfterMs = QUOTA_WAIT_MS }: TicketdError): void {
+  /**
+   * Callers in a loop would all wait at once, and leave this process and the server idle by turns. So
+   * a crowd is answered in halves, and each half in a turn of the event loop of its own: the next
+   * request of one then travels while the other runs.
+   */
+  #deliver(calls: BatchedCall[], answer: DrawnBlocks): void {
+    const distribute = distributor(answer, (call) => this.#queue.waiting.push(call));
+    const finish = () => {
+      distribute(calls);
+      this.#ended(calls);
+    };
+    if (this.#answeredThisTurn) {
+      setImmediate(finish);
+    } else if (this.#queue.requests.size > 1) {
+      this.#answeredThisTurn = true;
+      setImmediate(() => (this.#answeredThisTurn = false));
+      finish();
+    } else if (calls.length >= 2 * MIN_OVERLAP && !answer.ordered) {
+      distribute(calls.splice(0, Math.floor(calls.length / 2)));
+      setImmediate(finish);
+    } else {
+      finish();
+    }
+  }
+
+  /**
+   * A refusal that is due to the merging is not the callers' fault: they go first in line again, to
+   * be sent in parts. So do those that wait for a quota. Any other refusal fails them.
+   */
+  #refused(calls: BatchedCall[], count: number, error: TicketdError): void {
+    const overQuota = error.reason === "QUOTA_EXCEEDED";
+    if (error.maxCount !== undefined && error.maxCount < count) {
+      this.#maxCount = Math.ceil(error.maxCount / PARTS_A_SECOND);
+    } else if (error.reason === "SEQUENCE_EXHAUSTED" && calls.length > 1) {
+      this.#maxCalls = Math.floor(calls.length / 2);
+    } else {
+      for (const call of calls) {
+        if (overQuota && call instanceof BulkCall) call.metQuota(error, this.#forCache);
+        else call.fail(error);
+      }
+    }
+    this.#queue.putBack(calls);
+    if (!overQuota || !calls.some(isOpen)) return;
     this.#quotaTimer ??= setTimeout(() => {
       this.#quotaTimer = undefined;
       this.#sendSoon();
-    }, retryAfterMs);
+    }, error.retryAfterMs ?? QUOTA_WAIT_MS);
   }
 
-  #closeIfIdle(): void {
-    this.#streams.endIdle();
-    this.#waiting.dropSettled();
-    if (this.#streams.size + this.#requests.length + this.#waiting.calls.length > 0) return;
-    this.close();
-    this.#options.onIdle();
+  #ended(calls: BatchedCall[]): void {
+    const { waiting, requests } = this.#queue;
+    requests.delete(calls);
+    this.#alone = calls.length + requests.size + waiting.length === 1;
+    this.#sendSoon();
   }
 }

@@ -1,92 +1,113 @@
-import type { TicketdError } from "../common/errors.js";
-import { MAX_BLOCKS_COUNT } from "../common/limits.js";
-import { type BatchedCall, BulkCall } from "./distribute.js";
+import { TicketdError } from "../common/errors.js";
+import { clearTimeout, performance, setTimeout } from "../common/real-time.js";
+import { HedgedRequest, type Request } from "../failover/hedged-request.js";
+import type { ServerPicker } from "../failover/server-picker.js";
+import { isOpen, type PendingCall } from "./pending-call.js";
 
-/** A layout's limit is a second's worth. Asking for a part of it lets other calls go in between. */
-const PARTS_A_SECOND = 8;
+/** The most calls that may wait on one sequence, or on one prefetch. */
+const MAX_WAITING_CALLS = 1_000_000;
 
-/** The calls that one request serves, and how many IDs that takes. */
-export interface Batch {
-  readonly calls: BatchedCall[];
-  readonly count: number;
-}
+type OpenRequest = Pick<HedgedRequest<never>, "cancel" | "describe" | "firmRefusal">;
 
-/** A call of several requests waits for a quota too, or one above a second's worth could never end. */
-function settleUnlessPatient(call: BatchedCall, error: TicketdError): void {
-  if (error.reason !== "QUOTA_EXCEEDED" || !(call instanceof BulkCall)) {
-    call.fail(error);
-  } else if (call.takesFewer && call.blocks.length > 0) {
-    call.finish();
-  } else if (!call.waitsForQuota && call.blocks.length === 0 && call.asked === call.wanted) {
-    call.fail(error);
-  }
-}
-
-/** The calls that wait for a request, and how many of them one request may carry. */
-export class CallQueue {
-  #calls: BatchedCall[] = [];
-  #maxCount = MAX_BLOCKS_COUNT;
-  #maxCalls = Infinity;
-
+/**
+ * Calls that wait in line, or for the request that carries them. They all time out on one timer, since
+ * a timer for each would cost more than its ID.
+ */
+export class CallQueue<Call extends PendingCall<never>> {
   /** Oldest first, with any that have timed out or been aborted since. */
-  get calls(): readonly BatchedCall[] {
-    return this.#calls;
+  waiting: Call[] = [];
+  /** Those under way, oldest first, by their calls. Whoever starts one deletes it. */
+  readonly requests = new Map<Call[], OpenRequest>();
+  readonly #explain: () => string | TicketdError;
+  #timer: NodeJS.Timeout | undefined;
+  #dueMs = Infinity;
+
+  /** `explain` says what the calls have been waiting for, or gives a better error than TIMEOUT. */
+  constructor(explain: () => string | TicketdError = () => this.describe()) {
+    this.#explain = explain;
   }
 
-  push(call: BatchedCall): void {
-    this.#calls.push(call);
+  get isEmpty(): boolean {
+    return this.waiting.length + this.requests.size === 0;
   }
 
-  /** Removes as many calls as one request can serve. */
-  takeBatch(): Batch {
-    const calls: BatchedCall[] = [];
-    let count = 0;
-    let seen = 0;
-    for (const call of this.#calls) {
-      if (count === this.#maxCount || calls.length >= this.#maxCalls) break;
-      if (!call.settled) {
-        const share = call instanceof BulkCall ? this.#shareOf(call, this.#maxCount - count) : 1;
-        if (share === 0) break;
-        if (call instanceof BulkCall) call.asked = share;
-        calls.push(call);
-        count += share;
-      }
-      seen++;
-    }
-    this.#calls = this.#calls.slice(seen);
-    return { calls, count };
+  get oldestRequest(): OpenRequest | undefined {
+    const [oldest] = this.requests.values();
+    return oldest;
   }
 
-  /**
-   * A refusal that is due to the merging is not the callers' fault: they go first in line again, to
-   * be sent in parts. So do those that wait for a quota. Any other refusal fails them.
-   */
-  refused({ calls, count }: Batch, error: TicketdError): void {
-    if (error.maxCount !== undefined && error.maxCount < count) {
-      this.#maxCount = Math.ceil(error.maxCount / PARTS_A_SECOND);
-    } else if (error.reason === "SEQUENCE_EXHAUSTED" && calls.length > 1) {
-      this.#maxCalls = Math.floor(calls.length / 2);
+  describe(): string {
+    return this.oldestRequest?.describe() ?? "no server had been asked yet";
+  }
+
+  add(call: Call): void {
+    if (this.waiting.length < MAX_WAITING_CALLS) {
+      this.waiting.push(call);
+      this.#watch(call.deadlineMs);
     } else {
-      for (const call of calls) settleUnlessPatient(call, error);
+      const why = `${MAX_WAITING_CALLS} calls are waiting in this client, the limit`;
+      call.fail(new TicketdError("TOO_MANY_WAITING", `${why}. Use nextBatch, or await some`));
     }
-    this.#calls = [...calls.filter((call) => !call.settled), ...this.#calls];
   }
 
-  /** A request was served, so more may fit again: a sequence's maximum can be raised. */
-  served(): void {
-    this.#maxCalls *= 2;
+  /** Starts a request for calls that have been taken out of the line. */
+  start<T>(picker: ServerPicker, calls: Call[], request: Omit<Request<T>, "isWanted">): void {
+    const isWanted = () => calls.some(isOpen);
+    const hedged = new HedgedRequest(picker, { context: calls[0]?.context, isWanted, ...request });
+    this.requests.set(calls, hedged);
+    hedged.start();
+  }
+
+  /** Those of a request's calls that are still open go first in line again. */
+  putBack(calls: readonly Call[]): void {
+    this.waiting = [...calls.filter(isOpen), ...this.waiting];
+  }
+
+  /** Every call that has yet to be answered, sent or not. */
+  open(): Call[] {
+    return [...this.requests.keys()].flat().concat(this.waiting).filter(isOpen);
   }
 
   dropSettled(): void {
-    this.#calls = this.#calls.filter((call) => !call.settled);
+    this.waiting = this.waiting.filter(isOpen);
+    if (this.isEmpty) this.#stopTimer();
   }
 
-  /**
-   * A server refuses a request that cannot fit at no cost, but the earlier parts of a call are lost.
-   * So a call that one request can hold waits for one with room.
-   */
-  #shareOf({ wanted }: BulkCall, room: number): number {
-    if (wanted <= room) return wanted;
-    return wanted <= this.#maxCount ? 0 : room;
+  close(error?: TicketdError): void {
+    for (const request of this.requests.values()) request.cancel();
+    if (error) for (const call of this.open()) call.fail(error);
+    this.waiting = [];
+    this.#stopTimer();
+  }
+
+  #watch(deadlineMs: number): void {
+    if (deadlineMs >= this.#dueMs) return;
+    clearTimeout(this.#timer);
+    this.#dueMs = deadlineMs;
+    const delayMs = Math.max(1, Math.ceil(deadlineMs - performance.now()));
+    // Whatever the calls wait for keeps the process alive.
+    this.#timer = setTimeout(() => this.#expire(), delayMs).unref();
+  }
+
+  #stopTimer(): void {
+    clearTimeout(this.#timer);
+    this.#dueMs = Infinity;
+  }
+
+  #expire(): void {
+    const nowMs = performance.now();
+    let nextMs = Infinity;
+    let why: string | TicketdError | undefined;
+    for (const call of this.open()) {
+      if (call.deadlineMs > nowMs) {
+        nextMs = Math.min(nextMs, call.deadlineMs);
+        continue;
+      }
+      why ??= this.#explain();
+      if (why instanceof TicketdError) call.fail(why);
+      else call.fail(new TicketdError("TIMEOUT", `no answer within ${call.timeoutMs} ms: ${why}`));
+    }
+    this.#dueMs = Infinity;
+    this.#watch(nextMs);
   }
 }

@@ -3,16 +3,14 @@ import { MAX_ITEMS } from "../common/limits.js";
 import { Code } from "../common/reasons.js";
 import { setImmediate } from "../common/real-time.js";
 import type { UnaryRequest } from "../failover/channel.js";
-import { HedgedRequest } from "../failover/hedged-request.js";
-import type { ServerPicker } from "../failover/server-picker.js";
-import { Deadlines } from "./deadlines.js";
+import { CallQueue } from "./call-queue.js";
+import type { BatcherOptions } from "./calls.js";
 import {
   type CallKind,
   type CallOptions,
+  isOpen,
   longestWaitMs,
-  MAX_WAITING_CALLS,
   PendingCall,
-  tooManyCalls,
 } from "./pending-call.js";
 import { countThatFits } from "./request-size.js";
 
@@ -21,30 +19,19 @@ const MAX_REQUESTS = 4;
 
 /** A unary call that serves many items, each with a result or an error of its own. */
 export interface ItemMethod<Item, Result> {
+  readonly name: string;
   readonly bytesOf: (item: Item) => number;
   /** `timeoutMs` is how long the most patient of their callers will wait. */
   requestFor(items: Item[], timeoutMs: number): UnaryRequest<(Result | TicketdError)[]>;
 }
 
-export interface ItemBatcherOptions {
-  readonly kind: CallKind;
-  readonly picker: ServerPicker;
-  /** It has closed itself, having no calls left. */
-  readonly onIdle: () => void;
-}
-
-interface ItemCall<Item, Result> {
-  readonly item: Item;
-  readonly call: PendingCall<Result>;
-}
+type ItemCall<Item, Result> = PendingCall<Result> & { readonly item: Item };
 
 /** The calls that one attempt carried, and what its server said of each. */
 interface Answer<Item, Result> {
   readonly asked: ItemCall<Item, Result>[];
   readonly results: (Result | TicketdError)[];
 }
-
-const isOpen = ({ call }: { call: PendingCall<never> }) => !call.settled;
 
 /** Of an item's errors, only these may be its server's own. */
 export const mayServeElsewhere = ({ code, reason }: TicketdError) =>
@@ -56,43 +43,28 @@ export const mayServeElsewhere = ({ code, reason }: TicketdError) =>
  */
 export class ItemBatcher<Item, Result> {
   readonly #method: ItemMethod<Item, Result>;
-  readonly #options: ItemBatcherOptions;
-  readonly #requests = new Map<HedgedRequest<Answer<Item, Result>>, ItemCall<Item, Result>[]>();
-  readonly #deadlines = new Deadlines(
-    () => this.#calls(),
-    () => [...this.#requests.keys()][0]?.describe() ?? "no server had been asked yet",
-  );
-  #waiting: ItemCall<Item, Result>[] = [];
+  readonly #options: BatcherOptions;
+  readonly #kind: CallKind;
+  readonly #queue = new CallQueue<ItemCall<Item, Result>>();
   #maxCount = MAX_ITEMS;
   #sendDue = false;
-  #closed = false;
 
-  constructor(method: ItemMethod<Item, Result>, options: ItemBatcherOptions) {
+  constructor(method: ItemMethod<Item, Result>, options: BatcherOptions) {
     this.#method = method;
     this.#options = options;
-    options.picker.failover.stops.hold();
+    this.#kind = { method: method.name, sequence: options.sequence, timeoutMs: options.timeoutMs };
   }
 
   add(item: Item, options: CallOptions | undefined): Promise<Result> {
     return new Promise((resolve, reject) => {
       this.#sendSoon();
-      if (this.#waiting.length >= MAX_WAITING_CALLS) throw tooManyCalls();
-      const call = new PendingCall(resolve, reject, this.#options.kind, options);
-      this.#waiting.push({ item, call });
-      this.#deadlines.watch(call.deadlineMs);
+      const call = new PendingCall(resolve, reject, this.#kind, options);
+      this.#queue.add(Object.assign(call, { item }));
     });
   }
 
   close(error?: TicketdError): void {
-    this.#closed = true;
-    this.#options.picker.failover.stops.release();
-    this.#deadlines.stop();
-    for (const hedged of this.#requests.keys()) hedged.cancel();
-    if (error) for (const call of this.#calls()) call.fail(error);
-  }
-
-  #calls(): PendingCall<Result>[] {
-    return [...this.#requests.values(), this.#waiting].flat().map(({ call }) => call);
+    this.#queue.close(error);
   }
 
   /** At the end of the turn, so that callers who were just answered and call again go together. */
@@ -101,57 +73,46 @@ export class ItemBatcher<Item, Result> {
     this.#sendDue = true;
     setImmediate(() => {
       this.#sendDue = false;
-      if (!this.#closed) this.#sendWaiting();
+      this.#sendWaiting();
     });
   }
 
   #sendWaiting(): void {
-    const waiting = this.#waiting;
-    while (waiting.length > 0 && this.#requests.size < MAX_REQUESTS) {
-      const count = countThatFits(
-        waiting,
-        ({ item }) => this.#method.bytesOf(item),
-        this.#maxCount,
-      );
-      if (this.#requests.size > 0 && count === waiting.length) return;
-      const batch = waiting.splice(0, count).filter(isOpen);
-      if (batch.length > 0) this.#send(batch);
+    const { requests } = this.#queue;
+    const bytesOf = ({ item }: ItemCall<Item, Result>) => this.#method.bytesOf(item);
+    while (this.#queue.waiting.length > 0 && requests.size < MAX_REQUESTS) {
+      const { waiting } = this.#queue;
+      const count = countThatFits(waiting, bytesOf, this.#maxCount);
+      if (requests.size > 0 && count === waiting.length) return;
+      const calls = waiting.splice(0, count).filter(isOpen);
+      if (calls.length > 0) this.#send(calls);
     }
-    if (this.#requests.size > 0 || this.#sendDue) return;
-    this.close();
-    this.#options.onIdle();
+    if (this.#queue.isEmpty && !this.#sendDue) this.#options.onIdle();
   }
 
-  #send(batch: ItemCall<Item, Result>[]): void {
-    const { picker, kind } = this.#options;
+  #send(calls: ItemCall<Item, Result>[]): void {
+    const { picker, timeoutMs } = this.#options;
     const done = () => {
-      this.#requests.delete(hedged);
+      this.#queue.requests.delete(calls);
       this.#sendSoon();
     };
-    const hedged = new HedgedRequest<Answer<Item, Result>>(picker, {
+    this.#queue.start<Answer<Item, Result>>(picker, calls, {
       givesIds: true,
-      patienceMs: kind.timeoutMs / 2,
-      context: batch[0]?.call.context,
-      send: (link, channel, reply) => {
-        const asked = batch.filter(isOpen);
-        const request = this.#method.requestFor(
-          asked.map(({ item }) => item),
-          longestWaitMs(asked.map(({ call }) => call)),
-        );
+      patienceMs: timeoutMs / 2,
+      send: (_, channel, reply, clusterId) => {
+        const asked = calls.filter(isOpen);
+        const items = asked.map(({ item }) => item);
+        const request = this.#method.requestFor(items, longestWaitMs(asked));
         const decode = (bytes: Buffer) => ({ asked, results: request.decode(bytes) });
-        const expected = picker.failover.list.guard.expectedOf(link);
-        return channel.call({ ...request, decode }, expected, reply);
+        return channel.call({ ...request, decode }, clusterId, reply);
       },
-      isWanted: () => batch.some(isOpen),
       takeParts: (answer) => this.#settle(answer),
       succeed: done,
       fail: (error) => {
-        this.#refused(batch.filter(isOpen), error);
+        this.#refused(calls.filter(isOpen), error);
         done();
       },
     });
-    this.#requests.set(hedged, batch);
-    hedged.start();
   }
 
   /** Returns the error of a call that it has left open, if there is one. */
@@ -160,7 +121,7 @@ export class ItemBatcher<Item, Result> {
       return new TicketdError("INTERNAL", "its answer does not hold the items asked for");
     }
     let refusal: TicketdError | undefined;
-    for (const [at, { call }] of asked.entries()) {
+    for (const [at, call] of asked.entries()) {
       const result = results[at] as Result | TicketdError;
       if (!(result instanceof TicketdError)) call.succeed(result);
       else if (!mayServeElsewhere(result)) call.fail(result);
@@ -174,9 +135,9 @@ export class ItemBatcher<Item, Result> {
     const fitting = error.reason === "SEQUENCE_EXHAUSTED" ? calls.length / 2 : error.maxCount;
     if (fitting !== undefined && fitting >= 1 && fitting < calls.length) {
       this.#maxCount = Math.floor(fitting);
-      this.#waiting.unshift(...calls);
+      this.#queue.putBack(calls);
     } else {
-      for (const { call } of calls) call.fail(error);
+      for (const call of calls) call.fail(error);
     }
   }
 }

@@ -8,7 +8,7 @@ import type { StopCount } from "../failover/stop-count.js";
 /** The look at the sequence needs a node, and the batch may not, so it gets only this share. */
 const LOOKUP_SHARE_OF_TIMEOUT = 1 / 4;
 
-export interface BatchSource {
+interface BatchSource {
   draw(count: number, options: CallOptions): Promise<DrawnBlocks>;
   getSequence(options: CallOptions): Promise<Sequence>;
   readonly stops: StopCount;
@@ -21,39 +21,31 @@ export interface BatchSource {
 export async function drawLargeBatch(
   source: BatchSource,
   count: number,
-  options: CallOptions & { timeoutMs: number },
+  { signal, timeoutMs }: CallOptions & { timeoutMs: number },
 ): Promise<DrawnBlocks> {
   const { stops } = source;
   stops.hold();
   try {
-    // That one ID is held meanwhile, so a stop voids the batch.
     for (;;) {
       const stopsBefore = stops.read();
-      const drawn = await drawInTwoSteps(source, count, options);
-      if (stops.read() === stopsBefore) return drawn;
+      const deadlineMs = performance.now() + timeoutMs;
+      const leftMs = () => Math.max(0, Math.ceil(deadlineMs - performance.now()));
+      const opening = await source.draw(1, { signal, timeoutMs });
+      const rangeMayBeSmall = opening.maxCached !== undefined || opening.ordered;
+      if (rangeMayBeSmall) {
+        const lookup = { signal, timeoutMs: leftMs() * LOOKUP_SHARE_OF_TIMEOUT };
+        // Where it cannot be had, as through a proxy, the batch takes its chance.
+        const sequence = await source.getSequence(lookup).catch(() => undefined);
+        if (sequence) checkFit(sequence, opening.blocks[0] as Block, count);
+      }
+      const rest = await source.draw(count - 1, { signal, timeoutMs: leftMs() });
+      // That one ID was held meanwhile, so a stop voids the batch.
+      if (stops.read() !== stopsBefore) continue;
+      return { ...rest, blocks: [...opening.blocks, ...rest.blocks] };
     }
   } finally {
     stops.release();
   }
-}
-
-async function drawInTwoSteps(
-  source: BatchSource,
-  count: number,
-  { signal, timeoutMs }: CallOptions & { timeoutMs: number },
-): Promise<DrawnBlocks> {
-  const deadlineMs = performance.now() + timeoutMs;
-  const leftMs = () => Math.max(0, Math.ceil(deadlineMs - performance.now()));
-  const opening = await source.draw(1, { signal, timeoutMs });
-  const rangeMayBeSmall = opening.maxCached !== undefined || opening.ordered;
-  if (rangeMayBeSmall) {
-    const lookup = { signal, timeoutMs: leftMs() * LOOKUP_SHARE_OF_TIMEOUT };
-    // Where it cannot be had, as through a proxy, the batch takes its chance.
-    const sequence = await source.getSequence(lookup).catch(() => undefined);
-    if (sequence) checkFit(sequence, opening.blocks[0] as Block, count);
-  }
-  const rest = await source.draw(count - 1, { signal, timeoutMs: leftMs() });
-  return { ...rest, blocks: [...opening.blocks, ...rest.blocks] };
 }
 
 function checkFit(

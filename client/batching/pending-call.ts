@@ -26,22 +26,15 @@ export function callOptionsIn(options: CallOptions | undefined, ...own: string[]
   return { signal: options?.signal, timeoutMs: options?.timeoutMs };
 }
 
+export const isOpen = (call: PendingCall<never>) => !call.settled;
+
 /** For a request's `timeout_ms`, which is an int32. */
 export function longestWaitMs(calls: readonly PendingCall<never>[]): number {
   const lastMs = calls.reduce((ms, call) => (call.settled ? ms : Math.max(ms, call.deadlineMs)), 0);
   return Math.max(1, Math.min(2 ** 31 - 1, Math.floor(lastMs - performance.now())));
 }
 
-/** The most calls that may wait on one sequence, or on one prefetch. */
-export const MAX_WAITING_CALLS = 1_000_000;
-
 export const closed = (what: string) => new TicketdError("CLOSED", `the ${what} has been closed`);
-
-export const tooManyCalls = () =>
-  new TicketdError(
-    "TOO_MANY_WAITING",
-    `${MAX_WAITING_CALLS} calls are waiting in this client, the limit. Use nextBatch, or await some`,
-  );
 
 const aborted = (signal: AbortSignal) =>
   new TicketdError("ABORTED", "the call was aborted", { cause: signal.reason });

@@ -1,15 +1,12 @@
 import type { BlockStream, Channel, StreamSubject } from "../failover/channel.js";
-import type { ClusterGuard } from "../failover/cluster-guard.js";
 import type { Link } from "../failover/link.js";
 
 /** The open streams of one sequence, one for each server that it has asked lately. */
 export class StreamPool {
   readonly #subject: StreamSubject;
-  readonly #guard: ClusterGuard;
   readonly #streams = new Map<Link, { stream: BlockStream; used: boolean }>();
 
-  constructor(subject: StreamSubject, guard: ClusterGuard) {
-    this.#guard = guard;
+  constructor(subject: StreamSubject) {
     this.#subject = subject;
   }
 
@@ -18,14 +15,19 @@ export class StreamPool {
   }
 
   /** A usable stream on the link's present channel, and none that the request is on already. */
-  streamTo(link: Link, channel: Channel, tried: readonly BlockStream[]): BlockStream {
+  streamTo(
+    link: Link,
+    channel: Channel,
+    clusterId: string | undefined,
+    tried: readonly BlockStream[],
+  ): BlockStream {
     const kept = this.#streams.get(link);
     if (kept?.stream.usable && kept.stream.channel === channel && !tried.includes(kept.stream)) {
       kept.used = true;
       return kept.stream;
     }
     kept?.stream.end();
-    const stream = channel.openStream(this.#subject, this.#guard.expectedOf(link));
+    const stream = channel.openStream(this.#subject, clusterId);
     this.#streams.set(link, { stream, used: true });
     return stream;
   }

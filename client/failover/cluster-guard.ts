@@ -2,20 +2,31 @@ import { TicketdError } from "../common/errors.js";
 import { CLUSTER_HEADER } from "../common/reasons.js";
 import type { ProbeOutcome } from "./channel.js";
 import type { Link } from "./link.js";
-import { RollCall, type RollCallOptions } from "./roll-call.js";
+import type { Platform, Timer } from "./platform.js";
 
-export interface ClusterGuardOptions extends Omit<RollCallOptions, "onEnd"> {
+export interface ClusterGuardOptions {
+  readonly platform: Platform;
   /** The only cluster that will do. Absent, the servers decide. */
   readonly clusterId: string | undefined;
   /** Lets the servers decide even after an ID has been given out. */
   readonly followCluster?: boolean;
+  /** How long a roll call waits for the others once one server has answered. */
+  readonly graceMs: number;
   readonly onStranger: (error: TicketdError) => void;
-  readonly onRollCallEnd: () => void;
+}
+
+/** What the guard needs of the `ServerList` that holds it. */
+interface Servers {
+  readonly links: readonly Link[];
+  readonly preferred: readonly Link[];
+  readonly resolving: boolean;
+  notify(): void;
 }
 
 /**
  * Keeps a client to one cluster, since two clusters give out the same IDs. A stranger is a server
- * that answers for another one.
+ * that answers for another one. A roll call probes every server but the fallbacks, so that each says
+ * its cluster before any is asked for IDs.
  */
 export class ClusterGuard {
   /** The cluster in use. */
@@ -23,13 +34,15 @@ export class ClusterGuard {
   /** Set while the servers disagree and none of them is of the cluster in use. Calls fail with it. */
   mix: TicketdError | undefined;
   readonly #options: ClusterGuardOptions;
+  readonly #list: Servers;
   readonly #reported = new WeakSet<Link>();
   /** Whether the cluster in use can no longer change. */
   #kept: boolean;
   #rollCallDue = false;
-  #rollCall: RollCall | undefined;
+  #rollCall: { probes: Map<Link, "sent" | "ended">; graceTimer?: Timer } | undefined;
 
-  constructor(options: ClusterGuardOptions) {
+  constructor(list: Servers, options: ClusterGuardOptions) {
+    this.#list = list;
     this.#options = options;
     this.clusterId = options.clusterId;
     this.#kept = options.clusterId !== undefined;
@@ -45,8 +58,8 @@ export class ClusterGuard {
   /** Begins a roll call if one is due. No request may be sent until that has ended. */
   awaitsRollCall(): boolean {
     if (this.#rollCallDue && !this.#rollCall) {
-      this.#rollCall = new RollCall({ ...this.#options, onEnd: () => this.#endRollCall() });
-      this.#rollCall.advance();
+      this.#rollCall = { probes: new Map() };
+      this.#callRoll();
     }
     return this.#rollCallDue;
   }
@@ -54,13 +67,20 @@ export class ClusterGuard {
   /** Servers that nobody can be compared with are all asked first, as at the start. */
   listChanged(hasNewcomers: boolean): void {
     if (hasNewcomers && !this.#kept && !this.#isVouchedFor()) this.#rollCallDue = true;
-    this.#rollCall?.advance();
+    this.#callRoll();
     this.#review();
   }
 
   probed(link: Link, { clusterId, unreachable }: ProbeOutcome): void {
     this.heard(link, clusterId);
-    this.#rollCall?.probed(link, unreachable === undefined);
+    if (!this.#rollCall) return;
+    this.#rollCall.probes.set(link, "ended");
+    if (unreachable === undefined) {
+      // From the first answer, since a process that has just started is slow to connect to anyone.
+      const { platform, graceMs } = this.#options;
+      this.#rollCall.graceTimer ??= platform.after(graceMs, () => this.#endWithoutTheRest());
+    }
+    this.#callRoll();
   }
 
   /** Notes the cluster that an answer names. A server that has yet to reach a node names none. */
@@ -94,20 +114,45 @@ export class ClusterGuard {
   /** Whether any listed server last answered for the cluster in use. */
   #isVouchedFor(except?: Link): boolean {
     const vouches = (other: Link) => other !== except && other.clusterId === this.clusterId;
-    return this.clusterId !== undefined && this.#options.list.links.some(vouches);
+    return this.clusterId !== undefined && this.#list.links.some(vouches);
+  }
+
+  /** Ends the roll call if nobody is left to disagree, and otherwise asks those who are new. */
+  #callRoll(): void {
+    if (!this.#rollCall) return;
+    const { probes } = this.#rollCall;
+    const { preferred, resolving } = this.#list;
+    const allEnded = preferred.every((link) => probes.get(link) === "ended");
+    if (!resolving && (preferred.length < 2 || allEnded)) {
+      this.#endRollCall();
+      return;
+    }
+    for (const link of preferred.filter((one) => !probes.has(one))) {
+      probes.set(link, "sent");
+      link.probeNow(this.#options.platform.nowMs());
+    }
+  }
+
+  /** Those that are missing stay out of the rotation until they answer, so no call waits twice. */
+  #endWithoutTheRest(): void {
+    for (const link of this.#list.preferred) {
+      if (this.#rollCall?.probes.get(link) !== "ended") link.fail("silent");
+    }
+    this.#endRollCall();
   }
 
   #endRollCall(): void {
+    this.#rollCall?.graceTimer?.cancel();
     this.#rollCall = undefined;
     this.#rollCallDue = false;
     this.#review();
-    this.#options.onRollCallEnd();
+    this.#list.notify();
   }
 
   /** Decides which cluster is in use, and who is a stranger to it. */
   #review(): void {
     if (this.#rollCallDue) return;
-    const { links } = this.#options.list;
+    const { links } = this.#list;
     this.mix = undefined;
     if (!this.#kept && !this.#isVouchedFor()) {
       const named = [...new Set(links.flatMap(({ clusterId }) => clusterId ?? []))];

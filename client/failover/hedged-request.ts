@@ -1,22 +1,44 @@
-import { context, ROOT_CONTEXT } from "@opentelemetry/api";
+import { type Context, context, ROOT_CONTEXT } from "@opentelemetry/api";
 import { TicketdError } from "../common/errors.js";
 import { countEvent } from "../common/telemetry.js";
 import { type Attempt, Attempts } from "./attempts.js";
-import type { Doubt, Reply } from "./channel.js";
+import type { Cancel, Channel, Doubt, Reply } from "./channel.js";
 import { namesNoCluster } from "./cluster-guard.js";
-import type { Failover } from "./failover.js";
-import { HedgeTimer } from "./hedge-timer.js";
 import type { Link } from "./link.js";
 import { NextServer } from "./next-server.js";
+import type { Timer } from "./platform.js";
 import { isCallersOwn, isUnreachable } from "./refusals.js";
-import type { Request } from "./request.js";
-import type { ServerPicker } from "./server-picker.js";
+import type { Failover, ServerPicker } from "./server-picker.js";
 
 /** A server may freeze just after it has said that it is working. */
 const MAX_PATIENCE_MS = 5000;
+/** Timers are this late on an idle machine too. */
+const USUAL_LAG_MS = 2;
 
 const answeredBeforeStop = () =>
   new TicketdError("NO_SERVER", "its answer was dropped, as this process was stopped meanwhile");
+
+/** What failover needs to know of a request. */
+export interface Request<T> {
+  /** A second answer would waste much, so a server must be silent, not just slow, to be passed by. */
+  readonly costly?: boolean;
+  /** Its answer ties the client to its cluster, and is void if the process was stopped meanwhile. */
+  readonly givesIds?: boolean;
+  /** A server that has reached no node, and so names no cluster, may answer it. */
+  readonly needsNoCluster?: boolean;
+  /** How long a server that says it is working is then left in peace. On a stream it says so again. */
+  readonly patienceMs?: number;
+  /** The trace that its gRPC calls belong to. */
+  readonly context?: Context;
+  /** Sends it to one server, which is to refuse it unless it is of cluster `clusterId`. */
+  readonly send: (link: Link, channel: Channel, reply: Reply<T>, clusterId?: string) => Cancel;
+  /** False once every caller has left. */
+  isWanted(): boolean;
+  /** For an answer in parts: takes those that are final, and gives the error of one that is not. */
+  takeParts?(value: T): TicketdError | undefined;
+  succeed(value: T): void;
+  fail(error: TicketdError): void;
+}
 
 /**
  * Gets one answer from the servers. It moves on when one fails, and asks a further one when those
@@ -27,9 +49,8 @@ export class HedgedRequest<T> {
   readonly #picker: ServerPicker;
   readonly #request: Request<T>;
   readonly #attempts: Attempts;
-  readonly #hedgeTimer: HedgeTimer;
-  #nextServer: NextServer | undefined;
-  #onListChange: (() => void) | undefined;
+  readonly #next: NextServer;
+  #hedgeTimer: Timer | undefined;
   #over = false;
 
   constructor(picker: ServerPicker, request: Request<T>) {
@@ -37,7 +58,7 @@ export class HedgedRequest<T> {
     this.#picker = picker;
     this.#request = request;
     this.#attempts = new Attempts(picker);
-    this.#hedgeTimer = new HedgeTimer(picker.failover.platform, () => this.#hedge());
+    this.#next = new NextServer(picker, this.#attempts);
   }
 
   start(): void {
@@ -54,8 +75,8 @@ export class HedgedRequest<T> {
     if (this.#over) return;
     this.#over = true;
     this.#failover.list.openRequests--;
-    this.#hedgeTimer.cancel();
-    if (this.#onListChange) this.#failover.list.listeners.delete(this.#onListChange);
+    this.#hedgeTimer?.cancel();
+    this.#failover.list.listeners.delete(this.#onListChange);
     for (const attempt of this.#attempts.all) attempt.cancel?.();
   }
 
@@ -69,13 +90,9 @@ export class HedgedRequest<T> {
     return this.#attempts.hasFirmRefusal() ? this.#attempts.error() : undefined;
   }
 
-  get #next(): NextServer {
-    return (this.#nextServer ??= new NextServer(this.#picker, this.#attempts));
-  }
-
   #send(link: Link, nowMs: number): void {
     const attempt = this.#attempts.add(link, nowMs);
-    this.#hedgeTimer.set(nowMs, this.#picker.hedgeAfterMs);
+    this.#hedgeIn(nowMs, this.#picker.hedgeAfterMs);
     const reply: Reply<T> = {
       working: () => {
         if (!this.#over) this.#working(attempt);
@@ -90,7 +107,8 @@ export class HedgedRequest<T> {
       },
     };
     const { send, context: trace = ROOT_CONTEXT } = this.#request;
-    attempt.cancel = context.with(trace, send, undefined, link, attempt.channel, reply);
+    const expected = this.#failover.list.guard.expectedOf(link);
+    attempt.cancel = context.with(trace, send, undefined, link, attempt.channel, reply, expected);
   }
 
   /** Notes that the server has spoken, and returns the time. */
@@ -109,7 +127,7 @@ export class HedgedRequest<T> {
     attempt.silentSinceMs = nowMs;
     attempt.overtaken = false;
     if (!this.#request.isWanted()) this.#giveUp();
-    else this.#hedgeTimer.set(nowMs, Math.max(patienceMs, this.#picker.hedgeAfterMs));
+    else this.#hedgeIn(nowMs, Math.max(patienceMs, this.#picker.hedgeAfterMs));
   }
 
   #succeeded(attempt: Attempt, value: T, clusterId: string | undefined): void {
@@ -122,7 +140,7 @@ export class HedgedRequest<T> {
     const objection = mayCount ? list.guard.objectionTo(link) : namesNoCluster();
     if (objection) {
       this.#picker.shun(link, objection, nowMs);
-      this.#end(attempt, objection, { excused: false });
+      this.#end(attempt, objection);
       return;
     }
     if (this.#request.givesIds) {
@@ -138,7 +156,7 @@ export class HedgedRequest<T> {
       return;
     }
     this.#picker.answered(link, nowMs - startedMs);
-    this.#nextServer?.won(attempt);
+    this.#next.won(attempt);
     this.cancel();
     this.#request.succeed(value);
   }
@@ -160,7 +178,7 @@ export class HedgedRequest<T> {
     // What a stranger says of a name or a token holds only in its own cluster.
     const objection = guard.objectionTo(link);
     if (objection) {
-      this.#end(attempt, objection, { excused: false });
+      this.#end(attempt, objection);
     } else if (isCallersOwn(error)) {
       this.#giveUp(error);
     } else if (error.reason === "STREAM_EXPIRED" && stale) {
@@ -168,12 +186,12 @@ export class HedgedRequest<T> {
     } else {
       if (error.reason === "DRAINING") link.fail(error.message);
       else this.#picker.shun(link, error, nowMs);
-      this.#end(attempt, error, { excused: false });
+      this.#end(attempt, error);
     }
   }
 
   /** The attempt has come to nothing. */
-  #end(attempt: Attempt, error: TicketdError, { excused }: { excused: boolean }): void {
+  #end(attempt: Attempt, error: TicketdError, { excused = false } = {}): void {
     const atMs = this.#failover.platform.nowMs();
     const { all } = this.#attempts;
     const sent = all.length;
@@ -213,13 +231,28 @@ export class HedgedRequest<T> {
   }
 
   #moveOnAtListChange(nowMs: number): void {
+    this.#failover.list.listeners.add(this.#onListChange);
+    this.#hedgeIn(nowMs, this.#picker.hedgeAfterMs);
+  }
+
+  readonly #onListChange = (): void => {
     const { platform, list } = this.#failover;
-    const listener = (this.#onListChange ??= () => {
-      list.listeners.delete(listener);
-      if (!this.#over) this.#moveOn(platform.nowMs());
+    list.listeners.delete(this.#onListChange);
+    if (!this.#over) this.#moveOn(platform.nowMs());
+  };
+
+  /**
+   * Replaces the earlier timer. One that fires late shows that this process was busy, and an answer
+   * may lie unread. So it first gives the event loop a moment to read it.
+   */
+  #hedgeIn(nowMs: number, delayMs: number): void {
+    const { platform } = this.#failover;
+    this.#hedgeTimer?.cancel();
+    this.#hedgeTimer = platform.after(delayMs, () => {
+      const lagMs = platform.nowMs() - nowMs - delayMs;
+      if (lagMs <= USUAL_LAG_MS) this.#hedge();
+      else this.#hedgeTimer = platform.after(Math.min(lagMs, delayMs / 2), () => this.#hedge());
     });
-    list.listeners.add(listener);
-    this.#hedgeTimer.set(nowMs, this.#picker.hedgeAfterMs);
   }
 
   /** No server that was asked has said anything for a while. */
@@ -235,7 +268,7 @@ export class HedgedRequest<T> {
       this.#giveUp();
       return;
     }
-    this.#hedgeTimer.set(nowMs, this.#picker.hedgeStepMs);
+    this.#hedgeIn(nowMs, this.#picker.hedgeStepMs);
     list.startDueChecks(nowMs);
     if (list.guard.awaitsRollCall() || list.guard.mix) return;
     const next = this.#next.afterSilence(nowMs, this.#request.costly ?? false);

@@ -14,10 +14,6 @@ const MAX_ADDRESSES_A_NAME = 256;
 /** A client counts as in use for this long after a request has begun. */
 const IN_USE_MS = 1000;
 
-export interface ServerListOptions extends Omit<ClusterGuardOptions, "list" | "onRollCallEnd"> {
-  readonly dial: Dial;
-}
-
 interface Name extends Address {
   /** Kept when a later lookup fails: the servers may well outlive the DNS. */
   ips: string[];
@@ -45,9 +41,9 @@ export class ServerList {
   #byAddress = new Map<string, Link>();
   #fallbacks: Address[] = [];
 
-  constructor({ dial, ...options }: ServerListOptions) {
+  constructor({ dial, ...options }: ClusterGuardOptions & { dial: Dial }) {
     const { platform } = options;
-    this.guard = new ClusterGuard({ ...options, list: this, onRollCallEnd: () => this.#notify() });
+    this.guard = new ClusterGuard(this, options);
     this.#context = {
       platform,
       dial,
@@ -109,6 +105,10 @@ export class ServerList {
     }
   }
 
+  notify(): void {
+    for (const listener of [...this.listeners]) listener();
+  }
+
   close(): void {
     this.#names.clear();
     this.#update();
@@ -142,10 +142,6 @@ export class ServerList {
     this.preferred = this.links.filter(({ fallback }) => !fallback);
     for (const [key, link] of before) if (!this.#byAddress.has(key)) link.close();
     this.guard.listChanged([...this.#byAddress.keys()].some((key) => !before.has(key)));
-    this.#notify();
-  }
-
-  #notify(): void {
-    for (const listener of [...this.listeners]) listener();
+    this.notify();
   }
 }

@@ -1,8 +1,11 @@
 import type { TicketdError } from "../common/errors.js";
 import { Code } from "../common/reasons.js";
-import type { Failover } from "./failover.js";
 import type { Link } from "./link.js";
+import type { Platform } from "./platform.js";
 import { rendezvousOrder } from "./rendezvous.js";
+import type { RetryBudget } from "./retry-budget.js";
+import type { ServerList } from "./server-list.js";
+import type { StopCount } from "./stop-count.js";
 
 /** How long a server that turned a request down is passed over for others of its kind. */
 const SHUN_MS = 1000;
@@ -13,6 +16,14 @@ const LATEST_WEIGHT = 1 / 8;
 
 /** How likely a server is to serve a request. Higher is better. */
 const Rank = { SILENT: 1, FAILING: 2, SHUNNED: 3, PROMISING: 4 } as const;
+
+/** What all the requests of one client share. */
+export interface Failover {
+  readonly platform: Platform;
+  readonly list: ServerList;
+  readonly budget: RetryBudget;
+  readonly stops: StopCount;
+}
 
 /**
  * Chooses servers for one kind of request, such as one sequence's. A server may be unable to serve

@@ -2,17 +2,7 @@ import { checkServerIdentity, createSecureContext, type SecureContext } from "no
 import { type ChannelCredentials, credentials, Metadata } from "@grpc/grpc-js";
 import { messageOf, TicketdError } from "../common/errors.js";
 import { CLUSTER_HEADER, WORKING_HEADER } from "../common/reasons.js";
-
-/** PEM text, not file names. */
-export interface TlsOptions {
-  /** Who signed the servers' certificates. Default: Node's own authorities. */
-  ca?: string | Buffer;
-  /** With `key`, for servers that ask for a client certificate. */
-  cert?: string | Buffer;
-  key?: string | Buffer;
-  /** The name that the servers' certificates must have. Default: each server's host. */
-  servername?: string;
-}
+import type { Settings, TlsOptions } from "../options.js";
 
 /** What every channel and call of one client carries. */
 export interface Access {
@@ -25,13 +15,7 @@ export interface Access {
   metadataFor(clusterId: string | undefined): Metadata;
 }
 
-interface AccessOptions {
-  readonly token?: string;
-  readonly tls: boolean | TlsOptions;
-  readonly hedgeAfterMs: number;
-}
-
-export function accessOf({ token, tls, hedgeAfterMs }: AccessOptions): Access {
+export function accessOf({ token, tls, hedgeAfterMs }: Settings): Access {
   // Often enough that one such message may be late, and the server is still not taken for silent.
   const workingMs = String(Math.ceil(hedgeAfterMs / 3));
   // A new one for each call, since OpenTelemetry's instrumentation writes the call's trace into it.

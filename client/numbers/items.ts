@@ -7,10 +7,10 @@ import {
   type NumberEntry,
   NumberServiceService,
 } from "../../proto/index.js";
+import type { BatcherOptions } from "../batching/calls.js";
 import type { ItemMethod } from "../batching/item-batcher.js";
 import { TicketdError } from "../common/errors.js";
 import type { Reason } from "../common/reasons.js";
-import type { ServerPicker } from "../failover/server-picker.js";
 
 /** A key's entry in the ledger. */
 export type Assignment = NumberEntry & { assignedAt: Date };
@@ -29,6 +29,7 @@ export function errorOfItem(error: ItemError | undefined): TicketdError {
 }
 
 export const ASSIGN: ItemMethod<AssignRequest, Assignment> = {
+  name: "assign",
   bytesOf: ({ sequence, scope, key, date }) => bytesOfTexts(sequence, scope, key, date),
   requestFor(requests, timeoutMs) {
     const { path, requestSerialize, responseDeserialize } = NumberServiceService.assignBatch;
@@ -40,7 +41,8 @@ export const ASSIGN: ItemMethod<AssignRequest, Assignment> = {
   },
 };
 
-export const nextTextOf = (sequence: string, picker: ServerPicker): ItemMethod<null, IdText> => ({
+export const nextTextOf = ({ sequence, picker }: BatcherOptions): ItemMethod<null, IdText> => ({
+  name: "nextText",
   bytesOf: () => 0,
   requestFor({ length: count }, timeoutMs) {
     const { path, requestSerialize, responseDeserialize } = IdServiceService.nextText;

@@ -2,7 +2,7 @@
 import { IdServiceService, type ScopedId } from "../../proto/index.js";
 import { type CallOptions, callOptionsIn } from "../batching/pending-call.js";
 import { inRequests } from "../batching/request-size.js";
-import type { UnaryCalls } from "../batching/unary-calls.js";
+import type { UnaryCalls } from "../batching/calls.js";
 import { TicketdError } from "../common/errors.js";
 import { checkId, checkName, checkScope, MAX_ID } from "../common/limits.js";
 import { checkKeys } from "../common/option-checks.js";
@@ -35,7 +35,7 @@ function scopedIdOf(given: bigint | ScopedId): ScopedId {
 }
 
 export async function toTexts(
-  calls: Pick<UnaryCalls, "call">,
+  calls: UnaryCalls,
   sequence: string,
   given: readonly (bigint | ScopedId)[],
   options: CallOptions | undefined,
@@ -51,7 +51,7 @@ export async function toTexts(
 }
 
 export async function parseText(
-  calls: Pick<UnaryCalls, "call">,
+  calls: UnaryCalls,
   sequence: string,
   text: string,
   options: ParseOptions | undefined,

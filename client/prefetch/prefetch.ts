@@ -1,32 +1,15 @@
-import {
-  type CallKind,
-  type CallOptions,
-  closed,
-  MAX_WAITING_CALLS,
-  PendingCall,
-  tooManyCalls,
-} from "../batching/pending-call.js";
-import { Deadlines } from "../batching/deadlines.js";
+import type { Batcher } from "../batching/batcher.js";
+import { CallQueue } from "../batching/call-queue.js";
+import type { Calls } from "../batching/calls.js";
+import { type CallKind, type CallOptions, closed, PendingCall } from "../batching/pending-call.js";
 import type { DrawnBlocks } from "../common/blocks/block.js";
 import type { TicketdError } from "../common/errors.js";
 import { checkCount } from "../common/limits.js";
 import { performance, setImmediate } from "../common/real-time.js";
 import { countEvent } from "../common/telemetry.js";
-import type { StopCount } from "../failover/stop-count.js";
 import { Cache } from "./cache.js";
 import { type PrefetchOptions, prefetchSettingsOf } from "./prefetch-options.js";
 import { type Demand, RefillPlan } from "./refill-plan.js";
-
-/** What a prefetch needs of its client. */
-export interface Supplier {
-  readonly kind: CallKind;
-  readonly stops: StopCount;
-  /** Up to `count` IDs. */
-  draw(count: number, signal: AbortSignal): Promise<DrawnBlocks>;
-  /** What a draw is waiting for. */
-  describe(): string;
-  onClose(): void;
-}
 
 class EnsureCall extends PendingCall<undefined> {
   count = 0;
@@ -44,23 +27,24 @@ export class Prefetch {
   /** What the cache's `used` will be once the callers of `ensure` have taken what they were promised. */
   #promisedUpTo = 0;
   #refill: AbortController | undefined;
-  #waiting: WaitingCall[] = [];
   #closed: TicketdError | undefined;
   readonly #cache: Cache;
   readonly #plan: RefillPlan;
-  readonly #supplier: Supplier;
+  readonly #calls: Calls;
+  readonly #kind: CallKind;
+  readonly #batcher: () => Batcher;
   readonly #onError: PrefetchOptions["onError"];
-  readonly #deadlines = new Deadlines(
-    () => this.#waiting,
-    () => this.#supplier.describe(),
-  );
+  readonly #queue = new CallQueue<WaitingCall>(() => this.#batcher().describe());
 
   /** Use `client.prefetch`. */
-  constructor(supplier: Supplier, options: PrefetchOptions) {
+  constructor(calls: Calls, sequence: string, batcher: () => Batcher, options: PrefetchOptions) {
     this.#plan = new RefillPlan(prefetchSettingsOf(options), performance.now());
-    this.#supplier = supplier;
+    this.#calls = calls;
+    this.#kind = { method: "prefetch", sequence, timeoutMs: calls.settings.timeoutMs };
+    this.#batcher = batcher;
     this.#onError = options.onError;
-    this.#cache = new Cache(supplier.stops);
+    this.#cache = new Cache(calls.failover.stops);
+    calls.open.add(this);
     void this.#fill();
   }
 
@@ -72,7 +56,7 @@ export class Prefetch {
   /** An ID, or undefined if the cache is empty. It never waits. */
   tryNext(): bigint | undefined {
     if (this.#hasNext()) return this.#cache.take();
-    if (!this.#closed) countEvent("empty_caches", this.#supplier.kind.sequence);
+    if (!this.#closed) countEvent("empty_caches", this.#kind.sequence);
     return undefined;
   }
 
@@ -88,9 +72,9 @@ export class Prefetch {
    */
   ensure(count: number, options?: CallOptions): Promise<void> {
     return new Promise<undefined>((resolve, reject) => {
-      this.#checkOpen();
+      if (this.#closed) throw this.#closed;
       if (count !== 0) checkCount(count, this.#plan.maxSize);
-      const call = new EnsureCall(resolve, reject, this.#supplier.kind, options);
+      const call = new EnsureCall(resolve, reject, this.#kind, options);
       call.count = count;
       this.#serveOrWait(call);
     });
@@ -111,9 +95,8 @@ export class Prefetch {
     this.#closed = error;
     this.#cache.close();
     this.#refill?.abort();
-    for (const call of this.#waiting.splice(0)) call.fail(error);
-    this.#deadlines.stop();
-    this.#supplier.onClose();
+    this.#queue.close(error);
+    this.#calls.open.delete(this);
   }
 
   get #promised(): number {
@@ -122,27 +105,21 @@ export class Prefetch {
 
   /** How many IDs could be promised. Those that would expire too soon do not count. */
   #spare(nowMs: number): number {
-    return this.#cache.left + this.#cache.lots.freshSize(nowMs) - this.#promised;
-  }
-
-  #checkOpen(): void {
-    if (this.#closed) throw this.#closed;
-    if (this.#waiting.length >= MAX_WAITING_CALLS) throw tooManyCalls();
+    return this.#cache.freshSize(nowMs) - this.#promised;
   }
 
   /** Apart from `next`, where the closure would cost every call an allocation. */
   #waitForNext(options: CallOptions | undefined): Promise<bigint> {
     return new Promise((resolve, reject) => {
-      this.#checkOpen();
-      this.#serveOrWait(new PendingCall(resolve, reject, this.#supplier.kind, options));
+      if (this.#closed) throw this.#closed;
+      this.#serveOrWait(new PendingCall(resolve, reject, this.#kind, options));
     });
   }
 
   #serveOrWait(call: WaitingCall): void {
     if (this.#serve(call, performance.now())) return;
-    countEvent("empty_caches", this.#supplier.kind.sequence);
-    this.#waiting.push(call);
-    this.#deadlines.watch(call.deadlineMs);
+    countEvent("empty_caches", this.#kind.sequence);
+    this.#queue.add(call);
     void this.#fill();
   }
 
@@ -164,19 +141,19 @@ export class Prefetch {
 
   /** A run ends where a refill falls due, so `tryNext` need not check for that. */
   #startRun(nowMs = performance.now()): boolean {
-    const lots = this.#cache.lots;
+    const cache = this.#cache;
     const plan = this.#plan;
-    lots.dropExpired(nowMs);
-    const due = plan.isDue(lots.size, nowMs);
+    cache.dropExpired(nowMs);
+    const due = plan.isDue(cache.size, nowMs);
     if (due && !this.#refill && plan.mayRetry(nowMs)) void this.#fill();
-    const length = due ? Math.floor(lots.size * RUN_SHARE_WHILE_DUE) : lots.size - plan.lowSize;
-    return this.#cache.startRun(Math.max(1, length));
+    const length = due ? Math.floor(cache.size * RUN_SHARE_WHILE_DUE) : cache.size - plan.lowSize;
+    return cache.startRun(Math.max(1, length));
   }
 
   #demand(nowMs: number): Demand {
     const spare = this.#spare(nowMs);
-    const [first] = this.#waiting;
-    const wanted = this.#waiting.reduce((sum, call) => sum + countOf(call), 0);
+    const [first] = this.#queue.waiting;
+    const wanted = this.#queue.waiting.reduce((sum, call) => sum + countOf(call), 0);
     return {
       used: this.#cache.used,
       held: this.size,
@@ -188,15 +165,15 @@ export class Prefetch {
   async #fill(): Promise<void> {
     if (this.#refill || this.#closed) return;
     const startedMs = performance.now();
-    const [first] = this.#waiting;
+    const [first] = this.#queue.waiting;
     const demand = this.#demand(startedMs);
     const count = this.#plan.begin(demand, startedMs);
     if (count === 0) return;
     const { signal } = (this.#refill = new AbortController());
-    const stops = this.#supplier.stops.read();
+    const stops = this.#calls.failover.stops.read();
     let again: boolean;
     try {
-      const drawn = await this.#supplier.draw(count, signal);
+      const drawn = await this.#batcher().draw(count, { signal }, true);
       if (signal.aborted) return;
       const wasStopped = this.#cache.dropIfStopped() !== stops;
       if (!wasStopped) this.#store(drawn);
@@ -208,19 +185,19 @@ export class Prefetch {
       if (exhausted) this.#plan.didNotFit(count);
       // The last IDs are drawn in ever smaller parts, but never for a call that they would not serve.
       again = exhausted && count > Math.max(1, demand.owedToFirst);
-      if (!again) this.#failed(error, exhausted && first && count > 1 ? [first] : this.#waiting);
+      const refused = exhausted && first && count > 1 ? [first] : this.#queue.waiting;
+      if (!again) this.#failed(error, refused);
     }
     this.#refill = undefined;
-    this.#waiting = this.#waiting.filter((call) => !call.settled);
-    if (this.#waiting.length === 0) this.#deadlines.stop();
-    if (again || this.#waiting.length > 0) void this.#fill();
+    this.#queue.dropSettled();
+    if (again || !this.#queue.isEmpty) void this.#fill();
   }
 
   #store(drawn: DrawnBlocks): void {
     const nowMs = performance.now();
     this.#plan.succeeded(drawn, nowMs);
-    this.#cache.lots.add(drawn.blocks, this.#plan.maxAgeMs, nowMs);
-    for (const call of this.#waiting) {
+    this.#cache.add(drawn.blocks, this.#plan.maxAgeMs, nowMs);
+    for (const call of this.#queue.waiting) {
       if (!call.settled && !this.#serve(call, nowMs)) return;
     }
   }
