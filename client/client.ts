@@ -14,6 +14,7 @@ import { ItemBatcher } from "./batching/item-batcher.js";
 import { drawLargeBatch } from "./batching/large-batch.js";
 import { type CallOptions, callOptionsIn } from "./batching/pending-call.js";
 import type { SnowflakeFields } from "./codec/snowflake.js";
+import type { ParsedText } from "./codec/template/template.js";
 import { type DrawnBlocks, idsOf } from "./common/blocks/block.js";
 import type { TicketdError } from "./common/errors.js";
 import {
@@ -39,7 +40,7 @@ import {
   type LedgerPlace,
   type NumberQuery,
 } from "./numbers/ledger.js";
-import { type ParsedText, type ParseOptions, parseText, toTexts } from "./numbers/texts.js";
+import { type ParseOptions, parseText, toTexts } from "./numbers/texts.js";
 import { type ClientOptions, type Settings, settingsOf } from "./options.js";
 import { Prefetch } from "./prefetch/prefetch.js";
 import type { PrefetchOptions } from "./prefetch/prefetch-options.js";

@@ -1,7 +1,8 @@
 // Checks the rows of an import against each other. A server does so for a request, and the client
 // for a whole list. The ledger then checks them against itself.
 import type { ImportedNumber, Sequence } from "../../proto/index.js";
-import { type Dated, periodOf } from "../codec/template/periods.js";
+import { periodOf } from "../codec/template/periods.js";
+import { datedOf } from "../codec/template/spec.js";
 import { quote, TicketdError } from "../common/errors.js";
 import { checkKey, checkScope, MAX_ID } from "../common/limits.js";
 import { nameOf } from "./ledger-guards.js";
@@ -31,13 +32,9 @@ export function renumbered(error: unknown, rows: readonly { at: number }[]): unk
   return new TicketdError(error.reason, message, error);
 }
 
-/** By the numbers of `DatingPeriod`. */
-const PERIODS: (Dated["period"] | undefined)[] = [undefined, "day", "month", "year"];
-
 /** Gives the first day of a day's period, or nothing if the sequence is not dated. */
 export function periodFinder({ gapless }: Sequence): (day: string) => string | undefined {
-  const period = PERIODS[gapless?.dated?.period ?? 0];
-  const dated: Dated = { period: period ?? "day", yearStarts: gapless?.dated?.yearStarts };
+  const dated = datedOf(gapless);
   const found = new Map<string, string>();
   return (day) => {
     const first = found.get(day) ?? periodOf(day, dated);
@@ -45,7 +42,7 @@ export function periodFinder({ gapless }: Sequence): (day: string) => string | u
       throw invalid(`a date is a day from 2000 to 2099, such as 2026-03-31; got ${quote(day)}`);
     }
     found.set(day, first);
-    return period && first;
+    return dated && first;
   };
 }
 

@@ -3,6 +3,7 @@ import { IdServiceService, type ScopedId } from "../../proto/index.js";
 import { type CallOptions, callOptionsIn } from "../batching/pending-call.js";
 import { inRequests } from "../batching/request-size.js";
 import type { UnaryCalls } from "../batching/calls.js";
+import type { ParsedText } from "../codec/template/template.js";
 import { TicketdError } from "../common/errors.js";
 import { checkId, checkName, checkScope, MAX_ID } from "../common/limits.js";
 import { checkKeys } from "../common/option-checks.js";
@@ -14,16 +15,6 @@ const MAX_TEXT_LENGTH = 4096;
 export interface ParseOptions extends CallOptions {
   /** The text's scope, where its template does not show it. */
   scope?: string;
-}
-
-export interface ParsedText {
-  id: bigint;
-  /** Empty unless the sequence is gapless. */
-  scope: string;
-  /** The period's first day, such as "2026-04-01", if the sequence is dated. */
-  period: string | undefined;
-  /** If the template shows the document's date, as much of it as the text tells, such as "2026-03". */
-  date?: string;
 }
 
 function scopedIdOf(given: bigint | ScopedId): ScopedId {

@@ -87,7 +87,7 @@ export class FakeSequence {
     const { dated } = this.#shape;
     if (!dated && !date) return undefined;
     const day = date ?? this.today();
-    const period = periodOf(day, dated ?? { period: "day" });
+    const period = periodOf(day, dated);
     if (period) return dated && period;
     throw new TicketdError("INVALID_ARGUMENT", `${quote(day)} is no day from 2000 to 2099`);
   }

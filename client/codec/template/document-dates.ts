@@ -3,9 +3,8 @@
 import { quote, TicketdError } from "../../common/errors.js";
 import { type Dated, type DateFields, fieldsOf, periodOf } from "./periods.js";
 
-/** Each token of a document's date, with its width. */
-export const DOC_TOKENS = { doc_yyyy: 4, doc_yy: 2, doc_mm: 2, doc_dd: 2 };
-export type DocToken = keyof typeof DOC_TOKENS;
+export const DOC_TOKENS = ["doc_yyyy", "doc_yy", "doc_mm", "doc_dd"] as const;
+export type DocToken = (typeof DOC_TOKENS)[number];
 export type Fields = Partial<DateFields & Record<DocToken, string>>;
 
 /** What a text, or a call, says of its document. */
@@ -34,7 +33,7 @@ export function datesShown(shown: Fields, dated: Dated | undefined): Dates | und
     ),
   );
   const [first, ...others] = days.flatMap((date) => {
-    const period = periodOf(date, dated ?? { period: "day" });
+    const period = periodOf(date, dated);
     if (!period) return [];
     const own: Fields = { ...(dated && fieldsOf(period, dated)), ...docFieldsOf(date) };
     const fits = Object.entries<string | undefined>(shown).every(

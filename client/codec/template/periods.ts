@@ -13,16 +13,16 @@ export interface DayRule {
   readonly dayStarts?: string;
 }
 
-/** Each token of a date, with its width. */
-export const DATE_TOKENS = { yyyy: 4, yy: 2, yyyy_end: 4, yy_end: 2, mm: 2, dd: 2 };
-export type DateToken = keyof typeof DATE_TOKENS;
+export const DATE_TOKENS = ["yyyy", "yy", "yyyy_end", "yy_end", "mm", "dd"] as const;
+export type DateToken = (typeof DATE_TOKENS)[number];
 export type DateFields = Record<DateToken, string>;
 
 /** Within one century, two digits tell the years apart. */
 const DATE = /^20\d\d-\d\d-\d\d$/;
 
 /** The period that holds a day. Nothing if there is no such day, or it starts outside 2000 to 2099. */
-export function periodOf(day: string, { period, yearStarts = "01-01" }: Dated): string | undefined {
+export function periodOf(day: string, dated: Dated = { period: "day" }): string | undefined {
+  const { period, yearStarts = "01-01" } = dated;
   // Date.parse would roll 30 February over into March.
   if (new Date(Date.parse(day) || 0).toISOString().slice(0, 10) !== day) return undefined;
   const year = Number(day.slice(0, 4)) - Number(day.slice(5) < yearStarts);

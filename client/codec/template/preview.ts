@@ -14,13 +14,12 @@ export interface TemplatePreview {
 
 /** What a template's texts look like on a day, by default today. It needs no secret, and tells none. */
 export function previewTemplate(sequence: TemplatedSequence, day?: string): TemplatePreview {
-  const { tokens, min, max, dated, days, periodSize, rfRoom } = checked(sequence);
+  const { hasScope, min, max, dated, days, periodSize, rfRoom } = checked(sequence);
   const template = createTemplate(sequence, { secret: new Uint8Array(16) });
-  const hasScope = tokens.some(({ kind }) => kind === "scope");
   const scope = rfRoom === undefined ? "acme" : "ACME".slice(0, rfRoom);
   const asked = day ?? today(days);
   // A clock that is far out still gets a sample.
-  const date = periodOf(asked, dated ?? { period: "day" }) ? asked : "2026-12-31";
+  const date = periodOf(asked, dated) ? asked : "2026-12-31";
   const floor = dated && periodSize ? prefixOf(date, dated) * periodSize : 0n;
   return {
     sample: template.format(floor + min, { scope: hasScope ? scope : "", date }),

@@ -2,8 +2,6 @@
 import { MAX_SCOPE_BYTES } from "../../common/limits.js";
 import { type Alphabet, DECIMAL, digitClass, LOOK_ALIKES } from "./alphabets.js";
 import { RF_SEPARATORS } from "./check-digits.js";
-import { DOC_TOKENS } from "./document-dates.js";
-import { DATE_TOKENS } from "./periods.js";
 import type { Checked } from "./rules.js";
 import type { Token } from "./tokens.js";
 
@@ -38,14 +36,12 @@ function patternOf(token: Token, { number, shortest, longest }: Checked): string
     case "check":
       return digitClass(alphabet);
     case "date":
-      return `${digitClass(DECIMAL)}{${DATE_TOKENS[token.name]}}`;
     case "doc":
-      return `${digitClass(DECIMAL)}{${DOC_TOKENS[token.name]}}`;
     case "luhn":
     case "gs1":
-      return digitClass(DECIMAL);
+      return `${digitClass(DECIMAL)}{${token.width}}`;
     case "rf":
-      return `RF${digitClass(DECIMAL)}{2}`;
+      return `RF${digitClass(DECIMAL)}{${token.width}}`;
     case "scope":
       return `[^\\0-\\x1f\\x7f-\\x9f]{0,${MAX_SCOPE_BYTES}}`;
   }

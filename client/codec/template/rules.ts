@@ -2,15 +2,15 @@
 import { digitsOf } from "../base62.js";
 import { BASE62, DECIMAL, digitClass } from "./alphabets.js";
 import { MAX_RF_LENGTH, RF_SEPARATORS } from "./check-digits.js";
-import { DOC_TOKENS } from "./document-dates.js";
-import { DATE_TOKENS } from "./periods.js";
 import { type Shape, shapeOf, type TemplatedSequence } from "./spec.js";
 import { type NumberToken, templateError, type Token, tokensOf } from "./tokens.js";
 
 /** A template that keeps the rules, for a sequence of this shape. */
 export interface Checked extends Shape {
   readonly tokens: readonly Token[];
-  readonly number: NumberToken;
+  readonly number: Token & NumberToken;
+  readonly radix: number;
+  readonly hasScope: boolean;
   /** How many digits the number can have. */
   readonly shortest: number;
   readonly longest: number;
@@ -30,11 +30,11 @@ export function checked(sequence: TemplatedSequence): Checked {
   if (number?.kind !== "number") {
     throw templateError(shape.template, "it has no number. Add one, such as {n} or {n:6}");
   }
-  const lengthOf = (value: bigint) =>
-    digitsOf(value, number.width, number.alphabet.digits.length).length;
+  const radix = number.alphabet.digits.length;
+  const lengthOf = (value: bigint) => digitsOf(value, number.width, radix).length;
   const [shortest, longest] = [lengthOf(shape.min), lengthOf(shape.max)];
   if (number.secret && longest > number.width) {
-    const limit = BigInt(number.alphabet.digits.length) ** BigInt(number.width) - 1n;
+    const limit = BigInt(radix) ** BigInt(number.width) - 1n;
     throw templateError(
       shape.template,
       `${number.source} holds numbers up to ${limit}, too few for a maximum of ${shape.max}. ` +
@@ -42,12 +42,12 @@ export function checked(sequence: TemplatedSequence): Checked {
       number.at,
     );
   }
-  const result = { ...shape, tokens, number, shortest, longest };
+  const result = { ...shape, tokens, number, radix, hasScope: !!scope, shortest, longest };
   checkDates(result);
-  for (const digit of [only("luhn"), only("gs1")]) if (digit) checkCovers(result, digit, number);
+  for (const digit of [only("luhn"), only("gs1")]) if (digit) checkCovers(result, digit);
   const rf = only("rf");
-  const rfRoom = rf && rfRoomOf(result, rf, number);
-  if (scope) checkScope(result, scope, number);
+  const rfRoom = rf && rfRoomOf(result, rf);
+  if (scope) checkScope(result, scope);
   return { ...result, rfRoom };
 }
 
@@ -91,7 +91,7 @@ function checkDates({ template, tokens, dated, scoped }: Checked): void {
 }
 
 /** A check digit that missed the number would notice no typo in it. */
-function checkCovers({ template }: Checked, digit: Token, number: Token & NumberToken): void {
+function checkCovers({ template, number }: Checked, digit: Token): void {
   const refuse = (why: string) => templateError(template, `${digit.source} ${why}`, digit.at);
   if (number.alphabet !== DECIMAL) {
     throw refuse(
@@ -103,8 +103,8 @@ function checkCovers({ template }: Checked, digit: Token, number: Token & Number
 }
 
 /** Only a scope can then make a text no RF reference, so a call is judged before it has a number. */
-function rfRoomOf(result: Checked, rf: Token, number: Token & NumberToken): number {
-  const { template, tokens, shortest, longest } = result;
+function rfRoomOf(result: Checked, rf: Token): number {
+  const { template, tokens, number, radix, hasScope, shortest, longest } = result;
   const refuse = (why: string, { at }: Token) => templateError(template, why, at);
   if (rf.at > 0) throw refuse("a reference starts with {rf}. Put it first", rf);
   if (number.alphabet === BASE62) {
@@ -120,9 +120,8 @@ function rfRoomOf(result: Checked, rf: Token, number: Token & NumberToken): numb
     const why = 'an RF reference has only A to Z and digits, grouped by " ", "-", "." or "/"';
     throw refuse(`${why}. Take the rest out of "${odd.source}"`, odd);
   }
-  const hasScope = tokens.some(({ kind }) => kind === "scope");
   const others = tokens.reduce((sum, token) => sum + rfWidthOf(token), 0);
-  const maxOf = (width: number) => BigInt(number.alphabet.digits.length) ** BigInt(width) - 1n;
+  const maxOf = (width: number) => BigInt(radix) ** BigInt(width) - 1n;
   if (hasScope && shortest < longest) {
     const cure = "Give it one width, such as {n:6} with --max 999999";
     throw refuse(
@@ -142,17 +141,15 @@ function rfRoomOf(result: Checked, rf: Token, number: Token & NumberToken): numb
 /** What a token adds to an RF reference, but for the number and the scope, which vary. */
 function rfWidthOf(token: Token): number {
   if (token.kind === "literal") return token.source.replace(RF_SEPARATORS, "").length;
-  if (token.kind === "date") return DATE_TOKENS[token.name];
-  if (token.kind === "doc") return DOC_TOKENS[token.name];
-  return Number(["check", "luhn", "gs1"].includes(token.kind));
+  return "width" in token && token.kind !== "number" && token.kind !== "rf" ? token.width : 0;
 }
 
 /**
  * A scope is any text of any length. All else has one width, but perhaps for the number. If so, its
  * end that faces the scope is found by the first character that cannot be a digit.
  */
-function checkScope(result: Checked, scope: Token, number: Token & NumberToken): void {
-  const { template, tokens, scoped, shortest, longest } = result;
+function checkScope(result: Checked, scope: Token): void {
+  const { template, tokens, number, scoped, shortest, longest } = result;
   if (!scoped) {
     throw templateError(template, "only a gapless sequence has a {scope}", scope.at);
   }

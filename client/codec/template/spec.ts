@@ -68,11 +68,16 @@ export function shapeOf(sequence: TemplatedSequence): Shape {
 /** By the numbers of the API's `DatingPeriod`. The codec loads no generated code. */
 const PERIODS = [undefined, "day", "month", "year"] as const;
 
+export function datedOf({ dated }: CountingMessage = {}): TemplateSpec["dated"] {
+  const period = PERIODS[dated?.period ?? 0];
+  return period && { ...dated, period };
+}
+
 function specOf(message: SequenceMessage): TemplateSpec {
   const { template, snowflake, autoIncrement, ordered, gapless } = message;
   const counting = autoIncrement ?? ordered ?? gapless;
-  const period = PERIODS[counting?.dated?.period ?? 0];
-  if (template === undefined || !(snowflake ?? counting) || (counting?.dated && !period)) {
+  const dated = datedOf(counting);
+  if (template === undefined || !(snowflake ?? counting) || (counting?.dated && !dated)) {
     throw new TicketdError(
       "INVALID_ARGUMENT",
       "give a sequence that has a template, as `admin.getSequence` returns it",
@@ -80,5 +85,5 @@ function specOf(message: SequenceMessage): TemplateSpec {
   }
   if (!counting) return { template, strategy: "snowflake", bits: snowflake?.bits };
   const strategy = gapless ? "gapless" : ordered ? "ordered" : "auto-increment";
-  return { ...counting, template, strategy, dated: period && { ...counting.dated, period } };
+  return { ...counting, template, strategy, dated };
 }

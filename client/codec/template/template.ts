@@ -67,10 +67,11 @@ export function createTemplate(
     );
   }
   const key = template.number.secret ? readSecret(secret ?? "") : undefined;
-  const codec = new TemplateCodec(template, key);
+  const docTokens = template.tokens.flatMap((token) => (token.kind === "doc" ? token.name : []));
+  const codec = { ...template, key, docTokens, read: createReader(template) };
   return {
-    format: (id, of) => codec.format(id, of ?? {}),
-    parse: (text, of) => codec.parse(text, of?.scope),
+    format: (id, of) => format(codec, id, of ?? {}),
+    parse: (text, of) => parse(codec, text, of?.scope),
   };
 }
 
@@ -90,156 +91,146 @@ export function entryText(
   }
 }
 
-class TemplateCodec {
-  readonly #template: Checked;
-  readonly #key: Uint8Array | undefined;
-  readonly #radix: number;
-  readonly #docTokens: DocToken[];
-  readonly #read: (text: string) => string[] | undefined;
+interface Codec extends Checked {
+  readonly key: Uint8Array | undefined;
+  readonly docTokens: DocToken[];
+  readonly read: (text: string) => string[] | undefined;
+}
 
-  constructor(template: Checked, key: Uint8Array | undefined) {
-    this.#template = template;
-    this.#key = key;
-    this.#radix = template.number.alphabet.digits.length;
-    this.#docTokens = template.tokens.flatMap((token) => (token.kind === "doc" ? token.name : []));
-    this.#read = createReader(template);
+function format(codec: Codec, id: bigint, { scope = "", period: day, date }: TextContext): string {
+  const { tokens, number, radix, dated, docTokens, min, max, periodSize } = codec;
+  checkId(id, MAX_ID);
+  checkScopeFits(codec, scope);
+  const { period, fields: ofDocument } =
+    docTokens.length > 0
+      ? datesGiven({ period: day && periodOfId(codec, id, day), date }, docTokens, dated)
+      : { period: periodOfId(codec, id, day || (dated && date)), fields: undefined };
+  const value = periodSize ? id % periodSize : id;
+  if (value < min || value > max) {
+    const why = `the sequence's numbers are from ${min} to ${max}; got ${value}`;
+    throw new TicketdError("INVALID_ID", why);
+  }
+  const plain = digitsOf(value, number.width, radix);
+  const digits = cipherOf(codec, scope, period)?.encrypt(plain) ?? plain;
+  const fields = dated && period ? fieldsOf(period, dated) : undefined;
+  const parts = tokens.map((token) => {
+    if (token.kind === "literal") return token.source;
+    if (token.kind === "scope") return scope;
+    if (token.kind === "date") return fields?.[token.name] ?? "";
+    if (token.kind === "doc") return ofDocument?.[token.name] ?? "";
+    if (token.kind === "number") return writeDigits(digits, number.alphabet.digits);
+    if (token.kind !== "check") return "";
+    return writeDigits([checkDigitOf(digits, radix)], number.alphabet.digits);
+  });
+  return withCheckDigits(tokens, parts).join("");
+}
+
+function parse(codec: Codec, text: string, givenScope: string | undefined): ParsedText {
+  const { template, tokens, number, radix, dated, docTokens, min, max, periodSize } = codec;
+  if (typeof text !== "string") {
+    throw new TicketdError("INVALID_ID", `a text is a string; got a ${typeof text}`);
+  }
+  checkScopeFits(codec, givenScope ?? "");
+  const refuse = (why: string) => new TicketdError("INVALID_ID", `${quote(text)} ${why}`);
+  const indexOf = (kind: string) => tokens.findIndex((token) => token.kind === kind);
+  // Spaces beside a scope at the text's edge are part of it, unless the caller knows better.
+  const trimmed = givenScope === undefined ? undefined : codec.read(text.trim());
+  const parts = trimmed && trimmed[indexOf("scope")] === givenScope ? trimmed : codec.read(text);
+  if (!parts) throw refuse(`does not have the form ${template}`);
+  const written = tokens.map(({ kind, source }, at) => {
+    if (kind === "literal") return source;
+    if (kind === "scope") return parts[at] ?? "";
+    return tidy(parts[at] ?? "", kind === "number" || kind === "check" ? number.alphabet : DECIMAL);
+  });
+  const partOf = (kind: string) => written[indexOf(kind)];
+  const digitsIn = (part = "") =>
+    Array.from(part, (digit) => number.alphabet.digits.indexOf(digit));
+
+  const digits = digitsIn(partOf("number"));
+  const [check] = digitsIn(partOf("check"));
+  if (check !== undefined && check !== checkDigitOf(digits, radix)) {
+    throw refuse("has a typo: its check character does not match its number");
+  }
+  if (withCheckDigits(tokens, written).some((part, at) => part !== written[at])) {
+    throw refuse("has a typo: its check digit does not match the rest");
+  }
+  if (digits.length > number.width && digits[0] === 0) throw refuse("has too many zeros");
+
+  const scope = partOf("scope") ?? givenScope ?? "";
+  if (scope !== (givenScope ?? scope)) throw refuse(`is of another scope, ${quote(scope)}`);
+  try {
+    checkScopeFits(codec, scope);
+  } catch (error) {
+    throw refuse(`is of no scope: a ${messageOf(error)}`);
   }
 
-  format(id: bigint, { scope = "", period: day, date }: TextContext): string {
-    const { tokens, number, dated, min, max, periodSize } = this.#template;
-    checkId(id, MAX_ID);
-    this.#checkScope(scope);
-    const { period, fields: ofDocument } =
-      this.#docTokens.length > 0
-        ? datesGiven({ period: day && this.#periodOf(id, day), date }, this.#docTokens, dated)
-        : { period: this.#periodOf(id, day || (dated && date)), fields: undefined };
-    const value = periodSize ? id % periodSize : id;
-    if (value < min || value > max) {
-      const why = `the sequence's numbers are from ${min} to ${max}; got ${value}`;
-      throw new TicketdError("INVALID_ID", why);
-    }
-    const plain = digitsOf(value, number.width, this.#radix);
-    const digits = this.#cipherOf(scope, period)?.encrypt(plain) ?? plain;
-    const fields = dated && period ? fieldsOf(period, dated) : undefined;
-    const parts = tokens.map((token) => {
-      if (token.kind === "literal") return token.source;
-      if (token.kind === "scope") return scope;
-      if (token.kind === "date") return fields?.[token.name] ?? "";
-      if (token.kind === "doc") return ofDocument?.[token.name] ?? "";
-      if (token.kind === "number") return writeDigits(digits, number.alphabet.digits);
-      if (token.kind !== "check") return "";
-      return writeDigits([checkDigitOf(digits, this.#radix)], number.alphabet.digits);
-    });
-    return withCheckDigits(tokens, parts).join("");
+  const dates = datesIn(codec, written);
+  if (!dates) throw refuse(`names no ${docTokens[0] ? "day" : "period"} of the sequence`);
+  const { period } = dates;
+
+  const value = valueOf(cipherOf(codec, scope, period)?.decrypt(digits) ?? digits, radix);
+  // The value of a mistyped secret is not shown: it would be a pair of plain text and cipher text.
+  if (value < min || value > max) throw refuse("is outside the sequence's range. Is it mistyped?");
+  const id = dated && period && periodSize ? prefixOf(period, dated) * periodSize + value : value;
+  return { id, scope, ...dates };
+}
+
+/** The tweak keeps one scope's or period's texts from saying anything of another's. */
+function cipherOf({ key, radix }: Codec, scope: string, period = "") {
+  return key && FF1(radix, key, new TextEncoder().encode(period + scope));
+}
+
+function checkScopeFits({ scoped, hasScope, rfRoom }: Codec, scope: string): void {
+  if (scope === "") return;
+  if (!scoped) throw new TicketdError("INVALID_ARGUMENT", "only a gapless sequence has scopes");
+  checkScope(scope);
+  if (rfRoom === undefined || !hasScope) return;
+  if (scope.length <= rfRoom && /^[\da-z]*$/i.test(scope)) return;
+  throw new TicketdError(
+    "INVALID_ARGUMENT",
+    `scope must be at most ${rfRoom} letters from A to Z and digits, to fit in an RF reference; ` +
+      `got ${quote(scope)}`,
+  );
+}
+
+function periodOfId(
+  { dated, periodSize }: Codec,
+  id: bigint,
+  day: string | undefined,
+): string | undefined {
+  const refuse = (why: string) => new TicketdError("INVALID_ARGUMENT", why);
+  if (!dated) {
+    if (day) throw refuse("the sequence is not dated, so its numbers have no period");
+    return undefined;
   }
-
-  parse(text: string, givenScope: string | undefined): ParsedText {
-    const { template, tokens, number, dated, min, max, periodSize } = this.#template;
-    if (typeof text !== "string") {
-      throw new TicketdError("INVALID_ID", `a text is a string; got a ${typeof text}`);
-    }
-    this.#checkScope(givenScope ?? "");
-    const refuse = (why: string) => new TicketdError("INVALID_ID", `${quote(text)} ${why}`);
-    const indexOf = (kind: string) => tokens.findIndex((token) => token.kind === kind);
-    // Spaces beside a scope at the text's edge are part of it, unless the caller knows better.
-    const trimmed = givenScope === undefined ? undefined : this.#read(text.trim());
-    const parts = trimmed && trimmed[indexOf("scope")] === givenScope ? trimmed : this.#read(text);
-    if (!parts) throw refuse(`does not have the form ${template}`);
-    const written = tokens.map(({ kind, source }, at) => {
-      if (kind === "literal") return source;
-      if (kind === "scope") return parts[at] ?? "";
-      return tidy(
-        parts[at] ?? "",
-        kind === "number" || kind === "check" ? number.alphabet : DECIMAL,
-      );
-    });
-    const partOf = (kind: string) => written[indexOf(kind)];
-    const digitsIn = (part = "") =>
-      Array.from(part, (digit) => number.alphabet.digits.indexOf(digit));
-
-    const digits = digitsIn(partOf("number"));
-    const [check] = digitsIn(partOf("check"));
-    if (check !== undefined && check !== checkDigitOf(digits, this.#radix)) {
-      throw refuse("has a typo: its check character does not match its number");
-    }
-    if (withCheckDigits(tokens, written).some((part, at) => part !== written[at])) {
-      throw refuse("has a typo: its check digit does not match the rest");
-    }
-    if (digits.length > number.width && digits[0] === 0) throw refuse("has too many zeros");
-
-    const scope = partOf("scope") ?? givenScope ?? "";
-    if (scope !== (givenScope ?? scope)) throw refuse(`is of another scope, ${quote(scope)}`);
-    try {
-      this.#checkScope(scope);
-    } catch (error) {
-      throw refuse(`is of no scope: a ${messageOf(error)}`);
-    }
-
-    const dates = this.#datesIn(written);
-    if (!dates) throw refuse(`names no ${this.#docTokens[0] ? "day" : "period"} of the sequence`);
-    const { period } = dates;
-
-    const value = valueOf(this.#cipherOf(scope, period)?.decrypt(digits) ?? digits, this.#radix);
-    // The value of a mistyped secret is not shown: it would be a pair of plain text and cipher text.
-    if (value < min || value > max)
-      throw refuse("is outside the sequence's range. Is it mistyped?");
-    const id = dated && period && periodSize ? prefixOf(period, dated) * periodSize + value : value;
-    return { id, scope, ...dates };
-  }
-
-  /** The tweak keeps one scope's or period's texts from saying anything of another's. */
-  #cipherOf(scope: string, period = ""): ReturnType<typeof FF1> | undefined {
-    return this.#key && FF1(this.#radix, this.#key, new TextEncoder().encode(period + scope));
-  }
-
-  #checkScope(scope: string): void {
-    if (scope === "") return;
-    const { scoped, tokens, rfRoom } = this.#template;
-    if (!scoped) throw new TicketdError("INVALID_ARGUMENT", "only a gapless sequence has scopes");
-    checkScope(scope);
-    if (rfRoom === undefined || !tokens.some(({ kind }) => kind === "scope")) return;
-    if (scope.length <= rfRoom && /^[\da-z]*$/i.test(scope)) return;
-    throw new TicketdError(
-      "INVALID_ARGUMENT",
-      `scope must be at most ${rfRoom} letters from A to Z and digits, to fit in an RF reference; ` +
-        `got ${quote(scope)}`,
+  const given = day ? periodOf(day, dated) : undefined;
+  if (!given && (day || !periodSize)) {
+    throw refuse(
+      "period must be a date, such as 2026-04-01, in a period that starts from 2000 to 2099; " +
+        `got ${day ? quote(day) : "none"}`,
     );
   }
+  if (!periodSize) return given;
+  const own = periodWithPrefix(id / periodSize, dated);
+  if (!own)
+    throw new TicketdError("INVALID_ID", `${id} does not start with a date of 2000 to 2099`);
+  if (given && given !== own) throw refuse(`${id} is not of the period of ${given}`);
+  return own;
+}
 
-  #periodOf(id: bigint, day: string | undefined): string | undefined {
-    const { dated, periodSize } = this.#template;
-    const refuse = (why: string) => new TicketdError("INVALID_ARGUMENT", why);
-    if (!dated) {
-      if (day) throw refuse("the sequence is not dated, so its numbers have no period");
-      return undefined;
-    }
-    const given = day ? periodOf(day, dated) : undefined;
-    if (!given && (day || !periodSize)) {
-      throw refuse(
-        "period must be a date, such as 2026-04-01, in a period that starts from 2000 to 2099; " +
-          `got ${day ? quote(day) : "none"}`,
-      );
-    }
-    if (!periodSize) return given;
-    const own = periodWithPrefix(id / periodSize, dated);
-    if (!own)
-      throw new TicketdError("INVALID_ID", `${id} does not start with a date of 2000 to 2099`);
-    if (given && given !== own) throw refuse(`${id} is not of the period of ${given}`);
-    return own;
-  }
-
-  /** What every date token of the text agrees on. */
-  #datesIn(parts: string[]): Pick<ParsedText, "period" | "date"> | undefined {
-    const { tokens, dated } = this.#template;
-    const pairs = tokens.flatMap((token, at) =>
-      token.kind === "date" || token.kind === "doc" ? [[token.name, parts[at]] as const] : [],
-    );
-    const shown: Fields = Object.fromEntries(pairs);
-    if (pairs.some(([name, value]) => shown[name] !== value)) return undefined;
-    if (this.#docTokens.length > 0) return datesShown(shown, dated);
-    if (!dated) return { period: undefined };
-    const period = periodFrom(shown, dated);
-    const fields: Fields = period ? fieldsOf(period, dated) : {};
-    return pairs.every(([name, value]) => fields[name] === value) ? { period } : undefined;
-  }
+/** What every date token of the text agrees on. */
+function datesIn(
+  { tokens, dated, docTokens }: Codec,
+  parts: string[],
+): Pick<ParsedText, "period" | "date"> | undefined {
+  const pairs = tokens.flatMap((token, at) =>
+    token.kind === "date" || token.kind === "doc" ? [[token.name, parts[at]] as const] : [],
+  );
+  const shown: Fields = Object.fromEntries(pairs);
+  if (pairs.some(([name, value]) => shown[name] !== value)) return undefined;
+  if (docTokens.length > 0) return datesShown(shown, dated);
+  if (!dated) return { period: undefined };
+  const period = periodFrom(shown, dated);
+  const fields: Fields = period ? fieldsOf(period, dated) : {};
+  return pairs.every(([name, value]) => fields[name] === value) ? { period } : undefined;
 }

@@ -15,30 +15,34 @@ export interface NumberToken {
   readonly width: number;
 }
 
-const PLAIN_TOKENS = ["check", "luhn", "gs1", "rf", "scope"] as const;
-
+/** `width` is how many digits it writes. */
 type Meaning =
   | NumberToken
-  | { readonly kind: "date"; readonly name: DateToken }
-  | { readonly kind: "doc"; readonly name: DocToken }
-  | { readonly kind: "literal" | (typeof PLAIN_TOKENS)[number] };
+  | { readonly kind: "date"; readonly name: DateToken; readonly width: number }
+  | { readonly kind: "doc"; readonly name: DocToken; readonly width: number }
+  | { readonly kind: "check" | "luhn" | "gs1" | "rf"; readonly width: number }
+  | { readonly kind: "literal" | "scope" };
 
 /** `source` is the token as the template has it, from the index `at`. */
 export type Token = Meaning & { readonly source: string; readonly at: number };
 
-/** A secret is by default wide enough for any ID. */
-const NUMBERS = new Map<string, NumberToken>([
+const widthOf = (date: string) => (date.includes("yyyy") ? 4 : 2);
+
+/** By name. A secret is by default wide enough for any ID. */
+const MEANINGS = new Map<string, Meaning>([
   ["n", { kind: "number", alphabet: DECIMAL, secret: false, width: 1 }],
   ["base62", { kind: "number", alphabet: BASE62, secret: false, width: 1 }],
   ["base32", { kind: "number", alphabet: BASE32, secret: false, width: 1 }],
   ["secret62", { kind: "number", alphabet: BASE62, secret: true, width: 11 }],
   ["secret32", { kind: "number", alphabet: BASE32, secret: true, width: 13 }],
+  ...DATE_TOKENS.map((name) => [name, { kind: "date", name, width: widthOf(name) }] as const),
+  ...DOC_TOKENS.map((name) => [name, { kind: "doc", name, width: widthOf(name) }] as const),
+  ["check", { kind: "check", width: 1 }],
+  ["luhn", { kind: "luhn", width: 1 }],
+  ["gs1", { kind: "gs1", width: 1 }],
+  ["rf", { kind: "rf", width: 2 }],
+  ["scope", { kind: "scope" }],
 ]);
-const NAMES = [
-  ...NUMBERS.keys(),
-  ...Object.keys({ ...DATE_TOKENS, ...DOC_TOKENS }),
-  ...PLAIN_TOKENS,
-];
 
 /** `at` is the index of the fault, where it has one. */
 export function templateError(template: string, why: string, at?: number): TicketdError {
@@ -70,22 +74,19 @@ export function tokensOf(template: string): Token[] {
 /** Gives a string if the token is wrong, which says why. */
 function meaningOf(inside: string): Meaning | string {
   const [name = "", width] = inside.split(/:(.*)/);
-  if (!NAMES.includes(name)) {
+  const meaning = MEANINGS.get(name);
+  if (!meaning) {
     const tidied = name.trim().toLowerCase();
-    return NAMES.includes(tidied)
+    return MEANINGS.has(tidied)
       ? `is not a token. Did you mean {${tidied}}?`
-      : `is not a token. Those are ${NAMES.map((known) => `{${known}}`).join(" ")}`;
+      : `is not a token. Those are ${Array.from(MEANINGS.keys(), (known) => `{${known}}`).join(" ")}`;
   }
-  const number = NUMBERS.get(name);
-  if (width === undefined) {
-    const kind = PLAIN_TOKENS.find((plain) => plain === name);
-    if (kind) return { kind };
-    if (name in DOC_TOKENS) return { kind: "doc", name: name as DocToken };
-    return number ?? { kind: "date", name: name as DateToken };
-  }
-  if (!number) return `takes no width. Write {${name}}`;
+  if (width === undefined) return meaning;
+  if (meaning.kind !== "number") return `takes no width. Write {${name}}`;
   // FF1 needs two halves.
-  const least = number.secret ? 2 : 1;
+  const least = meaning.secret ? 2 : 1;
   const fits = /^\d+$/.test(width) && Number(width) >= least && Number(width) <= MAX_WIDTH;
-  return fits ? { ...number, width: Number(width) } : `needs a width from ${least} to ${MAX_WIDTH}`;
+  return fits
+    ? { ...meaning, width: Number(width) }
+    : `needs a width from ${least} to ${MAX_WIDTH}`;
 }
