@@ -12,7 +12,7 @@ import {
   type Sequence,
 } from "../../proto/index.js";
 import { type CallOptions, callOptionsIn } from "../batching/pending-call.js";
-import { inRequests } from "../batching/request-size.js";
+import { countThatFits, inRequests } from "../batching/request-size.js";
 import type { UnaryCalls } from "../batching/calls.js";
 import { TicketdError } from "../common/errors.js";
 import { checkId, checkKey, checkName, MAX_ID, MAX_ITEMS } from "../common/limits.js";
@@ -140,7 +140,7 @@ export class LedgerChanges {
   async #run<Item>(job: Job<Item>): Promise<Outcome> {
     const { dryRun, confirmJump, reopen, onPlan } = this.#options;
     const { items, bytesOf } = job;
-    if (items.length <= MAX_ITEMS && inRequests(items, bytesOf).length === 1 && !onPlan) {
+    if (countThatFits(items, bytesOf) === items.length && !onPlan) {
       return job.send([...items], { dryRun, confirmJump, reopen });
     }
     const read = await this.#calls.call(methods.getSequence, { name: this.#name }, this.#within);

@@ -18,7 +18,7 @@ const MAX_PICKERS = 10_000;
 const UNARY_HEDGE_MS = 1000;
 
 /** A method of a generated service definition. */
-export interface UnaryMethod<Request, Response> {
+interface UnaryMethod<Request, Response> {
   readonly path: string;
   readonly requestSerialize: (request: Request) => Buffer;
   readonly responseDeserialize: (bytes: Buffer) => Response;

@@ -23,13 +23,13 @@ export function countThatFits<Item>(
   return count;
 }
 
-/** Cuts a list into parts that each fit in a request. An empty list is one empty part. */
+/** Cuts a list into parts that each fit in a request. */
 export function inRequests<Item>(
   items: readonly Item[],
   bytesOf: (item: Item) => number,
 ): Item[][] {
   const parts: Item[][] = [];
-  for (let at = 0; at < items.length || parts.length === 0;) {
+  for (let at = 0; at < items.length;) {
     const ahead = items.slice(at, at + MAX_ITEMS);
     const part = ahead.slice(0, countThatFits(ahead, bytesOf));
     parts.push(part);

@@ -35,7 +35,6 @@ export async function toTexts(
   const texts: string[] = [];
   const bytesOf = ({ scope, period, date }: ScopedId) => bytesOfTexts(scope, period, date);
   for (const ids of inRequests(given.map(scopedIdOf), bytesOf)) {
-    if (ids.length === 0) break;
     texts.push(...(await calls.call(IdServiceService.toText, { sequence, ids }, options)).texts);
   }
   return texts;
