@@ -1,15 +1,15 @@
 import type { Admin } from "../client/admin/admin.js";
 import { setTimeout } from "../client/common/real-time.js";
 import { IssuerRegistry } from "./core/issuer-registry.js";
+import { adminMethods, localAdmin } from "./api/admin-calls.js";
 import { Auth } from "./api/auth.js";
 import { Calls, draining } from "./api/calls.js";
 import { type CureFlags, urlFlags } from "./api/cures.js";
 import { warnOfGuessable } from "./api/guessable.js";
-import { localAdmin } from "./api/local-admin.js";
-import { serverMethods } from "./api/server-methods.js";
-import type { Monitor } from "./monitor/monitor.js";
-import { isLoopback, reachable } from "./transports/listen.js";
-import { Listeners } from "./transports/listeners.js";
+import { issuerSource } from "./api/issuer-source.js";
+import { sourceMethods } from "./api/source-calls.js";
+import { isLoopback, type Port, reachable } from "./transports/listen.js";
+import { type Listeners, openListeners } from "./transports/listeners.js";
 import { NodeList } from "./postgres/node-list.js";
 import {
   changesOf,
@@ -59,7 +59,7 @@ export async function startReviewed(
   { prepare, cureFlags }: Launch = {},
 ): Promise<RunningServer> {
   const settings = settingsOf(options);
-  const { db, dataDir, httpListen, restListen, drainDelayMs, drainTimeoutMs } = settings;
+  const { db, dataDir, httpListen, restListen, maxConnectionAgeMs } = settings;
   const log = safeLog(settings.log);
   const grpcAt = parseListen(settings.listen);
   const monitorAt = httpListen === undefined ? undefined : parseListen(httpListen);
@@ -69,36 +69,32 @@ export async function startReviewed(
   const nodes = new NodeList(issuer.cluster, log);
   const auth = new Auth(settings);
   let closing: Promise<void> | undefined;
-  let monitor: Monitor | undefined;
+  let monitor: Port | undefined;
+  let listeners: Listeners | undefined;
   const isReady = () => !closing && issuer.canServe();
-  let [urls, ownAddress] = [db, ""];
+  let urls = db;
   const report = reporterOf(issuer, {
     isReady,
     isDraining: () => closing !== undefined,
     cureFlags: () => ({
       nodes: cureFlags?.nodes ?? urlFlags(urls),
       servers: [
-        ...["--server", reachable(ownAddress)],
+        ...["--server", reachable(listeners?.addresses.address ?? "")],
         ...(tls ? ["--tls-ca", "CA"] : []),
         ...(tls?.clientCa ? ["--tls-cert", "CERT", "--tls-key", "KEY"] : []),
         ...(auth.isOpen ? [] : (cureFlags?.servers ?? ["--token-file", "FILE"])),
       ],
     }),
   });
-  const calls = new Calls(auth, log, () => issuer.cluster.membership?.clusterId);
-  const methods = serverMethods(issuer, calls, report, log);
-  const listeners = new Listeners({
-    calls,
-    methods,
-    log,
-    isReady,
-    tls,
-    maxConnectionAgeMs: settings.maxConnectionAgeMs,
-  });
+  const calls = new Calls(auth, log, () => issuer.cluster.membership?.clusterId, issuer.sequences);
+  const methods = [
+    ...sourceMethods(issuerSource(issuer, calls), issuer.waitLimit, calls),
+    ...adminMethods(issuer, report, log),
+  ];
   const release = async () => {
     issuer.close(draining());
-    listeners.destroy();
-    monitor?.close();
+    listeners?.destroy();
+    monitor?.destroy();
     await nodes.close();
   };
 
@@ -108,18 +104,20 @@ export async function startReviewed(
     await issuer.cluster.waitForLoneNode();
     await issuer.checkDatacenter();
     await prepare?.(localAdmin(methods));
+    const shared = { calls, log, isReady };
     if (monitorAt) {
       const { startMonitor } = await import("./monitor/monitor.js");
-      monitor = await startMonitor(monitorAt, {
-        issuer,
-        calls,
-        isReady,
-        report,
-        certificateEnd: () => tls?.expiresAt,
-      });
+      const certificateEnd = () => tls?.expiresAt;
+      monitor = await startMonitor(monitorAt, { ...shared, issuer, report, certificateEnd });
     }
-    const { address, restAddress } = await listeners.listen(grpcAt, restAt);
-    ownAddress = address;
+    const open = await openListeners(grpcAt, restAt, {
+      ...shared,
+      methods,
+      tls,
+      maxConnectionAgeMs,
+    });
+    listeners = open;
+    const { address, restAddress } = open.addresses;
     auth.local = !db && isLoopback(address) && isLoopback(restAddress ?? address);
     return {
       address,
@@ -134,17 +132,17 @@ export async function startReviewed(
         // Checked first, so that a refusal leaves the tokens as they were too.
         const renewed = changed.tls && renewedTls(tls, changed.tls);
         auth.setTokens(changed);
-        if (renewed) listeners.setTls((tls = renewed));
+        if (renewed) open.setTls((tls = renewed));
         if (!changed.db) return;
         await nodes.setUrls(changed.db);
         urls = changed.db;
       },
       close() {
-        closing ??= new Promise((resolve) => setTimeout(resolve, drainDelayMs))
-          .then(() => listeners.drain(drainTimeoutMs))
+        closing ??= new Promise((resolve) => setTimeout(resolve, settings.drainDelayMs))
+          .then(() => open.drain(settings.drainTimeoutMs))
           .then(() => issuer.finish())
           .then(release);
-        listeners.updateHealth();
+        open.updateHealth();
         return closing;
       },
     };

@@ -1,23 +1,24 @@
 // `AdminService`. A handler added here is served on every transport.
+import { Admin } from "../../client/admin/admin.js";
 import { isName, MAX_ITEMS } from "../../client/common/limits.js";
 import * as v1 from "../../proto/index.js";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
 import { invalidDefinition } from "../core/protocol/definition.js";
 import { type SequenceRecord, textOf } from "../core/protocol/records.js";
-import { type Caller, checkMayUseAll, mayUse } from "./caller.js";
+import type { Log } from "../core/runtime.js";
+import { withAdminLog } from "./admin-log.js";
+import { ADMIN_TOKEN_HOLDER, type Caller, checkMayUseAll, mayUse } from "./caller.js";
 import { ledgerHandlers } from "./ledger-calls.js";
-import { type Handlers, type Method, methodsOf } from "./method.js";
+import { Asker, type Call, type Handlers, type Method, methodsOf, named } from "./method.js";
 import { badPageToken, pageSizeOf } from "./requests.js";
-import { statusFor } from "./scoped-status.js";
 import { definitionOf, sequenceOf } from "./sequence-messages.js";
-import type { Reporter } from "./status.js";
+import { type Reporter, statusFor } from "./status.js";
 
 const LEASE_COUNT = 100_000_000n;
 
-export function adminMethods(issuer: IssuerRegistry, report: Reporter): Method[] {
+export function adminMethods(issuer: IssuerRegistry, report: Reporter, log: Log): Method[] {
   const { catalog, cluster } = issuer;
   const messageOf = (record: SequenceRecord) => sequenceOf(record, cluster.membership);
-  const change = { right: "admin", sequenceOf: ({ name }: { name: string }) => name } as const;
   const handlers: Handlers<v1.AdminServiceService> = {
     createSequence: {
       right: "admin",
@@ -30,32 +31,23 @@ export function adminMethods(issuer: IssuerRegistry, report: Reporter): Method[]
         return { sequence: messageOf(record), ...outcome };
       },
     },
-    advanceSequence: {
-      ...change,
-      handle: async ({ name, past, ...options }) => ({
-        sequence: messageOf(await catalog.advance(name, past, options)),
-      }),
-    },
+    advanceSequence: named("admin", async ({ name, past, ...options }) => ({
+      sequence: messageOf(await catalog.advance(name, past, options)),
+    })),
     ...ledgerHandlers(issuer),
-    leaseRange: {
-      ...change,
-      async handle({ name, count = LEASE_COUNT }, _call, caller) {
-        const block = await issuer.lease(name, count, caller.name);
-        return { first: block.first, step: Number(block.step), count: BigInt(block.count) };
-      },
-    },
-    updateSequence: {
-      ...change,
-      async handle({ name, ...changes }) {
-        const { record, ...outcome } = await catalog.update(name, changes);
-        return { sequence: messageOf(record), ...outcome };
-      },
-    },
+    leaseRange: named("admin", async ({ name, count = LEASE_COUNT }, { from }) => {
+      const block = await issuer.lease(name, count, from.name);
+      return { first: block.first, step: Number(block.step), count: BigInt(block.count) };
+    }),
+    updateSequence: named("admin", async ({ name, ...changes }) => {
+      const { record, ...outcome } = await catalog.update(name, changes);
+      return { sequence: messageOf(record), ...outcome };
+    }),
     allowNewSequences: {
       right: "admin",
       sequenceOf: undefined,
-      async handle(_request, _call, caller) {
-        checkMayUseAll(caller);
+      async handle(_, { from }) {
+        checkMayUseAll(from);
         return { changed: await catalog.allowNew() };
       },
     },
@@ -72,16 +64,37 @@ export function adminMethods(issuer: IssuerRegistry, report: Reporter): Method[]
     listSequences: {
       right: "caller",
       sequenceOf: undefined,
-      handle: (request, _, caller) => list(issuer, request, caller),
+      handle: (request, { from }) => list(issuer, request, from),
     },
     getStatus: {
       right: "caller",
       sequenceOf: undefined,
-      handle: async (_request, _call, caller) =>
-        statusFor(caller, (await report({ isShown: (name) => mayUse(caller, name) })).status),
+      handle: async (_, { from }) =>
+        statusFor(from, (await report({ isShown: (name) => mayUse(from, name) })).status),
     },
   };
-  return methodsOf(v1.AdminServiceService, handlers);
+  return methodsOf(v1.AdminServiceService, handlers).map((method) => withAdminLog(method, log));
+}
+
+const LOCAL_CALL: Call = {
+  cancelled: false,
+  authorization: undefined,
+  cluster: undefined,
+  forwarded: false,
+  bytesAnId: 0,
+  peer: () => "this process",
+  onEnd: () => undefined,
+};
+
+/** The admin calls of a server for the process that runs it, with no socket and no token. */
+export function localAdmin(methods: readonly Method[]): Admin {
+  const asker = new Asker(LOCAL_CALL, { ...ADMIN_TOKEN_HOLDER, name: "(local)" }, {});
+  return new Admin({
+    async call({ path }, request) {
+      const method = methods.find((each) => each.path === path) as Method;
+      return (await method.handle(request as object, asker)) as never;
+    },
+  });
 }
 
 /** A copy of another cluster's answer would look like a move, and give that cluster's IDs again. */

@@ -19,15 +19,15 @@ export function withAdminLog(method: Method, log: Log): Method {
   if (method.right !== "admin" && !method.needsAdmin) return method;
   return {
     ...method,
-    async handle(request, call, caller) {
+    async handle(request, asker) {
       const { dryRun } = request as { dryRun?: boolean };
-      if (dryRun || rightFor(method, request) !== "admin")
-        return method.handle(request, call, caller);
+      if (dryRun || rightFor(method, request) !== "admin") return method.handle(request, asker);
       const event = method.right === "admin" ? "admin change" : "admin read";
       const sequence = method.sequenceOf?.(request) ?? "";
-      const fields = { caller: caller.name, peer: call.peer(), method: method.name, sequence };
+      const { from, call } = asker;
+      const fields = { caller: from.name, peer: call.peer(), method: method.name, sequence };
       try {
-        const response = await method.handle(request, call, caller);
+        const response = await method.handle(request, asker);
         // Programs create their sequences at every start.
         const { created, changed } = response as { created?: boolean; changed?: boolean };
         if (created ?? changed ?? true) log.info({ ...fields, request: plain(request) }, event);

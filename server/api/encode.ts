@@ -24,8 +24,9 @@ const Tag = {
 
 const MAX_INT32 = 2 ** 31 - 1;
 
-/** Returns the position after it. For values below 2^31. */
-function writeVarint(buffer: Buffer, position: number, value: number): number {
+/** A tag and a varint, which is a number or a length, below 2^31. Returns the position after them. */
+function writeField(buffer: Buffer, position: number, tag: number, value: number): number {
+  buffer[position++] = tag;
   for (; value > 0x7f; value >>>= 7) buffer[position++] = (value & 0x7f) | 0x80;
   buffer[position] = value;
   return position + 1;
@@ -42,8 +43,7 @@ export function encodeNextBatch({ blocks }: Drawn): Buffer {
   const size = 8 * blocks.reduce((total, block) => total + block.count, 0);
   const buffer = Buffer.allocUnsafe(6 + size);
   const view = new DataView(buffer.buffer, buffer.byteOffset, buffer.length);
-  buffer[0] = Tag.BYTES_1;
-  let position = writeVarint(buffer, 1, size);
+  let position = writeField(buffer, 0, Tag.BYTES_1, size);
   for (const block of blocks) {
     // Counts in two 32-bit halves, so that no bigint is made for an ID.
     const step = Number(block.step);
@@ -63,41 +63,23 @@ export function encodeNextBatch({ blocks }: Drawn): Buffer {
 }
 
 /** For `NextBlocks` too, whose response has the same fields. */
-export function encodeStreamBlocks({
-  blocks,
-  maxAgeMs,
-  ordered,
-  maxCached,
-  working,
-}: Drawn): Buffer {
+export function encodeStreamBlocks(drawn: Drawn): Buffer {
+  const { blocks, maxAgeMs, ordered, maxCached, working } = drawn;
   const buffer = Buffer.allocUnsafe(23 * blocks.length + 16);
   let position = 0;
   for (const { first, step, count } of blocks) {
     const start = position;
-    buffer[start] = Tag.BYTES_1;
     buffer[start + 2] = Tag.FIXED64_1;
     position = buffer.writeBigInt64LE(first, start + 3);
-    buffer[position] = Tag.VARINT_2;
-    position = writeVarint(buffer, position + 1, Number(step));
-    buffer[position] = Tag.VARINT_3;
-    position = writeVarint(buffer, position + 1, count);
-    buffer[start + 1] = position - start - 2;
+    position = writeField(buffer, position, Tag.VARINT_2, Number(step));
+    position = writeField(buffer, position, Tag.VARINT_3, count);
+    // A block's length always fits the one byte that was left for it.
+    writeField(buffer, start, Tag.BYTES_1, position - start - 2);
   }
-  if (maxAgeMs > 0) {
-    buffer[position] = Tag.VARINT_2;
-    position = writeVarint(buffer, position + 1, maxAgeMs);
-  }
-  if (ordered) {
-    buffer[position] = Tag.VARINT_3;
-    position = writeVarint(buffer, position + 1, 1);
-  }
-  if (maxCached !== undefined) {
-    buffer[position] = Tag.VARINT_4;
-    position = writeVarint(buffer, position + 1, Math.min(maxCached, MAX_INT32));
-  }
-  if (working) {
-    buffer[position] = Tag.VARINT_5;
-    position = writeVarint(buffer, position + 1, 1);
-  }
+  if (maxAgeMs > 0) position = writeField(buffer, position, Tag.VARINT_2, maxAgeMs);
+  if (ordered) position = writeField(buffer, position, Tag.VARINT_3, 1);
+  if (maxCached !== undefined)
+    position = writeField(buffer, position, Tag.VARINT_4, Math.min(maxCached, MAX_INT32));
+  if (working) position = writeField(buffer, position, Tag.VARINT_5, 1);
   return buffer.subarray(0, position);
 }

@@ -1,17 +1,15 @@
 // A server's source of gapless numbers: its own rounds.
-import * as v from "valibot";
-import type { Template } from "../../client/codec/template/template.js";
+import { entryText, type Template } from "../../client/codec/template/template.js";
 import { TicketdError } from "../../client/common/errors.js";
 import { EntryKind, type NumberEntry } from "../../proto/index.js";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
-import type { Entry, Place } from "../core/protocol/ledger.js";
+import type { Entry } from "../core/protocol/ledger.js";
 import type { Assigned, AssignRequest } from "../core/strategies/gapless/numbers.js";
-import { isWorking } from "./issuer-ids.js";
-import type { Meter } from "./meter.js";
-import type { NumberSource, Outcome } from "./number-calls.js";
-import { badPageToken } from "./requests.js";
-import type { Slices } from "./slices.js";
-import { checkWritable, entryText, templateOf } from "./templates.js";
+import type { Calls } from "./calls.js";
+import { placeOf, tokenOf } from "./requests.js";
+import { mapInSlices } from "./slices.js";
+import type { Outcome, Source } from "./source-calls.js";
+import { checkWritable, templateOf } from "./templates.js";
 
 const KINDS = {
   assigned: EntryKind.ENTRY_KIND_ASSIGNED,
@@ -21,11 +19,10 @@ const KINDS = {
 
 export function issuerNumbers(
   registry: IssuerRegistry,
-  meter: Meter,
-  slices: Slices,
-): NumberSource {
+  calls: Calls,
+): Pick<Source, "assign" | "find" | "last" | "list"> {
   return {
-    async assign(sequence, requests, asker) {
+    async assign({ sequence, requests }, asker) {
       const numbers = await registry.numbers(sequence);
       // A batch is served as far as the quota reaches, so one of any size makes progress.
       const admitted: AssignRequest[] = [];
@@ -33,7 +30,7 @@ export function issuerNumbers(
       const refusals = requests.map(({ scope = "", key, date }) => {
         const unwritable = failureOf(() => checkWritable(numbers.sequence, { scope, date }));
         if (unwritable) return unwritable;
-        overQuota ??= failureOf(() => meter.take(asker, 1));
+        overQuota ??= failureOf(() => asker.from.quota?.take(1));
         if (!overQuota) admitted.push({ scope, key, date });
         return overQuota;
       });
@@ -43,13 +40,13 @@ export function issuerNumbers(
         results = await numbers.assign(admitted, asker);
       } finally {
         const fresh = results.filter((one) => !(one instanceof TicketdError || one.repeated));
-        meter.settle(asker, sequence, admitted.length, fresh.length);
+        calls.settle(asker, sequence, admitted.length, fresh.length);
       }
       const template = templateOf(numbers.sequence);
       const outcomeOf = (result: Entry | TicketdError): Outcome =>
         result instanceof TicketdError ? result : messageOf(result, template);
       const outcomes = template
-        ? await slices.map(results, asker, outcomeOf)
+        ? await mapInSlices(results, asker, outcomeOf)
         : results.map(outcomeOf);
       let next = 0;
       return refusals.map((refusal) => refusal ?? (outcomes[next++] as Outcome));
@@ -69,11 +66,10 @@ export function issuerNumbers(
       const { entries, next } = await numbers.list({ scope, date, after, limit: pageSize }, asker);
       const template = templateOf(numbers.sequence);
       return {
-        entries: await slices.map(entries, asker, (entry) => messageOf(entry, template)),
+        entries: await mapInSlices(entries, asker, (entry) => messageOf(entry, template)),
         nextPageToken: tokenOf(next),
       };
     },
-    isWorking: (sequence) => isWorking(registry, sequence),
   };
 }
 
@@ -100,25 +96,4 @@ function messageOf(entry: Entry, template: Template | undefined): NumberEntry {
     assignedAt: kind === "lost" ? undefined : new Date(entry.atMs),
     ...{ caller, date, imported, missing },
   };
-}
-
-const PLACE = v.pipe(
-  v.string(),
-  v.parseJson(),
-  v.tuple([v.pipe(v.string(), v.excludes("\0")), v.string(), v.pipe(v.string(), v.digits())]),
-);
-
-/** The last page has an empty token, as the first has. */
-export function tokenOf(place: Place | undefined): string {
-  if (!place) return "";
-  const { scope, period, number } = place;
-  return Buffer.from(JSON.stringify([scope, period, String(number)])).toString("base64url");
-}
-
-export function placeOf(token: string): Place | undefined {
-  if (token === "") return undefined;
-  const { success, output } = v.safeParse(PLACE, Buffer.from(token, "base64url").toString());
-  if (!success) throw badPageToken();
-  const [scope, period, number] = output;
-  return { scope, period, number: BigInt(number) };
 }

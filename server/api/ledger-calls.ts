@@ -1,6 +1,7 @@
 // The calls of `AdminService` on a gapless sequence's ledger.
 import { type ImportRow, importRowsOf, inRow, renumbered } from "../../client/admin/import-rows.js";
 import { idOf, merged, objectionsTo, refuseIfAny } from "../../client/admin/ledger-guards.js";
+import { entryText } from "../../client/codec/template/template.js";
 import { TicketdError } from "../../client/common/errors.js";
 import { MAX_ITEMS } from "../../client/common/limits.js";
 import type * as v1 from "../../proto/index.js";
@@ -8,12 +9,10 @@ import type { IssuerRegistry } from "../core/issuer-registry.js";
 import { DATES_SCHEMA, type Place } from "../core/protocol/ledger.js";
 import type { SequenceRecord } from "../core/protocol/records.js";
 import type { Advanced, Numbers } from "../core/strategies/gapless/numbers.js";
-import { Asker } from "./asker.js";
-import { placeOf, tokenOf } from "./issuer-numbers.js";
-import type { Handlers } from "./method.js";
-import { checkItems, pageSizeOf } from "./requests.js";
+import { type Asker, type Handlers, named } from "./method.js";
+import { checkItems, pageSizeOf, placeOf, tokenOf } from "./requests.js";
 import { sequenceOf } from "./sequence-messages.js";
-import { checkWritable, entryText, templateOf } from "./templates.js";
+import { checkWritable, templateOf } from "./templates.js";
 
 type LedgerCalls = Pick<v1.AdminServiceService, "advanceNumbers" | "importNumbers" | "listScopes">;
 type Flags = Omit<v1.ImportNumbersRequest, "entries">;
@@ -24,7 +23,6 @@ type Apply = (dryRun: boolean) => Promise<{ count: number; changes: v1.ScopeChan
 export function ledgerHandlers(issuer: IssuerRegistry): Handlers<LedgerCalls> {
   const { catalog, cluster } = issuer;
   const messageOf = (record: SequenceRecord) => sequenceOf(record, cluster.membership);
-  const sequenceNamed = ({ name }: { name: string }) => name;
 
   async function change(
     { name, reopen, dryRun = false, confirmJump }: Flags,
@@ -48,39 +46,24 @@ export function ledgerHandlers(issuer: IssuerRegistry): Handlers<LedgerCalls> {
   }
 
   return {
-    advanceNumbers: {
-      right: "admin",
-      sequenceOf: sequenceNamed,
-      async handle({ advances, ...flags }, call, caller) {
-        checkItems(advances, "advances", flags.reopen ? 0 : 1);
-        const asker = new Asker(call, caller);
-        const prepare = (numbers: Numbers) => advancing(numbers, advances, asker);
-        const { count, ...answer } = await change(flags, asker, prepare);
-        return { ...answer, advanced: count };
-      },
-    },
-    importNumbers: {
-      right: "admin",
-      sequenceOf: sequenceNamed,
-      async handle({ entries, ...flags }, call, caller) {
-        checkItems(entries, "entries", flags.reopen ? 0 : 1);
-        const asker = new Asker(call, caller);
-        const { count, ...answer } = await change(flags, asker, (numbers, sequence) =>
-          importing(numbers, importRowsOf(sequence, entries), asker),
-        );
-        return { ...answer, imported: count };
-      },
-    },
-    listScopes: {
-      right: "caller",
-      sequenceOf: sequenceNamed,
-      async handle({ name, pageSize, pageToken }, call, caller) {
-        const query = { after: placeOf(pageToken), limit: pageSizeOf(pageSize) };
-        const numbers = await issuer.numbers(name);
-        const { scopes, next } = await scopesPage(numbers, query, new Asker(call, caller));
-        return { scopes, nextPageToken: tokenOf(next) };
-      },
-    },
+    advanceNumbers: named("admin", async ({ advances, ...flags }, asker) => {
+      checkItems(advances, "advances", flags.reopen ? 0 : 1);
+      const prepare = (numbers: Numbers) => advancing(numbers, advances, asker);
+      const { count, ...answer } = await change(flags, asker, prepare);
+      return { ...answer, advanced: count };
+    }),
+    importNumbers: named("admin", async ({ entries, ...flags }, asker) => {
+      checkItems(entries, "entries", flags.reopen ? 0 : 1);
+      const { count, ...answer } = await change(flags, asker, (numbers, sequence) =>
+        importing(numbers, importRowsOf(sequence, entries), asker),
+      );
+      return { ...answer, imported: count };
+    }),
+    listScopes: named("caller", async ({ name, pageSize, pageToken }, asker) => {
+      const query = { after: placeOf(pageToken), limit: pageSizeOf(pageSize) };
+      const { scopes, next } = await scopesPage(await issuer.numbers(name), query, asker);
+      return { scopes, nextPageToken: tokenOf(next) };
+    }),
   };
 }
 

@@ -1,6 +1,7 @@
 // What a transport and the calls know of each other.
+import { performance } from "../../client/common/real-time.js";
 import type { Right } from "./auth.js";
-import type { Caller } from "./caller.js";
+import { ANONYMOUS, type Caller } from "./caller.js";
 
 /** What reverse proxies add to a request. */
 export const FORWARDING_HEADERS = [
@@ -33,6 +34,40 @@ export interface Call {
   onEnd(callback: () => void): void;
 }
 
+/** One request and who sent it, as the core sees them. */
+export class Asker {
+  readonly call: Call;
+  readonly from: Caller;
+  /** Whether the IDs will be cached. */
+  readonly forCache: boolean;
+  readonly #deadlineMs: number | undefined;
+
+  constructor(call: Call, from: Caller, request: { forCache?: boolean; timeoutMs?: number }) {
+    this.call = call;
+    this.from = from;
+    this.forCache = request.forCache ?? false;
+    this.#deadlineMs = request.timeoutMs ? performance.now() + request.timeoutMs : undefined;
+  }
+
+  get deadlineMs(): number | undefined {
+    return this.#deadlineMs ?? this.call.deadlineMs;
+  }
+
+  get cancelled(): boolean {
+    return this.call.cancelled;
+  }
+
+  /** Whose share of the server it waits in. Callers with no name of their own go by connection. */
+  get caller(): string {
+    return this.from.scope ? this.from.name : this.call.peer();
+  }
+
+  /** For the ledger. */
+  get name(): string {
+    return this.from === ANONYMOUS ? "" : this.from.name;
+  }
+}
+
 export interface Handler<Request, Response> {
   readonly right: Right;
   /** Where a field of the request calls for admin rights, although the method does not. */
@@ -48,11 +83,19 @@ export interface Handler<Request, Response> {
    */
   readonly sequenceOf: ((request: Request) => string) | undefined;
   /** It may throw as well as reject. A result that is there at once is not wrapped in a promise. */
-  handle(request: Request, call: Call, caller: Caller): Response | Promise<Response>;
+  handle(request: Request, asker: Asker): Response | Promise<Response>;
+}
+
+/** The handler of a request that has its sequence in `name`. */
+export function named<Request extends { name: string }, Response>(
+  right: Right,
+  handle: Handler<Request, Response>["handle"],
+): Handler<Request, Response> {
+  return { right, sequenceOf: ({ name }) => name, handle };
 }
 
 /** An RPC as ts-proto describes it. */
-interface Rpc<Request = unknown, Response = unknown> {
+interface Rpc<Request = object, Response = unknown> {
   readonly path: string;
   readonly requestStream: boolean;
   requestDeserialize(bytes: Buffer): Request;
@@ -67,8 +110,7 @@ export type Handlers<Service> = {
 };
 
 /** A row of the one table that every transport serves. */
-export interface Method<Request = unknown, Response = unknown>
-  extends Handler<Request, Response>, Rpc<Request, Response> {
+export interface Method extends Handler<object, unknown>, Rpc {
   /** Such as "ticketd.v1.IdService". */
   readonly service: string;
   /** Such as "NextBatch". */
@@ -82,14 +124,10 @@ export function methodsOf<Key extends string>(
   return (Object.keys(rpcs) as Key[]).map((key) => {
     const [rpc, handler] = [rpcs[key], handlers[key]];
     const [, service = "", name = ""] = rpc.path.split("/");
-    return { service, name, ...rpc, ...(handler as Handler<unknown, unknown>) };
+    return { service, name, ...rpc, ...(handler as Handler<object, unknown>) };
   });
 }
 
-export function methodNamed(methods: readonly Method[], name: string): Method {
-  return methods.find((method) => method.name === name) as Method;
-}
-
-export function rightFor<Request>(method: Handler<Request, unknown>, request: Request): Right {
+export function rightFor(method: Method, request: object): Right {
   return method.needsAdmin?.(request) ? "admin" : method.right;
 }

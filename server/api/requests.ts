@@ -1,6 +1,8 @@
-// Checks that several calls make of their requests.
+// What several calls read from their requests: lists and pages.
+import * as v from "valibot";
 import { TicketdError } from "../../client/common/errors.js";
 import { MAX_ITEMS } from "../../client/common/limits.js";
+import type { Place } from "../core/protocol/ledger.js";
 
 const DEFAULT_PAGE_SIZE = 100;
 
@@ -25,3 +27,24 @@ export const badPageToken = () =>
     "INVALID_ARGUMENT",
     "page_token must be empty, or the next_page_token of the page before",
   );
+
+const PLACE = v.pipe(
+  v.string(),
+  v.parseJson(),
+  v.tuple([v.pipe(v.string(), v.excludes("\0")), v.string(), v.pipe(v.string(), v.digits())]),
+);
+
+/** The last page has an empty token, as the first has. */
+export function tokenOf(place: Place | undefined): string {
+  if (!place) return "";
+  const { scope, period, number } = place;
+  return Buffer.from(JSON.stringify([scope, period, String(number)])).toString("base64url");
+}
+
+export function placeOf(token: string): Place | undefined {
+  if (token === "") return undefined;
+  const { success, output } = v.safeParse(PLACE, Buffer.from(token, "base64url").toString());
+  if (!success) throw badPageToken();
+  const [scope, period, number] = output;
+  return { scope, period, number: BigInt(number) };
+}

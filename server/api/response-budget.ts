@@ -1,5 +1,5 @@
 import { callerLeft, type WaitLimit } from "../core/serving/wait-limit.js";
-import type { Asker } from "./asker.js";
+import type { Asker } from "./method.js";
 
 /** An answer this small weighs less than the call that carries it. */
 const SMALL_BYTES = 8000;

@@ -6,8 +6,6 @@ import {
 import { templateSpec } from "../core/catalog/templates.js";
 import type { FollowedSequence } from "../core/serving/followed-sequence.js";
 
-export { entryText } from "../../client/codec/template/template.js";
-
 const made = new WeakMap<FollowedSequence, { revision: number; template: Template }>();
 
 /** Nothing, if the sequence has no template. */

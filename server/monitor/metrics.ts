@@ -1,108 +1,134 @@
-import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
+// The metrics. A call only adds to the plain numbers of `Usage`, and all is read at each scrape.
+import { collectDefaultMetrics, Counter, Gauge, Registry } from "prom-client";
+import { type Calendar, periodAt } from "../../client/common/calendar.js";
 import { REASON_CODES } from "../../client/common/reasons.js";
-import type { IssuerRegistry } from "../core/issuer-registry.js";
-import { ANONYMOUS } from "../api/caller.js";
-import type { Calls } from "../api/calls.js";
+import { type GetStatusResponse, NodeState, type NodeStatus } from "../../proto/index.js";
+import { hasReserve, type SequenceView } from "../api/sequence-views.js";
 import type { Reporter } from "../api/status.js";
-import { NODE_GAUGES, type Readings, SEQUENCE_GAUGES, SERVER_GAUGES } from "./gauges.js";
+import type { IssuerRegistry } from "../core/issuer-registry.js";
 import type { Usage } from "./usage.js";
 
-/** A larger request may wait by design, for a Snowflake clock or for a reservation of its own. */
-const MAX_SMALL_COUNT = 1000;
+export const METRICS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
 
 export interface MetricSources {
   readonly issuer: IssuerRegistry;
-  readonly calls: Calls;
   readonly report: Reporter;
   /** When the certificate that it serves ends, if it has one. */
   readonly certificateEnd: () => Date | undefined;
 }
 
-/** Only latency and errors are recorded as calls happen; the rest is read at each scrape. */
-export function createMetrics(
-  { issuer, calls, report, certificateEnd }: MetricSources,
-  usage: Usage,
-): {
-  contentType: string;
-  render(): Promise<string>;
-} {
-  const registry = new Registry();
-  collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
-  const metric = (name: string, help: string, ...labelNames: string[]) => ({
-    name: `ticketd_${name}`,
-    help,
-    labelNames,
-    registers: [registry],
-  });
-  const latency = new Histogram({
-    ...metric("request_duration_seconds", "From arrival to answer", "method", "size"),
-    buckets: [0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10],
-  });
-  const errors = new Counter(metric("errors_total", "Calls that failed", "reason"));
-  // A series that first appears at 1 shows no increase, so an alert would miss the first error.
-  for (const reason of Object.keys(REASON_CODES)) errors.inc({ reason }, 0);
-  const callerErrors = new Counter(
-    metric("caller_errors_total", "Calls that failed", "caller", "reason"),
-  );
-  const callerAnswers = new Counter(
-    metric("caller_answers_total", "Calls that succeeded", "caller"),
-  );
-  calls.observer = {
-    answered(method, seconds, caller, request) {
-      const { count = 1 } = request as { count?: number };
-      latency.observe({ method, size: count > MAX_SMALL_COUNT ? "bulk" : "small" }, seconds);
-      callerAnswers.inc({ caller });
-    },
-    issued: (caller, sequence, count) => usage.add(caller, sequence, count),
-    failed(reason, caller = ANONYMOUS.name, peer) {
-      usage.addFailure(caller, reason, peer);
-      errors.inc({ reason });
-      callerErrors.inc({ caller, reason });
-    },
-  };
+/** By name, of which one that ends in _total is a counter. A reading of undefined gives no sample. */
+type Readings<T> = Record<
+  string,
+  [help: string, read: (of: T) => number | bigint | boolean | undefined]
+>;
 
-  const issued = new Counter(metric("ids_issued_total", "IDs given out", "sequence"));
-  const reservations = new Counter(metric("reservations_total", "Reservations made", "sequence"));
-  const drawn = new Counter(metric("caller_ids_total", "IDs given out", "caller", "sequence"));
-  const gaugesOf = <T>(readings: Readings<T>, ...labelNames: string[]) => {
-    const gauges = Object.entries(readings).map(([name, [help, read]]) => ({
-      gauge: new Gauge(metric(name, help, ...labelNames)),
-      read,
-    }));
-    return (items: T[], labelsOf: (item: T) => Record<string, string | number>) => {
-      for (const { gauge, read } of gauges) {
-        gauge.reset();
-        // One without labels resets to 0, which for a certificate would read as long expired.
-        if (labelNames.length === 0) gauge.remove();
+const secondsOf = (time: Date | undefined) => time && time.getTime() / 1000;
+
+function periodEndOf({ definition, verdict, nowMs }: SequenceView & { nowMs: number }) {
+  const { dated } = definition as { dated?: Calendar };
+  // Such as for a zone that this Node does not know, which must not cost the whole scrape.
+  const unreadable = verdict.problems.some(({ code }) => code === "server-failed");
+  return dated && !unreadable ? periodAt(dated, nowMs).endMs / 1000 : undefined;
+}
+
+const OF_SERVER: Readings<{
+  status: GetStatusResponse;
+  issuer: IssuerRegistry;
+  certificateEnd: Date | undefined;
+}> = {
+  ready: ["1 while /readyz answers 200", (s) => s.status.ready],
+  waiting_requests: ["Requests that wait, against --max-waiting", (s) => s.issuer.waitLimit.size],
+  nodes_in_conflict: [
+    "1 while it meets two copies of a node or of the cluster, or a node that has lost commits",
+    (s) => s.status.problems?.items.some(({ blocking, sequence }) => blocking && !sequence),
+  ],
+  new_names_held: [
+    "1 while new sequences are refused, after a recovery",
+    (s) => s.status.problems?.items.some(({ code }) => code === "names-held"),
+  ],
+  tls_certificate_expiry_timestamp_seconds: [
+    "When the served certificate ends",
+    (s) => secondsOf(s.certificateEnd),
+  ],
+};
+
+const OF_NODE: Readings<NodeStatus> = {
+  node_up: ["1 if the node can give IDs", (n) => n.state === NodeState.NODE_STATE_UP],
+  node_fenced: ["1 if the node awaits recovery", (n) => n.state === NodeState.NODE_STATE_FENCED],
+  node_slow: ["1 if the node's writes lag", (n) => n.slow ?? false],
+  node_unconfirmed: [
+    "1 while it may have been restored to an earlier time",
+    (n) => n.unconfirmed ?? false,
+  ],
+  clock_skew_seconds: ["The server's wall clock minus the node's", (n) => n.clockSkewMs / 1000],
+};
+
+const OF_SEQUENCE: Readings<SequenceView & { nowMs: number }> = {
+  ids_issued_total: ["IDs given out", (s) => s.issued],
+  reservations_total: ["Reservations made", (s) => s.reservations],
+  sequence_blocked: ["1 if it cannot get further IDs", (s) => s.verdict.state === "blocked"],
+  sequence_warning: ["1 if it serves, with a warning", (s) => s.verdict.state === "warning"],
+  workers_closed_until_timestamp_seconds: [
+    "When the first worker numbers open, while all within reach are closed",
+    (s) => secondsOf(s.snowflake?.closedUntil),
+  ],
+  reserve_seconds: [
+    "How long the server could go on with no node",
+    (s) => (hasReserve(s) ? s.reserveSeconds : undefined),
+  ],
+  range_left_ratio: ["The share of its values or lifetime left", (s) => s.verdict.rangeLeft],
+  period_end_timestamp_seconds: ["When a dated sequence's numbers start again", periodEndOf],
+  free_worker_numbers: ["Free at the last reservation", (s) => s.snowflake?.freeWorkers],
+  ceiling_left: ["Values left under the ceiling", (s) => s.autoIncrement?.ceilingLeft],
+  ceiling_left_ratio: [
+    "The same, as a share of the headroom",
+    (s) => s.autoIncrement?.headroomLeft,
+  ],
+};
+
+/** Gives a function that makes the text of a scrape. */
+export function createMetrics({ issuer, report, certificateEnd }: MetricSources, usage: Usage) {
+  const ofProcess = new Registry();
+  collectDefaultMetrics({ register: ofProcess, eventLoopMonitoringPrecision: 100 });
+  return async (): Promise<string> => {
+    const { status, telling } = await report();
+    const nowMs = issuer.cluster.time.nowMs();
+    const scrape = new Registry();
+    /** The labels are fields of the items. Counts that have the same labels add up. */
+    const add = <T>(items: T[], labelNames: (keyof T & string)[], readings: Readings<T>) => {
+      for (const [name, [help, read]] of Object.entries(readings)) {
+        const options = { name: `ticketd_${name}`, help, labelNames, registers: [scrape] };
+        const metric = name.endsWith("_total")
+          ? new Counter<string>(options)
+          : new Gauge<string>(options);
+        // One without labels starts at 0, which for a certificate would read as long expired.
+        if (labelNames.length === 0) metric.remove();
         for (const item of items) {
           const value = read(item);
-          if (value !== undefined) gauge.set(labelsOf(item), Number(value));
+          if (value === undefined) continue;
+          const labels = labelNames.map((label) => String(item[label]));
+          if (metric instanceof Gauge) metric.labels(...labels).set(Number(value));
+          else metric.labels(...labels).inc(Number(value));
         }
       }
     };
-  };
-  const setServer = gaugesOf(SERVER_GAUGES);
-  const setNodes = gaugesOf(NODE_GAUGES, "node", "offset");
-  const setSequences = gaugesOf(SEQUENCE_GAUGES, "sequence");
-
-  return {
-    contentType: registry.contentType,
-    async render() {
-      const { status: now, telling: sequences } = await report();
-      setServer([{ status: now, issuer, certificateEnd: certificateEnd() }], () => ({}));
-      setNodes(now.nodes, ({ address, offset }) => ({ node: address, offset }));
-      const nowMs = issuer.cluster.time.nowMs();
-      setSequences(
-        sequences.map((view) => ({ ...view, nowMs })),
-        ({ name }) => ({ sequence: name }),
-      );
-      for (const counter of [issued, reservations, drawn]) counter.reset();
-      for (const { issued: count, ...labels } of usage.list()) drawn.inc(labels, count);
-      for (const view of sequences) {
-        issued.inc({ sequence: view.name }, view.issued);
-        reservations.inc({ sequence: view.name }, view.reservations);
-      }
-      return registry.metrics();
-    },
+    const nodes = status.nodes.map((node) => ({ ...node, node: node.address }));
+    const sequences = telling.map((view) => ({ ...view, sequence: view.name, nowMs }));
+    const answers = [...usage.answers].map(([caller, count]) => ({ caller, count }));
+    const failures = usage.failures();
+    // A series that first appears at 1 shows no increase, so an alert would miss the first error.
+    const zeros = Object.keys(REASON_CODES).map((reason) => ({ reason, count: 0 }));
+    const countOf = ({ count }: { count: number }) => count;
+    add([{ status, issuer, certificateEnd: certificateEnd() }], [], OF_SERVER);
+    add(nodes, ["node", "offset"], OF_NODE);
+    add(sequences, ["sequence"], OF_SEQUENCE);
+    add([...zeros, ...failures], ["reason"], { errors_total: ["Calls that failed", countOf] });
+    add(failures, ["caller", "reason"], { caller_errors_total: ["Calls that failed", countOf] });
+    add(answers, ["caller"], { caller_answers_total: ["Calls that succeeded", countOf] });
+    add(usage.list(), ["caller", "sequence"], {
+      caller_ids_total: ["IDs given out", ({ issued }) => issued],
+    });
+    return [await ofProcess.metrics(), usage.latency.render(), await scrape.metrics()].join("\n");
   };
 }

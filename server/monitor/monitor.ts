@@ -1,24 +1,20 @@
 import { createServer } from "node:http";
-import { listen } from "../transports/listen.js";
+import { listen, type Port, type TransportOptions } from "../transports/listen.js";
 import type { ListenAddress } from "../options.js";
 import { systemRuntime } from "../system/runtime.js";
-import { createMetrics, type MetricSources } from "./metrics.js";
+import { createMetrics, METRICS_TYPE, type MetricSources } from "./metrics.js";
 import { createStatusPage, PAGE_HEADERS } from "./page/status-page.js";
 import { Usage } from "./usage.js";
 
 const MAX_CONNECTIONS = 100;
 
-export interface Monitor {
-  readonly address: string;
-  close(): void;
-}
-
 /** Serves the status page, /metrics and the probes. None needs a token, and the probes ask no node. */
-export async function startMonitor(
+export function startMonitor(
   at: ListenAddress,
-  sources: MetricSources & { isReady: () => boolean },
-): Promise<Monitor> {
+  sources: MetricSources & Pick<TransportOptions, "calls" | "log" | "isReady">,
+): Promise<Port> {
   const usage = new Usage(() => systemRuntime.monotonicMs());
+  sources.calls.observer = usage;
   const metrics = createMetrics(sources, usage);
   const page = createStatusPage(sources.report, usage);
   const server = createServer(
@@ -43,8 +39,8 @@ export async function startMonitor(
         if (sources.isReady()) send(200, "ready\n");
         else send(503, "not ready: draining, or no node and nothing in reserve\n");
       } else if (path === "/metrics") {
-        metrics.render().then(
-          (text) => send(200, text, metrics.contentType),
+        metrics().then(
+          (text) => send(200, text, METRICS_TYPE),
           () => send(500, "the metrics could not be collected\n"),
         );
       } else {
@@ -52,11 +48,5 @@ export async function startMonitor(
       }
     },
   );
-  server.maxConnections = MAX_CONNECTIONS;
-  return {
-    address: await listen(server, at),
-    close() {
-      server.close().closeAllConnections();
-    },
-  };
+  return listen(server, at, sources.log, MAX_CONNECTIONS);
 }

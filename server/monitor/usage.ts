@@ -1,3 +1,7 @@
+import { ANONYMOUS } from "../api/caller.js";
+import type { CallObserver } from "../api/calls.js";
+import { Latency } from "./latency.js";
+
 /** Beyond this many pairs of caller and sequence, a caller's further sequences are counted as one. */
 const MAX_PAIRS = 1000;
 const OTHER_SEQUENCES = "(other)";
@@ -26,7 +30,10 @@ interface Tally {
 }
 
 /** Who has drawn how many IDs of what, and whose calls have failed, in bounded memory. */
-export class Usage {
+export class Usage implements CallObserver {
+  readonly latency = new Latency();
+  /** How many calls have succeeded, by caller. */
+  readonly answers = new Map<string, number>();
   /** Callers and reasons are both bounded. */
   readonly #failures = new Map<string, Failure>();
   readonly #byCaller = new Map<string, Map<string, Tally>>();
@@ -38,12 +45,17 @@ export class Usage {
     this.#monotonicMs = monotonicMs;
   }
 
-  add(caller: string, sequence: string, count: number): void {
+  answered(method: string, seconds: number, caller: string, { count = 1 }): void {
+    this.latency.observe(method, count, seconds);
+    this.answers.set(caller, (this.answers.get(caller) ?? 0) + 1);
+  }
+
+  issued(caller: string, sequence: string, count: number): void {
     const tally = this.#byCaller.get(caller)?.get(sequence) ?? this.#tallyFor(caller, sequence);
     tally.issued += count;
   }
 
-  addFailure(caller: string, reason: string, peer: string | undefined): void {
+  failed(reason: string, caller = ANONYMOUS.name, peer?: string): void {
     const key = `${reason} ${caller}`;
     const count = (this.#failures.get(key)?.count ?? 0) + 1;
     this.#failures.set(key, { caller, reason, count, peer, atMs: this.#monotonicMs() });

@@ -3,12 +3,13 @@ import type { ClientOptions } from "../../client/index.js";
 import { setTimeout } from "../../client/common/real-time.js";
 import { Auth } from "../api/auth.js";
 import { Calls } from "../api/calls.js";
+import { sourceMethods } from "../api/source-calls.js";
 import type { Log } from "../core/runtime.js";
 import { WaitLimit } from "../core/serving/wait-limit.js";
-import { type Addresses, Listeners } from "../transports/listeners.js";
+import { openListeners } from "../transports/listeners.js";
 import { LIMITS } from "../options.js";
 import { localAddress } from "./local-address.js";
-import { proxyMethods } from "./proxy-methods.js";
+import { proxySource } from "./proxy-source.js";
 import { Upstream } from "./upstream.js";
 
 export interface ProxyOptions {
@@ -22,7 +23,9 @@ export interface ProxyOptions {
   readonly log: Log;
 }
 
-export interface RunningProxy extends Addresses {
+export interface RunningProxy {
+  readonly address: string;
+  readonly restAddress: string | undefined;
   /** Takes a new token or new TLS files. Calls under way finish with the old ones. */
   reload(client: ProxyOptions["client"]): void;
   close(): Promise<void>;
@@ -38,38 +41,38 @@ export async function startProxy(options: ProxyOptions): Promise<RunningProxy> {
   const retiring = new Set<Upstream>();
   let closing: Promise<void> | undefined;
   const calls = new Calls(new Auth({}), log, () => upstream.client.clusterId);
-  const listeners = new Listeners({
+  const waitLimit = new WaitLimit(options.maxWaiting);
+  const source = proxySource(() => upstream, waitLimit);
+  const listeners = await openListeners(grpcAt, restAt, {
     calls,
-    methods: proxyMethods(() => upstream, new WaitLimit(options.maxWaiting), calls),
+    methods: sourceMethods(source, waitLimit, calls),
     log,
     isReady: () => !closing && upstream.canServe(),
     tls: undefined,
     // Its callers have no other proxy to move to.
     maxConnectionAgeMs: LIMITS.maxConnectionAgeMs.max,
-  });
-  const release = async () => {
-    listeners.destroy();
-    await Promise.all([upstream, ...retiring].map((each) => each.close()));
-  };
-  void upstream.probed.then(() => listeners.updateHealth());
-
-  try {
-    return {
-      ...(await listeners.listen(grpcAt, restAt)),
-      reload(client) {
-        if (closing || isDeepStrictEqual(client, inUse)) return;
-        const old = upstream;
-        // Its callers hold IDs of that cluster, whatever answers at the servers' addresses now.
-        const clusterId = old.client.clusterId ?? client.clusterId;
-        upstream = new Upstream({ ...client, clusterId }, prefetch, log, old.canServe());
-        inUse = client;
-        retiring.add(old);
-        setTimeout(() => retiring.delete(old) && void old.close(), client.timeoutMs).unref();
-      },
-      close: () => (closing ??= listeners.drain(options.drainTimeoutMs).then(release)),
-    };
-  } catch (error) {
-    await release();
+  }).catch(async (error: unknown) => {
+    await upstream.close();
     throw error;
-  }
+  });
+  void upstream.probed.then(listeners.updateHealth);
+
+  return {
+    ...listeners.addresses,
+    reload(client) {
+      if (closing || isDeepStrictEqual(client, inUse)) return;
+      const old = upstream;
+      // Its callers hold IDs of that cluster, whatever answers at the servers' addresses now.
+      const clusterId = old.client.clusterId ?? client.clusterId;
+      upstream = new Upstream({ ...client, clusterId }, prefetch, log, old.canServe());
+      inUse = client;
+      retiring.add(old);
+      setTimeout(() => retiring.delete(old) && void old.close(), client.timeoutMs).unref();
+    },
+    close: () =>
+      (closing ??= listeners.drain(options.drainTimeoutMs).then(async () => {
+        listeners.destroy();
+        await Promise.all([upstream, ...retiring].map((each) => each.close()));
+      })),
+  };
 }

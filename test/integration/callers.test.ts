@@ -2,7 +2,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { Auth } from "../../server/api/auth.js";
 import { changesOf } from "../../server/options.js";
-import { statusFor } from "../../server/api/scoped-status.js";
+import { statusFor } from "../../server/api/status.js";
 import { post } from "../support/http.js";
 import { serve, stubsOf } from "../support/in-process.js";
 

@@ -3,9 +3,8 @@ import { connect } from "node:net";
 import { expect, test } from "vitest";
 import { Auth } from "../../server/api/auth.js";
 import { Calls } from "../../server/api/calls.js";
-import { idMethods } from "../../server/api/id-calls.js";
-import { numberMethods } from "../../server/api/number-calls.js";
-import { HttpServer } from "../../server/transports/http/http-server.js";
+import { sourceMethods } from "../../server/api/source-calls.js";
+import { serveHttp } from "../../server/transports/http/http-server.js";
 import { post } from "../support/http.js";
 import { recordingLog } from "../support/in-process.js";
 import { defer, until } from "../support/resources.js";
@@ -13,12 +12,13 @@ import { defer, until } from "../support/resources.js";
 /** Its calls are never answered. */
 async function silentServer() {
   const [log, seen] = [recordingLog(), []];
-  const handle = (_, call) => new Promise(() => seen.push(call));
-  const methods = [...idMethods({}), ...numberMethods({})].map((method) => ({ ...method, handle }));
+  const handle = (_, { call }) => new Promise(() => seen.push(call));
+  const methods = sourceMethods({}).map((method) => ({ ...method, handle }));
   const calls = new Calls(new Auth({}), log, () => undefined);
-  const server = new HttpServer({ calls, methods, log, maxConnectionAgeMs: 60_000 });
+  const options = { calls, methods, log, maxConnectionAgeMs: 60_000 };
+  const server = await serveHttp({ host: "127.0.0.1", port: 0 }, options);
   defer(() => server.destroy());
-  return { address: await server.listen({ host: "127.0.0.1", port: 0 }), seen };
+  return { address: server.address, seen };
 }
 
 test.each(["/v1/next/orders", "/v1/assign/invoices"])("%s keeps to a deadline", async (path) => {

@@ -1,7 +1,8 @@
 // Errors as the Connect protocol has them: https://connectrpc.com/docs/protocol#error-codes
 import type { TicketdError } from "../../../client/common/errors.js";
 import { MAX_REQUEST_BYTES } from "../../../client/common/limits.js";
-import { MAX_COUNT_TRAILER, RETRY_AFTER_TRAILER } from "../../../client/common/reasons.js";
+import { REASON_TRAILER } from "../../../client/common/reasons.js";
+import { trailersOf } from "../../api/calls.js";
 
 export interface HttpError {
   readonly status: number;
@@ -9,7 +10,7 @@ export interface HttpError {
   readonly reason: string;
   readonly message: string;
   /** Names and values in turn. */
-  readonly headers?: readonly string[];
+  readonly headers: readonly string[];
 }
 
 /** By gRPC's status code. A proxy passes on whichever it got. */
@@ -32,14 +33,12 @@ const CODES: Partial<Record<number, [code: string, status: number]>> = {
 };
 
 export function httpErrorOf(error: TicketdError): HttpError {
-  const { reason, message, maxCount, retryAfterMs } = error;
+  const { reason, message, retryAfterMs } = error;
   const [code, status] = CODES[error.code] ?? ["unknown", 500];
-  const headers = status === 401 ? ["www-authenticate", "Bearer"] : [];
-  if (maxCount !== undefined) headers.push(MAX_COUNT_TRAILER, String(maxCount));
-  if (retryAfterMs !== undefined) {
-    headers.push(RETRY_AFTER_TRAILER, String(retryAfterMs));
+  const headers = trailersOf(error).flat();
+  if (status === 401) headers.push("www-authenticate", "Bearer");
+  if (retryAfterMs !== undefined)
     headers.push("retry-after", String(Math.ceil(retryAfterMs / 1000)));
-  }
   return { status, code, reason, message, headers };
 }
 
@@ -59,7 +58,8 @@ export const REFUSALS = {
 } as const;
 
 export function refusal(reason: keyof typeof REFUSALS, message: string): HttpError {
-  return { ...REFUSALS[reason], reason, message };
+  const { headers, ...rest } = { headers: [], ...REFUSALS[reason] };
+  return { ...rest, reason, message, headers: [REASON_TRAILER, reason, ...headers] };
 }
 
 export const TOO_LARGE = refusal(

@@ -1,22 +1,22 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { quote, TicketdError } from "../../../client/common/errors.js";
 import { MAX_REQUEST_BYTES } from "../../../client/common/limits.js";
-import { clearTimeout, performance, setTimeout } from "../../../client/common/real-time.js";
-import { CLUSTER_HEADER, REASON_TRAILER } from "../../../client/common/reasons.js";
+import {
+  clearTimeout,
+  performance,
+  setImmediate,
+  setTimeout,
+} from "../../../client/common/real-time.js";
+import { CLUSTER_HEADER } from "../../../client/common/reasons.js";
 import type { Calls } from "../../api/calls.js";
 import { type Call, FORWARDING_HEADERS, type Method } from "../../api/method.js";
+import { inSlices } from "../../api/slices.js";
 import { type HttpError, httpErrorOf, TOO_LARGE } from "./failures.js";
-import type { Turns } from "./turns.js";
 
 /** How a response becomes a body. */
 export interface Format<Response = unknown> {
   readonly contentType: string;
   write(response: Response): string | Buffer;
-}
-
-export interface Codec extends Format {
-  /** The request, or the error to answer with. */
-  read(body: Buffer): unknown;
 }
 
 export type Route = (call: HttpCall) => void;
@@ -32,6 +32,30 @@ const MAX_TIMEOUT_MS = 86_400_000;
 
 const NO_BODY: Buffer = Buffer.alloc(0);
 
+/** Undefined until a short answer has been sent in this turn of the event loop. */
+let held: (() => void)[] | undefined;
+
+/**
+ * Sends the first answer of a turn at once, so that a lone caller does not wait, and the rest together
+ * once the turn has read all its requests. That takes a busy server a quarter less time than reading
+ * and writing by turns. A connection has one answer due at a time, which bounds how many can wait.
+ */
+function sendWithTheOthers(send: () => void): void {
+  if (held) {
+    held.push(send);
+  } else {
+    send();
+    held = [];
+    setImmediate(sendHeld);
+  }
+}
+
+export function sendHeld(): void {
+  const due = held ?? [];
+  held = undefined;
+  for (const send of due) send();
+}
+
 /** One HTTP request and its answer. */
 export class HttpCall implements Call {
   /** Nineteen digits, two quotes and a comma. */
@@ -41,12 +65,10 @@ export class HttpCall implements Call {
   readonly cluster: string | undefined;
   deadlineMs: number | undefined;
   readonly #calls: Calls;
-  readonly #turns: Turns;
   readonly #response: ServerResponse;
 
-  constructor(calls: Calls, turns: Turns, request: IncomingMessage, response: ServerResponse) {
+  constructor(calls: Calls, request: IncomingMessage, response: ServerResponse) {
     this.#calls = calls;
-    this.#turns = turns;
     this.request = request;
     this.#response = response;
     this.authorization = request.headers.authorization;
@@ -72,10 +94,6 @@ export class HttpCall implements Call {
   onEnd(callback: () => void): void {
     if (this.#response.destroyed) queueMicrotask(callback);
     else this.#response.once("close", callback);
-  }
-
-  closeAfterAnswer(): void {
-    this.#response.shouldKeepAlive = false;
   }
 
   /** Answers with TIMEOUT if nothing else has by then. The call then counts as cancelled. */
@@ -130,19 +148,20 @@ export class HttpCall implements Call {
     request.on("data", add).on("end", finish);
   }
 
-  answer<Response>(method: Method, request: unknown, format: Format<Response>): void {
+  answer<Response>(method: Method, request: object, format: Format<Response>): void {
     this.#calls.answer(method, request, this, (error, response) => {
       if (error) {
         this.#fail(httpErrorOf(error));
         return;
       }
-      const send = () => {
+      const send = (): undefined => {
         if (this.cancelled) return;
         this.#send(200, ["content-type", format.contentType], format.write(response as Response));
       };
       const { count = 1 } = request as { count?: number };
-      if (count > LONG_BATCH) this.#turns.inOwnTurn(send);
-      else this.#turns.withTheOthers(send);
+      // Long ones share one caller's turns. The response budget bounds how many can wait.
+      if (count > LONG_BATCH) inSlices("(long answers)", send);
+      else sendWithTheOthers(send);
     });
   }
 
@@ -152,12 +171,9 @@ export class HttpCall implements Call {
     this.#fail(failure);
   }
 
-  #fail({ status, code, reason, message, headers = [] }: HttpError): void {
-    this.#send(
-      status,
-      ["content-type", "application/json", REASON_TRAILER, reason, ...headers],
-      `${JSON.stringify({ code, message })}\n`,
-    );
+  #fail({ status, code, message, headers }: HttpError): void {
+    const body = `${JSON.stringify({ code, message })}\n`;
+    this.#send(status, ["content-type", "application/json", ...headers], body);
   }
 
   #send(status: number, headers: string[], body: string | Buffer): void {
@@ -165,7 +181,7 @@ export class HttpCall implements Call {
     const clusterId = this.#calls.clusterId();
     if (clusterId) headers.push(CLUSTER_HEADER, clusterId);
     headers.push("content-length", String(Buffer.byteLength(body)));
-    if (this.#calls.draining) this.closeAfterAnswer();
+    if (this.#calls.draining) this.#response.shouldKeepAlive = false;
     this.#response.writeHead(status, headers).end(body);
     // Ends a caller that has stopped reading. `server.timeout` would cost every request a timer.
     if (this.#response.writableLength > 0) this.#response.setTimeout(IDLE_MS);

@@ -1,15 +1,14 @@
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { createServer as createSecureServer, Server as SecureServer } from "node:https";
 import type { Socket } from "node:net";
+import { quote } from "../../../client/common/errors.js";
 import { performance, setTimeout } from "../../../client/common/real-time.js";
-import { isLoopback, Port } from "../listen.js";
-import type { Transport, TransportOptions } from "../transport.js";
 import type { ListenAddress } from "../../options.js";
+import { isLoopback, listen, type Transport, type TransportOptions } from "../listen.js";
 import type { Tls } from "../tls.js";
-import { HttpCall, IDLE_MS } from "./http-call.js";
-import { Routes } from "./routes.js";
-import { Turns } from "./turns.js";
-import { webPageRefusal } from "./web-pages.js";
+import { type HttpError, refusal } from "./failures.js";
+import { HttpCall, IDLE_MS, sendHeld } from "./http-call.js";
+import { routerOf } from "./routes.js";
 
 const MAX_PIPELINED = 100;
 /** A connection that sends nothing for this long is taken for idle. */
@@ -31,84 +30,93 @@ interface SocketUsage {
 const contextOf = ({ cert, key, clientCa }: Tls) => ({ cert, key, ca: clientCa });
 
 /** The HTTP/1.1 side of a server: its connections and their limits. */
-export class HttpServer implements Transport {
-  readonly #options: TransportOptions;
-  readonly #routes: Routes;
-  readonly #server: Server;
-  readonly #port: Port;
-  readonly #usage = new WeakMap<Socket, SocketUsage>();
-  readonly #turns = new Turns();
-  #localNamesOnly = false;
+export async function serveHttp(
+  at: ListenAddress,
+  { calls, methods, log, tls, maxConnectionAgeMs }: TransportOptions,
+): Promise<Transport> {
+  const route = routerOf(methods);
+  const server = tls
+    ? createSecureServer({
+        ...LIMITS,
+        ...contextOf(tls),
+        requestCert: tls.clientCa !== undefined,
+        handshakeTimeout: LIMITS.headersTimeout,
+      })
+    : createServer(LIMITS);
+  const port = await listen(server, at, log);
+  // With TLS, a name that was pointed here fails at the certificate.
+  const localNamesOnly = isLoopback(port.address) && !tls;
 
-  constructor(options: TransportOptions) {
-    const { tls } = options;
-    this.#options = options;
-    this.#routes = new Routes(options.methods);
-    this.#server = tls
-      ? createSecureServer({
-          ...LIMITS,
-          ...contextOf(tls),
-          requestCert: tls.clientCa !== undefined,
-          handshakeTimeout: LIMITS.headersTimeout,
-        })
-      : createServer(LIMITS);
-    this.#server.on("request", (request, response) => this.#accept(request, response));
-    this.#port = new Port(this.#server, options.log);
+  function serve(request: IncomingMessage, response: ServerResponse, { openedMs }: SocketUsage) {
+    if (performance.now() - openedMs > maxConnectionAgeMs) response.shouldKeepAlive = false;
+    const call = new HttpCall(calls, request, response);
+    const refused = webPageRefusal(request.headers, localNamesOnly);
+    if (refused) call.refuse(refused);
+    else route(call);
   }
 
-  async listen(at: ListenAddress): Promise<string> {
-    const address = await this.#port.open(at);
-    // With TLS, a name that was pointed here fails at the certificate.
-    this.#localNamesOnly = isLoopback(address) && !this.#options.tls;
-    return address;
-  }
-
-  setTls(tls: Tls): void {
-    if (this.#server instanceof SecureServer) this.#server.setSecureContext(contextOf(tls));
-  }
-
-  /** Resolves once every connection has had its answer, or has been closed as idle. */
-  async drain(): Promise<void> {
-    // A busy connection is told to close with its next answer. Closed between two requests, it would
-    // lose the one on its way.
-    if (this.#port.inUse) await new Promise((resolve) => setTimeout(resolve, BUSY_MS));
-    await new Promise((resolve) => this.#server.close(resolve));
-  }
-
-  destroy(): void {
-    this.#port.destroy();
-  }
-
-  #accept(request: IncomingMessage, response: ServerResponse): void {
-    const { socket } = request;
-    const usage = this.#usage.get(socket) ?? this.#remember(socket);
+  server.on("request", (request, response) => {
+    const usage = usageOf(request.socket);
     if (response.socket) {
-      this.#serve(request, response, usage);
+      serve(request, response, usage);
     } else if (++usage.pipelined > MAX_PIPELINED) {
-      socket.destroy();
+      request.socket.destroy();
     } else {
       // Node would run them all at once, and hold every answer until the first had been read.
       response.once("socket", () => {
         usage.pipelined--;
-        process.nextTick(() => this.#serve(request, response, usage));
+        process.nextTick(() => serve(request, response, usage));
       });
     }
-  }
+  });
+  return {
+    ...port,
+    setTls(renewed) {
+      if (server instanceof SecureServer) server.setSecureContext(contextOf(renewed));
+    },
+    async drain() {
+      // A busy connection is told to close with its next answer. Closed between two requests, it would
+      // lose the one on its way.
+      if (port.inUse()) await new Promise((resolve) => setTimeout(resolve, BUSY_MS));
+      await new Promise((resolve) => server.close(resolve));
+    },
+  };
+}
 
-  #remember(socket: Socket): SocketUsage {
-    const usage = { openedMs: performance.now(), pipelined: 0 };
-    this.#usage.set(socket, usage);
+const usages = new WeakMap<Socket, SocketUsage>();
+
+function usageOf(socket: Socket): SocketUsage {
+  let usage = usages.get(socket);
+  if (!usage) {
+    usages.set(socket, (usage = { openedMs: performance.now(), pipelined: 0 }));
     // Node ends its side when the caller does, which may be in the turn that read the request.
-    socket.prependListener("end", this.#turns.runShortNow);
-    return usage;
+    socket.prependListener("end", sendHeld);
   }
+  return usage;
+}
 
-  #serve(request: IncomingMessage, response: ServerResponse, { openedMs }: SocketUsage): void {
-    const { calls, maxConnectionAgeMs } = this.#options;
-    const call = new HttpCall(calls, this.#turns, request, response);
-    if (performance.now() - openedMs > maxConnectionAgeMs) call.closeAfterAnswer();
-    const refusal = webPageRefusal(request.headers, this.#localNamesOnly);
-    if (refusal) call.refuse(refusal);
-    else this.#routes.serve(call);
+/** Hosts that nobody can point at this machine by DNS. */
+const LOCAL_HOST = /^([\d.]+|\[[\da-f:.]+\]|([\w-]+\.)*localhost\.?)(:\d*)?$/i;
+
+/** A browser lets any page post to a server on its own machine or network, where often no token is asked. */
+function webPageRefusal(
+  { origin, host }: IncomingMessage["headers"],
+  localNamesOnly: boolean,
+): HttpError | undefined {
+  // Browsers send it with every POST, and a page cannot take it out.
+  if (origin !== undefined) {
+    return refusal(
+      "WEB_PAGE_REFUSED",
+      "a request with an Origin header comes from a web page, which may not call. Call from a backend",
+    );
   }
+  // DNS rebinding: a page has its own name resolve to 127.0.0.1, and so becomes the same origin.
+  if (localNamesOnly && host !== undefined && !LOCAL_HOST.test(host)) {
+    return refusal(
+      "WEB_PAGE_REFUSED",
+      `this port is on loopback, and answers only to localhost or an IP address; got the Host ` +
+        `${quote(host)}. Use 127.0.0.1, or have your reverse proxy send that as the Host`,
+    );
+  }
+  return undefined;
 }

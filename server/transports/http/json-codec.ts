@@ -17,7 +17,12 @@ import { messageOf, TicketdError } from "../../../client/common/errors.js";
 import type { Drawn } from "../../api/encode.js";
 import type { Method } from "../../api/method.js";
 import { packageFile } from "../../system/package-files.js";
-import type { Codec } from "./http-call.js";
+import type { Format } from "./http-call.js";
+
+export interface Codec extends Format {
+  /** The request, or the error to answer with. */
+  read(body: Buffer): object;
+}
 
 export const REGISTRY = createFileRegistry(
   fromBinary(FileDescriptorSetSchema, readFileSync(packageFile("proto/gen/ticketd.binpb"))),
