@@ -92,7 +92,7 @@ export function localAdmin(methods: readonly Method[]): Admin {
   return new Admin({
     async call({ path }, request) {
       const method = methods.find((each) => each.path === path) as Method;
-      return (await method.handle(request as object, asker)) as never;
+      return (await method.handle(request, asker)) as never;
     },
   });
 }
