@@ -1,6 +1,6 @@
 // What `check`, `status`, the probes and the commands say of a cluster that cannot do its work.
 import { beforeAll, describe, expect, test } from "vitest";
-import { withLockedContacts } from "../../server/core/commands/locks.js";
+import { withLocks } from "../../server/core/commands/survey.js";
 import { remoteDatabase } from "../../server/postgres/remote.js";
 import { systemRuntime } from "../../server/system/runtime.js";
 import { Fleet } from "../support/fleet.js";
@@ -59,11 +59,9 @@ describe.skipIf(!programs.postgres)("it shows when", () => {
     const hurried = { ...systemRuntime, after: (_, act) => systemRuntime.after(0, act) };
     const said = [];
     const context = { runtime: hurried, say: (line) => said.push(line) };
-    const { message } = await withLockedContacts(
-      urls.map(remoteDatabase),
-      context,
-      async () => ({}),
-    ).catch((error) => error);
+    const { message } = await withLocks(urls.map(remoteDatabase), context, async () => ({})).catch(
+      (error) => error,
+    );
     expect([...said, message]).toEqual(Array(2).fill(expect.stringMatching(holder)));
     const [, pid, cure] = holder.exec(message);
     expect(await holders()).toContainEqual({ pid: Number(pid) });

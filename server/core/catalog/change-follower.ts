@@ -1,5 +1,5 @@
 import type { NodeMonitor } from "../cluster/node-monitor.js";
-import { readPages } from "../protocol/pages.js";
+import { readTogether } from "../protocol/pages.js";
 import type { SequenceRecord } from "../protocol/records.js";
 
 /** Learns of changes to sequences through the heartbeat, so that idle sequences cost no traffic. */
@@ -16,12 +16,14 @@ export class ChangeFollower {
     const changeCount = monitor.state?.changeCount ?? "0";
     if (changeCount === (this.#lastRead.get(monitor) ?? "0")) return;
     this.#lastRead.set(monitor, changeCount);
-    const records = await readPages(async (query) => {
-      const page = await monitor.read((node) => node.readSequences(query));
+    const pages = readTogether([monitor], async (_, query) => {
+      const page = await monitor.read((node) =>
+        node.readSequences({ ...query, advancedOnly: true }),
+      );
       if (Array.isArray(page)) return page;
       this.#lastRead.delete(monitor);
       return [];
-    }, true);
-    for (const record of records) this.#onChange(record);
+    });
+    for await (const lists of pages) lists.flat().forEach(this.#onChange);
   }
 }

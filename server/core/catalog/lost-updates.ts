@@ -1,7 +1,7 @@
 import type { Cluster } from "../cluster/cluster.js";
 import type { Membership } from "../protocol/membership.js";
 import { inPages } from "../protocol/pages.js";
-import { combineAll, revisionOf } from "../protocol/records.js";
+import { revisionOf } from "../protocol/records.js";
 import type { SequenceIssuer } from "../serving/sequence-issuer.js";
 import type { SequenceReader } from "./sequence-reader.js";
 
@@ -35,10 +35,9 @@ export class LostUpdates {
     const names = issuers.map(({ sequence }) => sequence.name);
     const reading = await this.#reader.read({ names }).catch(() => undefined);
     if (!reading?.complete) return false;
-    const records = combineAll(reading.answers.flat());
     for (const [at, issuer] of issuers.entries()) {
       const { sequence } = issuer;
-      const record = records.get(sequence.name);
+      const record = reading.records.get(sequence.name);
       // An update that it has heard of during the read is newer than the read.
       if (!record || sequence.revision !== revisions[at]) continue;
       sequence.revision = revisionOf(record);

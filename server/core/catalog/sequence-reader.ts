@@ -8,6 +8,8 @@ import { hasStrategy } from "../strategies/table.js";
 /** What the nodes that answered hold, a list each. */
 export interface Reading {
   readonly answers: readonly SequenceRecord[][];
+  /** What they know together, by name. */
+  readonly records: ReadonlyMap<string, SequenceRecord>;
   /** Every member answered. */
   readonly complete: boolean;
 }
@@ -42,7 +44,7 @@ export class SequenceReader {
       );
       const answers = results.filter((result) => Array.isArray(result));
       const complete = answers.length === cluster.membership?.members.length;
-      if (answers.length > 0) return { answers, complete };
+      if (answers.length > 0) return { answers, records: combineAll(answers.flat()), complete };
     }
     throw new TicketdError(
       "NO_NODE",
@@ -60,8 +62,8 @@ export class SequenceReader {
 
   /** Up to `limit` sequences in name order, and the name to go on after if there may be more. */
   async list(after: string, limit: number): Promise<{ records: SequenceRecord[]; next?: string }> {
-    const { answers } = await this.read({ after, limit: limit + 1 });
-    const all = [...combineAll(answers.flat())].sort(([a], [b]) => (a < b ? -1 : 1));
+    const { records } = await this.read({ after, limit: limit + 1 });
+    const all = [...records].sort(([a], [b]) => (a < b ? -1 : 1));
     const page = all.slice(0, limit);
     return {
       records: page
@@ -76,8 +78,7 @@ export class SequenceReader {
     while (this.#pending.length > 0) {
       const batch = this.#pending.splice(0, PAGE_SIZE);
       try {
-        const { answers, complete } = await this.read({ names: batch.map(({ name }) => name) });
-        const records = combineAll(answers.flat());
+        const { records, complete } = await this.read({ names: batch.map(({ name }) => name) });
         for (const lookup of batch) {
           const record = records.get(lookup.name);
           if (record?.serving) lookup.resolve(record);

@@ -44,8 +44,8 @@ export class SequenceWriter {
     const { past = 0n, dryRun } = options;
     const { record, created } = await this.#retry(`creating sequence "${name}"`, async () => {
       const before = this.#cluster.membership;
-      const { answers, complete } = await this.#reader.read({ names: [name] });
-      const stored = combineAll(answers.flat()).get(name);
+      const { answers, records, complete } = await this.#reader.read({ names: [name] });
+      const stored = records.get(name);
       const pending = options.template !== undefined && stored?.settings?.text?.pending;
       const finished = answers.every(([held]) => held?.serving);
       if (stored?.serving && !pending && (finished || !complete))
@@ -119,8 +119,8 @@ export class SequenceWriter {
     let before: SequenceRecord | undefined;
     return this.#retry(`updating sequence "${name}"`, async () => {
       for (let writes = 0; writes < MAX_UPDATE_WRITES; writes++) {
-        const { answers, complete } = await this.#reader.read({ names: [name] });
-        const record = combineAll(answers.flat()).get(name);
+        const { answers, records, complete } = await this.#reader.read({ names: [name] });
+        const record = records.get(name);
         if (!record || !complete) return undefined;
         before ??= record;
         const version = this.#cluster.membership?.version ?? 0;
@@ -142,11 +142,8 @@ export class SequenceWriter {
    */
   async tryRaise(definition: Definition, highest: bigint): Promise<bigint | undefined> {
     if (!this.#cluster.isWhole()) return undefined;
-    const known = {
-      ...blankRecord(definition),
-      serving: true,
-      marks: [{ slot: 0, mark: highest }],
-    };
+    const marks = [{ slot: 0, mark: highest }];
+    const known = { ...blankRecord(definition), serving: true, marks };
     const raising = this.#change("raising the ceiling", definition.name, {}, (record) =>
       combine(known, record),
     );
@@ -179,11 +176,7 @@ export class SequenceWriter {
    */
   async #raise(
     record: SequenceRecord,
-    {
-      isNew,
-      dryRun,
-      omitsSettings,
-    }: Partial<Record<"isNew" | "dryRun" | "omitsSettings", boolean>>,
+    { isNew = false, dryRun = false, omitsSettings = false },
   ): Promise<SequenceRecord | undefined> {
     const members = this.#cluster.inService();
     const { membership } = this.#cluster;

@@ -2,15 +2,10 @@ import { messageOf } from "../../../client/common/errors.js";
 import { isInLine } from "../protocol/clock.js";
 import { isConfirmed } from "../protocol/instance.js";
 import { type Member, type Membership, offsetsBeside } from "../protocol/membership.js";
-import {
-  describeNodeProblem,
-  fencedProblems,
-  type NodeProblem,
-  problemOf,
-} from "../protocol/node-problem.js";
+import { describeNodeProblem, fencedProblems, type NodeProblem } from "../protocol/node-problem.js";
 import type { Standing } from "../protocol/standing.js";
 import type { Log } from "../runtime.js";
-import { sidesOf } from "../standing/copies.js";
+import { standingProblem } from "../standing/standing.js";
 import type { NodeMonitor } from "./node-monitor.js";
 
 /** What the problems are read from. */
@@ -40,25 +35,24 @@ export class ClusterProblems {
   at(monitor: NodeMonitor): NodeProblem | undefined {
     const node = { address: monitor.endpoint.address, offset: this.#cluster.offsetOf(monitor) };
     const standing = this.#cluster.standing(monitor);
-    if (standing === "down") {
+    const { state } = monitor;
+    if (standing === "down" || !state) {
       // One URL that has never answered, and one offset that none holds, are taken to be each other's.
       const unseen = this.#unseenOffsets();
-      const silent = this.#cluster.monitors.filter(({ state }) => !state);
+      const silent = this.#cluster.monitors.filter((other) => !other.state);
       if (unseen.length === 1 && silent.length === 1) node.offset ??= unseen[0];
       return { ...node, code: "down", why: messageOf(monitor.failure?.error) };
     }
     if (this.#cluster.mayHaveJoined(monitor)) return { ...node, code: "unasked" };
-    if (standing === "copied" && monitor.state) {
+    if (standing !== "active") {
       const others = this.#cluster.monitors.flatMap(
         ({ endpoint: { address }, liveState: state }) => (state ? { address, state } : []),
       );
-      return { ...node, code: standing, ...sidesOf(monitor.state, others) };
+      return standingProblem({ ...node, state }, standing, node.offset, others);
     }
-    if (standing !== "active")
-      return problemOf(standing, { ...node, forgot: monitor.state?.enrollment?.forgot });
     const { trouble, slow } = monitor.writes;
     if (trouble !== undefined) return { ...node, code: "unwritable", why: trouble };
-    if (monitor.state && !isConfirmed(monitor.state)) return { ...node, code: "unconfirmed" };
+    if (!isConfirmed(state)) return { ...node, code: "unconfirmed" };
     return slow ? { ...node, code: "slow" } : undefined;
   }
 

@@ -2,29 +2,25 @@ import assert from "node:assert/strict";
 import {
   majorityOf,
   MAX_STEP,
-  seatsOf,
-  type Member,
   memberAt,
   type Membership,
   memberWithId,
+  seatsOf,
   vacantOffsets,
   withJoiners,
 } from "../protocol/membership.js";
+import type { SequenceRecord } from "../protocol/records.js";
 import type { Database } from "../protocol/session.js";
 import { hasStrategy, strategyOf } from "../strategies/table.js";
 import type { CommandContext } from "./context.js";
-import { checkedClockMs, enroll, join, NEW_URL_ADVICE, sayWorkersClosed } from "./join.js";
-import { withLockedContacts } from "./locks.js";
-import { checkDurable, newestMembership, requireMembers } from "./preconditions.js";
-import { publish } from "./publish.js";
-import { type Contact, mustReach, type NodeSession } from "./sessions.js";
-import { gather } from "./transfer.js";
+import { checkedClockMs, enroll, join, NEW_URL_ADVICE, WORKERS_CLOSED } from "./join.js";
+import { mustReach, type NodeSession } from "./sessions.js";
+import { withLocks } from "./survey.js";
+import { pagesOf, publish } from "./transfer.js";
 
-interface AdditionPlan {
-  readonly before: Membership;
-  readonly survivors: readonly NodeSession[];
-  readonly offset: number;
-}
+const URL_FIRST =
+  "Warning: ordered and gapless sequences will need the new node, and stop on any server that lacks its URL. " +
+  "So go in this order: first add the URL to every server's --db-file and send SIGHUP, and then run `ticketd node add`.";
 
 /** Gives an empty database the lowest vacant offset, doubling the step if there is none. */
 export function addNode(
@@ -32,98 +28,67 @@ export function addNode(
   databases: readonly Database[],
   context: CommandContext,
 ): Promise<void> {
-  return withLockedContacts([...databases, added], context, async (contacts) => {
-    const contact = contacts.at(-1);
+  const { say, trustStorage: trusted = false } = context;
+  return withLocks([...databases, added], context, async (survey) => {
+    const contact = survey.contacts.at(-1);
     assert(contact);
     const node = mustReach(contact);
-    await checkDurable(node, context.trustStorage);
-    const before = newestMembership(contacts);
-    const finished = finishedAddition(node, before);
-    if (finished) {
-      context.say(`${node.address} has been added already, at offset ${finished.offset}.`);
-    } else {
-      const plan = planAddition(node, before, contacts);
-      const costly = await stopsSequences(plan);
-      if (costly) context.say(URL_FIRST);
-      const effects = [`make ${node.address} the node at offset ${plan.offset}`];
-      if (context.approve && !(await context.approve({ effects, costly }))) return;
-      await applyAddition(node, plan, context);
+    await node.checkDurable(trusted);
+    const before = survey.newestMembership();
+    // An earlier run may have listed it, and may have finished.
+    const listed = memberWithId(before, node.nodeId);
+    const offset = listed?.offset ?? vacantOffsets(before)[0] ?? before.step + 1;
+    if (isAdded(node, before)) {
+      say(`${node.address} has been added already, at offset ${offset}.`);
+      say(NEW_URL_ADVICE);
+      return;
     }
-    context.say(NEW_URL_ADVICE);
+    const others = before.members.filter((member) => member !== listed);
+    const survivors = survey.inService(before, others);
+    if (offset > before.step && before.step * 2 > MAX_STEP)
+      throw new Error(`no offset is vacant, and the step cannot grow past ${MAX_STEP}`);
+    const costly = await stopsSequences(before, survivors);
+    if (costly) say(URL_FIRST);
+    const effects = [`make ${node.address} the node at offset ${offset}`];
+    if (context.approve && !(await context.approve({ effects, costly }))) return;
+
+    await publish(before, survivors);
+    // The clock is read only now that every survivor refuses the lost node's reservations.
+    const takesLost = before.lost.includes(offset) || before.lost.includes(offset - before.step);
+    const clockMs = takesLost ? await checkedClockMs(node, survivors, context) : 0;
+    let membership = before;
+    if (!listed) {
+      const nodeId = context.runtime.uuid();
+      await enroll(node, { nodeId, membership: before, trusted });
+      membership = withJoiners(before, [{ offset, nodeId, clockMs }]);
+    }
+    await join({ membership, before, survivors, joiners: [node] });
+
+    const { step } = membership;
+    if (step > before.step) say(`Doubled the step from ${before.step} to ${step}.`);
+    say(`Added ${node.address} at offset ${offset} of ${step}.`);
+    if (memberAt(membership, offset)?.replacesLost) say(WORKERS_CLOSED);
+    say(NEW_URL_ADVICE);
   });
 }
 
-/** The member that this database became in the last change. Throws for any other former node. */
-function finishedAddition(node: NodeSession, before: Membership): Member | undefined {
-  const { enrollment } = node.state;
-  if (!enrollment || (enrollment.phase === "joining" && !enrollment.fenced)) return undefined;
+/** Whether this database became a member in the last change. Throws for any other former node. */
+function isAdded(node: NodeSession, before: Membership): boolean {
+  if (!node.held || (node.phase === "joining" && !node.fenced)) return false;
   const member = memberWithId(before, node.nodeId);
-  if (before.version > 1 && member?.joinedVersion === before.version && !enrollment.fenced)
-    return member;
+  if (before.version > 1 && member?.joinedVersion === before.version && !node.fenced) return true;
   throw new Error(
     `${node.address} ${member ? `is the node at offset ${member.offset}` : "has been a node before"}. ` +
       "Add an empty database, or use `ticketd node recover OFFSET=URL` for a restored one",
   );
 }
 
-function planAddition(
-  node: NodeSession,
-  before: Membership,
-  contacts: readonly Contact[],
-): AdditionPlan {
-  // An earlier run that was cut short may have listed it.
-  const listed = memberWithId(before, node.nodeId);
-  const survivors = requireMembers(
-    before.members.filter((other) => other !== listed),
-    before,
-    contacts,
-  );
-  const offset = listed?.offset ?? vacantOffsets(before)[0] ?? before.step + 1;
-  if (offset > before.step && before.step * 2 > MAX_STEP) {
-    throw new Error(`no offset is vacant, and the step cannot grow past ${MAX_STEP}`);
-  }
-  return { before, survivors, offset };
-}
-
 /** Whether a server that lacks the new URL will be left without a majority that a sequence needs. */
-async function stopsSequences({ before, survivors }: AdditionPlan): Promise<boolean> {
+async function stopsSequences(before: Membership, survivors: NodeSession[]): Promise<boolean> {
   const seats = Math.max(seatsOf(before), survivors.length + 1);
   if (survivors.length >= majorityOf({ ...before, seats })) return false;
-  for await (const records of gather(survivors, before)) {
-    if (
-      records.some(
-        ({ definition }) => hasStrategy(definition) && strategyOf(definition).needsMajority,
-      )
-    )
-      return true;
-  }
+  const needsMajority = ({ definition }: SequenceRecord) =>
+    hasStrategy(definition) && strategyOf(definition).needsMajority;
+  for await (const { known } of pagesOf(survivors)) if (known.some(needsMajority)) return true;
   return false;
-}
-
-const URL_FIRST =
-  "Warning: ordered and gapless sequences will need the new node, and stop on any server that lacks its URL. " +
-  "So go in this order: first add the URL to every server's --db-file and send SIGHUP, and then run `ticketd node add`.";
-
-async function applyAddition(
-  node: NodeSession,
-  { before, survivors, offset }: AdditionPlan,
-  context: CommandContext,
-): Promise<void> {
-  let membership = before;
-  const takesLost = before.lost.includes(offset) || before.lost.includes(offset - before.step);
-  await publish(before, survivors);
-  // Read only now that every survivor refuses the lost node's reservations.
-  const clockMs = takesLost ? await checkedClockMs(node, survivors, context) : 0;
-  if (!memberAt(before, offset)) {
-    const nodeId = context.runtime.uuid();
-    await enroll(node, { nodeId, membership: before, trusted: context.trustStorage ?? false });
-    membership = withJoiners(before, [{ offset, nodeId, clockMs }]);
-  }
-  await join({ membership, before, survivors, joiners: [node] });
-
-  if (membership.step > before.step) {
-    context.say(`Doubled the step from ${before.step} to ${membership.step}.`);
-  }
-  context.say(`Added ${node.address} at offset ${offset} of ${membership.step}.`);
-  if (memberAt(membership, offset)?.replacesLost) sayWorkersClosed(context);
 }

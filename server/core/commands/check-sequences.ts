@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { isInLine, middleClockMs } from "../protocol/clock.js";
 import { isSameIdentity } from "../protocol/definition.js";
-import { majorityOf, type Membership, memberWithId } from "../protocol/membership.js";
+import { majorityOf, type Membership } from "../protocol/membership.js";
 import { problem, type SequenceProblem } from "../protocol/problem.js";
-import { combine, combineAll, highestOf, type SequenceRecord } from "../protocol/records.js";
+import { combine, highestOf, type SequenceRecord } from "../protocol/records.js";
 import type { Conditions } from "../protocol/verdict.js";
 import { isBeyondClocks, withinClocks } from "../strategies/clock-marks.js";
 import { withFullest } from "../strategies/gapless/fullest.js";
@@ -24,22 +24,19 @@ interface Copy {
 export async function judgeSequences(
   nodes: readonly NodeSession[],
   membership: Membership,
-  unwritable: readonly NodeSession[],
+  writers: readonly NodeSession[],
 ): Promise<SequenceProblem[]> {
-  const conditions = conditionsOf(nodes, membership, unwritable);
+  const conditions = conditionsOf(nodes, membership, writers);
+  const links = nodes.map(({ link }) => link);
   const problems: SequenceProblem[] = [];
-  for await (const lists of pagesOf(nodes)) {
-    const held = lists.map(combineAll);
-    const links = nodes.map(({ link }) => link);
-    const combined = [...combineAll(lists.flat()).values()];
-    for (const record of await withFullest(links, combined, conditions.nowMs)) {
-      const { name } = record.definition;
-      if (held.every((records) => records.get(name)?.settings?.retired)) continue;
-      const copies = nodes.map(({ address, nodeId }, at) => ({
-        address,
-        offset: memberWithId(membership, nodeId)?.offset ?? 0,
-        own: held[at]?.get(name),
+  for await (const { known, heldBy } of pagesOf(nodes)) {
+    for (const record of await withFullest(links, known, conditions.nowMs)) {
+      const copies = nodes.map((node) => ({
+        address: node.address,
+        offset: node.offsetIn(membership) ?? 0,
+        own: heldBy(node, record),
       }));
+      if (copies.every(({ own }) => own?.settings?.retired)) continue;
       problems.push(...copies.flatMap((copy) => differenceOf(copy, record) ?? []));
       if (record.serving) problems.push(...judgeCopies(record, copies, conditions));
     }
@@ -78,12 +75,12 @@ function judgeCopies(
 function conditionsOf(
   nodes: readonly NodeSession[],
   membership: Membership,
-  unwritable: readonly NodeSession[],
+  writers: readonly NodeSession[],
 ): Conditions {
   const clocksMs = nodes.map(({ state }) => state.clockMs);
   const nowMs = middleClockMs(clocksMs, "earlier");
   const writerOf = (member: { nodeId: string }) =>
-    nodes.find((node) => node.nodeId === member.nodeId && !unwritable.includes(node));
+    writers.find((node) => node.nodeId === member.nodeId);
   return {
     membership,
     nowMs,

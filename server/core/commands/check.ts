@@ -1,23 +1,20 @@
 import { messageOf } from "../../../client/common/errors.js";
 import { CLOCK_TOLERANCE_MS } from "../protocol/clock.js";
-import { type NodeProblem, READ_ONLY, withOutage } from "../protocol/node-problem.js";
 import {
   isSameMembership,
   lineageOf,
   type Membership,
   memberWithId,
-  offsetFor,
 } from "../protocol/membership.js";
+import { type NodeProblem, READ_ONLY, withOutage } from "../protocol/node-problem.js";
 import type { Problem } from "../protocol/problem.js";
 import type { Database } from "../protocol/session.js";
-import { isInService } from "../protocol/standing.js";
 import type { Runtime } from "../runtime.js";
-import { isBelieved } from "../standing/rewinds.js";
 import { judgeSequences } from "./check-sequences.js";
 import { findForgetful, forgetfulProblem } from "./compare.js";
-import { type Entry, takeInventory } from "./inventory.js";
-import { fencedAmong, standingProblem } from "./preconditions.js";
-import { NodeSession, reachedOf, statesOf, withContacts } from "./sessions.js";
+import { takeInventory } from "./inventory.js";
+import { type NodeSession, withContacts } from "./sessions.js";
+import { doubtedAmong, fencedAmong } from "./survey.js";
 
 /** Half the tolerance, so that two clocks which both pass are still in line with each other. */
 const MAX_SKEW_MS = CLOCK_TOLERANCE_MS / 2;
@@ -26,77 +23,87 @@ const MAX_SKEW_MS = CLOCK_TOLERANCE_MS / 2;
 const WRITE_WITHIN_MS = 4000;
 const NO_COMMIT = `no commit within ${WRITE_WITHIN_MS / 1000} s`;
 
-export interface Report<Found = Problem> {
-  readonly problems: Found[];
+export interface Report {
+  readonly problems: Problem[];
   /** Worth knowing, but nothing is wrong. */
-  readonly notes: Found[];
+  readonly notes: Problem[];
 }
 
 /** Looks for whatever is off in a cluster. It takes no lock, and its one write changes nothing. */
 export function checkCluster(databases: readonly Database[], runtime: Runtime): Promise<Report> {
   return withContacts(databases, async (contacts) => {
-    const report: Report<NodeProblem> = { problems: [], notes: [] };
     const { membership, entries } = takeInventory(contacts);
-    const fenced = entries.filter(({ standing }) => standing === "fenced");
-    report.problems.push(
-      ...fencedAmong(reachedOf(fenced.map(({ contact }) => contact)), membership),
-    );
-    for (const entry of entries) if (!fenced.includes(entry)) checkStanding(entry, report);
-    if (!membership) return { ...report, problems: withOutage(report.problems, [], []) };
+    const problems: NodeProblem[] = [];
+    const notes: NodeProblem[] = [];
+    const nodes: NodeSession[] = [];
+    const fenced = entries.flatMap((one) => (one.standing === "fenced" ? one.contact : []));
+    problems.push(...fencedAmong(fenced, membership));
+    for (const { contact, standing, offset } of entries) {
+      const { address } = contact;
+      if (standing === "active" || standing === "leaving") nodes.push(contact);
+      if (standing === "active" || standing === "fenced") continue;
+      if (standing === "unreachable")
+        problems.push({ code: "down", address, offset, why: contact.failure });
+      else if (standing === "duplicate") problems.push({ code: standing, address, offset });
+      else if (standing === "removed" && hasStopped(contact))
+        notes.push(contact.problem(standing, offset));
+      else problems.push(contact.problem(standing, offset));
+    }
+    if (!membership) return { problems: withOutage(problems, [], []), notes };
 
     for (const { offset } of membership.members) {
-      if (entries.some((entry) => entry.offset === offset)) continue;
-      report.problems.push({ code: "no-url", address: "", offset });
+      if (!entries.some((entry) => entry.offset === offset))
+        problems.push({ code: "no-url", address: "", offset });
     }
-    const nodes = entries.flatMap(({ contact, standing }) => {
-      const inService =
-        standing !== "unreachable" && standing !== "duplicate" && isInService(standing);
-      return inService && contact instanceof NodeSession ? [contact] : [];
+    const about = (node: NodeSession) => ({
+      address: node.address,
+      offset: node.offsetIn(membership),
     });
     for (const node of nodes) {
-      const beforeMs = runtime.wallMs();
-      await node.reread();
-      const skewMs = node.state.clockMs - (beforeMs + runtime.wallMs()) / 2;
-      report.problems.push(...checkNode(node, { membership, nodes, skewMs }));
+      const skewMs = await node.skewMs(runtime);
+      const { state, held = membership } = node;
+      const at = about(node);
+      if (held.version < membership.version)
+        problems.push({ ...at, code: "old-membership", version: held.version });
+      else if (!isSameMembership(held, membership))
+        problems.push({ ...at, code: "other-membership" });
+      if (nodes.some((other) => other.state.schemaVersion > state.schemaVersion))
+        problems.push({ ...at, code: "schema-behind", version: state.schemaVersion });
+      if (!state.fullPageWrites && !node.trusted) problems.push({ ...at, code: "torn-pages" });
+      if (Math.abs(skewMs) > MAX_SKEW_MS) problems.push({ ...at, code: "node-clock", skewMs });
     }
-    const proofs = await findForgetful(nodes, membership);
-    report.problems.push(...proofs.map(forgetfulProblem));
-    if (
-      nodes.length > 0 &&
-      nodes.every(({ state }) => (state.life?.namesAllowedIn ?? 0) < lineageOf(membership))
-    )
-      report.notes.push({ code: "names-held", address: "" });
+    problems.push(...(await findForgetful(nodes, membership)).map(forgetfulProblem));
+    const allowedIn = nodes.map(({ state }) => state.life?.namesAllowedIn ?? 0);
+    if (nodes.length > 0 && Math.max(...allowedIn) < lineageOf(membership))
+      notes.push({ code: "names-held", address: "" });
     for (const node of nodes) {
       const old = await node.run((session) => session.oldTransaction());
-      if (old)
-        report.problems.push({ ...about(node, membership), ...old, code: "old-transaction" });
+      if (old) problems.push({ ...about(node), ...old, code: "old-transaction" });
     }
     const failures = await Promise.all(nodes.map((node) => tryWrite(node, membership, runtime)));
     for (const [at, node] of nodes.entries()) {
       const why = failures[at];
-      if (why) report.problems.push({ ...about(node, membership), code: "unwritable", why });
+      if (why) problems.push({ ...about(node), code: "unwritable", why });
     }
     // With a peer that can write, or with none to wait for, the first server confirms a node.
-    const writable = statesOf(nodes.filter((_, at) => !failures[at]));
-    const stuck = nodes.filter(
-      ({ state }) => membership.members.length > 1 && !isBelieved(state, writable),
-    );
-    for (const node of stuck)
-      report.problems.push({ ...about(node, membership), code: "unconfirmed" });
+    const writable = nodes.filter((_, at) => !failures[at]);
+    const stuck = membership.members.length > 1 ? doubtedAmong(nodes, writable) : [];
+    for (const node of stuck) problems.push({ ...about(node), code: "unconfirmed" });
     // A write that has not ended holds up its connection, so that node is read no further.
     const readable = nodes.filter((_, at) => failures[at] !== NO_COMMIT);
-    const unable = readable.filter((node) => failures[nodes.indexOf(node)] ?? stuck.includes(node));
-    const offsets = nodes.map(({ nodeId }) => offsetFor(membership, nodeId));
-    const ofSequences = await judgeSequences(readable, membership, unable);
+    const able = writable.filter((node) => !stuck.includes(node));
+    const offsets = nodes.map((node) => node.offsetIn(membership));
+    const ofSequences = await judgeSequences(readable, membership, able);
     return {
-      problems: [...withOutage(report.problems, membership.members, offsets), ...ofSequences],
-      notes: report.notes,
+      problems: [...withOutage(problems, membership.members, offsets), ...ofSequences],
+      notes,
     };
   });
 }
 
-function about({ address, nodeId }: NodeSession, membership: Membership) {
-  return { address, offset: offsetFor(membership, nodeId) };
+/** Whether a former node knows that it is to give no IDs. */
+function hasStopped({ phase, held, nodeId }: NodeSession): boolean {
+  return phase === "leaving" || (held !== undefined && !memberWithId(held, nodeId));
 }
 
 /** Why the node cannot write, if it cannot. */
@@ -105,46 +112,10 @@ async function tryWrite(
   membership: Membership,
   runtime: Runtime,
 ): Promise<string | undefined> {
-  let cancelTimer: (() => void) | undefined;
-  const failure = state.readOnly
-    ? READ_ONLY
-    : await new Promise<string | undefined>((resolve) => {
-        cancelTimer = runtime.after(WRITE_WITHIN_MS, () => resolve(NO_COMMIT));
-        session.tryWrite({ membership }).then(
-          () => resolve(undefined),
-          (error: unknown) => resolve(messageOf(error)),
-        );
-      });
-  cancelTimer?.();
-  return failure;
-}
-
-function checkStanding({ contact, standing, offset }: Entry, report: Report<NodeProblem>): void {
-  if (!(contact instanceof NodeSession)) {
-    report.problems.push({ code: "down", address: contact.address, offset, why: contact.failure });
-  } else if (standing === "duplicate") {
-    report.problems.push({ code: standing, address: contact.address, offset });
-  } else if (standing !== "active" && standing !== "unreachable") {
-    const { enrollment } = contact.state;
-    const stopped =
-      standing === "removed" &&
-      enrollment &&
-      (enrollment.phase === "leaving" || !memberWithId(enrollment.membership, enrollment.nodeId));
-    report[stopped ? "notes" : "problems"].push(standingProblem(contact, standing, offset));
-  }
-}
-
-function* checkNode(
-  { address, state }: NodeSession,
-  { membership, nodes, skewMs }: { membership: Membership; nodes: NodeSession[]; skewMs: number },
-): Generator<NodeProblem> {
-  const node = { address, offset: offsetFor(membership, state.enrollment?.nodeId) };
-  const held = state.enrollment?.membership ?? membership;
-  if (held.version < membership.version)
-    yield { ...node, code: "old-membership", version: held.version };
-  else if (!isSameMembership(held, membership)) yield { ...node, code: "other-membership" };
-  if (nodes.some((other) => other.state.schemaVersion > state.schemaVersion))
-    yield { ...node, code: "schema-behind", version: state.schemaVersion };
-  if (!state.fullPageWrites && !state.enrollment?.trusted) yield { ...node, code: "torn-pages" };
-  if (Math.abs(skewMs) > MAX_SKEW_MS) yield { ...node, code: "node-clock", skewMs };
+  if (state.readOnly) return READ_ONLY;
+  return new Promise((resolve) => {
+    const cancelTimer = runtime.after(WRITE_WITHIN_MS, () => resolve(NO_COMMIT));
+    const failure = session.tryWrite({ membership }).then(() => undefined, messageOf);
+    void failure.finally(cancelTimer).then(resolve);
+  });
 }

@@ -4,7 +4,7 @@ import type { NodeProblem } from "../protocol/node-problem.js";
 import { combineAll, type SequenceRecord } from "../protocol/records.js";
 import { isStillOwner, ownMarksLacked } from "../standing/rewinds.js";
 import { hasStrategy, strategyOf } from "../strategies/table.js";
-import { type NodeSession, statesOf } from "./sessions.js";
+import type { NodeSession } from "./sessions.js";
 import { pagesOf } from "./transfer.js";
 
 export interface Proof {
@@ -29,34 +29,28 @@ export async function findForgetful(
   if (members.length < 2) return [];
   const peers = members.map(({ node }) => node);
   const proofs = new Map<NodeSession, Proof>();
-  for await (const lists of pagesOf(peers)) {
-    const known = [...combineAll(lists.flat()).values()].filter((one) =>
-      hasStrategy(one.definition),
-    );
-    for (const [at, { node, member }] of members.entries()) {
-      const lacked = (list: readonly SequenceRecord[]) => {
-        const [held, owner] = [combineAll(list), { member, step: membership.step }];
-        return known.flatMap((one) =>
-          ownMarksLacked(one, held.get(one.definition.name), owner, strategyOf(one.definition)),
-        );
-      };
-      const names = lacked(lists[at] ?? []).map(({ sequence }) => sequence);
-      if (names.length === 0 || proofs.has(node)) continue;
-      const again = await node.run((session) => session.readSequences({ names }));
-      const receipt = lacked(again).find(({ sequence }) => names.includes(sequence));
+  for await (const page of pagesOf(peers)) {
+    const known = page.known.filter(({ definition }) => hasStrategy(definition));
+    for (const { node, member } of members) {
+      const owner = { member, step: membership.step };
+      const lacked = (record: SequenceRecord, own: SequenceRecord | undefined) =>
+        ownMarksLacked(record, own, owner, strategyOf(record.definition));
+      const suspects = known.filter((one) => lacked(one, page.heldBy(node, one)).length > 0);
+      if (suspects.length === 0 || proofs.has(node)) continue;
+      const names = suspects.map(({ definition }) => definition.name);
+      const again = combineAll(await node.sequences({ names }));
+      const [receipt] = suspects.flatMap((one) => lacked(one, again.get(one.definition.name)));
       if (!receipt) continue;
       for (const peer of peers) await peer.reread();
-      if (isStillOwner(node.state, statesOf(peers), { ...member, version: membership.version }))
+      const states = peers.map(({ state }) => state);
+      if (isStillOwner(node.state, states, { ...member, version: membership.version }))
         proofs.set(node, { node, offset: member.offset, receipt });
     }
   }
   return [...proofs.values()];
 }
 
-export function forgetfulProblem({
-  node,
-  offset,
-  receipt: { sequence, mark },
-}: Proof): NodeProblem {
+export function forgetfulProblem({ node, offset, receipt }: Proof): NodeProblem {
+  const { sequence, mark } = receipt;
   return { code: "forgetful", address: node.address, offset, sequence, mark };
 }

@@ -1,20 +1,21 @@
-// What `node remove --force` and `node recover` share.
+// What `node remove` and `node recover` share.
 import {
+  isSameLineage,
   memberAt,
   type Membership,
   memberWithId,
-  offsetFor,
+  seatsOf,
   withHalvesTurned,
   withOffsetsLost,
+  withoutOffsets,
 } from "../protocol/membership.js";
 import { highestOf, type SequenceRecord } from "../protocol/records.js";
-import { isBelieved } from "../standing/rewinds.js";
+import { vouchedMembership } from "../standing/memberships.js";
 import { hasStrategy, strategyOf } from "../strategies/table.js";
 import type { CommandContext } from "./context.js";
-import { requireMembers, sessionOf } from "./preconditions.js";
-import { publish } from "./publish.js";
-import { type Contact, type NodeSession, reachedOf, statesOf } from "./sessions.js";
-import { gather, install, seatedAmong } from "./transfer.js";
+import type { NodeSession } from "./sessions.js";
+import { doubtedAmong, type Survey } from "./survey.js";
+import { copyRest, gather, install, publish, seatedAmong } from "./transfer.js";
 
 export interface ForcedChange {
   readonly before: Membership;
@@ -32,45 +33,36 @@ export interface ForcedChange {
 export function planForcedChange(
   offsets: readonly number[],
   before: Membership,
-  contacts: readonly Contact[],
+  survey: Survey,
   minVersion = 0,
 ): ForcedChange {
-  const staying = before.members.filter(
-    (member) =>
-      !offsets.includes(member.offset) && sessionOf(member, contacts)?.phase !== "joining",
-  );
-  const survivors = requireMembers(staying, before, contacts);
+  const joined = before.members.filter((member) => survey.holderOf(member)?.phase !== "joining");
+  const staying = joined.filter(({ offset }) => !offsets.includes(offset));
+  const survivors = survey.inService(before, staying);
   const active = survivors.filter(({ phase }) => phase === "active");
-  checkSurvivors(survivors, active, before, contacts);
+  if (survivors[0]) checkSurvivors(survivors[0], active, before, survey);
   const lost = before.members.filter((member) => !staying.includes(member));
-  const doubted = survivors.find(
-    ({ state }) => lost.length > 0 && !isBelieved(state, statesOf(survivors)),
-  );
-  const shown = statesOf(contacts).map(({ enrollment }) => enrollment?.membership.version ?? 0);
-  const wereActive = lost.filter((member) => sessionOf(member, contacts)?.phase !== "joining");
+  const [doubted] = lost.length > 0 ? doubtedAmong(survivors) : [];
+  const wereActive = joined.map(({ offset }) => offset).filter((at) => offsets.includes(at));
+  // A fenced database's membership does not count, but it must not outrank this one later.
+  const aboveShown = survey.nodes.map(({ held }) => (held?.version ?? 0) + 1);
   const forced = withOffsetsLost(
-    withHalvesTurned(
-      before,
-      wereActive.map(({ offset }) => offset),
-    ),
+    withHalvesTurned(before, wereActive),
     lost.map(({ offset }) => offset),
     {
       activeSurvivors: doubted ? 0 : active.length,
-      // A fenced database's membership does not count, but it must not outrank this one later.
-      minVersion: Math.max(minVersion, ...shown.map((version) => version + 1)),
+      minVersion: Math.max(minVersion, ...aboveShown),
     },
   );
   return { before, forced, survivors, doubted };
 }
 
 function checkSurvivors(
-  survivors: readonly NodeSession[],
+  first: NodeSession,
   active: readonly NodeSession[],
   before: Membership,
-  contacts: readonly Contact[],
+  survey: Survey,
 ): void {
-  const [first] = survivors;
-  if (!first) return;
   if (active.length === 0) {
     const all = before.members.map(({ offset }) => `${offset}=URL`).join(" ");
     throw new Error(
@@ -80,9 +72,9 @@ function checkSurvivors(
     );
   }
   // A node that was forced out and never heard of it says "active" too.
-  const doubter = reachedOf(contacts).find(({ state: { enrollment } }) => {
-    const newer = enrollment && enrollment.membership.version > before.version;
-    return newer && !active.some(({ nodeId }) => memberWithId(enrollment.membership, nodeId));
+  const doubter = survey.nodes.find(({ held }) => {
+    const newer = held && held.version > before.version;
+    return newer && !active.some(({ nodeId }) => memberWithId(held, nodeId));
   });
   if (!doubter) return;
   throw new Error(
@@ -101,10 +93,10 @@ export async function applyForcedChange(
 ): Promise<void> {
   await publish(before, survivors);
   if (doubted) {
-    const offset = offsetFor(before, doubted.nodeId) ?? 0;
+    const offset = doubted.offsetIn(before) ?? 0;
     const members = new Set([doubted, ...seatedAmong(doubted.beside, before)]);
-    for await (const page of gather([...members], before)) {
-      const skipped = page.flatMap((record) => {
+    for await (const { known } of gather([...members], before)) {
+      const skipped = known.flatMap((record) => {
         if (!record.serving || !hasStrategy(record.definition)) return [];
         const marks = strategyOf(record.definition).marksAfterLoss?.(record, offset);
         return marks ? { ...record, marks } : [];
@@ -118,15 +110,60 @@ export async function applyForcedChange(
   await publish(forced, survivors);
 }
 
+/** Lets databases that are no longer members know it, so that they stop. Says which did not hear. */
+export async function dismiss(
+  membership: Membership,
+  nodes: readonly NodeSession[],
+  { say }: CommandContext,
+  { acrossLineages }: { acrossLineages: boolean },
+): Promise<void> {
+  for (const node of nodes) {
+    const held = vouchedMembership(node.state);
+    if (!held || memberWithId(membership, node.nodeId)) continue;
+    const across = acrossLineages && !isSameLineage(held, membership);
+    await node
+      .write((session) =>
+        across ? session.changeLineage({ membership }) : session.adopt({ membership }),
+      )
+      .catch(() => {
+        say(
+          `Warning: ${node.address} could not be told that it is no longer a node. Stop it for good, ` +
+            "and never name it as a survivor.",
+        );
+      });
+  }
+}
+
+/**
+ * An ordinary removal. Gives every staying member the highest marks of all, and only then gives up
+ * the seats of those that leave, and any that were empty.
+ */
+export async function shrink(
+  before: Membership,
+  staying: readonly NodeSession[],
+  leaving: readonly NodeSession[] = [],
+): Promise<Membership> {
+  if (staying.length === seatsOf(before) && leaving.length === 0) return before;
+  const sources = [...staying, ...leaving];
+  for await (const { known } of gather(sources, before)) {
+    await install(known, staying, before);
+    await copyRest(known, { sources, targets: staying }, before);
+  }
+  const offsets = leaving.flatMap(({ nodeId }) => memberWithId(before, nodeId)?.offset ?? []);
+  const after = withoutOffsets(before, offsets);
+  await publish(after, staying);
+  return after;
+}
+
 /** `adjust` gives a sequence as a node at a lost offset would get it. */
 export async function describeForcedChange(
   { before, forced, doubted }: ForcedChange,
-  pages: AsyncIterable<SequenceRecord[]>,
+  sources: readonly NodeSession[],
   adjust = (record: SequenceRecord) => record,
 ): Promise<Record<"forcedOut" | "closings" | "jumps", string[]>> {
   const [closings, jumps] = [new Listing(), new Listing()];
-  for await (const page of pages) {
-    for (const known of page.filter(({ definition }) => hasStrategy(definition))) {
+  for await (const page of gather(sources, before)) {
+    for (const known of page.known.filter(({ definition }) => hasStrategy(definition))) {
       const record = adjust(known);
       const { name } = record.definition;
       const { needsMajority, perScope } = strategyOf(record.definition);
@@ -147,7 +184,7 @@ export async function describeForcedChange(
   if (doubted)
     forcedOut.push(
       `treat ${doubted.address} as restored and move it above the ceilings, as it has restarted and no node can vouch for it ` +
-        `(if it lost no commit, \`ticketd node resume ${offsetFor(before, doubted.nodeId) ?? 0}\` first avoids that)`,
+        `(if it lost no commit, \`ticketd node resume ${doubted.offsetIn(before) ?? 0}\` first avoids that)`,
     );
   return { forcedOut, closings: closings.lines, jumps: jumps.lines };
 }

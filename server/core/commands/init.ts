@@ -7,18 +7,10 @@ import { standingOf } from "../standing/standing.js";
 import { defineSnowflake } from "../strategies/snowflake/definition.js";
 import type { CommandContext } from "./context.js";
 import { enroll } from "./join.js";
-import { withLockedContacts } from "./locks.js";
 import { isFirstUpgrade, migrateNode } from "./migrate.js";
-import {
-  checkDurable,
-  newestMembership,
-  refusal,
-  requireMembers,
-  sessionOf,
-} from "./preconditions.js";
-import { publish } from "./publish.js";
 import { mustReach, type NodeSession } from "./sessions.js";
-import { raiseCeilings } from "./transfer.js";
+import { type Survey, withLocks } from "./survey.js";
+import { publish, raiseCeilings } from "./transfer.js";
 
 /**
  * Makes a cluster of empty databases, or finishes or confirms one. All are enrolled before any is
@@ -29,14 +21,11 @@ export function initCluster(
   step: number | undefined,
   context: CommandContext,
 ): Promise<void> {
-  return withLockedContacts(databases, context, async (contacts) => {
-    const nodes = contacts.map(mustReach);
-    const isNew = nodes.every(({ state }) => !state.enrollment || isFounding(state.enrollment));
+  return withLocks(databases, context, async (survey) => {
+    const nodes = survey.contacts.map(mustReach);
+    const isNew = nodes.every((node) => !node.held || isFounding(node));
     for (const [index, node] of nodes.entries()) {
-      await checkDurable(
-        node,
-        context.trustStorage === true || (!isNew && node.state.enrollment?.trusted),
-      );
+      await node.checkDurable(context.trustStorage === true || (!isNew && node.trusted));
       if (nodes.indexOf(node) === index) continue;
       throw new Error(
         `URLs ${nodes.indexOf(node) + 1} and ${index + 1} reach the same database, ` +
@@ -45,26 +34,25 @@ export function initCluster(
     }
     if (isNew) await found(nodes, step ?? nodes.length, context);
 
-    const membership = newestMembership(nodes);
+    const membership = survey.newestMembership();
     if (step !== undefined && step !== membership.step && membership.version === 1) {
       throw new Error(
         `the cluster's step is ${membership.step}, and init does not change it. Leave out --step`,
       );
     }
-    const members = await finish(membership, nodes, context);
+    await finish(membership, survey, context);
     context.say(
       `${isNew ? "Created" : "Found"} cluster ${membership.clusterId} with step ${membership.step}:`,
     );
-    for (const [index, { offset }] of membership.members.entries()) {
-      context.say(`  offset ${offset}: ${members[index]?.address ?? ""}`);
-    }
+    for (const member of membership.members)
+      context.say(`  offset ${member.offset}: ${survey.reach(member).address}`);
     context.say("Next: run `ticketd serve` with the same --db list.");
   });
 }
 
-function isFounding(node: { phase: string; nodeId: string; membership: Membership }): boolean {
+function isFounding({ phase, held, nodeId }: NodeSession): boolean {
   return (
-    node.phase === "joining" && memberWithId(node.membership, node.nodeId)?.joinedVersion === 1
+    phase === "joining" && held !== undefined && memberWithId(held, nodeId)?.joinedVersion === 1
   );
 }
 
@@ -94,14 +82,15 @@ async function found(
 /** Activates the founders and creates the default sequence, as far as that is still to do. */
 async function finish(
   membership: Membership,
-  nodes: NodeSession[],
+  survey: Survey,
   context: CommandContext,
-): Promise<NodeSession[]> {
+): Promise<void> {
+  const { nodes } = survey;
   for (const node of nodes) {
     const standing = standingOf(node.state, membership);
-    if (standing === "removed" || standing === "recovering") throw refusal(node, standing);
+    if (standing === "removed" || standing === "recovering") throw node.refusal(standing);
     if (standing !== "empty") continue;
-    const vacancy = membership.members.find((member) => !sessionOf(member, nodes));
+    const vacancy = membership.members.find((member) => !survey.holderOf(member));
     throw new Error(
       `${node.address} is empty, but the other databases are a cluster already. ` +
         (vacancy
@@ -112,26 +101,23 @@ async function finish(
   }
   const isUpgrade = isFirstUpgrade(nodes);
   for (const node of nodes) {
-    const { enrollment } = node.state;
-    if (enrollment?.fenced) continue;
+    if (node.fenced) continue;
     if (node.state.schemaVersion < SCHEMA_VERSION) await migrateNode(node, isUpgrade);
-    if (context.trustStorage && !enrollment?.trusted) {
+    if (context.trustStorage && !node.trusted)
       await node.write((session) => session.setTrust({ membership, trusted: true }));
-    }
-    if (enrollment && isFounding(enrollment) && membership.version === 1) {
+    if (isFounding(node) && membership.version === 1)
       await node.write((session) => session.setPhase({ membership, phase: "active" }));
-    }
     await node.reread();
   }
-  const members = requireMembers(membership.members, membership, nodes);
+  const members = survey.inService(membership);
   await publish(membership, members);
 
-  const query = { names: [DEFAULT_SEQUENCE] };
-  const held = await Promise.all(members.map((p) => p.run((s) => s.readSequences(query))));
-  if (held.every(([record]) => record?.serving)) return members;
+  const held = await Promise.all(
+    members.map((node) => node.sequences({ names: [DEFAULT_SEQUENCE] })),
+  );
+  if (held.every(([record]) => record?.serving)) return;
   const record =
     combineAll(held.flat()).get(DEFAULT_SEQUENCE) ??
     blankRecord(defineSnowflake(DEFAULT_SEQUENCE, {}, context.runtime.wallMs()));
   await raiseCeilings([record], members, membership);
-  return members;
 }

@@ -6,21 +6,13 @@ import {
   type Membership,
   memberWithId,
 } from "../protocol/membership.js";
-import { blankRecord, combine, combineAll, type SequenceRecord } from "../protocol/records.js";
+import { blankRecord, combine, type SequenceRecord } from "../protocol/records.js";
 import type { Session } from "../protocol/session.js";
 import { marksLacked } from "../standing/rewinds.js";
 import { strategyOf } from "../strategies/table.js";
 import type { CommandContext } from "./context.js";
-import { publish } from "./publish.js";
 import type { NodeSession } from "./sessions.js";
-import {
-  combinePage,
-  copyRest,
-  finishCreations,
-  install,
-  pagesOf,
-  raiseCeilings,
-} from "./transfer.js";
+import { copyRest, finishCreations, gather, install, publish, raiseCeilings } from "./transfer.js";
 
 /** Makes a database a joining node under a new id. Whatever it was before, it stops being that. */
 export async function enroll(
@@ -42,13 +34,9 @@ export async function checkedClockMs(
   survivors: readonly NodeSession[],
   { runtime }: CommandContext,
 ): Promise<number> {
-  const aheadMs = async (of: NodeSession) => {
-    const askedMs = runtime.wallMs();
-    await of.reread();
-    return of.state.clockMs - (askedMs + runtime.wallMs()) / 2;
-  };
-  const references = survivors.length > 0 ? await Promise.all(survivors.map(aheadMs)) : [0];
-  const own = await aheadMs(node);
+  const skews = await Promise.all(survivors.map((survivor) => survivor.skewMs(runtime)));
+  const references = skews.length > 0 ? skews : [0];
+  const own = await node.skewMs(runtime);
   if (references.some((reference) => isInLine(own - reference))) return node.state.clockMs;
   throw new Error(
     `the clock of ${node.address} is ${describeSkew(own - (references[0] ?? 0))} that of ` +
@@ -80,14 +68,7 @@ export interface JoinPlan {
  * Activation is the last write, so a join that is cut short has given out nothing.
  */
 export async function join(plan: JoinPlan): Promise<void> {
-  const {
-    membership,
-    before,
-    survivors,
-    joiners,
-    former = [],
-    adjust = (record: SequenceRecord) => record,
-  } = plan;
+  const { membership, before, survivors, joiners, former = [], seated = survivors } = plan;
   const everyone = [...survivors, ...joiners];
   if (isSameLineage(before, membership)) await publish(membership, everyone);
   else
@@ -99,14 +80,17 @@ export async function join(plan: JoinPlan): Promise<void> {
     return member;
   });
   const sources = [...survivors, ...newestFirst([...former, ...joiners])];
-  for await (const lists of pagesOf(sources)) {
-    const known = combinePage(sources, lists, {
-      membership: before,
-      seated: plan.seated ?? survivors,
-    });
-    for (const node of joiners)
-      await dropMarksLeftOut(node, lists[sources.indexOf(node)] ?? [], known, membership);
-    const records = known.map((record) => members.reduce(skipLostIds, adjust(record)));
+  for await (const { known, heldBy } of gather(sources, before, seated)) {
+    for (const node of joiners) {
+      // A joiner's own database may be the one that holds a mark beyond the clocks.
+      const names = known.flatMap((record) => {
+        const own = heldBy(node, record);
+        const isLeftOut = own?.definition.dated && marksLacked(own, record).length > 0;
+        return isLeftOut ? own.definition.name : [];
+      });
+      if (names.length > 0) await node.write((session) => session.dropMarks({ membership, names }));
+    }
+    const records = known.map((one) => members.reduce(skipLostIds, plan.adjust?.(one) ?? one));
     await install(records, joiners, membership);
     await copyRest(records, { sources, targets: joiners }, membership);
     const serving = records.filter((record) => record.serving);
@@ -119,26 +103,9 @@ export async function join(plan: JoinPlan): Promise<void> {
   }
 }
 
-/** A joiner's own database may be the one that holds a mark beyond the clocks. */
-async function dropMarksLeftOut(
-  node: NodeSession,
-  held: readonly SequenceRecord[],
-  known: readonly SequenceRecord[],
-  membership: Membership,
-): Promise<void> {
-  const byName = combineAll(known);
-  const names = held
-    .filter(
-      (own) => own.definition.dated && marksLacked(own, byName.get(own.definition.name)).length > 0,
-    )
-    .map(({ definition }) => definition.name);
-  if (names.length > 0) await node.write((session) => session.dropMarks({ membership, names }));
-}
-
 /** Where definitions differ, the database that heard of the latest membership is to be believed. */
 function newestFirst(nodes: readonly NodeSession[]): NodeSession[] {
-  const versionOf = ({ state }: NodeSession) => state.enrollment?.membership.version ?? 0;
-  return nodes.toSorted((a, b) => versionOf(b) - versionOf(a));
+  return nodes.toSorted((a, b) => (b.held?.version ?? 0) - (a.held?.version ?? 0));
 }
 
 function skipLostIds(record: SequenceRecord, member: Member): SequenceRecord {
@@ -148,12 +115,9 @@ function skipLostIds(record: SequenceRecord, member: Member): SequenceRecord {
   return marks ? combine(record, { ...blankRecord(definition), marks }) : record;
 }
 
-export function sayWorkersClosed({ say }: CommandContext): void {
-  say(
-    "The worker numbers of a lost offset stay closed for each Snowflake sequence's max-window " +
-      "plus 10 s (5m10s by default), until the lost node's windows have ended.",
-  );
-}
+export const WORKERS_CLOSED =
+  "The worker numbers of a lost offset stay closed for each Snowflake sequence's max-window " +
+  "plus 10 s (5m10s by default), until the lost node's windows have ended.";
 
 export const NEW_URL_ADVICE =
   "Next: give every server the new list of URLs (edit its --db-file and send SIGHUP, or restart " +

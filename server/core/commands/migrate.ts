@@ -1,23 +1,22 @@
 import { SCHEMA_VERSION } from "../protocol/node.js";
 import type { Database } from "../protocol/session.js";
 import type { CommandContext } from "./context.js";
-import { withLockedContacts } from "./locks.js";
 import { lowerCeilings } from "./lower-ceilings.js";
-import { checkWritable, refusal } from "./preconditions.js";
 import { mustReach, type NodeSession } from "./sessions.js";
+import { withLocks } from "./survey.js";
 
 /** Brings each node's schema up to this release's. */
 export function migrateNodes(
   databases: readonly Database[],
   context: CommandContext,
 ): Promise<void> {
-  return withLockedContacts(databases, context, async (contacts) => {
-    const nodes = new Set(contacts.map(mustReach));
+  return withLocks(databases, context, async ({ contacts, nodes }) => {
+    contacts.forEach(mustReach);
     for (const node of nodes) {
-      checkWritable(node);
-      if (!node.state.enrollment) throw refusal(node, "empty");
+      node.checkWritable();
+      if (!node.held) throw node.refusal("empty");
     }
-    const isUpgrade = isFirstUpgrade([...nodes]);
+    const isUpgrade = isFirstUpgrade(nodes);
     for (const node of nodes) {
       const from = node.state.schemaVersion;
       await migrateNode(node, isUpgrade);
@@ -27,7 +26,7 @@ export function migrateNodes(
           : `Migrated ${node.address} from schema version ${from} to ${SCHEMA_VERSION}.`,
       );
     }
-    await lowerCeilings([...nodes], context);
+    await lowerCeilings(nodes, context);
   });
 }
 

@@ -1,30 +1,13 @@
 import { isConfirmed } from "../protocol/instance.js";
-import { type Member, type Membership, offsetFor } from "../protocol/membership.js";
+import type { Member, Membership } from "../protocol/membership.js";
 import { describeNodeProblem } from "../protocol/node-problem.js";
 import type { Database } from "../protocol/session.js";
 import { lastSeenMs } from "../standing/copies.js";
-import { isBelieved } from "../standing/rewinds.js";
 import { findForgetful, forgetfulProblem } from "./compare.js";
 import type { CommandContext } from "./context.js";
-import { withLockedContacts } from "./locks.js";
-import {
-  checkAllAnswered,
-  checkDurable,
-  refusal,
-  requireHolder,
-  requireMembers,
-  sessionOf,
-} from "./preconditions.js";
-import { membershipToStartFrom } from "./recovery-plan.js";
-import { type Contact, type NodeSession, reachedOf, statesOf } from "./sessions.js";
+import type { NodeSession } from "./sessions.js";
+import { doubtedAmong, type Survey, withLocks } from "./survey.js";
 import { copyRest, gather } from "./transfer.js";
-
-interface ResumePlan {
-  readonly membership: Membership;
-  /** Every member that answers, fenced or not. */
-  readonly members: readonly NodeSession[];
-  readonly resumed: readonly (Member & { node: NodeSession })[];
-}
 
 /** Takes the operator's word that these fenced or unconfirmed nodes lost nothing, unless there is proof. */
 export function resumeNodes(
@@ -32,10 +15,15 @@ export function resumeNodes(
   databases: readonly Database[],
   context: CommandContext,
 ): Promise<void> {
-  return withLockedContacts(databases, context, async (contacts) => {
-    const { membership, members, resumed } = await planResumption(offsets, contacts);
+  return withLocks(databases, context, async (survey) => {
+    const membership = survey.membershipToRecover();
+    const named = offsets.map((offset) => survey.at(offset, membership));
+    const resumed = named.filter(({ node }) => node.fenced || !isConfirmed(node.state));
+    const members = survey.holders(membership);
+    await checkResumable(resumed, offsets, membership, survey);
     const targets = resumed.map(({ node }) => node);
-    for await (const sequences of targets.length > 0 ? gather(members, membership) : []) {
+    const pages = targets.length > 0 ? gather(members, membership) : [];
+    for await (const { known: sequences } of pages) {
       for (const node of targets)
         await node.write((session) => session.catchUp({ membership, sequences }));
       await copyRest(sequences, { sources: members, targets }, membership);
@@ -47,63 +35,53 @@ export function resumeNodes(
     const compared = writing.length === membership.members.length;
     for (const { node, nodeId, offset } of resumed) {
       const { instance } = node.state;
-      const afterMs = lastSeenMs(node.state, statesOf(contacts));
+      const afterMs = lastSeenMs(node.state, survey.states);
       await node.write((session) => session.resume({ nodeId, membership }));
       await node.write((session) => session.confirm({ membership, instance, afterMs, compared }));
       context.say(`Resumed ${node.address} at offset ${offset}, with no jump.`);
     }
-    for (const offset of offsets.filter(
-      (offset) => !resumed.some((node) => node.offset === offset),
-    )) {
+    for (const { offset } of named.filter((member) => !resumed.includes(member)))
       context.say(`The node at offset ${offset} is not fenced, and is confirmed.`);
-    }
     context.say("Next: make sure that the old primary stays stopped, and run `ticketd check`.");
   });
 }
 
-async function planResumption(
+async function checkResumable(
+  resumed: readonly (Member & { node: NodeSession })[],
   offsets: readonly number[],
-  contacts: readonly Contact[],
-): Promise<ResumePlan> {
-  const membership = membershipToStartFrom(contacts);
-  const resumed = offsets
-    .map((offset) => requireHolder(offset, membership, contacts))
-    .filter(({ node }) => node.fenced || !isConfirmed(node.state));
-  const members = membership.members.flatMap((member) => sessionOf(member, contacts) ?? []);
+  membership: Membership,
+  survey: Survey,
+): Promise<void> {
+  const members = survey.holders(membership);
   for (const { node, nodeId, offset } of resumed) {
-    await checkDurable(node, node.state.enrollment?.trusted);
+    await node.checkDurable(node.trusted);
     if (node.state.enrollment?.forgot || node.phase === "joining") {
       throw new Error(
         `${node.address} ${node.phase === "joining" ? "never finished joining" : "is known to have lost commits"}, ` +
           `so it cannot be resumed. Run \`ticketd node recover ${offset}\``,
       );
     }
-    const copy = reachedOf(contacts).find((other) => other !== node && other.nodeId === nodeId);
-    if (copy) throw refusal(copy, "copied");
+    const copy = survey.nodes.find((other) => other !== node && other.nodeId === nodeId);
+    if (copy) throw copy.refusal("copied");
   }
   const vouchedFor = members.some(({ fenced, phase }) => !fenced && phase === "active");
   if (resumed.length > 0 && !vouchedFor) {
     // Whoever is not asked may be the only one to know that these were replaced.
-    requireMembers(
-      membership.members.filter((member) => !sessionOf(member, contacts)),
-      membership,
-      contacts,
-    );
-    checkAllAnswered(contacts);
+    for (const member of membership.members) survey.reach(member);
+    survey.checkAllAnswered();
   }
   const proofs = await findForgetful(members, membership);
   const proof = proofs.find(({ node }) => resumed.some((other) => other.node === node));
   if (proof) throw new Error(describeNodeProblem(forgetfulProblem(proof)));
   // A node that has been fenced knows nothing of that time, yet would be a witness from now on.
   const writing = members.filter(({ fenced, state }) => !fenced && !state.readOnly);
-  const doubted = writing.find(({ state }) => !isBelieved(state, statesOf(writing)));
-  const at = doubted && offsetFor(membership, doubted.nodeId);
-  if (at && !offsets.includes(at) && resumed.some(({ node }) => node.fenced)) {
+  const [doubted] = doubtedAmong(writing);
+  const at = doubted?.offsetIn(membership);
+  if (doubted && at && !offsets.includes(at) && resumed.some(({ node }) => node.fenced)) {
     throw new Error(
       `${doubted.address} has restarted, and a node that was fenced cannot tell whether it was restored. ` +
         `If it lost no commit either, run \`ticketd node resume ${[...offsets, at].join(" ")}\`. ` +
         `Otherwise run \`ticketd node recover ${offsets.join(" ")}\``,
     );
   }
-  return { membership, members, resumed };
 }

@@ -2,50 +2,70 @@
 import { proposeThenGrant } from "../protocol/ceiling.js";
 import { middleClockMs } from "../protocol/clock.js";
 import { isSameDefinition } from "../protocol/definition.js";
-import { type Membership, offsetFor } from "../protocol/membership.js";
+import type { Membership } from "../protocol/membership.js";
 import { inPages, readTogether } from "../protocol/pages.js";
 import { combineAll, type SequenceRecord } from "../protocol/records.js";
 import { combineForCopying } from "../strategies/clock-marks.js";
 import { hasStrategy, nextRaise, strategyOf } from "../strategies/table.js";
 import type { NodeSession } from "./sessions.js";
 
-/** Each page has a list from each node. */
-export function pagesOf(nodes: readonly NodeSession[]): AsyncGenerator<SequenceRecord[][]> {
-  return readTogether(nodes, (node, query) => node.run((session) => session.readSequences(query)));
+type Nodes = readonly NodeSession[];
+
+interface Page {
+  /** What the nodes know together. Where definitions differ, the earlier node's wins. */
+  readonly known: SequenceRecord[];
+  /** What one of them holds of a sequence. */
+  readonly heldBy: (node: NodeSession, of: SequenceRecord) => SequenceRecord | undefined;
+}
+
+export async function* pagesOf(
+  nodes: Nodes,
+  combine = (lists: SequenceRecord[][]) => combineAll(lists.flat()),
+): AsyncGenerator<Page> {
+  for await (const lists of readTogether(nodes, (node, query) => node.sequences(query))) {
+    const held = lists.map(combineAll);
+    yield {
+      known: [...combine(lists).values()],
+      heldBy: (node, { definition }) => held[nodes.indexOf(node)]?.get(definition.name),
+    };
+  }
+}
+
+/** As `pagesOf`, for copying: without the marks beyond the clocks that no majority can have granted. */
+export function gather(
+  nodes: Nodes,
+  membership: Membership,
+  seated: Nodes = seatedAmong(nodes, membership),
+): AsyncGenerator<Page> {
+  return pagesOf(nodes, (lists) => {
+    const clocksMs = nodes.map(({ state }) => state.clockMs);
+    const held = { lists, seated: seated.map((node) => lists[nodes.indexOf(node)] ?? []) };
+    // A slow clock must not drop a mark that was given out.
+    return combineForCopying(held, membership, middleClockMs(clocksMs, "later"));
+  });
 }
 
 /** The databases that are the members, one for each that answers, fenced or not. */
-export function seatedAmong(nodes: readonly NodeSession[], membership: Membership): NodeSession[] {
+export function seatedAmong(nodes: Nodes, membership: Membership): NodeSession[] {
   const whole = nodes.filter(({ state }) => !state.enrollment?.incomplete);
   return membership.members.flatMap(
-    ({ offset }) => whole.find(({ nodeId }) => offsetFor(membership, nodeId) === offset) ?? [],
+    ({ offset }) => whole.find((node) => node.offsetIn(membership) === offset) ?? [],
   );
 }
 
-/** What these nodes know together, of one page. Where definitions differ, the earlier node's wins. */
-export function combinePage(
-  nodes: readonly NodeSession[],
-  lists: readonly SequenceRecord[][],
-  { membership, seated }: { membership: Membership; seated: readonly NodeSession[] },
-): SequenceRecord[] {
-  const clocksMs = nodes.map(({ state }) => state.clockMs);
-  // A slow clock must not drop a mark that was given out.
-  const nowMs = middleClockMs(clocksMs, "later");
-  const held = { lists, seated: seated.map((node) => lists[nodes.indexOf(node)] ?? []) };
-  return [...combineForCopying(held, membership, nowMs).values()];
+/** All that these nodes hold of the named sequences. */
+export async function readNamed(nodes: Nodes, names: readonly string[]): Promise<SequenceRecord[]> {
+  return (await Promise.all(nodes.map((node) => node.sequences({ names })))).flat();
 }
 
-export async function* gather(
-  nodes: readonly NodeSession[],
-  membership: Membership,
-): AsyncGenerator<SequenceRecord[]> {
-  const seated = seatedAmong(nodes, membership);
-  for await (const lists of pagesOf(nodes)) yield combinePage(nodes, lists, { membership, seated });
+/** Writes a membership to each in turn. Writing it again does nothing. */
+export async function publish(membership: Membership, nodes: Nodes): Promise<void> {
+  for (const node of nodes) await node.write((session) => session.adopt({ membership }));
 }
 
 export async function install(
   records: readonly SequenceRecord[],
-  nodes: readonly NodeSession[],
+  nodes: Nodes,
   membership: Membership,
 ): Promise<void> {
   for (const node of nodes) {
@@ -65,7 +85,7 @@ export async function install(
 /** Gives the targets what these sequences have beside their records, which must be there already. */
 export async function copyRest(
   records: readonly SequenceRecord[],
-  { sources, targets }: Record<"sources" | "targets", readonly NodeSession[]>,
+  { sources, targets }: Record<"sources" | "targets", Nodes>,
   membership: Membership,
 ): Promise<void> {
   for (const record of records.filter((one) => one.serving && hasStrategy(one.definition))) {
@@ -85,7 +105,7 @@ export async function copyRest(
 /** Raises the ceilings of these sequences. `members` must be every member, in any order. */
 export async function raiseCeilings(
   records: readonly SequenceRecord[],
-  members: readonly NodeSession[],
+  members: Nodes,
   membership: Membership,
 ): Promise<void> {
   const raises = records.map((record) => nextRaise(record, membership.step));
@@ -99,20 +119,14 @@ export async function raiseCeilings(
  * Finishes the creation of each sequence whose definition every member holds. A node that is gone
  * may have been the only one to hear that it was finished, and may have served it.
  */
-export async function finishCreations(
-  members: readonly NodeSession[],
-  membership: Membership,
-): Promise<void> {
-  for await (const lists of pagesOf(members)) {
-    const held = lists.map(combineAll);
-    const unfinished = [...combineAll(lists.flat()).values()].filter(
-      ({ serving, definition }) =>
-        !serving &&
-        held.every((records) => {
-          const record = records.get(definition.name);
-          return record && isSameDefinition(record.definition, definition);
-        }),
-    );
+export async function finishCreations(members: Nodes, membership: Membership): Promise<void> {
+  for await (const { known, heldBy } of pagesOf(members)) {
+    const isEverywhere = (record: SequenceRecord) =>
+      members.every((node) => {
+        const own = heldBy(node, record);
+        return own && isSameDefinition(own.definition, record.definition);
+      });
+    const unfinished = known.filter((record) => !record.serving && isEverywhere(record));
     await raiseCeilings(unfinished, members, membership);
   }
 }

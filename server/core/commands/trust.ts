@@ -1,9 +1,6 @@
 import type { Database } from "../protocol/session.js";
 import type { CommandContext } from "./context.js";
-import { withLockedContacts } from "./locks.js";
-import { checkDurable, newestMembership, refusal, requireHolder } from "./preconditions.js";
-import { membershipToStartFrom } from "./recovery-plan.js";
-import { statesOf } from "./sessions.js";
+import { withLocks } from "./survey.js";
 
 /** Records, or takes back, the operator's word that a node's storage keeps every commit. */
 export function trustNodes(
@@ -11,20 +8,19 @@ export function trustNodes(
   databases: readonly Database[],
   context: CommandContext,
 ): Promise<void> {
-  return withLockedContacts(databases, context, async (contacts) => {
+  return withLocks(databases, context, async (survey) => {
     // A node whose timeline is hidden counts as fenced, and this command is its cure.
-    const hidden = statesOf(contacts).some(({ enrollment }) => enrollment?.timelineHidden);
-    const membership = hidden ? membershipToStartFrom(contacts) : newestMembership(contacts);
-    const nodes = offsets.map((offset) => requireHolder(offset, membership, contacts));
+    const hidden = survey.states.some(({ enrollment }) => enrollment?.timelineHidden);
+    const membership = hidden ? survey.membershipToRecover() : survey.newestMembership();
+    const nodes = offsets.map((offset) => survey.at(offset, membership));
     for (const { node, offset } of nodes) {
-      await checkDurable(node, trusted);
+      await node.checkDurable(trusted);
       const { forgot, timelineHidden } = node.state.enrollment ?? {};
-      if (node.fenced && (forgot === true || !timelineHidden))
-        throw refusal(node, "fenced", offset);
+      if (node.fenced && (forgot === true || !timelineHidden)) throw node.refusal("fenced", offset);
     }
     for (const { node, offset } of nodes) {
       const answer = await node.run((session) => session.setTrust({ membership, trusted }));
-      if ("refused" in answer) throw refusal(node, "fenced", offset);
+      if ("refused" in answer) throw node.refusal("fenced", offset);
       context.say(
         trusted
           ? `Trusting ${node.address} at offset ${offset}: a failover no longer fences it.`

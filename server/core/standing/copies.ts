@@ -58,10 +58,15 @@ export function knowsCopy(peer: NodeState, copy: NodeState): boolean {
   return isConfirmed(copy) && sightingHeld(peer, copy) !== undefined && isCopyBy(copy, peer);
 }
 
+export interface Named {
+  readonly address: string;
+  readonly state: NodeState;
+}
+
 /** Which is which: the addresses that take this database for a copy, and those that it takes for one. */
 export function sidesOf(
   state: NodeState,
-  others: readonly { address: string; state: NodeState }[],
+  others: readonly Named[],
 ): Record<"doubtedBy" | "doubts", string[]> {
   const addressesWhere = (holds: typeof isCopyBy) =>
     others.filter((other) => holds(state, other.state)).map(({ address }) => address);

@@ -8,9 +8,17 @@ import {
   memberWithId,
   recoveryOf,
 } from "../protocol/membership.js";
+import { type NodeProblem, problemOf } from "../protocol/node-problem.js";
 import { type NodeState, SCHEMA_VERSION } from "../protocol/node.js";
 import { isInService, type Standing } from "../protocol/standing.js";
-import { doubtOf, hasJustHeardOther, lastSeenMs, SightingBook } from "./copies.js";
+import {
+  doubtOf,
+  hasJustHeardOther,
+  lastSeenMs,
+  type Named,
+  sidesOf,
+  SightingBook,
+} from "./copies.js";
 import type { Instances } from "./instances.js";
 import { vouchedMembership } from "./memberships.js";
 import { isBelieved } from "./rewinds.js";
@@ -42,6 +50,17 @@ export function standingOf(
     return awaitsRecovery(enrollment.nodeId, membership, others) ? "recovering" : "removed";
   }
   return enrollment.fenced ? "fenced" : (doubt ?? enrollment.phase);
+}
+
+/** The answer as a problem to report. `others` are the databases that answer beside this one. */
+export function standingProblem(
+  { address, state }: Named,
+  standing: Exclude<Standing, "active">,
+  offset: number | undefined,
+  others: readonly Named[],
+): NodeProblem {
+  if (standing === "copied") return { code: standing, address, offset, ...sidesOf(state, others) };
+  return problemOf(standing, { address, offset, forgot: state.enrollment?.forgot });
 }
 
 /** Whether this database is to take an offset again, which no other has been seen to hold. */
