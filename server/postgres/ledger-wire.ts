@@ -1,6 +1,6 @@
-// The JSON that the functions of gapless sequences take and give. What comes by the thousand is a
-// list of values, without the names of its fields.
-import type { Question, Reports, ScopeHead, StoredBatch } from "../core/protocol/acceptor.js";
+// The fields of gapless sequences' statements. What comes by the thousand is a list of values, without
+// the names of its fields.
+import type { Question, ScopeReport, StoredBatch } from "../core/protocol/acceptor.js";
 import type { Batch, Entry, Proposal } from "../core/protocol/ledger.js";
 
 type WireEntry = [
@@ -19,45 +19,80 @@ interface WireBatch {
   readonly entries: readonly WireEntry[];
 }
 
-export type WireStoredBatch = WireBatch & { readonly scope: string };
+type WireReport = [
+  scope: string,
+  promised: string,
+  accepted: string,
+  proposal: { batch: WireBatch; previous?: WireBatch; settled?: number } | null,
+  own: boolean,
+  lastIndex: number,
+  entries: WireEntry[],
+  /** A backup of schema 3, which a recovery copies from, leaves it out. */
+  held?: number[],
+];
 
-export type WireHead = [scope: string, accepted: string, held: number[]];
+const each =
+  <T>(convert: (item: T) => unknown) =>
+  (items: readonly T[]) =>
+    items.map(convert);
 
-export interface WireReports {
-  readonly highestPromise: string;
-  readonly reports: [
-    scope: string,
-    promised: string,
-    accepted: string,
-    proposal: { batch: WireBatch; previous?: WireBatch; settled?: number } | null,
-    own: boolean,
-    lastIndex: number,
-    entries: WireEntry[],
-    /** A backup of schema 3, which a recovery copies from, leaves it out. */
-    held?: number[],
-  ][];
-}
-
-/**
- * Users' text as ASCII, which a database of any encoding can hold. It also sorts there as it does
- * in JavaScript, since "~" is the last character that could be left as it is.
- */
-export function textToWire(text: string): string {
-  return text.replace(/[^ -}]/g, (unit) => `~${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
-}
-
-export function textFromWire(text: string): string {
-  return text.replace(/~(.{4})/g, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
-}
-
-export function questionToWire({ scope, keys, periods, numbers, lastKeys }: Question): object {
-  return {
+export const LEDGER_TO_WIRE = {
+  scope: textToWire,
+  /** A scope, or the index of a batch. */
+  from: (from: string | number) => (typeof from === "string" ? textToWire(from) : from),
+  scopes: each(textToWire),
+  questions: each(({ scope, keys, periods, numbers, lastKeys }: Question) => ({
     scope: textToWire(scope),
     keys: keys.map(textToWire),
     periods,
     numbers: numbers?.map(({ period, number }) => [period, String(number)]),
     lastKeys,
-  };
+  })),
+  proposals: each(({ scope, ballot, batch, previous }: Proposal) => ({
+    scope: textToWire(scope),
+    ballot,
+    proposal: { batch: batchToWire(batch), previous: previous && batchToWire(previous) },
+  })),
+  batches: each((batch: StoredBatch) => ({
+    scope: textToWire(batch.scope),
+    ...batchToWire(batch),
+  })),
+};
+
+export const LEDGER_FROM_WIRE = {
+  scopes: each(textFromWire),
+  outbid: each(textFromWire),
+  conflicts: each(textFromWire),
+  reports: each(reportFromWire),
+  batches: each(storedBatchFromWire),
+  edges: each(storedBatchFromWire),
+  heads: each(([scope, accepted, held]: [string, string, number[]]) => ({
+    scope: textFromWire(scope),
+    accepted,
+    held,
+  })),
+  unsettled: each(([sequence, scope]: [string, string]) => ({
+    sequence,
+    scope: textFromWire(scope),
+  })),
+  fullest: each(([sequence, scope, period, number]: [string, string, string, string]) => ({
+    sequence,
+    scope: textFromWire(scope),
+    period,
+    number: BigInt(number),
+  })),
+};
+
+/**
+ * Users' text as ASCII, which a database of any encoding can hold. It also sorts there as it does
+ * in JavaScript, since "~" is the last character that could be left as it is.
+ */
+function textToWire(text: string): string {
+  return text.replace(/[^ -}]/g, (unit) => `~${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+function textFromWire(text: string): string {
+  return text.replace(/~(.{4})/g, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
 }
 
 function entryToWire(entry: Entry): WireEntry {
@@ -109,47 +144,27 @@ function batchFromWire(scope: string, { index, entries }: WireBatch): Batch {
   return { index, entries: entriesFromWire(scope, entries) };
 }
 
-export function storedBatchToWire(batch: StoredBatch): WireStoredBatch {
-  return { scope: textToWire(batch.scope), ...batchToWire(batch) };
-}
-
-export function storedBatchFromWire(wire: WireStoredBatch): StoredBatch {
+function storedBatchFromWire(wire: WireBatch & { scope: string }): StoredBatch {
   const scope = textFromWire(wire.scope);
   return { scope, ...batchFromWire(scope, wire) };
 }
 
-export function proposalToWire({ scope, ballot, batch, previous }: Proposal): object {
-  const proposal = { batch: batchToWire(batch), previous: previous && batchToWire(previous) };
-  return { scope: textToWire(scope), ballot, proposal };
-}
-
-export function headFromWire([scope, accepted, held]: WireHead): ScopeHead {
-  return { scope: textFromWire(scope), accepted, held };
-}
-
-export function reportsFromWire({ highestPromise, reports }: WireReports): Reports {
+function reportFromWire(report: WireReport): ScopeReport {
+  const [wireScope, promised, ballot, wire, own, lastIndex, entries, held] = report;
+  const scope = textFromWire(wireScope);
+  const proposal = wire && {
+    scope,
+    ballot,
+    batch: batchFromWire(scope, wire.batch),
+    previous: wire.previous && batchFromWire(scope, wire.previous),
+    settled: wire.settled,
+  };
   return {
-    highestPromise,
-    reports: reports.map(([wireScope, promised, ballot, wire, own, lastIndex, entries, held]) => {
-      const scope = textFromWire(wireScope);
-      const previous = wire?.previous && batchFromWire(scope, wire.previous);
-      const proposal = wire
-        ? {
-            scope,
-            ballot,
-            batch: batchFromWire(scope, wire.batch),
-            previous,
-            settled: wire.settled,
-          }
-        : undefined;
-      return {
-        scope,
-        promised,
-        proposal,
-        own,
-        held: held ?? (lastIndex > 0 ? [1, lastIndex + 1] : []),
-        entries: entriesFromWire(scope, entries),
-      };
-    }),
+    scope,
+    promised,
+    proposal: proposal ?? undefined,
+    own,
+    held: held ?? (lastIndex > 0 ? [1, lastIndex + 1] : []),
+    entries: entriesFromWire(scope, entries),
   };
 }

@@ -1,4 +1,5 @@
 import pg from "pg";
+import type { LedgerState } from "../core/protocol/acceptor.js";
 import {
   type Expectation,
   type Node,
@@ -6,11 +7,10 @@ import {
   OtherInstance,
   type Refusal,
 } from "../core/protocol/node.js";
-import { sqlAcceptor } from "./sql-acceptor.js";
 import { callFunction } from "./sql-call.js";
 import { isMissingObject } from "./sqlstate.js";
 import { type Query, select } from "./statements.js";
-import { withBigints } from "./wire.js";
+import { fromWire } from "./wire.js";
 
 /** What can be known of a database that has no ticketd schema. */
 const ENVIRONMENT = `jsonb_build_object(
@@ -75,9 +75,8 @@ export function sqlNode(query: Query, expectation: () => Expectation = () => ({}
   const calling =
     (name: string) =>
     async <T>(request: object) =>
-      withBigints(await call(name, request)) as T;
+      fromWire(await call(name, request)) as T;
   return {
-    ...sqlAcceptor(call),
     describe: () => describe(query, expectation()),
     showReceipt: (receipt) =>
       describe(query, { ...expectation(), receipts: { [receipt.nodeId]: receipt } }),
@@ -93,6 +92,25 @@ export function sqlNode(query: Query, expectation: () => Expectation = () => ({}
     confirm: calling("confirm"),
     merge: calling("merge"),
     adopt: calling("adopt"),
+    promise: calling("promise"),
+    accept: calling("accept"),
+    settle: calling("settle"),
+    readScopes: calling("read_scopes"),
+    readUnsettled: calling("read_unsettled"),
+    readFullest: calling("read_fullest"),
+    readHeads: calling("read_heads"),
+    readPageScopes: calling("read_page_scopes"),
+    readEntries: calling("read_entries"),
+    readBatches: calling("read_batches"),
+    readJournal: calling("read_journal"),
+    copyLedger: calling("copy_ledger"),
+    dropLedger: calling("drop_ledger"),
+    describeLedger: (request) =>
+      call<{ state: LedgerState | null }>("describe_ledger", request).catch((error: unknown) => {
+        // A backup of an earlier schema.
+        if (isMissingObject(error)) return { state: null };
+        throw error;
+      }),
     async tryWrite(request) {
       const { noRoom, ...answer } = await call<{ noRoom?: string }>("try_write", request);
       if (noRoom !== undefined) throw new Error(noRoom);

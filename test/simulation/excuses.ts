@@ -2,7 +2,8 @@
 // the network and the nodes' contents, and never by what a server concluded.
 import { CLOCK_TOLERANCE_MS } from "../../server/core/protocol/clock.js";
 import { halfAt, majorityOf, memberWithId } from "../../server/core/protocol/membership.js";
-import { highestOf, larger, markIn } from "../../server/core/protocol/records.js";
+import { highestOf, larger } from "../../server/core/protocol/records.js";
+import { markIn } from "./memory/base.js";
 import { halfOf } from "../../server/core/strategies/snowflake/workers.js";
 import { strategyOf } from "../../server/core/strategies/table.js";
 import { lacksLedger } from "./number-callers.js";

@@ -1,6 +1,7 @@
 // Ordered sequences under load, wrong clocks and late statements, in virtual time.
 import { expect, test } from "vitest";
-import { blankRecord, markIn } from "../../server/core/protocol/records.js";
+import { blankRecord } from "../../server/core/protocol/records.js";
+import { markIn } from "./memory/base.js";
 import { defineAutoIncrement } from "../../server/core/strategies/auto-increment/definition.js";
 import { combineForCopying } from "../../server/core/strategies/clock-marks.js";
 import { defineOrdered } from "../../server/core/strategies/ordered/definition.js";

@@ -138,7 +138,3 @@ export function highestOf({ definition, floor, marks }: SequenceRecord): bigint 
   const ids = definition.strategy === "gapless" ? [] : marks;
   return ids.map(({ mark }) => mark).reduce(larger, larger(floor, definition.start - 1n));
 }
-
-export function markIn({ marks }: SequenceRecord, slot: number): bigint {
-  return marks.find((held) => held.slot === slot)?.mark ?? 0n;
-}

@@ -9,10 +9,6 @@ export interface Text {
   readonly pending?: true;
 }
 
-export function isSameText(a: Text, b: Text): boolean {
-  return a.template === b.template && a.secret === b.secret;
-}
-
 /** One that is in use is never lost or replaced. Otherwise `preferred` goes first. As `kept_text()`. */
 export function keptText(preferred: Text | undefined, other: Text | undefined): Text | undefined {
   return !preferred || (preferred.pending && other && !other.pending) ? other : preferred;

@@ -9,6 +9,7 @@ import { BLANK_LIFE, describeLife, isFencedBy, withConfirmation, withPulse } fro
 
 const LAST_BREAKING_VERSION = 3;
 
+export const markIn = ({ marks }, slot) => marks.find((held) => held.slot === slot)?.mark ?? 0n;
 export const refuse = (refused) => ({ refused });
 
 /** A node's tables, and the functions of migrations/functions/node.sql and instance.sql. */

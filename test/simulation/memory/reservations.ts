@@ -4,12 +4,11 @@ import {
   currentOf,
   highestOf,
   larger,
-  markIn,
   revisionOf,
   smaller,
 } from "../../../server/core/protocol/records.js";
 import { halfOf } from "../../../server/core/strategies/snowflake/workers.js";
-import { refuse } from "./base.js";
+import { markIn, refuse } from "./base.js";
 
 const mod = (value, by) => ((value % by) + by) % by;
 

@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import { isSameDefinition, isSameIdentity } from "../../../server/core/protocol/definition.js";
-import { combine, compareSettings, markIn } from "../../../server/core/protocol/records.js";
-import { isSameText, keptText } from "../../../server/core/protocol/text.js";
-import { refuse } from "./base.js";
+import { combine, compareSettings } from "../../../server/core/protocol/records.js";
+import { keptText } from "../../../server/core/protocol/text.js";
+import { markIn, refuse } from "./base.js";
+
+const isSameText = (a, b) => a.template === b.template && a.secret === b.secret;
 
 /** The functions of migrations/functions/sequences.sql. */
 export const withSequences = (Base) =>
