@@ -263,6 +263,20 @@ describe("settling", () => {
       expect(searches).toBe(0);
     }));
 
+  test("is tried again at a graceful stop, if it has failed", () =>
+    told(async ({ hosts, serve, sleep }) => {
+      replace(MemoryNode, "hasUnsettled", () => false);
+      const { assign, issuer } = await serve(hosts);
+      await assign("key");
+      for (const { node } of hosts) node.settle = () => ({ refused: "unfit" });
+      await sleep(3000);
+      for (const { node } of hosts) delete node.settle;
+      await sleep(3000);
+      expect(unsettledOn(hosts)).toHaveLength(3);
+      await issuer.finish();
+      expect(unsettledOn(hosts)).toEqual([]);
+    }));
+
   test("finishes a proposal that only one node has", () =>
     told(async ({ hosts, serve, sleep }) => {
       leaveRound(1, "orphan", hosts, [hosts[2]]);

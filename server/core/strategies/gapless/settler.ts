@@ -1,5 +1,5 @@
 import type { ScopeBallot } from "../../protocol/acceptor.js";
-import type { Ballot, Proposal } from "../../protocol/ledger.js";
+import type { Proposal } from "../../protocol/ledger.js";
 import type { Runtime } from "../../runtime.js";
 import type { Acceptors } from "./acceptors.js";
 
@@ -11,10 +11,10 @@ const TICK_MS = 200;
 const MAX_SCOPES = 500;
 const MAX_ENTRIES = 2000;
 
-interface Decided {
-  readonly ballot: Ballot;
+interface Decided extends ScopeBallot {
   readonly size: number;
-  readonly dueMs: number;
+  /** Infinity once it has been tried. Only a flush then tries it again. */
+  dueMs: number;
 }
 
 /** Has the nodes move decided batches into their ledgers, off the callers' path. */
@@ -39,6 +39,7 @@ export class Settler {
   add({ scope, ballot, batch, settled }: Proposal): void {
     if (this.#closed || ballot < (this.#decided.get(scope)?.ballot ?? "")) return;
     this.#decided.set(scope, {
+      scope,
       ballot,
       size: settled ?? batch.entries.length,
       dueMs: this.#runtime.monotonicMs() + WAIT_MS,
@@ -48,7 +49,7 @@ export class Settler {
 
   /** Settles all now, and ends when a majority has. It never rejects: what fails is left to the sweepers. */
   flush(): Promise<void> {
-    return this.#settle([...this.#decided]);
+    return this.#settle(Infinity);
   }
 
   /** As `flush`, but it waits for the slowest node too. */
@@ -64,30 +65,33 @@ export class Settler {
   }
 
   async #tick(): Promise<void> {
-    const nowMs = this.#runtime.monotonicMs();
-    const due = [...this.#decided].filter(([, { dueMs }]) => dueMs <= nowMs);
-    await this.#settle(due);
+    await this.#settle(this.#runtime.monotonicMs());
     this.#cancelTick = undefined;
-    if (this.#decided.size > 0)
+    if ([...this.#decided.values()].some(({ dueMs }) => dueMs < Infinity))
       this.#cancelTick = this.#runtime.after(TICK_MS, () => void this.#tick());
   }
 
-  #settle(due: readonly [string, Decided][]): Promise<void> {
-    for (const [scope] of due) this.#decided.delete(scope);
+  #settle(dueByMs: number): Promise<void> {
     const settleAll = async () => {
+      const due = [...this.#decided.values()].filter(({ dueMs }) => dueMs <= dueByMs);
+      for (const one of due) one.dueMs = Infinity;
       for (const page of pagesOf(due)) {
-        if (!this.#closed) this.#everywhere = (await this.#acceptors.settle(page)).everywhere;
+        if (this.#closed) return;
+        const decided = page.map(({ scope, ballot }) => ({ scope, ballot }));
+        this.#everywhere = (await this.#acceptors.settle(decided)).everywhere;
+        for (const one of page)
+          if (this.#decided.get(one.scope) === one) this.#decided.delete(one.scope);
       }
     };
     return (this.#last = this.#last.then(settleAll).catch(() => undefined));
   }
 }
 
-function* pagesOf(due: readonly [string, Decided][]): Generator<ScopeBallot[]> {
-  let [page, entries] = [[] as ScopeBallot[], 0];
-  for (const [scope, { ballot, size }] of due) {
-    page.push({ scope, ballot });
-    entries += size;
+function* pagesOf(due: readonly Decided[]): Generator<Decided[]> {
+  let [page, entries] = [[] as Decided[], 0];
+  for (const one of due) {
+    page.push(one);
+    entries += one.size;
     if (page.length < MAX_SCOPES && entries < MAX_ENTRIES) continue;
     yield page;
     [page, entries] = [[], 0];
