@@ -1,4 +1,4 @@
-// The metrics. A call only adds to the plain numbers of `Usage`, and all is read at each scrape.
+// The metrics. A call is only counted in `Usage`, and all is read at each scrape.
 import { collectDefaultMetrics, Counter, Gauge, Registry } from "prom-client";
 import { type Calendar, periodAt } from "../../client/common/calendar.js";
 import { REASON_CODES } from "../../client/common/reasons.js";
@@ -89,8 +89,9 @@ const OF_SEQUENCE: Readings<SequenceView & { nowMs: number }> = {
 
 /** Gives a function that makes the text of a scrape. */
 export function createMetrics({ issuer, report, certificateEnd }: MetricSources, usage: Usage) {
-  const ofProcess = new Registry();
-  collectDefaultMetrics({ register: ofProcess, eventLoopMonitoringPrecision: 100 });
+  const lasting = new Registry();
+  collectDefaultMetrics({ register: lasting, eventLoopMonitoringPrecision: 100 });
+  lasting.registerMetric(usage.latency);
   return async (): Promise<string> => {
     const { status, telling } = await report();
     const nowMs = issuer.cluster.time.nowMs();
@@ -129,6 +130,6 @@ export function createMetrics({ issuer, report, certificateEnd }: MetricSources,
     add(usage.list(), ["caller", "sequence"], {
       caller_ids_total: ["IDs given out", ({ issued }) => issued],
     });
-    return [await ofProcess.metrics(), usage.latency.render(), await scrape.metrics()].join("\n");
+    return [await lasting.metrics(), await scrape.metrics()].join("\n");
   };
 }

@@ -1,12 +1,14 @@
+import { Histogram } from "prom-client";
 import { ANONYMOUS } from "../api/caller.js";
 import type { CallObserver } from "../api/calls.js";
-import { Latency } from "./latency.js";
 
 /** Beyond this many pairs of caller and sequence, a caller's further sequences are counted as one. */
 const MAX_PAIRS = 1000;
 const OTHER_SEQUENCES = "(other)";
 /** A full table makes room at most this often, by dropping the pairs unused since the last time. */
 const SWEEP_MS = 600_000;
+/** A larger request may wait by design, for a Snowflake clock or for a reservation of its own. */
+const MAX_SMALL_COUNT = 1000;
 
 export interface Use {
   readonly caller: string;
@@ -31,7 +33,13 @@ interface Tally {
 
 /** Who has drawn how many IDs of what, and whose calls have failed, in bounded memory. */
 export class Usage implements CallObserver {
-  readonly latency = new Latency();
+  readonly latency = new Histogram({
+    name: "ticketd_request_duration_seconds",
+    help: "From arrival to answer",
+    labelNames: ["method", "size"],
+    buckets: [0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10],
+    registers: [],
+  });
   /** How many calls have succeeded, by caller. */
   readonly answers = new Map<string, number>();
   /** Callers and reasons are both bounded. */
@@ -46,7 +54,7 @@ export class Usage implements CallObserver {
   }
 
   answered(method: string, seconds: number, caller: string, { count = 1 }): void {
-    this.latency.observe(method, count, seconds);
+    this.latency.observe({ method, size: count > MAX_SMALL_COUNT ? "bulk" : "small" }, seconds);
     this.answers.set(caller, (this.answers.get(caller) ?? 0) + 1);
   }
 

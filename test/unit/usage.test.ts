@@ -1,6 +1,4 @@
-import { Histogram, Registry } from "prom-client";
 import { expect, test } from "vitest";
-import { Latency } from "../../server/monitor/latency.js";
 import { Usage } from "../../server/monitor/usage.js";
 
 test("IDs by caller and sequence take a bounded number of series, and none is lost", () => {
@@ -19,26 +17,4 @@ test("IDs by caller and sequence take a bounded number of series, and none is lo
   expect(usage.list()).toContainEqual({ caller: "runaway", sequence: "orders", issued: 9 });
   expect(usage.list()).toContainEqual({ caller: "caller1", sequence: "s1", issued: 7 });
   expect(usage.list()).toHaveLength(5);
-});
-
-test("the histogram of calls has the lines that prom-client's would have", async () => {
-  const [latency, registry] = [new Latency(), new Registry()];
-  const reference = new Histogram({
-    name: "ticketd_request_duration_seconds",
-    help: "From arrival to answer",
-    labelNames: ["method", "size"],
-    buckets: [0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10],
-    registers: [registry],
-  });
-  for (const [method, count, size] of [
-    ["Next", 1, "small"],
-    ["NextBatch", 1000, "small"],
-    ["NextBatch", 1001, "bulk"],
-  ]) {
-    for (const seconds of [0, 0.0001, 0.003, 10, 11]) {
-      latency.observe(method, count, seconds);
-      reference.observe({ method, size }, seconds);
-    }
-  }
-  expect(latency.render()).toBe(await registry.metrics());
 });
