@@ -8,7 +8,8 @@ import type * as v1 from "../../proto/index.js";
 import type { IssuerRegistry } from "../core/issuer-registry.js";
 import { DATES_SCHEMA, type Place } from "../core/protocol/ledger.js";
 import type { SequenceRecord } from "../core/protocol/records.js";
-import type { Advanced, Numbers } from "../core/strategies/gapless/numbers.js";
+import type { GaplessIssuer } from "../core/strategies/gapless/gapless-issuer.js";
+import type { Advanced } from "../core/strategies/gapless/numbers.js";
 import { type Asker, type Handlers, named } from "./method.js";
 import { checkItems, pageSizeOf, placeOf, tokenOf } from "./requests.js";
 import { sequenceOf } from "./sequence-messages.js";
@@ -27,7 +28,7 @@ export function ledgerHandlers(issuer: IssuerRegistry): Handlers<LedgerCalls> {
   async function change(
     { name, reopen, dryRun = false, confirmJump }: Flags,
     asker: Asker,
-    prepare: (numbers: Numbers, sequence: v1.Sequence) => Apply,
+    prepare: (numbers: GaplessIssuer, sequence: v1.Sequence) => Apply,
   ) {
     const numbers = await issuer.numbers(name);
     const before = messageOf(await catalog.get(name));
@@ -48,7 +49,7 @@ export function ledgerHandlers(issuer: IssuerRegistry): Handlers<LedgerCalls> {
   return {
     advanceNumbers: named("admin", async ({ advances, ...flags }, asker) => {
       checkItems(advances, "advances", flags.reopen ? 0 : 1);
-      const prepare = (numbers: Numbers) => advancing(numbers, advances, asker);
+      const prepare = (numbers: GaplessIssuer) => advancing(numbers, advances, asker);
       const { count, ...answer } = await change(flags, asker, prepare);
       return { ...answer, advanced: count };
     }),
@@ -67,7 +68,7 @@ export function ledgerHandlers(issuer: IssuerRegistry): Handlers<LedgerCalls> {
   };
 }
 
-function advancing(numbers: Numbers, advances: v1.NumberAdvance[], asker: Asker): Apply {
+function advancing(numbers: GaplessIssuer, advances: v1.NumberAdvance[], asker: Asker): Apply {
   const rows = advances.map(({ scope = "", past, date }) => ({ scope, past, date }));
   return async (dryRun) => {
     const moves = await numbers.advance(rows, { dryRun }, asker);
@@ -81,7 +82,7 @@ function advancing(numbers: Numbers, advances: v1.NumberAdvance[], asker: Asker)
 }
 
 /** `rows` are in the ledger's order. */
-function importing(numbers: Numbers, rows: ImportRow[], asker: Asker): Apply {
+function importing(numbers: GaplessIssuer, rows: ImportRow[], asker: Asker): Apply {
   const byId = new Map<string, ImportRow[]>();
   const forLedger = rows.map((row) => {
     const { at, scope, key = "", number, firstNumber: first, lost, date, period, caller } = row;
@@ -113,7 +114,7 @@ function importing(numbers: Numbers, rows: ImportRow[], asker: Asker): Apply {
 
 /** `date` is that of the highest row. It stands in for the next document's too. */
 function changeOf(
-  { sequence }: Numbers,
+  { sequence }: GaplessIssuer,
   { scope, before, highest, live = false, ...move }: Advanced & { live?: boolean },
   { listed, keys, date }: { listed: bigint; keys: number; date: string | undefined },
 ): v1.ScopeChange {
@@ -128,7 +129,11 @@ function changeOf(
   return { scope, period, before, highest, listed, keys, live, ...texts };
 }
 
-async function scopesPage(numbers: Numbers, query: { after?: Place; limit: number }, asker: Asker) {
+async function scopesPage(
+  numbers: GaplessIssuer,
+  query: { after?: Place; limit: number },
+  asker: Asker,
+) {
   const { entries, next } = await numbers.list({ ...query, lastOnly: true }, asker);
   const scopes = entries.map(({ scope, period, number }): v1.ScopeHighest => {
     return { scope, period: period || undefined, highest: number };
@@ -136,7 +141,7 @@ async function scopesPage(numbers: Numbers, query: { after?: Place; limit: numbe
   return { scopes, next };
 }
 
-async function* allScopes(numbers: Numbers, asker: Asker): AsyncGenerator<v1.ScopeHighest> {
+async function* allScopes(numbers: GaplessIssuer, asker: Asker): AsyncGenerator<v1.ScopeHighest> {
   let after: Place | undefined;
   do {
     const { scopes, next } = await scopesPage(numbers, { after, limit: MAX_ITEMS }, asker);

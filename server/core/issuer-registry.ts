@@ -19,7 +19,7 @@ import { conditionsOf } from "./serving/conditions.js";
 import type { Waiter, Draw, SequenceIssuer } from "./serving/sequence-issuer.js";
 import { WaitLimit } from "./serving/wait-limit.js";
 import { leaseBlock } from "./strategies/auto-increment/lease.js";
-import type { Numbers } from "./strategies/gapless/numbers.js";
+import type { GaplessIssuer } from "./strategies/gapless/gapless-issuer.js";
 import { asNumbers } from "./strategies/gapless/strategy.js";
 import { Sweeper } from "./strategies/gapless/sweeper.js";
 import { judge } from "./strategies/judge.js";
@@ -117,7 +117,7 @@ export class IssuerRegistry {
   }
 
   /** The calls of a gapless sequence. */
-  async numbers(name: string): Promise<Numbers> {
+  async numbers(name: string): Promise<GaplessIssuer> {
     if (this.#closed) throw this.#closed;
     return asNumbers(this.#sequences.get(name) ?? (await this.#load(name)));
   }

@@ -3,7 +3,6 @@ import { checkId, checkKey, checkScope, MAX_ID } from "../../../../client/common
 import { JobLimiter } from "../../job-limiter.js";
 import type { Question } from "../../protocol/acceptor.js";
 import {
-  comparePlaces,
   DATES_SCHEMA,
   type Entry,
   type Place,
@@ -35,15 +34,19 @@ import type {
   Imported,
   ImportRow,
   ListQuery,
-  Numbers,
   Page,
 } from "./numbers.js";
 import { previewAdvances, previewImport, type Previewing } from "./previews.js";
 import { LedgerReader } from "./reader.js";
-import { checkPast, checkPlace, importsInto, periodOfDate, periodOfDocument } from "./requests.js";
+import {
+  checkAdvances,
+  checkImports,
+  checkPlace,
+  periodOfDate,
+  periodOfDocument,
+} from "./requests.js";
 import { Rounds } from "./rounds.js";
 import { Settler } from "./settler.js";
-import type { Advance } from "./tasks.js";
 import { Today } from "./today.js";
 
 /** So that one sequence's reads leave turns to the others'. */
@@ -52,7 +55,7 @@ const MAX_FINISH_MS = 2000;
 const SWEEPER: Asker = { name: "", cancelled: false };
 
 /** Gives out the numbers of a gapless sequence on one server. It keeps nothing of an idle scope. */
-export class GaplessIssuer implements SequenceIssuer, Numbers {
+export class GaplessIssuer implements SequenceIssuer {
   readonly sequence: FollowedSequence<GaplessDefinition>;
   lastUsedMs = -Infinity;
   readonly #context: QuorumContext;
@@ -84,6 +87,7 @@ export class GaplessIssuer implements SequenceIssuer, Numbers {
     );
   }
 
+  /** A result for each request, in order. */
   assign(requests: readonly AssignRequest[], asker: Asker): Promise<(Assigned | TicketdError)[]> {
     return this.#write(asker, async () => {
       const today = await this.#today.for(requests);
@@ -102,43 +106,25 @@ export class GaplessIssuer implements SequenceIssuer, Numbers {
     });
   }
 
+  /** Checks every row before it changes any. It is safe to repeat, and works while closed. */
   advance(rows: readonly AdvanceRow[], options: AdvanceOptions, asker: Asker): Promise<Change[]> {
     return this.#write(asker, async () => {
-      const today = await this.#today.for(rows);
-      const checked = rows.map(({ scope, past, date }, at): Advance => {
-        try {
-          checkScope(scope);
-          checkPast(this.sequence.current, past);
-          const period = periodOfDate(this.sequence.created, date) ?? today().period;
-          return { type: "advance", scope, past, period };
-        } catch (cause) {
-          const { reason, message } = asTicketdError(cause);
-          throw new TicketdError(reason, `row ${at + 1}: ${message}`);
-        }
-      });
+      const checked = checkAdvances(rows, this.sequence.current, await this.#today.for(rows));
       const changes = await previewAdvances(checked, this.#previewing(asker));
       if (!options.dryRun) await Promise.all(checked.map((row) => this.#rounds.submit(row, asker)));
       return changes;
     });
   }
 
+  /** As `advance`, for up to 1,000 rows in any order. The first into a ledger of 0.3.0 needs every node. */
   import(rows: readonly ImportRow[], options: AdvanceOptions, asker: Asker): Promise<Imported> {
     return this.#write(asker, async () => {
       const previewing = this.#previewing(asker);
       const { definition, nowMs } = previewing.now;
-      const check = importsInto(definition, { atMs: nowMs, caller: asker.name });
-      const refused: Imported["refused"] = [];
-      const refuse = (row: number, cause: unknown) =>
-        refused.push({ row, error: asTicketdError(cause) });
-      const checked = rows.flatMap((given, row) => {
-        try {
-          return { ...check(given), row };
-        } catch (cause) {
-          refuse(row, cause);
-          return [];
-        }
+      const { checked, refused } = checkImports(rows, definition, {
+        atMs: nowMs,
+        caller: asker.name,
       });
-      checked.sort((a, b) => comparePlaces(a.entry, b.entry));
       const preview = await previewImport(checked, previewing);
       refused.push(...preview.refused);
       const isNew = preview.changes.some(({ imported }) => imported > 0);
@@ -146,9 +132,10 @@ export class GaplessIssuer implements SequenceIssuer, Numbers {
         if (isNew && !this.#rounds.storesDates)
           await this.#context.requireSchema(definition.name, DATES_SCHEMA);
         const submit = (request: (typeof checked)[number]) =>
-          this.#rounds.submit(request, asker).catch((error: unknown) => {
-            if (asTicketdError(error).reason !== "KEY_REUSED") throw error;
-            refuse(request.row, error);
+          this.#rounds.submit(request, asker).catch((cause: unknown) => {
+            const error = asTicketdError(cause);
+            if (error.reason !== "KEY_REUSED") throw error;
+            refused.push({ row: request.row, error });
           });
         await Promise.all(checked.map(submit));
       }
@@ -157,6 +144,7 @@ export class GaplessIssuer implements SequenceIssuer, Numbers {
     });
   }
 
+  /** A number that was advanced past gives the entry of that advance. */
   find(query: FindQuery, asker: Asker): Promise<Entry> {
     return this.#read(asker, async () => {
       const { scope } = query;
@@ -187,6 +175,7 @@ export class GaplessIssuer implements SequenceIssuer, Numbers {
     });
   }
 
+  /** By scope, period and number. */
   list({ scope, date, after, limit, lastOnly }: ListQuery, asker: Asker): Promise<Page> {
     return this.#read(asker, () => {
       if (scope !== undefined) checkScope(scope);
@@ -197,6 +186,7 @@ export class GaplessIssuer implements SequenceIssuer, Numbers {
     });
   }
 
+  /** Settles what some server has left in these scopes. Says whether it did, which it does not while closed. */
   async settleAbandoned(scopes: readonly string[]): Promise<boolean> {
     // A second recovery may yet be shown a better backup, which it could not use after a round.
     if (this.#rounds.circumstances().closed) return false;

@@ -1,9 +1,7 @@
-// What a server offers of a gapless sequence. A date is YYYY-MM-DD; without one, the period is now's.
+// What the calls of a gapless sequence take and give. A date is YYYY-MM-DD; without one, the period is now's.
 import type { TicketdError } from "../../../../client/common/errors.js";
 import type { Entry, Place } from "../../protocol/ledger.js";
-import type { FollowedSequence } from "../../serving/followed-sequence.js";
 import type { Waiter } from "../../serving/sequence-issuer.js";
-import type { GaplessDefinition } from "./definition.js";
 
 export interface Asker extends Waiter {
   /** As it goes into the ledger; empty if it is anonymous. */
@@ -97,29 +95,4 @@ export interface Imported {
   readonly changes: Change[];
   /** `row` counts from 0. Nothing has changed, unless a caller took a key or number during the call. */
   readonly refused: { readonly row: number; readonly error: TicketdError }[];
-}
-
-export interface Numbers {
-  readonly sequence: FollowedSequence<GaplessDefinition>;
-
-  /** A result for each request, in order. */
-  assign(requests: readonly AssignRequest[], asker: Asker): Promise<(Assigned | TicketdError)[]>;
-
-  /** A number that was advanced past gives the entry of that advance. */
-  find(query: FindQuery, asker: Asker): Promise<Entry>;
-
-  /** The highest entry of a scope and period. */
-  last(query: { readonly scope: string; readonly date?: string }, asker: Asker): Promise<Entry>;
-
-  /** By scope, period and number. */
-  list(query: ListQuery, asker: Asker): Promise<Page>;
-
-  /** Checks every row before it changes any, and gives a change for each. It is safe to repeat, and works while closed. */
-  advance(rows: readonly AdvanceRow[], options: AdvanceOptions, asker: Asker): Promise<Change[]>;
-
-  /** As `advance`, for up to 1,000 rows in any order. The first into a ledger of 0.3.0 needs every node. */
-  import(rows: readonly ImportRow[], options: AdvanceOptions, asker: Asker): Promise<Imported>;
-
-  /** Settles what some server has left in these scopes. Says whether it did, which it does not while closed. */
-  settleAbandoned(scopes: readonly string[]): Promise<boolean>;
 }

@@ -2,10 +2,12 @@
 import { type Calendar, periodOn } from "../../../../client/common/calendar.js";
 import { quote, TicketdError } from "../../../../client/common/errors.js";
 import { checkKey, checkScope, MAX_ID } from "../../../../client/common/limits.js";
-import type { Entry, Place } from "../../protocol/ledger.js";
+import { comparePlaces, type Entry, type Place } from "../../protocol/ledger.js";
+import { asTicketdError } from "../../serving/sequence-issuer.js";
 import type { GaplessDefinition } from "./definition.js";
-import type { ImportRow } from "./numbers.js";
-import type { Import } from "./tasks.js";
+import type { AdvanceRow, Imported, ImportRow } from "./numbers.js";
+import type { Advance, Import } from "./tasks.js";
+import type { Day } from "./today.js";
 
 const ANY_YEAR: Calendar = { period: "year", zone: "UTC" };
 /** The year 10000, which a timestamp of the API cannot hold. */
@@ -32,17 +34,34 @@ export function periodOfDate(
   );
 }
 
-/** Unlike other sequences, a scope may be advanced to its maximum: it may have been full elsewhere. */
-export function checkPast({ max }: GaplessDefinition, past: bigint): void {
-  if (past >= 0n && past <= max) return;
-  throw invalid(`past must be from 0 to the sequence's maximum, ${max}; got ${past}`);
+/** Throws at the first bad row. A scope may be advanced to its maximum: it may have been full elsewhere. */
+export function checkAdvances(
+  rows: readonly AdvanceRow[],
+  definition: GaplessDefinition,
+  today: () => Day,
+): Advance[] {
+  return rows.map(({ scope, past, date }, at) => {
+    try {
+      checkScope(scope);
+      if (past < 0n || past > definition.max)
+        throw invalid(
+          `past must be from 0 to the sequence's maximum, ${definition.max}; got ${past}`,
+        );
+      const period = periodOfDate(definition, date) ?? today().period;
+      return { type: "advance", scope, past, period };
+    } catch (cause) {
+      const { reason, message } = asTicketdError(cause);
+      throw new TicketdError(reason, `row ${at + 1}: ${message}`);
+    }
+  });
 }
 
-/** Gives a function that checks a row. `defaults` are for one that does not say when or by whom. */
-export function importsInto(
+/** Puts the good rows in the ledger's order. `defaults` are for one that does not say when or by whom. */
+export function checkImports(
+  rows: readonly ImportRow[],
   definition: GaplessDefinition,
   defaults: Pick<Entry, "atMs" | "caller">,
-): (row: ImportRow) => Import {
+): { checked: (Import & { row: number })[]; refused: Imported["refused"] } {
   const { name, start, max, dated } = definition;
   // Reading a date is slow, and rows share them.
   const periods = new Map<string, string>();
@@ -50,7 +69,7 @@ export function importsInto(
     if (!periods.has(date)) periods.set(date, periodOfDocument(definition, date));
     return periods.get(date) ?? "";
   };
-  return (row) => {
+  const importOf = (row: ImportRow): Import => {
     const { kind = "assigned", scope, key, number, first = number, date } = row;
     const { atMs = defaults.atMs, caller = defaults.caller } = row;
     checkScope(scope);
@@ -81,6 +100,16 @@ export function importsInto(
     };
     return { type: "import", scope, period, entry };
   };
+  const refused: Imported["refused"] = [];
+  const checked = rows.flatMap((given, row) => {
+    try {
+      return { ...importOf(given), row };
+    } catch (cause) {
+      refused.push({ row, error: asTicketdError(cause) });
+      return [];
+    }
+  });
+  return { checked: checked.sort((a, b) => comparePlaces(a.entry, b.entry)), refused };
 }
 
 /** A place comes from a page token, which a caller may have made up or kept from another query. */

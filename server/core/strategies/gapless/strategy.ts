@@ -8,7 +8,6 @@ import type { Strategy } from "../strategy.js";
 import { copyLedger } from "./copy.js";
 import type { GaplessDefinition } from "./definition.js";
 import { GaplessIssuer } from "./gapless-issuer.js";
-import type { Numbers } from "./numbers.js";
 
 /** Gapless: 1, 2, 3 in each scope, and the same number for a key each time that it is asked. */
 export const gapless: Strategy<GaplessDefinition> = {
@@ -40,7 +39,7 @@ export const gapless: Strategy<GaplessDefinition> = {
       .join(" "),
 };
 
-export function asNumbers(issuer: SequenceIssuer): Numbers {
+export function asNumbers(issuer: SequenceIssuer): GaplessIssuer {
   if (issuer instanceof GaplessIssuer) return issuer;
   const { name, created } = issuer.sequence;
   throw new TicketdError(

@@ -1,6 +1,6 @@
 import type { NodeMonitor } from "../../cluster/node-monitor.js";
 import type { Unsettled } from "../../protocol/acceptor.js";
-import type { Numbers } from "./numbers.js";
+import type { GaplessIssuer } from "./gapless-issuer.js";
 
 const PAGE_SCOPES = 500;
 /** As a node stores it, this comes after every scope. */
@@ -11,11 +11,11 @@ const LAST_SCOPE = "\uffff".repeat(43);
  * says whether it has any, so with none there is no traffic.
  */
 export class Sweeper {
-  readonly #numbersOf: (sequence: string) => Promise<Numbers>;
+  readonly #numbersOf: (sequence: string) => Promise<GaplessIssuer>;
   /** The nodes that wait, and first the one that is being swept. They mostly have the same to settle. */
   readonly #due = new Set<NodeMonitor>();
 
-  constructor(numbersOf: (sequence: string) => Promise<Numbers>) {
+  constructor(numbersOf: (sequence: string) => Promise<GaplessIssuer>) {
     this.#numbersOf = numbersOf;
   }
 
