@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process";
-import { chownSync, readFileSync, writeFileSync } from "node:fs";
+import { randomBytes } from "node:crypto";
+import { chownSync, existsSync, readFileSync, statfsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import pg from "pg";
 import { selfSigned } from "./certificates.js";
@@ -13,10 +14,41 @@ const SIGNALS = { fast: "SIGINT", immediate: "SIGQUIT" };
 
 export const PASSWORD = "s3cret-of-the-tests";
 
-export function ownedDirectory() {
-  const directory = tempDirectory();
+export function ownedDirectory(parent) {
+  const directory = tempDirectory(parent);
   if (OWNER.uid) chownSync(directory, NOBODY, NOBODY);
   return directory;
+}
+
+/** Where a run of the tests keeps its data directories. A script, such as a benchmark, has none. */
+const HOME = process.env.TEST_POSTGRES_HOME;
+
+/**
+ * Makes that folder, with a template that saves each test its `initdb`. It is in memory if there is
+ * room: no test cuts the power, and a disk takes a second to delete one data directory.
+ */
+export async function makeHome() {
+  const { bavail = 0, bsize = 0 } = existsSync("/dev/shm") ? statfsSync("/dev/shm") : {};
+  const home = ownedDirectory(bavail * bsize > 4e9 ? "/dev/shm" : undefined);
+  await initdb(postgresProgram, join(home, "template"));
+  process.env.TEST_POSTGRES_HOME = home;
+}
+
+async function initdb(program, data) {
+  const flags = ["-U", "postgres", "--no-sync", "--no-locale", "-E", "UTF8", "--wal-segsize=1"];
+  await mustRun(program("initdb"), ["-D", data, "-A", "trust", ...flags], OWNER);
+  const rules = ["all ticketd 127.0.0.1/32 password", "all,replication all 127.0.0.1/32 trust"];
+  writeFileSync(join(data, "pg_hba.conf"), rules.map((rule) => `host ${rule}\n`).join(""));
+}
+
+/**
+ * ticketd tells one Postgres from another by its system identifier, so the copy gets its own. That
+ * is the first field of pg_control, and pg_resetwal mends the checksum and the WAL to match.
+ */
+async function copyTemplate(data) {
+  await mustRun("cp", ["-a", join(HOME, "template"), data]);
+  writeFileSync(join(data, "global/pg_control"), randomBytes(7), { flag: "r+" });
+  await mustRun(postgresProgram("pg_resetwal"), ["--force", data], OWNER);
 }
 
 /** Root gets a copy, since the checkout may lie where nobody else can read. */
@@ -49,7 +81,7 @@ export async function openClient(url) {
 
 /** A Postgres process. `url` is a database that belongs to a role which is no superuser. */
 export class Postgres {
-  directory = ownedDirectory();
+  directory = ownedDirectory(HOME);
   data = join(this.directory, "data");
   #running;
   #frozen = [];
@@ -67,10 +99,7 @@ export class Postgres {
   static async create(settings = {}, installation) {
     const program = installation ? await programsIn(installation) : postgresProgram;
     const postgres = new Postgres(await freePort(), settings, program);
-    const flags = ["-U", "postgres", "--no-sync", "--no-locale", "-E", "UTF8", "--wal-segsize=1"];
-    await mustRun(program("initdb"), ["-D", postgres.data, "-A", "trust", ...flags], OWNER);
-    const rules = ["all ticketd 127.0.0.1/32 password", "all,replication all 127.0.0.1/32 trust"];
-    writeFileSync(join(postgres.data, "pg_hba.conf"), rules.map((r) => `host ${r}\n`).join(""));
+    await (HOME && !installation ? copyTemplate(postgres.data) : initdb(program, postgres.data));
     await postgres.start();
     await sql(postgres.adminUrl, `CREATE ROLE ticketd LOGIN PASSWORD '${PASSWORD}'`);
     await postgres.createDatabase("ids");
@@ -164,7 +193,7 @@ export class Postgres {
 
   /** Copies the data directory, as a disk snapshot does. Returns a function that puts it back. */
   async snapshot() {
-    const copy = join(ownedDirectory(), "data");
+    const copy = join(ownedDirectory(HOME), "data");
     await this.stop();
     await mustRun("cp", ["-a", this.data, copy]);
     await this.start();
@@ -173,7 +202,7 @@ export class Postgres {
 
   /** As `snapshot`, but taken while Postgres runs. */
   async baseBackup() {
-    const copy = join(ownedDirectory(), "data");
+    const copy = join(ownedDirectory(HOME), "data");
     const flags = ["-d", this.adminUrl, "-D", copy, "-c", "fast", "--no-sync"];
     await mustRun(this.program("pg_basebackup"), flags, OWNER);
     return () => this.#putBack(copy);

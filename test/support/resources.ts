@@ -29,8 +29,8 @@ export async function runScript(main) {
   await main().then((passed) => stop(passed ? 0 : 1), fail);
 }
 
-export function tempDirectory() {
-  const directory = mkdtempSync(join(tmpdir(), "ticketd-"));
+export function tempDirectory(parent = tmpdir()) {
+  const directory = mkdtempSync(join(parent, "ticketd-"));
   defer(() => rmSync(directory, { recursive: true, force: true, maxRetries: 5 }));
   return directory;
 }
