@@ -125,7 +125,7 @@ def test_calls_work_at_exit(start_server, has_threads):
     server, silent = start_server(), start_server()
     silent.before_answer = lambda _: time.sleep(1)
     program = f"""
-        import asyncio, atexit, socket, sys, threading, ticketd, ticketd.aio
+        import asyncio, atexit, logging, socket, sys, threading, ticketd, ticketd.aio
 
         def refuse(_):
             raise RuntimeError("can't create new thread at interpreter shutdown")
@@ -143,6 +143,8 @@ def test_calls_work_at_exit(start_server, has_threads):
             with ticketd.Client(["ids.test:{server.port}"], timeout=30) as client:
                 print(len({{client.prefetch("orders").next() for _ in range(500)}}))
             asyncio.run(with_asyncio())
+            # The refill may time out just after its caller, and then it says so in the log.
+            logging.getLogger("ticketd").addFilter(lambda line: "could not refill" not in line.msg)
             try:
                 ticketd.Client(sys.argv[2:], timeout=0.3).prefetch("orders").next()
             except ticketd.TicketdError as error:
