@@ -4,19 +4,6 @@ import type { SequenceRecord } from "./records.js";
 /** The most sequences that one statement reads or writes. */
 export const PAGE_SIZE = 500;
 
-export async function readPages(
-  read: (query: SequenceQuery) => Promise<SequenceRecord[]>,
-  advancedOnly = false,
-): Promise<SequenceRecord[]> {
-  const records: SequenceRecord[] = [];
-  for (;;) {
-    const after = records.at(-1)?.definition.name ?? "";
-    const page = await read({ after, limit: PAGE_SIZE, advancedOnly });
-    records.push(...page);
-    if (page.length < PAGE_SIZE) return records;
-  }
-}
-
 /** Reads several nodes side by side. Each page has the same span of names from all, a list each. */
 export async function* readTogether<Source>(
   sources: readonly Source[],
