@@ -1,46 +1,64 @@
 #!/usr/bin/env node
-import { Command, CommanderError } from "commander";
-import { messageOf } from "../../client/common/errors.js";
+import { Argument, type Command, CommanderError } from "commander";
+import { messageOf, quote } from "../../client/common/errors.js";
 import { VERSION } from "../system/package-files.js";
 import { redact } from "../system/redact.js";
-import { addCheck } from "./commands/check.js";
-import { addDecode } from "./commands/decode.js";
-import { addDev } from "./commands/dev.js";
-import { addFeed } from "./commands/feed.js";
-import { addHelp } from "./commands/help.js";
-import { addInit } from "./commands/init.js";
-import { addMigrate } from "./commands/migrate.js";
-import { addNext } from "./commands/next.js";
-import { addNode } from "./commands/node.js";
-import { addNumber } from "./commands/number.js";
-import { addParse } from "./commands/parse.js";
-import { printable, say } from "./output/output.js";
-import { addProxy } from "./commands/proxy.js";
-import { addSequence } from "./commands/sequence.js";
-import { addServe } from "./commands/serve.js";
-import { addStatus } from "./commands/status.js";
-import { hideSecretArguments } from "./input/process-title.js";
-import { examples, isUsageError } from "./input/usage.js";
-import { addUuid } from "./commands/uuid.js";
+import { decode } from "./commands/decode.js";
+import { feed } from "./commands/feed.js";
+import { next } from "./commands/next.js";
+import { check, init, migrate, node } from "./commands/node.js";
+import { number } from "./commands/number.js";
+import { parse } from "./commands/parse.js";
+import { proxy } from "./commands/proxy.js";
+import { sequence } from "./commands/sequence.js";
+import { dev, serve } from "./commands/serve.js";
+import { status } from "./commands/status.js";
+import { uuid } from "./commands/uuid.js";
+import { command, isUsageError, UsageError } from "./input/usage.js";
 import { tidyVariables } from "./input/variables.js";
+import { say } from "./output/output.js";
 
-const program = new Command("ticketd")
-  .description("Unique 64-bit IDs over gRPC, with no single point of failure.")
-  .version(VERSION)
-  .exitOverride()
-  .showHelpAfterError("Add --help for usage.")
-  .configureOutput({ outputError: (text, write) => write(printable(redact(text))) })
-  .addHelpText("after", examples("dev", "next --count 3", "help serve"));
+const program = command("ticketd", {
+  description: "Unique 64-bit IDs over gRPC, with no single point of failure.",
+  examples: ["dev", "next --count 3", "help serve"],
+});
+
+/** commander's own `help` reads one name, and so answers `help sequence create` for `sequence`. */
+const help = command("help", {
+  description: "show a command's flags and examples",
+  args: [new Argument("[command...]")],
+  run: (_, names: string[]) => names.reduce(subcommandOf, program).help(),
+});
+
+function subcommandOf(parent: Command, name: string): Command {
+  // What follows the last command is its arguments.
+  if (parent.commands.length === 0) return parent;
+  const found = parent.commands.find((one) => one.name() === name.toLowerCase());
+  if (found) return found;
+  const known = parent.commands.map((one) => one.name()).join(", ");
+  throw new UsageError(`${parent.name()} has no command ${quote(name)}. It has ${known}`);
+}
+
+/** Takes tokens and passwords out of the command line that `ps` shows to every user of the machine. */
+function hideSecretArguments(): void {
+  const args = process.argv.slice(2);
+  const shown = args.map((arg, at) =>
+    /^--(admin-)?token$/.test(args[at - 1] ?? "")
+      ? "***"
+      : redact(arg.replace(/^(--(?:admin-)?token=).*/s, "$1***")),
+  );
+  if (shown.some((arg, at) => arg !== args[at])) process.title = ["ticketd", ...shown].join(" ");
+}
 
 const groups = {
-  "Run a server:": [addDev, addServe, addProxy],
-  "Talk to servers:": [addNext, addNumber, addFeed, addParse, addSequence, addStatus],
-  "Talk to Postgres:": [addInit, addMigrate, addNode, addCheck],
-  "Offline:": [addDecode, addUuid, addHelp],
+  "Run a server:": [dev, serve, proxy],
+  "Talk to servers:": [next, number, feed, parse, sequence, status],
+  "Talk to Postgres:": [init, migrate, node, check],
+  "Offline:": [decode, uuid, help],
 };
+program.version(VERSION).helpCommand(false);
 for (const [heading, commands] of Object.entries(groups)) {
-  program.commandsGroup(heading);
-  for (const add of commands) add(program);
+  for (const one of commands) program.addCommand(one.helpGroup(heading));
 }
 hideSecretArguments();
 tidyVariables(program);

@@ -2,7 +2,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { creationOptions } from "../../server/cli/commands/sequence/definition.js";
+import { DEFINITION_FLAGS } from "../../server/cli/commands/sequence/definition.js";
+import { dashed } from "../../server/cli/input/usage.js";
 import { connect, Fleet } from "../support/fleet.js";
 import { Postgres } from "../support/postgres.js";
 import { programs } from "../support/programs.js";
@@ -47,7 +48,7 @@ describe.skipIf(!programs.postgres)("a sequences file", () => {
   }
 
   test("with every strategy and option, goes from one cluster to another", async () => {
-    for (const option of creationOptions()) expect(EVERYTHING).toContain(`${option.name()}: `);
+    for (const key in DEFINITION_FLAGS) expect(EVERYTHING).toContain(`${dashed(key)}: `);
     const [first, second] = [await cluster(), await cluster()];
     expect(await first.apply(EVERYTHING)).toMatchObject({ code: 0 });
     expect(await first.apply(EVERYTHING, "--check")).toMatchObject({ code: 0, stdout: "" });

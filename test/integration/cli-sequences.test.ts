@@ -26,6 +26,14 @@ describe.skipIf(!programs.postgres)("on one node", () => {
     expect(await cli("sequence update small --max int32")).not.toMatchObject({ code: 0 });
   });
 
+  test("a table cuts off no text whose characters are wide", async () => {
+    const prefix = "請求書".repeat(4);
+    const { stdout } = await cli(
+      `sequence create wide --strategy ordered --template ${prefix}-{n}`,
+    );
+    expect(stdout).toContain(`${prefix}-9223372036854775807\n`);
+  });
+
   test("a retired sequence is listed only with --all, and comes back above its IDs", async () => {
     const before = await fleet.client.next("orders");
     expect((await cli("sequence retire orders")).code).toBe(0);

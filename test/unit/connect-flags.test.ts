@@ -1,22 +1,22 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Command } from "commander";
 import { afterEach, expect, test, vi } from "vitest";
-import { clientOptionsOf, withConnectFlags } from "../../server/cli/input/connect.js";
-import { withServerFlags } from "../../server/cli/service/run-server.js";
+import { clientOptionsOf, CONNECT_FLAGS } from "../../server/cli/input/connect.js";
+import { SERVER_FLAGS } from "../../server/cli/commands/serve.js";
+import { command } from "../../server/cli/input/usage.js";
 import { tidyVariables } from "../../server/cli/input/variables.js";
 import { tempDirectory } from "../support/resources.js";
 
 afterEach(() => vi.unstubAllEnvs());
 
-function flagsOf(addFlags, variables, args = []) {
+function flagsOf(flags, variables, args = []) {
   for (const [name, value] of Object.entries(variables)) vi.stubEnv(`TICKETD_${name}`, value);
-  const command = addFlags(new Command().exitOverride());
-  tidyVariables(command);
-  return command.parse(args, { from: "user" }).opts();
+  const program = command("ticketd", { description: "", flags });
+  tidyVariables(program);
+  return program.parse(args, { from: "user" }).opts();
 }
 
-const optionsOf = (...given) => clientOptionsOf(flagsOf(withConnectFlags, ...given));
+const optionsOf = (...given) => clientOptionsOf(flagsOf(CONNECT_FLAGS, ...given));
 
 test.each(["false", "0", "No", "OFF\r", '"false"', ""])("TICKETD_TLS=%j is off", (TLS) => {
   expect(optionsOf({ TLS }).tls).toBe(false);
@@ -29,7 +29,7 @@ test.each(["true", "1", "required"])("TICKETD_TLS=%j is on", (TLS) => {
 
 test("an empty variable is unset, unless it protects a server", () => {
   const empty = { DATACENTER: "", LOG_LEVEL: " ", ADMIN_TOKEN: "", TLS_CLIENT_CA: "" };
-  const flags = flagsOf(withServerFlags, empty);
+  const flags = flagsOf(SERVER_FLAGS, empty);
   expect(flags).toMatchObject({ logLevel: "info", adminToken: [], tlsClientCa: "" });
   expect(flags.datacenter).toBeUndefined();
 });

@@ -1,6 +1,6 @@
 import { Readable } from "node:stream";
 import { expect, test } from "vitest";
-import { linesOf } from "../../server/cli/commands/decode/lines.js";
+import { linesOf } from "../../server/cli/commands/decode/rows.js";
 import { idsInArguments, idsInLines } from "../../server/cli/commands/decode/read-ids.js";
 import { ID_FORMATS } from "../../client/codec/formats.js";
 import { parseId } from "../../server/cli/input/id-text.js";

@@ -1,4 +1,4 @@
-import { type Command, Option } from "commander";
+import { Argument } from "commander";
 import {
   layoutOf,
   type PresetName,
@@ -8,60 +8,50 @@ import {
 import { decodeSnowflake } from "../../../client/codec/snowflake.js";
 import { inspectUuid } from "../../../client/codec/uuid.js";
 import { messageOf } from "../../../client/common/errors.js";
-import { type ConnectFlags, withConnectFlags } from "../input/connect.js";
-import { withSequence } from "../input/suggest.js";
-import { DroppedDigits, ErrorTally } from "./decode/findings.js";
-import type { Column } from "./decode/columns.js";
-import { linesOf } from "./decode/lines.js";
-import { type Found, idsInArguments, idsInLines, type ListOptions } from "./decode/read-ids.js";
-import { strategyOf } from "./sequence/strategies.js";
-import { formatOption, parseId, UUID_LIKE } from "../input/id-text.js";
-import {
-  epochMistake,
-  type LayoutFlags,
-  layoutOfFlags,
-  layoutOptions,
-} from "../input/layout-flags.js";
-import { printLines, say, toJson } from "../output/output.js";
-import { examples, UsageError } from "../input/usage.js";
+import { CONNECT_FLAGS, withSequence } from "../input/connect.js";
+import { formatFlag, parseId, UUID_LIKE } from "../input/id-text.js";
+import { epochMistake, layoutFlags, layoutOfFlags } from "../input/layout-flags.js";
+import { command, flag, type Given, toggle, UsageError } from "../input/usage.js";
 import { wholeNumber } from "../input/values.js";
+import { grouped, printLines, say, toJson, warn } from "../output/output.js";
+import { type Found, idsInArguments, idsInLines } from "./decode/read-ids.js";
+import { linesOf } from "./decode/rows.js";
+import { strategyOf } from "./sequence/definition.js";
 
-interface Flags extends ConnectFlags, LayoutFlags, ListOptions {
-  sequence?: string;
-  json?: boolean;
-}
+const SHOWN_OF_A_KIND = 3;
+/** The digits of a number that a spreadsheet keeps. */
+const KEPT_DIGITS = 15;
+/** Fewer zeros than this, over all the IDs, may well be chance. */
+const TELLING_ZEROS = 4;
 
-export function addDecode(program: Command): void {
-  const command = program
-    .command("decode")
-    .summary("show the fields of Snowflake IDs and UUIDs")
-    .description(
-      "Shows the fields of Snowflake IDs and UUIDs, a line each. With no IDs it reads a list, a " +
-        "CSV table or a JSON array from stdin. An ID that cannot be read is reported, and the " +
-        "exit code is then 1.",
-    )
-    .argument("[id...]");
-  const layout = layoutOptions(Object.keys(PRESETS) as PresetName[]);
-  for (const option of layout) command.addOption(option);
-  command
-    .addOption(
-      new Option("--sequence <name>", "ask a server for this sequence's layout").conflicts(
-        layout.map((option) => option.attributeName()),
-      ),
-    )
-    .addOption(formatOption("how the IDs are written"))
-    .option("--column <column>", "a table's column of IDs: from 1, or its heading", parseColumn)
-    .option("--json", "print a JSON array")
-    .addHelpText(
-      "after",
-      examples(
-        "decode 1541815603606036480 --preset twitter",
-        "decode 017f22e2-79b0-7cc3-98c4-dc0c0c07398f --json",
-        "decode --preset sonyflake --column 2 < orders.csv",
-        "next --count 3 | ticketd decode",
-      ),
-    );
-  withConnectFlags(command).action(async (ids: string[], flags: Flags) => {
+const LAYOUT_FLAGS = layoutFlags(Object.keys(PRESETS) as PresetName[]);
+const FLAGS = {
+  ...LAYOUT_FLAGS,
+  sequence: flag("<name>", "ask a server for this sequence's layout").conflicts(
+    ...Object.keys(LAYOUT_FLAGS),
+  ),
+  format: formatFlag("how the IDs are written"),
+  column: flag("<column>", "a table's column of IDs: from 1, or its heading", parseColumn),
+  json: toggle("print a JSON array"),
+  ...CONNECT_FLAGS,
+};
+type Flags = Given<typeof FLAGS>;
+
+export const decode = command("decode", {
+  summary: "show the fields of Snowflake IDs and UUIDs",
+  description:
+    "Shows the fields of Snowflake IDs and UUIDs, a line each. With no IDs it reads a list, a " +
+    "CSV table or a JSON array from stdin. An ID that cannot be read is reported, and the " +
+    "exit code is then 1.",
+  examples: [
+    "decode 1541815603606036480 --preset twitter",
+    "decode 017f22e2-79b0-7cc3-98c4-dc0c0c07398f --json",
+    "decode --preset sonyflake --column 2 < orders.csv",
+    "next --count 3 | ticketd decode",
+  ],
+  args: [new Argument("[id...]")],
+  flags: FLAGS,
+  async run(flags, ids: string[]) {
     if (ids.length === 0 && process.stdin.isTTY) {
       throw new UsageError("give IDs as arguments, or pipe them in, one a line");
     }
@@ -71,10 +61,10 @@ export function addDecode(program: Command): void {
       ? idsInLines(linesOf(process.stdin), flags)
       : idsInArguments(ids, flags);
     await printAll(found, layout, flags);
-  });
-}
+  },
+});
 
-function parseColumn(text: string): Column {
+function parseColumn(text: string): number | string {
   return /^[-+\d\s]*$/.test(text) ? wholeNumber({ min: 1, max: 10_000 })(text) : text.trim();
 }
 
@@ -87,7 +77,7 @@ async function layoutFor(flags: Flags): Promise<SnowflakeLayout> {
   }
   const sequence = await withSequence(name, flags, ({ admin }) => admin.getSequence(name));
   if (sequence.snowflake) return layoutOf(sequence.snowflake);
-  const [strategy] = strategyOf(sequence);
+  const strategy = strategyOf(sequence);
   throw new Error(`sequence "${name}" is ${strategy}, so its IDs have no fields to decode`);
 }
 
@@ -129,4 +119,47 @@ function describe(id: bigint | string, layout: SnowflakeLayout, { json }: Flags)
       return index === 0 ? shown : `${key}=${shown}`;
     })
     .join("  ");
+}
+
+/** Reports the first few errors of each kind, and counts the rest. */
+class ErrorTally {
+  readonly #kinds = new Map<string, number>();
+  #shown = 0;
+  #all = 0;
+
+  report(where: string, message: string): void {
+    const kind = message.replace(/"(\\.|[^"\\])*"|\d+/g, "");
+    const count = (this.#kinds.get(kind) ?? 0) + 1;
+    this.#kinds.set(kind, count);
+    this.#all++;
+    if (count > SHOWN_OF_A_KIND) return;
+    this.#shown++;
+    say(`error: ${where}${message}`);
+  }
+
+  end(): void {
+    const more = this.#all - this.#shown;
+    if (more > 0) say(`error: ${grouped(more)} more like these, ${grouped(this.#all)} in all`);
+  }
+}
+
+/** A spreadsheet that takes IDs for numbers writes zeros in the place of their last digits. */
+class DroppedDigits {
+  #zeros = 0;
+  #onlyZeros = true;
+
+  see(id: bigint): void {
+    const rest = String(id).slice(KEPT_DIGITS);
+    this.#zeros += rest.length;
+    this.#onlyZeros &&= Number(rest) === 0;
+  }
+
+  end(): void {
+    if (!this.#onlyZeros || this.#zeros < TELLING_ZEROS) return;
+    warn(
+      `every ID has only zeros after its first ${KEPT_DIGITS} digits. Most likely a spreadsheet has ` +
+        "dropped the others, and the workers and counters are wrong. Export the IDs again, with " +
+        "their column as text",
+    );
+  }
 }

@@ -1,26 +1,25 @@
-import type { Command } from "commander";
+import { Argument } from "commander";
 import { TicketdError } from "../../../client/common/errors.js";
-import { type ConnectFlags, withConnectFlags } from "../input/connect.js";
-import { withSequence } from "../input/suggest.js";
-import { examples } from "../input/usage.js";
+import { CONNECT_FLAGS, withSequence } from "../input/connect.js";
+import { command, flag, toggle } from "../input/usage.js";
 import { printable, printJson, printLines, say } from "../output/output.js";
 
-type Flags = ConnectFlags & { scope?: string; json?: boolean };
-
-export function addParse(program: Command): void {
-  const command = program
-    .command("parse")
-    .summary("turn a template's texts back into IDs")
-    .description(
-      "Turns texts back into IDs, a line each, with any scope, period and date that they show. A " +
-        "text that cannot be read is reported, and the exit code is then 1.",
-    )
-    .argument("<sequence>", "the sequence whose template wrote them")
-    .argument("<text...>")
-    .option("--scope <scope>", "their scope, where the template does not show it")
-    .option("--json", "print a JSON array")
-    .addHelpText("after", examples("parse invoices INV-2026-000042"));
-  withConnectFlags(command).action((name: string, texts: string[], flags: Flags) =>
+export const parse = command("parse", {
+  summary: "turn a template's texts back into IDs",
+  description:
+    "Turns texts back into IDs, a line each, with any scope, period and date that they show. A " +
+    "text that cannot be read is reported, and the exit code is then 1.",
+  examples: ["parse invoices INV-2026-000042"],
+  args: [
+    new Argument("<sequence>", "the sequence whose template wrote them"),
+    new Argument("<text...>"),
+  ],
+  flags: {
+    scope: flag("<scope>", "their scope, where the template does not show it"),
+    json: toggle("print a JSON array"),
+    ...CONNECT_FLAGS,
+  },
+  run: (flags, name: string, texts: string[]) =>
     withSequence(name, flags, async (client) => {
       const all = [];
       for (const text of texts) {
@@ -33,15 +32,10 @@ export function addParse(program: Command): void {
         }
       }
       if (flags.json) return printJson(all);
-      await printLines(
-        all.map(({ id, scope, period, date }) =>
-          printable(
-            [id, scope && `scope=${scope}`, period && `period=${period}`, date && `date=${date}`]
-              .filter((part) => part !== undefined && part !== "")
-              .join("  "),
-          ),
-        ),
-      );
+      const lines = all.map(({ id, scope, period, date }) => {
+        const shown = Object.entries({ scope, period, date }).filter(([, value]) => value);
+        return printable([id, ...shown.map((pair) => pair.join("="))].join("  "));
+      });
+      await printLines(lines);
     }),
-  );
-}
+});

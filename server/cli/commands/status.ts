@@ -1,18 +1,17 @@
-import type { Command } from "commander";
 import { messageOf } from "../../../client/common/errors.js";
 import type { GetStatusResponse, NodeStatus, SequenceStatus } from "../../../client/index.js";
 import { describeFullest } from "../../api/sequence-views.js";
 import { withFlags } from "../../api/cures.js";
 import {
   clientOptionsOf,
+  CONNECT_FLAGS,
   type ConnectFlags,
   serverFlagsOf,
-  withClientOf,
-  withConnectFlags,
+  withClient,
 } from "../input/connect.js";
-import { grouped, printable, printJson, printLines, printTable, say } from "../output/output.js";
-import { examples, isUsageError } from "../input/usage.js";
+import { command, isUsageError, JSON_FLAG } from "../input/usage.js";
 import { formatDuration } from "../input/values.js";
+import { grouped, printable, printJson, printLines, printTable, say } from "../output/output.js";
 
 /** By the numbers of `NodeState`. */
 const STATES = ["unknown", "up", "down", "fenced", "unusable"];
@@ -24,23 +23,14 @@ interface Report {
   error?: string;
 }
 
-interface Findings {
-  blocking: string[];
-  warnings: string[];
-}
-
-export function addStatus(program: Command): void {
-  const command = program
-    .command("status")
-    .summary("show each server's nodes and reserves")
-    .description(
-      "Shows each server's nodes and reserves. Exits 1 if a server is not ready, " +
-        "if a sequence is blocked, if nodes are in conflict, or if the servers are not all " +
-        "of one cluster.",
-    )
-    .option("--json", "print JSON")
-    .addHelpText("after", examples("status", "status --server ids-a:50051,ids-b:50051 --json"));
-  withConnectFlags(command).action(async (flags: ConnectFlags & { json?: boolean }) => {
+export const status = command("status", {
+  summary: "show each server's nodes and reserves",
+  description:
+    "Shows each server's nodes and reserves. Exits 1 if a server is not ready, if a sequence is " +
+    "blocked, if nodes are in conflict, or if the servers are not all of one cluster.",
+  examples: ["status", "status --server ids-a:50051,ids-b:50051 --json"],
+  flags: { ...JSON_FLAG, ...CONNECT_FLAGS },
+  async run(flags) {
     const reports = await askEach(flags);
     if (!reports.some(({ status }) => status)) {
       throw new Error(reports.map(({ error }) => error).join("\n"));
@@ -49,8 +39,8 @@ export function addStatus(program: Command): void {
     const mix = mixOf(reports);
     if (mix) say(`error: ${mix}`);
     if (mix || !reports.every(isWell)) process.exitCode = 1;
-  });
-}
+  },
+});
 
 function askEach(flags: ConnectFlags): Promise<Report[]> {
   const options = clientOptionsOf(flags);
@@ -58,7 +48,7 @@ function askEach(flags: ConnectFlags): Promise<Report[]> {
     [...options.servers, ...(options.fallbackServers ?? [])].map(async (server) => {
       try {
         const alone = { ...options, servers: [server], fallbackServers: undefined };
-        return { server, status: await withClientOf(alone, ({ admin }) => admin.getStatus()) };
+        return { server, status: await withClient(alone, ({ admin }) => admin.getStatus()) };
       } catch (error) {
         if (isUsageError(error)) throw error;
         return { server, error: messageOf(error) };
@@ -68,15 +58,7 @@ function askEach(flags: ConnectFlags): Promise<Report[]> {
 }
 
 function isWell({ status }: Report): boolean {
-  return status !== undefined && status.ready && findingsOf(status).blocking.length === 0;
-}
-
-function findingsOf({ problems }: GetStatusResponse): Findings {
-  const textsOf = (blocking: boolean) =>
-    (problems?.items ?? [])
-      .filter((item) => Boolean(item.blocking) === blocking)
-      .map(({ text }) => text);
-  return { blocking: textsOf(true), warnings: textsOf(false) };
+  return status?.ready === true && !status.problems?.items.some(({ blocking }) => blocking);
 }
 
 /** A server that has not reached a node yet has no cluster id, and takes no side. */
@@ -118,20 +100,20 @@ async function print(
     `${server}: ${ready ? "ready" : "NOT READY"} (ticketd ${version}, step ${step}, membership ` +
     `version ${membershipVersion}, cluster ${clusterId || "not known yet"})`;
   await printLines([printable(headline), ""]);
-  await printTable(["NODE", "OFFSET", "STATE"], nodes.map(nodeRow));
+  await printTable(["NODE", "OFFSET", "STATE"], nodes, nodeRow);
   if (sequences.length > 0) {
     await printLines([""]);
     const head = ["SEQUENCE", "ISSUED", "RESERVE", "RANGE LEFT", "DETAILS"];
-    await printTable(head, sequences.slice(0, MAX_ROWS).map(sequenceRow));
+    await printTable(head, sequences.slice(0, MAX_ROWS), sequenceRow);
     await printLines(theRest(sequences));
   }
-  const { blocking, warnings } = findingsOf(status);
   const servers = serverFlagsOf(flags, server);
-  const listed = (kind: string, texts: string[]) => [
-    ...texts.slice(0, MAX_ROWS).map((text) => `${kind}: ${withFlags(text, { servers })}`),
-    ...theRest(texts),
-  ];
-  const remarks = [...listed("problem", blocking), ...listed("warning", warnings)];
+  const remarks = ["problem", "warning"].flatMap((kind) => {
+    const lines = (status.problems?.items ?? [])
+      .filter(({ blocking }) => kind === (blocking ? "problem" : "warning"))
+      .map(({ text }) => `${kind}: ${withFlags(text, { servers })}`);
+    return [...lines.slice(0, MAX_ROWS), ...theRest(lines)];
+  });
   if (remarks.length > 0) await printLines(["", ...remarks.map(printable)]);
 }
 
@@ -147,7 +129,7 @@ function nodeRow(node: NodeStatus): (string | number)[] {
     slow && "slow",
     trusted && "trusted",
   ];
-  return [address || "-", offset || "-", words.filter(Boolean).join(", ")];
+  return [address, offset || "-", words.filter(Boolean).join(", ")];
 }
 
 function sequenceRow(sequence: SequenceStatus): string[] {

@@ -1,32 +1,24 @@
 // For steps that are costly, and cannot be undone.
 import { createInterface } from "node:readline";
-import type { Command } from "commander";
 import { clearProgress } from "../output/output.js";
+import { toggle } from "./usage.js";
 
-export interface ConfirmFlags {
-  dryRun?: boolean;
-  yes?: boolean;
-}
+export const CONFIRM_FLAGS = {
+  dryRun: toggle("print what would change, and change nothing"),
+  yes: toggle("go ahead without asking", "-y"),
+};
 
 export const DRY_RUN_ENDED = "This was a dry run, and nothing has changed.";
 
-export function withConfirmFlags(command: Command): Command {
-  return command
-    .option("--dry-run", "print what would change, and change nothing")
-    .option("-y, --yes", "go ahead without asking");
-}
-
-/** Asks only where a person can both see the question and answer it. Scripts go ahead. */
-export async function confirm(question: string, flags: { yes?: boolean }): Promise<boolean> {
-  if (flags.yes || !process.stdin.isTTY || !process.stderr.isTTY) return true;
+/** Throws if the answer is no. It asks only where a person can both see and answer: scripts go ahead. */
+export async function confirm(question: string, flags: { yes?: boolean }): Promise<void> {
+  if (flags.yes || !process.stdin.isTTY || !process.stderr.isTTY) return;
   clearProgress();
   process.stderr.write(`${question} [y/N] `);
   const lines = createInterface({ input: process.stdin, terminal: false });
-  try {
-    for await (const answer of lines) return /^y(es)?$/i.test(answer.trim());
-    process.stderr.write("\n");
-    return false;
-  } finally {
-    lines.close();
-  }
+  const answer = await lines[Symbol.asyncIterator]().next();
+  lines.close();
+  if (answer.done) process.stderr.write("\n");
+  else if (/^y(es)?$/i.test(answer.value.trim())) return;
+  throw new Error("stopped, and nothing has changed");
 }

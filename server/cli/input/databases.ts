@@ -2,61 +2,46 @@
 import type { Command } from "commander";
 import { messageOf } from "../../../client/common/errors.js";
 import { fileFlag, urlFlags } from "../../api/cures.js";
-import type { CommandContext, Proposal } from "../../core/commands/context.js";
 import type { Database } from "../../core/protocol/session.js";
-import { systemRuntime } from "../../system/runtime.js";
-import { confirm, type ConfirmFlags } from "./confirm.js";
-import { printLines, say, warn } from "../output/output.js";
-import { readLines } from "./text-file.js";
-import { urlsIn } from "./url-list.js";
-import { listSetting, setting, UsageError } from "./usage.js";
+import { parseUrl } from "../../postgres/url-syntax.js";
+import { warn } from "../output/output.js";
+import { type Line, readLines } from "./text-file.js";
+import { type Given, setting, UsageError } from "./usage.js";
+import { listOf } from "./values.js";
 
-export interface DatabaseFlags {
-  db?: string[];
-  dbFile?: string;
+export const DATABASE_FLAGS = {
+  db: setting("<url>", "a node's Postgres URL, repeatable", listOf()),
+  dbFile: setting("<file>", "a file of further URLs, one a line"),
+};
+
+export type DatabaseFlags = Partial<Given<typeof DATABASE_FLAGS>>;
+
+/** A password or a parameter may hold a comma, so one separates only before another URL. */
+const SEPARATOR = /\s+|[,;|]+(?=["']?postgres(?:ql)?:\/\/)/i;
+/** A variable's name, as in a file of variables. */
+const LABEL = /^(export\s+)?[A-Z_\d]+=/;
+const QUOTED = /^\[?(["'])(.*)\1\]?[,;]*$/;
+const PUNCTUATION = /^[-,;[\]]*$/;
+
+/** The URLs of `flag` and of its `-file` twin. */
+export function urlsOf({ db = [], dbFile }: DatabaseFlags, flag = "--db"): string[] {
+  const given = { text: db.join(" "), where: flag };
+  return [given, ...(dbFile ? readLines(`${flag}-file`, dbFile) : [])].flatMap(urlsIn);
 }
 
-export const COMMAND_CONTEXT: CommandContext = { runtime: systemRuntime, say };
-
-export interface ChangeFlags extends DatabaseFlags, ConfirmFlags {
-  trustStorage?: boolean;
-}
-
-export function withTrustFlag(command: Command): Command {
-  return command.option(
-    "--trust-storage",
-    "the storage keeps every commit through a failover, as with `node trust`",
-  );
-}
-
-/** Shows the plan for --dry-run, and on a terminal asks before a costly one. */
-export function contextOf(flags: ChangeFlags): CommandContext {
-  const approve = async ({ effects, costly }: Proposal) => {
-    const lines = [
-      "This would:",
-      ...(effects.length > 0 ? effects : ["change nothing"]).map((effect) => `  - ${effect}`),
-    ];
-    if (flags.dryRun) {
-      await printLines(lines);
-      say("Nothing was changed.");
-      return false;
-    }
-    if (!costly || (await confirm(`${lines.join("\n")}\nIt cannot be undone. Go ahead?`, flags)))
-      return true;
-    throw new Error("nothing was changed");
-  };
-  return { ...COMMAND_CONTEXT, approve, trustStorage: flags.trustStorage };
-}
-
-export function withDatabaseFlags(command: Command, which = "a node's Postgres URL"): Command {
-  return command
-    .addOption(listSetting("--db <url>", `${which}, repeatable`))
-    .addOption(setting("--db-file <file>", "a file of further URLs, one a line"));
-}
-
-export function urlsOf({ db = [], dbFile }: DatabaseFlags): string[] {
-  const given = { text: db.join(" "), where: "--db" };
-  return [given, ...(dbFile ? readLines("--db-file", dbFile) : [])].flatMap(urlsIn);
+/** Checks each URL of a line, as people write them: with commas, in quotes, or as JSON or YAML. */
+function urlsIn({ text, where }: Line): string[] {
+  const bare = text.replace(LABEL, "").replace(/^(["'])([^"']*)\1$/, "$2");
+  const urls = bare
+    .split(SEPARATOR)
+    .map((word) => QUOTED.exec(word)?.[2] ?? word.replace(/[,;]+$/, ""))
+    .filter((word) => !PUNCTUATION.test(word));
+  try {
+    urls.forEach(parseUrl);
+  } catch (cause) {
+    throw new UsageError(`${where}: ${messageOf(cause)}`, { cause });
+  }
+  return urls;
 }
 
 /** The flags by which another command reaches the same nodes. It shares this one's TICKETD_DB. */
@@ -78,28 +63,22 @@ export function requireUrls(flags: DatabaseFlags): string[] {
 /** One URL may be named twice, as a survivor and as a target. */
 const warned = new Set<string>();
 
-/** Connects to nothing yet. Warns of a link that is not verified. */
-export async function databaseOf(url: string): Promise<Database> {
-  const database = await quietDatabaseOf(url);
-  const { warningOf } = await import("../../postgres/url.js");
-  const warning = warningOf(url.trim());
-  if (warning && !warned.has(warning)) {
-    warned.add(warning);
-    warn(warning);
-  }
-  return database;
-}
-
-async function quietDatabaseOf(url: string): Promise<Database> {
+/** Connects to nothing yet. Warns, once, of a link that is not verified. */
+export async function databaseOf(url: string, onWarning = warn): Promise<Database> {
   const { remoteDatabase } = await import("../../postgres/remote.js");
+  const { warningOf } = await import("../../postgres/url.js");
   try {
-    return remoteDatabase(url.trim());
+    const [database, warning] = [remoteDatabase(url.trim()), warningOf(url.trim())];
+    if (warning && !warned.has(warning)) {
+      warned.add(warning);
+      onWarning(warning);
+    }
+    return database;
   } catch (cause) {
     throw new UsageError(messageOf(cause), { cause });
   }
 }
 
-/** A command that keeps a log does its own warning, since a plain line would not fit in there. */
-export function requireDatabases(flags: DatabaseFlags): Promise<Database[]> {
-  return Promise.all(requireUrls(flags).map("logLevel" in flags ? quietDatabaseOf : databaseOf));
+export function requireDatabases(flags: DatabaseFlags, onWarning = warn): Promise<Database[]> {
+  return Promise.all(requireUrls(flags).map((url) => databaseOf(url, onWarning)));
 }

@@ -1,8 +1,8 @@
 // One ID as text.
-import { Option } from "commander";
 import { ALPHABETS, readDigits, valueOf } from "../../../client/codec/base62.js";
 import { ID_FORMATS, type IdFormat } from "../../../client/codec/formats.js";
 import { quote, TicketdError } from "../../../client/common/errors.js";
+import { type Flag, flag } from "./usage.js";
 import { oneOf } from "./values.js";
 
 const FORMATS = Object.keys(ID_FORMATS) as IdFormat[];
@@ -14,11 +14,12 @@ const GROUPED = /^\d{1,3}([,._'’\s])\d{3}(\1\d{3})+$/;
 /** What a spreadsheet or a data frame makes of an ID. */
 const FLOAT = /^\d([.,]\d+)?e\+?\d\d$|^\d{15,}\.0+$/i;
 
-export function formatOption(description: string, ...more: string[]): Option {
+export function formatFlag<const More extends string = never>(
+  help: string,
+  ...more: More[]
+): Flag<IdFormat | More> {
   const formats = [...FORMATS, ...more];
-  return new Option("--format <format>", `${description}: ${formats.join(", ")}`)
-    .argParser(oneOf(...formats))
-    .default("decimal");
+  return flag("<format>", `${help}: ${formats.join(", ")}`, oneOf(...formats)).default("decimal");
 }
 
 /** Whether the separators in this text belong to one number, and do not part columns. */

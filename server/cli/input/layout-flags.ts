@@ -1,32 +1,26 @@
 // The flags that describe a Snowflake layout, for `sequence create` and `decode`.
-import { InvalidArgumentError, Option } from "commander";
+import { InvalidArgumentError } from "commander";
 import { layoutOf, type PresetName, type SnowflakeLayout } from "../../../client/codec/layout.js";
+import { flag, type Given, toggle } from "./usage.js";
 import { oneOf } from "./values.js";
 
-export interface LayoutFlags {
-  preset?: PresetName;
-  epoch?: string;
-  bits?: string;
-  tick?: number;
-  counterFirst?: boolean;
-}
+type LayoutFlags = Given<ReturnType<typeof layoutFlags>>;
 
 /** As milliseconds, a number below this is before March 1973. As seconds it is any year to 5000. */
 const LEAST_LIKELY_EPOCH_MS = 1e11;
 
-export function layoutOptions(presets: PresetName[]): Option[] {
-  return [
-    new Option("--preset <name>", `${presets.join(", ")}; other flags win`).argParser(
-      oneOf(...presets),
-    ),
-    new Option("--epoch <time>", "a date, RFC 3339 with a zone, or Unix ms; default 2026-01-01"),
-    new Option("--bits <widths>", "TIME/DATACENTER/WORKER/COUNTER; default 41/5/5/12"),
-    new Option(
-      "--tick <duration>",
+export function layoutFlags(presets: PresetName[]) {
+  return {
+    preset: flag("<name>", `${presets.join(", ")}; other flags win`, oneOf(...presets)),
+    epoch: flag("<time>", "a date, RFC 3339 with a zone, or Unix ms; default 2026-01-01"),
+    bits: flag("<widths>", "TIME/DATACENTER/WORKER/COUNTER; default 41/5/5/12"),
+    tick: flag(
+      "<duration>",
       "the unit of the time bits; default 1ms, and at most 100ms for a sequence",
-    ).argParser(parseTick),
-    new Option("--counter-first", "the counter is above the worker number"),
-  ];
+      parseTick,
+    ),
+    counterFirst: toggle("the counter is above the worker number"),
+  };
 }
 
 /** Not `duration`, which rounds: a layout is for good. The codec judges the range. */

@@ -47,3 +47,8 @@ export function oneOf<const T extends string>(...choices: T[]): (text: string) =
     throw new InvalidArgumentError(`It must be one of ${choices.join(", ")}.`);
   };
 }
+
+/** For a flag that may repeat, and whose values are lists themselves. */
+export function listOf(separator = /\s+/): (text: string, earlier?: string[]) => string[] {
+  return (text, earlier = []) => [...earlier, ...text.split(separator).filter(Boolean)];
+}

@@ -16,17 +16,17 @@ const VERBATIM = "TICKETD_DATA_DIR";
  * Rewrites the variables of every flag before commander reads them. commander would take an empty
  * one for a value, and any value of a switch for "on".
  */
-export function tidyVariables(command: Command, env = process.env): void {
-  for (const option of command.options) tidy(option, env);
-  for (const subcommand of command.commands) tidyVariables(subcommand, env);
+export function tidyVariables(command: Command): void {
+  for (const option of command.options) tidy(option);
+  for (const subcommand of command.commands) tidyVariables(subcommand);
 }
 
-function tidy(option: Option, env: NodeJS.ProcessEnv): void {
+function tidy(option: Option): void {
   const name = option.envVar;
   if (name === undefined || name === VERBATIM) return;
-  const value = env[name]?.trim().replace(/^(["'])([^"']*)\1$/, "$2");
+  const value = process.env[name]?.trim().replace(/^(["'])([^"']*)\1$/, "$2");
   if (value === undefined) return;
   const unset = value === "" ? !PROTECTS.test(name) : option.isBoolean() && OFF.test(value);
-  if (unset) Reflect.deleteProperty(env, name);
-  else env[name] = value;
+  if (unset) Reflect.deleteProperty(process.env, name);
+  else process.env[name] = value;
 }

@@ -1,6 +1,5 @@
 // Results go to stdout, and messages to stderr.
 import { once } from "node:events";
-import Table from "cli-table3";
 
 /** Keeps a large output to a bounded amount of memory. */
 export const LINES_A_WRITE = 50_000;
@@ -62,23 +61,52 @@ export function printJson(value: unknown): Promise<void> {
   return printLines([toJson(value, 2)]);
 }
 
-const EDGES = "top top-mid top-left top-right bottom bottom-mid bottom-left bottom-right left";
-const NO_BORDERS = Object.fromEntries(
-  `${EDGES} left-mid mid mid-mid right right-mid middle`.split(" ").map((part) => [part, ""]),
-);
-/** The table library takes time in the square of the rows. */
-const ROWS_A_TABLE = 200;
+const ITEMS_A_PAGE = 1000;
 
-export async function printTable(head: string[], rows: (string | number)[][]): Promise<void> {
-  const cells = rows.map((row) => row.map((cell) => printable(String(cell))));
-  const all = head.length > 0 ? [head, ...cells] : cells;
-  const colWidths = all[0]?.map(
-    (_, at) => 2 + all.reduce((width, row) => Math.max(width, row[at]?.length ?? 0), 0),
-  );
-  const style = { "padding-left": 0, "padding-right": 2, head: [], border: [] };
-  for (let start = 0; start < all.length; start += ROWS_A_TABLE) {
-    const table = new Table({ chars: NO_BORDERS, style, colWidths });
-    table.push(...all.slice(start, start + ROWS_A_TABLE));
-    await printLines([table.toString().replace(/ +$/gm, "")]);
+type Items<Item> = AsyncIterable<Item> | Iterable<Item>;
+
+/** Prints a list of any length, a page at a time. The first page may be empty, and no other is. */
+export async function printPages<Item>(
+  items: Items<Item>,
+  linesOf: (page: Item[], isFirst: boolean) => string[],
+): Promise<void> {
+  let [page, isFirst] = [[] as Item[], true];
+  for await (const item of items) {
+    if (page.length === ITEMS_A_PAGE) {
+      await printLines(linesOf(page, isFirst));
+      [page, isFirst] = [[], false];
+    }
+    page.push(item);
   }
+  await printLines(linesOf(page, isFirst));
+}
+
+/** Prints `opening`, and then the items of a JSON array, a line each. The caller closes it. */
+export function printJsonItems<Item>(
+  opening: string,
+  items: Items<Item>,
+  fieldsOf: (item: Item) => unknown = (item) => item,
+): Promise<void> {
+  return printPages(items, (page, isFirst) => [
+    ...(isFirst ? [opening] : []),
+    ...page.map((item, at) => (isFirst && at === 0 ? " " : ",") + toJson(fieldsOf(item))),
+  ]);
+}
+
+/** An empty cell is shown as "-". A column widens when a later page needs it to. */
+export function printTable<Item>(
+  head: string[],
+  items: Items<Item>,
+  cellsOf: (item: Item) => (string | number | bigint | undefined)[],
+): Promise<void> {
+  const widths: number[] = [];
+  return printPages(items, (page, isFirst) => {
+    const body = page.map((item) => cellsOf(item).map((cell = "") => printable(`${cell}` || "-")));
+    const rows = isFirst && head.length > 0 ? [head, ...body] : body;
+    for (const row of rows) {
+      for (const [at, { length }] of row.entries()) widths[at] = Math.max(widths[at] ?? 0, length);
+    }
+    const padded = (cell: string, at: number) => cell.padEnd(widths[at] ?? 0);
+    return rows.map((row) => row.map(padded).join("  ").trimEnd());
+  });
 }

@@ -1,7 +1,9 @@
-// Takes lines apart into fields: CSV, what psql and mysql print, and JSON arrays.
+// Takes a stream apart into lines, and those into fields: CSV, what psql and mysql print, and JSON arrays.
+import type { Readable } from "node:stream";
 import { CsvError, parse } from "csv-parse/sync";
+import { NOT_TEXT, textDecoder } from "../../../system/text-file.js";
 import { isOneNumber } from "../../input/id-text.js";
-import { MAX_LINE_LENGTH } from "./lines.js";
+import { grouped } from "../../output/output.js";
 
 export interface Row {
   lineNumber: number;
@@ -17,6 +19,36 @@ const LONE_FIELD = /^(?:=?["']\s*)?([^\s"',;|[\]]+)\s*["']?[,;]?$/;
 const JSON_OBJECT = /^[[,\s]*\{\s*("|$)/;
 /** Bounds the work that a quote which never closes can cause. */
 const MAX_LINES_A_ROW = 1000;
+/** Room for a JSON array of some 350,000 IDs on one line. */
+const MAX_LINE_LENGTH = 8_000_000;
+
+/** The lines of a stream, as they come. readline would keep a line of any length in memory. */
+export async function* linesOf(input: Readable): AsyncGenerator<string> {
+  const decoder = textDecoder();
+  input.on("error", (error) => decoder.destroy(error)).pipe(decoder);
+  let [unfinished, afterCr, count] = ["", false, 0];
+  try {
+    for await (const chunk of decoder as AsyncIterable<string>) {
+      if (chunk.includes("\0")) throw new Error(`the input ${NOT_TEXT}`);
+      const parts = (afterCr ? chunk.replace(/^\n/, "") : chunk).split(/\r\n?|\n/);
+      afterCr = chunk.endsWith("\r");
+      for (const [at, part] of parts.entries()) {
+        unfinished += part;
+        if (unfinished.length > MAX_LINE_LENGTH) {
+          const limit = `the limit of ${grouped(MAX_LINE_LENGTH)} characters`;
+          throw new Error(`line ${count + 1} is longer than ${limit}. Put one ID on a line`);
+        }
+        if (at === parts.length - 1) break;
+        count++;
+        yield unfinished;
+        unfinished = "";
+      }
+    }
+    if (unfinished !== "") yield unfinished;
+  } finally {
+    input.destroy();
+  }
+}
 
 /** Takes the lines in order. A quoted field or an array may go on over several. */
 export class RowReader {

@@ -4,7 +4,6 @@ import { messageOf } from "../../../../client/common/errors.js";
 import { PgConnection } from "../../../postgres/connection.js";
 import { clientConfigOf } from "../../../postgres/url.js";
 import { commentWith, lastOf, type Range } from "./range.js";
-import type { Target } from "./target.js";
 
 /** Kept by the client, since `statement_timeout` never fires on a frozen Postgres. */
 const STATEMENT_MS = 30_000;
@@ -15,7 +14,7 @@ const [LOCK_NOT_AVAILABLE, SERIALIZATION_FAILURE] = ["55P03", "40001"];
 export type Database = pg.ClientBase;
 
 /** A column that takes its default from the sequence. Names are quoted for SQL. */
-export interface User {
+interface User {
   readonly table: string;
   readonly column: string;
   readonly type: string;
@@ -91,7 +90,7 @@ const READ = `
       SELECT refobjid, refobjsubid FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = $1 AND deptype = 'i')
     UNION ALL
     SELECT relid, attnum, typbasetype, typtypmod FROM users JOIN pg_type t ON t.oid = type AND typtype = 'd')
-  SELECT seqtypid::regtype::text AS type, ${maxOf("seqtypid", "-1")} AS "typeMax", seqincrement AS increment,
+  SELECT seqtypid::regtype::text AS type, ${maxOf("seqtypid", "-1")}::bigint AS "typeMax", seqincrement AS increment,
     seqmin AS min, seqmax AS max, seqstart AS start, seqcache AS cache, seqcycle AS cycles,
     ${COMMENT} AS comment, ${INSTANCE} AS instance, ${VERSION} AS version,
     ARRAY(
@@ -106,6 +105,7 @@ const READ = `
 export async function withDatabase<T>(url: string, work: (db: Database) => Promise<T>): Promise<T> {
   const connection = new PgConnection({ ...clientConfigOf(url), query_timeout: STATEMENT_MS });
   try {
+    connection.client.setTypeParser(pg.types.builtins.INT8, BigInt);
     await connection.connect();
     return await work(connection.client);
   } finally {
@@ -126,13 +126,12 @@ interface Found extends Record<"name" | "owner" | "newName", string> {
 }
 
 /** Throws, with the cure, unless the column has a sequence that this role can alter. */
-export async function readSource(db: Database, target: Target): Promise<Source> {
-  const { standby, table, column, oid, name, owns, owner, newName } = await rowOf<Found>(
-    db,
-    FIND,
-    target.table,
-    target.column,
-  );
+export async function readSource(
+  db: Database,
+  target: { table: string; column: string },
+): Promise<Source> {
+  const found = await rowOf<Found>(db, FIND, target.table, target.column);
+  const { standby, table, column, oid, name, owns, owner, newName } = found;
   const folding = "As in SQL, a name is taken in lower case unless it is in double quotes";
   if (standby) throw new Error("the database is a standby. Feed its primary");
   if (table === null) throw new Error(`there is no table ${target.table}. ${folding}`);
@@ -148,26 +147,13 @@ export async function readSource(db: Database, target: Target): Promise<Source> 
   if (!owns) throw new Error(`only its owner can alter the sequence ${name}. Connect as ${owner}`);
   // The position first: beside another feed, an old one with the new range costs a lease, and the
   // reverse would look like a sequence that ran into ticketd's IDs by itself.
-  const at = await rowOf<{ last_value: string; is_called: boolean; used: string }>(
+  const at = await rowOf<{ last_value: bigint; is_called: boolean; used: string }>(
     db,
     `SELECT last_value, is_called, ${USED} AS used FROM ${name}`,
   );
-  type Numbers = "typeMax" | "increment" | "min" | "max" | "start" | "cache";
-  const row = await rowOf<Omit<Source, Numbers> & Record<Numbers, string>>(db, READ, oid);
-  const increment = BigInt(row.increment);
-  return {
-    ...row,
-    oid,
-    name,
-    increment,
-    typeMax: BigInt(row.typeMax),
-    min: BigInt(row.min),
-    max: BigInt(row.max),
-    start: BigInt(row.start),
-    cache: BigInt(row.cache),
-    used: BigInt(at.used),
-    next: BigInt(at.last_value) + (at.is_called ? increment : 0n),
-  };
+  const row = await rowOf<Omit<Source, "oid" | "name" | "used" | "next">>(db, READ, oid);
+  const next = at.last_value + (at.is_called ? row.increment : 0n);
+  return { ...row, oid, name, used: BigInt(at.used), next };
 }
 
 /** The highest ID in any table that the sequence numbers, or 0. */

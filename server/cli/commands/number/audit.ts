@@ -1,10 +1,12 @@
 // Counts a ledger's numbers, and compares them with an application's documents.
-import { inLedgerOrder } from "../../../../client/admin/import-rows.js";
+import { inLedgerOrder, periodFinder } from "../../../../client/admin/import-rows.js";
 import { nameOf } from "../../../../client/admin/ledger-guards.js";
 import { quote } from "../../../../client/common/errors.js";
+import type { Admin } from "../../../../client/index.js";
 import { EntryKind, type NumberEntry } from "../../../../proto/index.js";
 import { showProgress } from "../../output/output.js";
 import { fitsDay } from "./file/dates.js";
+import { readDocuments, readFile } from "./file/open.js";
 
 interface Numbered {
   readonly scope: string;
@@ -12,14 +14,14 @@ interface Numbered {
   readonly number: bigint;
 }
 
-export interface Document extends Numbered {
+interface Document extends Numbered {
   readonly key: string;
   readonly line: number;
   /** What its printed text shows of its date. */
   readonly shownDate?: string | undefined;
 }
 
-export interface Finding extends Numbered {
+interface Finding extends Numbered {
   readonly code: "missing" | "not-in-ledger" | "numbered-otherwise" | "used-twice" | "no-document";
   readonly key?: string;
   readonly line?: number;
@@ -27,14 +29,30 @@ export interface Finding extends Numbered {
 }
 
 /** Of one scope and period. */
-export type Tally = { scope: string; period: string | undefined } & Record<
+type Tally = { scope: string; period: string | undefined } & Record<
   "first" | "last" | "assigned" | "imported" | "advanced" | "lost" | "missing",
   bigint
 >;
 
-const isSamePeriod = (a: Omit<Numbered, "number">, b: Omit<Numbered, "number">) =>
-  a.scope === b.scope && a.period === b.period;
 const keyOf = ({ scope, key }: { scope: string; key: string }) => `${scope}\n${key}`;
+
+/** Those of the file that are of the scope and period that are asked for. */
+export async function documentsOf(
+  admin: Admin,
+  name: string,
+  file: string,
+  asked: { scope?: string; date?: string },
+): Promise<Document[]> {
+  const askedPeriod = asked.date && periodFinder(await admin.getSequence(name))(asked.date);
+  const { items, lines } = await readFile(admin, name, (ledger) =>
+    readDocuments(file, ledger, { scope: asked.scope, toImport: false }),
+  );
+  return items.flatMap(({ scope, period, number, key, shownDate }, at) =>
+    key && scope === (asked.scope ?? scope) && period === (askedPeriod || period)
+      ? [{ scope, period, number, key, shownDate, line: lines[at] ?? 0 }]
+      : [],
+  );
+}
 
 export class Audit {
   /** Complete once the last tally has been taken. */
@@ -61,7 +79,7 @@ export class Audit {
     let tally: Tally | undefined;
     for await (const entry of entries) {
       const { scope, period, number, firstNumber: first = number } = entry;
-      if (!tally || !isSamePeriod(tally, entry)) {
+      if (tally?.scope !== scope || tally.period !== period) {
         if (tally) yield tally;
         const counts = { assigned: 0n, imported: 0n, advanced: 0n, lost: 0n, missing: 0n };
         tally = { scope, period, first, last: number, ...counts };
@@ -97,11 +115,8 @@ export class Audit {
         const of = period === document.period ? "" : ` in the period from ${period}`;
         this.#found("numbered-otherwise", document, `and the ledger gives it ${number}${of}`);
       } else if (entry.date && !fitsDay(document.shownDate ?? "", entry.date)) {
-        this.#found(
-          "numbered-otherwise",
-          document,
-          `but the ledger's text is ${quote(entry.text)}`,
-        );
+        const but = `but the ledger's text is ${quote(entry.text)}`;
+        this.#found("numbered-otherwise", document, but);
       }
     }
   }

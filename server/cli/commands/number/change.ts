@@ -1,32 +1,93 @@
-// What `number advance` and `number import` share: the plan, the question and the outcome.
-import type { Command } from "commander";
+// `number import` and `number advance`, and what they share: the plan, the question and the outcome.
 import { nameOf } from "../../../../client/admin/ledger-guards.js";
 import { messageOf, TicketdError } from "../../../../client/common/errors.js";
 import type { LedgerChangeOptions, LedgerPlan, ScopeChange } from "../../../../client/index.js";
 import type { Sequence } from "../../../../proto/index.js";
+import { confirm, CONFIRM_FLAGS, DRY_RUN_ENDED } from "../../input/confirm.js";
+import { sequenceCommand } from "../../input/connect.js";
+import { flag, type Given, toggle, UsageError } from "../../input/usage.js";
+import { wholeBigint } from "../../input/values.js";
 import {
-  confirm,
-  type ConfirmFlags,
-  DRY_RUN_ENDED,
-  withConfirmFlags,
-} from "../../input/confirm.js";
-import { withConnectFlags } from "../../input/connect.js";
-import { UsageError } from "../../input/usage.js";
-import { counted, printJson, say, showProgress, warn } from "../../output/output.js";
-import { printPages, tableWriter } from "../../output/pages.js";
-import type { SequenceFlags } from "../sequence/flags.js";
+  counted,
+  grouped,
+  printJson,
+  printTable,
+  say,
+  showProgress,
+  warn,
+} from "../../output/output.js";
 
-export interface ChangeFlags extends SequenceFlags, ConfirmFlags {
-  reopen?: boolean;
-}
+const CHANGE_FLAGS = { reopen: toggle("open a closed sequence afterwards"), ...CONFIRM_FLAGS };
 
-export function withChangeFlags(command: Command): Command {
-  command.option("--reopen", "open a closed sequence afterwards");
-  return withConnectFlags(withConfirmFlags(command));
-}
+export const importNumbers = sequenceCommand("import", {
+  description: "record numbers that were given elsewhere, with their keys; it is safe to run again",
+  examples: [
+    "number import invoices --file invoices.csv --dry-run",
+    "number import invoices --file invoices.csv --reopen",
+  ],
+  flags: {
+    file: flag("<csv>", "in the columns scope, key, number or text, and date").required(),
+    ...CHANGE_FLAGS,
+  },
+  async run({ admin }, flags, name) {
+    const { readDocuments, readFile } = await import("./file/open.js");
+    const { items, lines } = await readFile(admin, name, (ledger) =>
+      readDocuments(flags.file, ledger, { toImport: true }),
+    );
+    const rows = counted(items.length, "row");
+    await changeLedger(name, flags, {
+      rows: items.length,
+      lines,
+      question: `Import ${rows} into "${name}"?`,
+      make: (options) => admin.importNumbers(name, items, options),
+      summaryOf: ({ imported }) =>
+        `${flags.dryRun ? "It would import" : "Imported"} ${grouped(imported)} of ${rows} ` +
+        `into "${name}".${imported < items.length ? " The ledger had the rest already." : ""}`,
+    });
+  },
+});
+
+export const advance = sequenceCommand("advance", {
+  description: "move scopes past numbers that are in use, without their keys",
+  examples: [
+    "number advance invoices --scope acme --past 1041",
+    "number advance invoices --file last-numbers.csv --dry-run",
+  ],
+  flags: {
+    past: flag("<number>", "the scope's later numbers are above it", wholeBigint(0n)),
+    scope: flag("<scope>", "default: the empty scope"),
+    date: flag("<date>", "any day of the period; default: now"),
+    file: flag("<csv>", "many, in the columns scope, past and, if dated, date").conflicts(
+      "past",
+      "scope",
+      "date",
+    ),
+    ...CHANGE_FLAGS,
+  },
+  async run({ admin }, flags, name) {
+    const { past, scope, date, file, reopen, dryRun } = flags;
+    if ((past ?? file) === undefined && (!reopen || (scope ?? date) !== undefined)) {
+      throw new UsageError("say how far to advance, with --past or --file");
+    }
+    const { readAdvances, readFile } = await import("./file/open.js");
+    const { items, lines } =
+      file === undefined
+        ? { items: past === undefined ? [] : [{ scope, past, date }], lines: [] }
+        : await readFile(admin, name, (ledger) => readAdvances(file, ledger));
+    const rows = counted(items.length, "row");
+    await changeLedger(name, flags, {
+      rows: items.length,
+      lines,
+      question: `Advance "${name}" by ${rows}?`,
+      make: (options) => admin.advanceNumbers(name, items, options),
+      summaryOf: ({ advanced }) =>
+        `${grouped(advanced)} of ${rows} ${dryRun ? "would move" : "moved"} a scope of "${name}".` +
+        (advanced < items.length ? " The rest had been reached already." : ""),
+    });
+  },
+});
 
 interface Change<Outcome> {
-  readonly name: string;
   readonly rows: number;
   /** The line of each row, if they are from a file. */
   readonly lines: readonly number[];
@@ -37,11 +98,12 @@ interface Change<Outcome> {
 
 const HEAD = ["SCOPE", "PERIOD", "FROM", "TO", "KEYS", "SKIPPED", "LAST TEXT", "NEXT TEXT"];
 
-export async function changeLedger<Outcome extends { sequence: Sequence }>(
+async function changeLedger<Outcome extends { sequence: Sequence }>(
+  name: string,
+  { dryRun, yes, reopen, json }: Given<typeof CHANGE_FLAGS> & { json?: boolean },
   change: Change<Outcome>,
-  { dryRun, yes, reopen, json }: ChangeFlags,
 ): Promise<void> {
-  const { name, rows, lines, question } = change;
+  const { rows, lines, question } = change;
   let plan: LedgerPlan = { changes: [], objections: [] };
   const object = () => {
     plan.objections.forEach(warn);
@@ -58,8 +120,7 @@ export async function changeLedger<Outcome extends { sequence: Sequence }>(
         if (reopen) plan.changes.forEach(warnOfLost);
         if (dryRun) return;
         object();
-        if (await confirm(`${question} This cannot be undone.`, { yes })) return;
-        throw new Error("stopped, and nothing has changed");
+        await confirm(`${question} This cannot be undone.`, { yes });
       },
       onProgress: (step, done) =>
         showProgress(step === "checking" ? "Rows checked" : "Rows written", done, rows),
@@ -69,7 +130,7 @@ export async function changeLedger<Outcome extends { sequence: Sequence }>(
   const { closed = false } = sequence;
   const changes = plan.changes.map(fieldsOf);
   if (json) await printJson({ name, rows, ...counts, closed, changes });
-  else if (dryRun) await printPages(changes, tableWriter(HEAD, Object.values));
+  else if (dryRun) await printTable(HEAD, changes, Object.values);
   if (dryRun) object();
   say(change.summaryOf(outcome));
   if (closed && !reopen) say("It is closed. Once it has every scope's numbers, add --reopen.");

@@ -5,10 +5,9 @@ import { Code } from "../../../../client/common/reasons.js";
 import type { Admin } from "../../../../client/index.js";
 import { Sequence } from "../../../../proto/index.js";
 import { epochMistake } from "../../input/layout-flags.js";
-import { flagOf } from "../../input/settings.js";
-import type { Fields } from "../sequence/strategy.js";
+import { dashed } from "../../input/usage.js";
+import { type Fields, flagsOf } from "../sequence/definition.js";
 import { listProblems, type Wanted, withoutDashes } from "./read.js";
-import { flagsOf } from "./write.js";
 
 /** Enough to hide the round trips, and fewer than a server's connections to a node. */
 const CALLS_AT_ONCE = 8;
@@ -118,7 +117,7 @@ function differencesOf({ flags, definition }: Wanted, sequence: Sequence): Map<s
   return new Map(
     (asked.strategy === now.strategy ? mentioned : ["strategy"]).flatMap((key) => {
       const [from, to] = [now, asked].map((fields) => String(fields[key] ?? UNSET[key] ?? "none"));
-      return from === to ? [] : [[key, `${flagOf(key).slice(2)} from ${from} to ${to}`]];
+      return from === to ? [] : [[key, `${dashed(key)} from ${from} to ${to}`]];
     }),
   );
 }

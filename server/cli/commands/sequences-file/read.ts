@@ -1,18 +1,17 @@
 // The sequences file: YAML or JSON that maps each name to the flags of `sequence create`.
 import { dirname, resolve } from "node:path";
-import { Option } from "commander";
 import { isMap, isScalar, isSeq } from "yaml";
 import { messageOf, quote } from "../../../../client/common/errors.js";
 import { checkName } from "../../../../client/common/limits.js";
 import { nearest } from "../../../../client/common/suggest.js";
 import type { SequenceOptions } from "../../../../client/index.js";
 import { readText } from "../../input/text-file.js";
-import { UsageError } from "../../input/usage.js";
+import { optionsOf, toggle, UsageError } from "../../input/usage.js";
 import { oneOf } from "../../input/values.js";
 import { parseYaml, type Yaml } from "../../input/yaml.js";
 import {
-  type CreationFlags,
-  creationOptions,
+  DEFINITION_FLAGS,
+  type DefinitionFlags,
   definitionOf,
   secretOf,
 } from "../sequence/definition.js";
@@ -27,16 +26,15 @@ export interface Wanted {
   /** Such as `sequences.yml, line 3`. */
   readonly where: string;
   /** What the file says of it, and nothing else. */
-  readonly flags: CreationFlags & { retired?: boolean };
+  readonly flags: DefinitionFlags & { retired?: boolean };
   readonly definition: SequenceOptions;
   readonly secret: Uint8Array | undefined;
 }
 
 /** Such as "year-starts", "year_starts" and "YearStarts". */
 const plain = (name: string) => name.toLowerCase().replace(/[-_ ]/g, "");
-const OPTIONS = new Map(
-  [...creationOptions(), new Option("--retired")].map((option) => [plain(option.name()), option]),
-);
+const FIELDS = optionsOf({ ...DEFINITION_FLAGS, retired: toggle("") });
+const OPTIONS = new Map(FIELDS.map((option) => [plain(option.name()), option]));
 
 /** Throws with everything that is wrong with the file. */
 export function readSequencesFile(flag: string, path: string): Wanted[] {
@@ -70,7 +68,11 @@ export function readSequencesFile(flag: string, path: string): Wanted[] {
         readField(String(key), value, fields);
       }
       where = whereIs(entry.key);
-      all.set(name, { name, where, ...wantedOf(name, fields, dirname(path)) });
+      if (!("strategy" in fields)) throw new Error(`"${name}" has no strategy`);
+      const flags = fields as Wanted["flags"];
+      const definition = definitionOf(name, flags);
+      const secretFile = flags.secretFile && resolve(dirname(path), flags.secretFile);
+      all.set(name, { name, where, flags, definition, secret: secretOf({ ...flags, secretFile }) });
     } catch (error) {
       problems.push(`${where}: ${withoutDashes(messageOf(error))}`);
     }
@@ -141,7 +143,7 @@ function fieldReader({ resolve }: Yaml): (node: unknown) => Field[] | undefined 
 function readField(key: string, value: unknown, fields: Record<string, unknown>): void {
   const option = OPTIONS.get(plain(key));
   if (!option) {
-    const names = [...OPTIONS.values()].map((option) => option.name());
+    const names = FIELDS.map((option) => option.name());
     const meant = nearest(key, names);
     const cure = meant ? `Did you mean ${meant}?` : `It may have ${names.join(", ")}`;
     throw new Error(`a sequence has no field ${quote(key)}. ${cure}`);
@@ -160,15 +162,4 @@ function readField(key: string, value: unknown, fields: Record<string, unknown>)
   } catch (cause) {
     throw new Error(`${name} is ${quote(value)}. ${messageOf(cause)}`, { cause });
   }
-}
-
-function wantedOf(name: string, fields: object, directory: string): Omit<Wanted, "name" | "where"> {
-  if (!("strategy" in fields)) throw new Error(`"${name}" has no strategy`);
-  const flags = fields as Wanted["flags"];
-  const secretFile = flags.secretFile && resolve(directory, flags.secretFile);
-  return {
-    flags,
-    definition: definitionOf(name, flags),
-    secret: secretOf({ ...flags, secretFile }),
-  };
 }

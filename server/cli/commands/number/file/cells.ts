@@ -2,7 +2,7 @@
 // a second series or number. So what could be read in two ways is refused.
 import { quote } from "../../../../../client/common/errors.js";
 import { MAX_ID } from "../../../../../client/common/limits.js";
-import type { Cell, Row } from "./table.js";
+import { type Cell, lineError, type Row } from "./table.js";
 
 const NULL = /^([(<[]?null[)>\]]?|\\N)$/i;
 
@@ -41,11 +41,6 @@ export function literalOf(name: "scope" | "key", row: Row, delimiter: string): s
   return text;
 }
 
-export function checkEncoding(name: string, text: string): void {
-  if (!text.includes("\uFFFD")) return;
-  throw new Error(`the ${name} ${quote(text)} is not UTF-8. Save the file as "CSV UTF-8"`);
-}
-
 /**
  * Nothing, unless it is a whole number in one reading only. Where a semicolon separates cells, the
  * comma is the decimal point, and a dot groups digits.
@@ -69,4 +64,38 @@ export function instantOf(name: string, text: string): Date {
   throw new Error(
     `${name} must be a time with its zone, such as 2026-03-31T09:30:00Z; got ${quote(text)}`,
   );
+}
+
+/** What is left of a scope after a spreadsheet or a person has been at it. */
+const likenessOf = (scope: string) =>
+  scope
+    .normalize("NFKC")
+    .replace(/\s+/g, " ")
+    .trim()
+    .toLowerCase()
+    .replace(/^\+?0*(?=\d+$)/, "");
+
+/** Where a file first has a scope. */
+export interface Sighting {
+  readonly line: number;
+  readonly quoted: boolean;
+}
+
+/**
+ * Throws for a scope that is nearly one of the ledger's: left alone, the real one would start again
+ * at 1. If it is in quotes, it gives a note instead.
+ */
+export function checkNearMisses(
+  inFile: ReadonlyMap<string, Sighting>,
+  inLedger: ReadonlySet<string>,
+): string[] {
+  const absent = new Map<string, string>();
+  for (const scope of inLedger) if (!inFile.has(scope)) absent.set(likenessOf(scope), scope);
+  return [...inFile].flatMap(([scope, { line, quoted }]) => {
+    const meant = inLedger.has(scope) ? undefined : absent.get(likenessOf(scope));
+    if (meant === undefined) return [];
+    const miss = `the scope ${quote(scope)} is new, and a near miss of the ledger's ${quote(meant)}`;
+    if (quoted) return [`--file, line ${line}: ${miss}`];
+    throw lineError(line, `${miss}. Write the one that is meant, in quotes`);
+  });
 }

@@ -5,9 +5,16 @@ import { messageOf, quote } from "../../../../../client/common/errors.js";
 import { checkKey, checkScope } from "../../../../../client/common/limits.js";
 import { EntryKind, type NumberAdvance, type Sequence } from "../../../../../proto/index.js";
 import { unguarded } from "../../../output/csv.js";
-import { checkEncoding, instantOf, literalOf, missing, valueOf, wholeNumberOf } from "./cells.js";
+import {
+  checkNearMisses,
+  instantOf,
+  literalOf,
+  missing,
+  type Sighting,
+  valueOf,
+  wholeNumberOf,
+} from "./cells.js";
 import { Dates, type Dating, fitsDay } from "./dates.js";
-import { checkNearMisses, type Sighting } from "./scopes.js";
 import { type Columns, lineError, type Row, Table } from "./table.js";
 
 const TOTAL =
@@ -256,7 +263,7 @@ class Reader {
     const cell = row.cell(name);
     const isAsWritten = this.isOurs && cell && (cell.quoted || /^'|^$/.test(cell.text));
     const text = isAsWritten ? unguarded(cell.text) : literalOf(name, row, this.table.delimiter);
-    checkEncoding(name, text);
-    return text;
+    if (!text.includes("\uFFFD")) return text;
+    throw new Error(`the ${name} ${quote(text)} is not UTF-8. Save the file as "CSV UTF-8"`);
   }
 }

@@ -1,12 +1,32 @@
-// The life of a command that runs until it is stopped.
+// The flags and the life of a command that runs until it is stopped.
 import { closeSync } from "node:fs";
 import { isatty } from "node:tty";
 import { messageOf } from "../../../client/common/errors.js";
 import type { Log } from "../../core/runtime.js";
+import { LIMITS } from "../../options.js";
 import { closeLog } from "../../system/log.js";
 import { redact } from "../../system/redact.js";
+import { setting } from "../input/usage.js";
+import { duration, formatDuration, oneOf, wholeNumber } from "../input/values.js";
 
 const TERMINAL_CHECK_MS = 500;
+
+export const LOG_FLAG = {
+  logLevel: setting(
+    "<level>",
+    "debug, info, warn, error or silent",
+    oneOf("debug", "info", "warn", "error", "silent"),
+  ).default("info"),
+};
+
+/** The flag of a server's number option. */
+export function numberSetting(name: keyof typeof LIMITS) {
+  const limit = LIMITS[name];
+  const { help, initial } = limit;
+  return name.endsWith("Ms")
+    ? setting("<duration>", help, duration(limit)).default(initial, formatDuration(initial ?? 0))
+    : setting("<number>", help, wholeNumber(limit)).default(initial);
+}
 
 interface Service<Running> {
   start(): Promise<Running>;
