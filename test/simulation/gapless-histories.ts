@@ -131,24 +131,31 @@ export async function settledOnOne(world) {
   world.expect("the number of x", await (await world.serve([b, c])).assign("x"), 1n);
 }
 
-/** A retry goes out with no promise. The one node that lacks its key accepts it, and its server dies. */
-export async function retryOnLaggard({ hosts, serve, sleep, expect }) {
-  const [a, b, c] = hosts;
+/** A server has just numbered z on every node. The third lacks x, which came before. */
+export async function withLaggard({ hosts: [a, b, c], serve, sleep }) {
   // Levelling would mend it.
   c.node.copyLedger = () => ({ conflicts: [] });
   const before = await serve([a, b]);
   for (const key of ["x", "y"]) await before.assign(key);
   before.process.alive = false;
-  const server = await serve(hosts);
+  const server = await serve([a, b, c]);
   await server.assign("z");
+  await sleep(200);
+  return { server, laggard: c.node };
+}
+
+/** A retry goes out with no promise. The one node that lacks its key accepts it, and its server dies. */
+export async function retryOnLaggard(world) {
+  const { hosts, serve, sleep, expect } = world;
+  const { server, laggard } = await withLaggard(world);
   for (const { node } of hosts) node.promise = () => ({ refused: "unfit" });
   void server.assign("x");
-  await sleep(100);
+  await sleep(200);
   server.process.alive = false;
   for (const { node } of hosts) delete node.promise;
-  const [{ key }] = c.node.ledgers.get("numbers").scopes.get("").proposal.batch.entries;
+  const [{ key }] = laggard.ledgers.get("numbers").scopes.get("").proposal.batch.entries;
   if (key !== "x") throw new Error("the retry was not proposed");
-  const next = await serve([a, c]);
+  const next = await serve([hosts[0], hosts[2]]);
   await next.assign("w");
   expect("the ledger", await next.list(), "1 x, 2 y, 3 z, 4 w");
 }

@@ -1,11 +1,13 @@
 // Gapless sequences in virtual time: histories too narrow for chance to find.
 import { describe, expect, test, vi } from "vitest";
+import { isUnpromised } from "../../server/core/protocol/ledger.js";
 import { defineGapless } from "../../server/core/strategies/gapless/definition.js";
 import { ScopeView } from "../../server/core/strategies/gapless/scope-view.js";
+import { Streak } from "../../server/core/strategies/gapless/streak.js";
 import { inBrief } from "../support/numbers.js";
 import { seeded } from "../support/random.js";
 import { defer } from "../support/resources.js";
-import { ASKER, leaveRound, restoreAll, withNumbers } from "./gapless-histories.js";
+import { ASKER, leaveRound, restoreAll, withLaggard, withNumbers } from "./gapless-histories.js";
 import { MemoryNode } from "./memory/node.js";
 import { commandsOf, emptyHost, scenario } from "./scenario.js";
 
@@ -123,6 +125,34 @@ describe("a round that goes on where the last one ended", () => {
       expect(await list()).toBe("1 a, 2 b, 3 c, 4 d");
     }),
   );
+
+  test("knows a retry for one, though another server gave its key the number that it proposed", () =>
+    withServer(async ({ hosts, serve, numbers }) => {
+      await (await serve(hosts)).assign("d");
+      const [retried] = await numbers.assign([{ scope: "", key: "d" }], ASKER);
+      expect(retried).toMatchObject({ number: 4n, repeated: true });
+    }));
+
+  test("is not sent if the server was stopped while it put it together", () =>
+    withServer(async ({ hosts: [{ node }], assign, process, sleep }) => {
+      await sleep(200);
+      const accepts = vi.spyOn(node, "accept");
+      replace(Streak, "take", (next) => ((process.skewMs = 11_000), next));
+      expect(await assign("d")).toBe(4n);
+      await sleep(200);
+      expect(accepts.mock.calls.map(([{ ballot }]) => isUnpromised(ballot))).toEqual([false]);
+    }));
+
+  test("leaves no number in the backups of a node that took a retry for a new key", () =>
+    told(async (world) => {
+      const { server, laggard } = await withLaggard(world);
+      laggard.promise = () => ({ refused: "unfit" });
+      expect(await server.assign("x")).toBe(1n);
+      await server.issuer.finish();
+      server.process.alive = false;
+      await restoreAll(world);
+      expect(await (await world.serve(world.hosts)).list()).toBe("1 x, 2 y, 3 z");
+    }));
 
   test("follows what another server has numbered since", () =>
     withServer(async ({ hosts, serve, assign, list }) => {

@@ -85,14 +85,18 @@ export class Voting {
     let over = false;
     const ask = async (voter: Voter) => heed(voter.monitor, await send(voter, () => !over));
     const readOthers = ofOthers && ((voted: readonly Voter[]) => this.#readOthers(voted, ofOthers));
+    // After a stop this may be one of two images of a server, which would both use a ballot or the votes.
+    const checkNotStalled = () => {
+      const stops = cluster.stops.count();
+      const wasStopped = panel.voters.some((voter) => voter.stops !== stops);
+      if (wasStopped || runtime.monotonicMs() - startedMs > MAX_POLL_MS)
+        throw new Setback(["stalled"]);
+    };
+    checkNotStalled();
     const result = await poll(panel, { runtime, ask, isEnough, readOthers }).finally(
       () => (over = true),
     );
-    // After a stop this may be one of two images of a server, which would both use the votes.
-    const stops = cluster.stops.count();
-    const wasStopped = panel.voters.some((voter) => voter.stops !== stops);
-    if (wasStopped || runtime.monotonicMs() - startedMs > MAX_POLL_MS)
-      throw new Setback(["stalled"]);
+    checkNotStalled();
     return result;
   }
 

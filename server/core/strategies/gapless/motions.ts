@@ -21,7 +21,11 @@ export function motionOn(view: ScopeView, share: Share<Task>, now: Circumstances
   const draft = new Draft(view, now);
   const results = new Map(calls.map((task) => [task, resultOf(task, draft, view)]));
   // A voided proposal is replaced even by an empty batch, so that it is not left unsettled.
-  if (draft.entries.length === 0 && !view.voided) return { scope, results };
+  if (draft.entries.length === 0 && !view.voided) {
+    // A node that has not answered may hold an unpromised proposal. A higher ballot replaces that.
+    const again = calls.some(({ doubted }) => doubted) ? view.last : undefined;
+    return { scope, proposes: again && { batch: again.batch, previous: again.previous }, results };
+  }
   const batch = { index: view.lastIndex() + 1, entries: draft.entries };
   const previous = view.last?.batch.entries.length ? view.last.batch : undefined;
   return { scope, proposes: { batch, previous }, results };
@@ -45,6 +49,7 @@ export function motionAfter(
   if (!calls.every(isNext)) return undefined;
   const results = new Map(calls.map((task) => [task, assign(task, draft)]));
   const batch = { index: previous.index + 1, entries: draft.entries };
+  doubt(batch, calls);
   return { scope, proposes: { batch, previous }, results };
 }
 
@@ -52,10 +57,9 @@ export function motionAfter(
 function finishing(unfinished: Proposal, view: ScopeView, { scope, calls }: Share<Task>): Motion {
   const { ballot, batch, previous } = unfinished;
   if (previous && isUnpromised(ballot)) {
-    const keys = batch.entries.map(({ key }) => key);
     const asked = new Set(questionOf(scope, calls).keys);
-    if (calls[0] && !keys.every((key) => asked.has(key))) {
-      calls[0].checks = keys;
+    if (!batch.entries.every(({ key }) => asked.has(key))) {
+      doubt(batch, calls);
       return { scope, results: new Map() };
     }
     if (view.refutes(unfinished))
@@ -67,6 +71,10 @@ function finishing(unfinished: Proposal, view: ScopeView, { scope, calls }: Shar
     proposes: { batch, previous },
     results: new Map(looks.map((look) => [look, view])),
   };
+}
+
+function doubt(batch: Batch, [first]: readonly Task[]): void {
+  if (first) first.doubted = batch;
 }
 
 function resultOf(task: Task, draft: Draft, view: ScopeView): Result {
@@ -81,6 +89,8 @@ function assign(task: Task & Assignment, draft: Draft): Result {
   const entry = draft.assign(task, task.asker.name);
   if (entry instanceof TicketdError) return entry;
   if (draft.entries.length > before) (task.proposed ??= []).push(entry);
-  const isOwn = task.proposed?.some((proposed) => comparePlaces(proposed, entry) === 0);
+  const isOwn = task.proposed?.some(
+    (own) => own.atMs === entry.atMs && comparePlaces(own, entry) === 0,
+  );
   return { ...entry, repeated: !isOwn };
 }

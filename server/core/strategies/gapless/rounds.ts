@@ -1,5 +1,5 @@
 import { TicketdError } from "../../../../client/common/errors.js";
-import { type Ballot, isUnpromised, type Proposal } from "../../protocol/ledger.js";
+import type { Ballot, Proposal } from "../../protocol/ledger.js";
 import { problem, ProblemError } from "../../protocol/problem.js";
 import type { QuorumContext } from "../../quorum/context.js";
 import type { Share } from "../../quorum/line.js";
@@ -120,8 +120,6 @@ export class Rounds {
     for (const motion of motions) {
       const conflict = conflicts.get(motion.scope);
       if (decided.has(motion.scope)) this.#answer(motion);
-      // It is tried again at once, with a promise.
-      else if (isUnpromised(ballot)) continue;
       else if (conflict) this.#failScope(motion.scope, conflict);
       else this.loop.pause(motion.scope, startedMs);
     }

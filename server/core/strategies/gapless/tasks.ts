@@ -1,6 +1,6 @@
 import type { TicketdError } from "../../../../client/common/errors.js";
 import type { Question } from "../../protocol/acceptor.js";
-import type { Entry, Place } from "../../protocol/ledger.js";
+import type { Batch, Entry, Place } from "../../protocol/ledger.js";
 import type { Advanced, Asker, Assigned } from "./numbers.js";
 import type { ScopeView } from "./scope-view.js";
 
@@ -52,20 +52,20 @@ export type Task = Request & {
   readonly settle: (result: Result) => void;
   /** The entries that rounds have proposed for it. A later round may find one of them decided. */
   proposed?: Entry[];
-  /** Keys that its next round is to ask about, beside its own. */
-  checks?: readonly string[];
+  /** An unpromised batch that some node may hold. The task's next round asks about its keys too. */
+  doubted?: Batch;
 };
 
 /** What must be known of a scope to answer these. */
 export function questionOf(
   scope: string,
-  requests: readonly (Request & Pick<Task, "checks">)[],
+  requests: readonly (Request & Pick<Task, "doubted">)[],
 ): Question {
   const [keys, periods] = [new Set<string>(), new Set<string>()];
   const numbers: Omit<Place, "scope">[] = [];
   let lastKeys = false;
   for (const request of requests) {
-    for (const key of request.checks ?? []) keys.add(key);
+    for (const { key } of request.doubted?.entries ?? []) keys.add(key);
     if (request.type === "look") {
       for (const key of request.keys) keys.add(key);
       for (const period of request.periods) periods.add(period);
