@@ -19,8 +19,8 @@ const DEPENDENCIES = [
   "fastest-levenshtein",
   "valibot",
 ];
-/** These are ESM only, which Jest cannot `require`, so the package has its own copy of what it uses. */
-const INLINED = ["@noble/ciphers", "temporal-polyfill"];
+/** It is ESM only, which Jest cannot `require`, so the package has its own copy of what it uses. */
+const INLINED = "@noble/ciphers";
 
 const run = (command, args) => execFileSync(command, args, { cwd: ROOT, stdio: "inherit" });
 const writeJson = (path, value) => writeFileSync(path, `${JSON.stringify(value, null, 2)}\n`);
@@ -48,9 +48,7 @@ async function buildBoth(stage) {
   const files = readdirSync(esm, { recursive: true }).filter((file) => file.endsWith(".js"));
   const keepImports = ({ kind, path, importer }) => ({
     external:
-      kind !== "entry-point" &&
-      !INLINED.some((name) => path.startsWith(name)) &&
-      !importer.includes("node_modules"),
+      kind !== "entry-point" && !path.startsWith(INLINED) && !importer.includes("node_modules"),
   });
   // The second replaces the files that both are made from.
   for (const format of ["cjs", "esm"]) {
@@ -65,11 +63,7 @@ async function buildBoth(stage) {
       plugins: [{ name: "keep", setup: (b) => b.onResolve({ filter: /./ }, keepImports) }],
     });
   }
-  // With the package that one of them brings along.
-  for (const name of [...INLINED, "temporal-utils"]) {
-    const license = `LICENSE.${name.replace("@", "").replace("/", "-")}`;
-    cpSync(join(ROOT, "node_modules", name, "LICENSE"), join(stage, license));
-  }
+  cpSync(join(ROOT, "node_modules", INLINED, "LICENSE"), join(stage, "LICENSE.noble-ciphers"));
 }
 
 function manifest() {
