@@ -2,7 +2,7 @@ import { OtherInstance } from "../../server/core/protocol/node.js";
 import { Process } from "./scheduler.js";
 
 const isRead = (method) => /^(read|describe|show|canRead|lockHolder|oldTrans|tryLock)/.test(method);
-const GRANTING = new Set(["reserveBlock", "takeWindow", "extendWindow", "grantRound"]);
+const GRANTING = new Set(["reserveBlock", "takeWindow", "extendWindow", "grantRound", "promise"]);
 const COMMAND_TIMEOUT_MS = 4000;
 /** A server gives up on a statement after a second, and its pool closes the connection ten later. */
 const CLOSED_AFTER_MS = 11_000;
