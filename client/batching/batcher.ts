@@ -109,8 +109,8 @@ export class Batcher {
   #maySend(): boolean {
     const { waiting, requests } = this.#queue;
     if (this.#quotaTimer) return false;
-    if (requests.size === 0) return waiting.length > 0;
-    return requests.size === 1 && !this.#picker.ordered && waiting.length >= MIN_OVERLAP;
+    if (requests.length === 0) return waiting.length > 0;
+    return requests.length === 1 && !this.#picker.ordered && waiting.length >= MIN_OVERLAP;
   }
 
   /**
@@ -196,7 +196,7 @@ export class Batcher {
     };
     if (this.#answeredThisTurn) {
       setImmediate(finish);
-    } else if (this.#queue.requests.size > 1) {
+    } else if (this.#queue.requests.length > 1) {
       this.#answeredThisTurn = true;
       setImmediate(() => (this.#answeredThisTurn = false));
       finish();
@@ -233,9 +233,9 @@ export class Batcher {
   }
 
   #ended(calls: BatchedCall[]): void {
+    this.#queue.end(calls);
     const { waiting, requests } = this.#queue;
-    requests.delete(calls);
-    this.#alone = calls.length + requests.size + waiting.length === 1;
+    this.#alone = calls.length + requests.length + waiting.length === 1;
     this.#sendSoon();
   }
 }

@@ -16,8 +16,8 @@ type OpenRequest = Pick<HedgedRequest<never>, "cancel" | "describe" | "firmRefus
 export class CallQueue<Call extends PendingCall<never>> {
   /** Oldest first, with any that have timed out or been aborted since. */
   waiting: Call[] = [];
-  /** Those under way, oldest first, by their calls. Whoever starts one deletes it. */
-  readonly requests = new Map<Call[], OpenRequest>();
+  /** Oldest first. A Map would keep answered calls alive until a major collection, which slows `next`. */
+  requests: { readonly calls: Call[]; readonly request: OpenRequest }[] = [];
   readonly #explain: () => string | TicketdError;
   #timer: NodeJS.Timeout | undefined;
   #dueMs = Infinity;
@@ -28,12 +28,11 @@ export class CallQueue<Call extends PendingCall<never>> {
   }
 
   get isEmpty(): boolean {
-    return this.waiting.length + this.requests.size === 0;
+    return this.waiting.length + this.requests.length === 0;
   }
 
   get oldestRequest(): OpenRequest | undefined {
-    const [oldest] = this.requests.values();
-    return oldest;
+    return this.requests[0]?.request;
   }
 
   describe(): string {
@@ -54,8 +53,13 @@ export class CallQueue<Call extends PendingCall<never>> {
   start<T>(picker: ServerPicker, calls: Call[], request: Omit<Request<T>, "isWanted">): void {
     const isWanted = () => calls.some(isOpen);
     const hedged = new HedgedRequest(picker, { context: calls[0]?.context, isWanted, ...request });
-    this.requests.set(calls, hedged);
+    this.requests.push({ calls, request: hedged });
     hedged.start();
+  }
+
+  /** Forgets the request that carried these calls. */
+  end(calls: Call[]): void {
+    this.requests = this.requests.filter((one) => one.calls !== calls);
   }
 
   /** Those of a request's calls that are still open go first in line again. */
@@ -65,7 +69,10 @@ export class CallQueue<Call extends PendingCall<never>> {
 
   /** Every call that has yet to be answered, sent or not. */
   open(): Call[] {
-    return [...this.requests.keys()].flat().concat(this.waiting).filter(isOpen);
+    return this.requests
+      .flatMap(({ calls }) => calls)
+      .concat(this.waiting)
+      .filter(isOpen);
   }
 
   dropSettled(): void {
@@ -74,7 +81,7 @@ export class CallQueue<Call extends PendingCall<never>> {
   }
 
   close(error?: TicketdError): void {
-    for (const request of this.requests.values()) request.cancel();
+    for (const { request } of this.requests) request.cancel();
     if (error) for (const call of this.open()) call.fail(error);
     this.waiting = [];
     this.#stopTimer();

@@ -78,12 +78,11 @@ export class ItemBatcher<Item, Result> {
   }
 
   #sendWaiting(): void {
-    const { requests } = this.#queue;
     const bytesOf = ({ item }: ItemCall<Item, Result>) => this.#method.bytesOf(item);
-    while (this.#queue.waiting.length > 0 && requests.size < MAX_REQUESTS) {
+    while (this.#queue.waiting.length > 0 && this.#queue.requests.length < MAX_REQUESTS) {
       const { waiting } = this.#queue;
       const count = countThatFits(waiting, bytesOf, this.#maxCount);
-      if (requests.size > 0 && count === waiting.length) return;
+      if (this.#queue.requests.length > 0 && count === waiting.length) return;
       const calls = waiting.splice(0, count).filter(isOpen);
       if (calls.length > 0) this.#send(calls);
     }
@@ -93,7 +92,7 @@ export class ItemBatcher<Item, Result> {
   #send(calls: ItemCall<Item, Result>[]): void {
     const { picker, timeoutMs } = this.#options;
     const done = () => {
-      this.#queue.requests.delete(calls);
+      this.#queue.end(calls);
       this.#sendSoon();
     };
     this.#queue.start<Answer<Item, Result>>(picker, calls, {

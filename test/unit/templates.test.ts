@@ -288,3 +288,10 @@ test("with no scope or period, {secret62} is the obfuscator; no message shows a 
   expect(message).toMatch(/^a secret is an AES key/);
   expect(message).not.toContain(secret.slice(0, 6));
 });
+
+test("a sequence's absent parts may be null, as in JSON from elsewhere", () => {
+  const parts = { snowflake: {}, autoIncrement: null, ordered: null, gapless: null };
+  expect(createTemplate({ template: "A{n}", ...parts }).format(5n)).toBe("A5");
+  const undated = { template: "{doc_yyyy}-{n}", strategy: "gapless", dated: null };
+  expect(createTemplate(undated).parse("2026-5")).toMatchObject({ date: "2026" });
+});

@@ -21,8 +21,8 @@ export type DateFields = Record<DateToken, string>;
 const DATE = /^20\d\d-\d\d-\d\d$/;
 
 /** The period that holds a day. Nothing if there is no such day, or it starts outside 2000 to 2099. */
-export function periodOf(day: string, dated: Dated = { period: "day" }): string | undefined {
-  const { period, yearStarts = "01-01" } = dated;
+export function periodOf(day: string, dated?: Dated): string | undefined {
+  const { period, yearStarts = "01-01" } = dated ?? { period: "day" };
   // Date.parse would roll 30 February over into March.
   if (new Date(Date.parse(day) || 0).toISOString().slice(0, 10) !== day) return undefined;
   const year = Number(day.slice(0, 4)) - Number(day.slice(5) < yearStarts);

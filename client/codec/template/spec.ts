@@ -68,7 +68,8 @@ export function shapeOf(sequence: TemplatedSequence): Shape {
 /** By the numbers of the API's `DatingPeriod`. The codec loads no generated code. */
 const PERIODS = [undefined, "day", "month", "year"] as const;
 
-export function datedOf({ dated }: CountingMessage = {}): TemplateSpec["dated"] {
+export function datedOf(counting: CountingMessage | undefined): TemplateSpec["dated"] {
+  const dated = counting?.dated;
   const period = PERIODS[dated?.period ?? 0];
   return period && { ...dated, period };
 }
