@@ -9,12 +9,12 @@ import type { Asker } from "./method.js";
 const SLICE_MS = 0.25;
 
 /** Works until the time given, and returns true if it has more to do. */
-type Job = (untilMs: number) => boolean | undefined;
+type Job = (untilMs: number) => boolean;
 
 /** The caller whose turn is next comes first. Servers in one process share it, as they do the loop. */
 const jobsByCaller = new Map<string, Job[]>();
 
-export function inSlices(caller: string, job: Job): void {
+function inSlices(caller: string, job: Job): void {
   if (jobsByCaller.size === 0) setImmediate(runSlice);
   const jobs = jobsByCaller.get(caller) ?? [];
   jobs.push(job);

@@ -1,17 +1,12 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { quote, TicketdError } from "../../../client/common/errors.js";
 import { MAX_REQUEST_BYTES } from "../../../client/common/limits.js";
-import {
-  clearTimeout,
-  performance,
-  setImmediate,
-  setTimeout,
-} from "../../../client/common/real-time.js";
+import { clearTimeout, performance, setTimeout } from "../../../client/common/real-time.js";
 import { CLUSTER_HEADER } from "../../../client/common/reasons.js";
 import type { Calls } from "../../api/calls.js";
 import { type Call, FORWARDING_HEADERS, type Method } from "../../api/method.js";
-import { inSlices } from "../../api/slices.js";
 import { type HttpError, httpErrorOf, TOO_LARGE } from "./failures.js";
+import { sendInOwnTurn, sendWithTheOthers } from "./turns.js";
 
 /** How a response becomes a body. */
 export interface Format<Response = unknown> {
@@ -31,30 +26,6 @@ const LONG_BATCH = 1000;
 const MAX_TIMEOUT_MS = 86_400_000;
 
 const NO_BODY: Buffer = Buffer.alloc(0);
-
-/** Undefined until a short answer has been sent in this turn of the event loop. */
-let held: (() => void)[] | undefined;
-
-/**
- * Sends the first answer of a turn at once, so that a lone caller does not wait, and the rest together
- * once the turn has read all its requests. That takes a busy server a quarter less time than reading
- * and writing by turns. A connection has one answer due at a time, which bounds how many can wait.
- */
-function sendWithTheOthers(send: () => void): void {
-  if (held) {
-    held.push(send);
-  } else {
-    send();
-    held = [];
-    setImmediate(sendHeld);
-  }
-}
-
-export function sendHeld(): void {
-  const due = held ?? [];
-  held = undefined;
-  for (const send of due) send();
-}
 
 /** One HTTP request and its answer. */
 export class HttpCall implements Call {
@@ -154,13 +125,12 @@ export class HttpCall implements Call {
         this.#fail(httpErrorOf(error));
         return;
       }
-      const send = (): undefined => {
+      const send = () => {
         if (this.cancelled) return;
         this.#send(200, ["content-type", format.contentType], format.write(response as Response));
       };
       const { count = 1 } = request as { count?: number };
-      // Long ones share one caller's turns. The response budget bounds how many can wait.
-      if (count > LONG_BATCH) inSlices("(long answers)", send);
+      if (count > LONG_BATCH) sendInOwnTurn(send);
       else sendWithTheOthers(send);
     });
   }

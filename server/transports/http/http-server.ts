@@ -7,7 +7,8 @@ import type { ListenAddress } from "../../options.js";
 import { isLoopback, listen, type Transport, type TransportOptions } from "../listen.js";
 import type { Tls } from "../tls.js";
 import { type HttpError, refusal } from "./failures.js";
-import { HttpCall, IDLE_MS, sendHeld } from "./http-call.js";
+import { HttpCall, IDLE_MS } from "./http-call.js";
+import { sendHeld } from "./turns.js";
 import { routerOf } from "./routes.js";
 
 const MAX_PIPELINED = 100;
