@@ -5,9 +5,9 @@ import { simulateWaste } from "./waste.js";
 
 afterEach(() => vi.restoreAllMocks());
 
-async function runSeeds(count) {
+async function runSeeds(count, options) {
   const costs = [];
-  for (let seed = 0; seed < count; seed++) costs.push(...(await simulateWaste(seed)));
+  for (let seed = 0; seed < count; seed++) costs.push(...(await simulateWaste(seed, options)));
   return costs;
 }
 
@@ -26,5 +26,5 @@ test("without probes, callers that retry spend numbers for as long as a fault la
 
 test("without the callers' deadlines, so do those that give up before a slow node answers", async () => {
   vi.spyOn(Pace.prototype, "note").mockReturnValue();
-  await expect(runSeeds(30)).rejects.toThrow(/slow.*skipped \d+ numbers/);
+  await expect(runSeeds(30, { ailments: ["slow"] })).rejects.toThrow(/slow.*skipped \d+ numbers/);
 });

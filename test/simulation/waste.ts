@@ -23,7 +23,7 @@ const AILMENTS = {
 };
 
 /** One run, in which callers retry without end through faults. Gives what each fault wasted. */
-export function simulateWaste(seed, { Node, trace } = {}) {
+export function simulateWaste(seed, { Node, trace, ailments = Object.keys(AILMENTS) } = {}) {
   const story = async (world) => {
     const { random, hosts } = world;
     const server = await world.start();
@@ -38,7 +38,7 @@ export function simulateWaste(seed, { Node, trace } = {}) {
     const costs = [];
     for (let fault = 0; fault < FAULTS; fault++) {
       const before = wasted();
-      const kinds = hosts.map(() => random.pick(Object.keys(AILMENTS)));
+      const kinds = hosts.map(() => random.pick(ailments));
       const forMs = random.pick([300, 8000, 25_000]);
       const stop = callers.start();
       await world.sleep(random.between(100, 300));
