@@ -5,7 +5,15 @@ import { initCluster } from "../../server/core/commands/init.js";
 import { databasesOf, QUIET, serve } from "./in-process.js";
 import { Postgres } from "./postgres.js";
 import { defer, tempDirectory } from "./resources.js";
-import { ADMIN_TOKEN, BIN, dbFlags, mustTicketd, ServerProcess, ticketd } from "./ticketd.js";
+import {
+  ADMIN_TOKEN,
+  BIN,
+  dbFlags,
+  mustTicketd,
+  OWN_BIN,
+  ServerProcess,
+  ticketd,
+} from "./ticketd.js";
 
 /** A client that is closed with the test. Servers are addresses, or things that have one. */
 export function connect(servers, options) {
@@ -55,7 +63,9 @@ export class Fleet {
     const fleet = Object.assign(new Fleet(), { args, bin });
     fleet.nodes = await times(nodes, () => Node.create(settings));
     await fleet.setUrls(fleet.nodes.map((node) => node.url));
-    await fleet.command("init", ...init);
+    // A process costs half a second more, so it is only for flags or for another build.
+    if (init.length > 0 || bin !== OWN_BIN) await fleet.command("init", ...init);
+    else await initCluster(databasesOf(fleet.urls), undefined, QUIET);
     await times(servers, () => fleet.addServer([], options));
     fleet.client = connect(fleet.servers);
     await createSequences(fleet.client, sequences);

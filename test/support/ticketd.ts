@@ -4,8 +4,9 @@ import { join } from "node:path";
 import { FAKETIME, ROOT } from "./programs.js";
 import { freePort, launch, mustRun, run, tempDirectory, until } from "./resources.js";
 
+export const OWN_BIN = join(ROOT, "dist/server/cli/main.js");
 /** `TEST_BIN` names another build, to see whether a test fails there. */
-export const BIN = process.env.TEST_BIN ?? join(ROOT, "dist/server/cli/main.js");
+export const BIN = process.env.TEST_BIN ?? OWN_BIN;
 
 export const ENV = Object.fromEntries(
   Object.entries(process.env).filter(([n]) => !/^TICKETD_/.test(n)),
@@ -21,9 +22,11 @@ function envOf(args, env = {}) {
   const hasOwn = [...args, ...Object.keys(env)].some((word) =>
     /^(--|TICKETD_)(admin.)?(token|callers)/i.test(word),
   );
-  if (hasOwn || ["dev", "proxy"].includes(args[0])) return { ...ENV, ...env };
+  // Node would read the machine's certificates at each start, for a tenth of a command's time.
+  const common = { ...ENV, NODE_EXTRA_CA_CERTS: undefined };
+  if (hasOwn || ["dev", "proxy"].includes(args[0])) return { ...common, ...env };
   const name = args[0] === "serve" ? "TICKETD_ADMIN_TOKEN" : "TICKETD_TOKEN";
-  return { ...ENV, [name]: ADMIN_TOKEN, ...env };
+  return { ...common, [name]: ADMIN_TOKEN, ...env };
 }
 
 /** As `env`, for a command or a server with no token at all. */
