@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Builds the libraries in sdk/, and the drivers, benchmarks and examples that use them.
 #   build.sh [--check] [python] [go] [java]
-# --check also runs each language's linter, type checker and unit tests, and fails if the committed
-# messages are out of date. Some of those tests have clocks, but wide margins.
+# --check also runs each language's linter and type checker, and fails if the committed messages are
+# out of date. Nothing here has a clock, so it may run at the lowest priority.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 check=
@@ -28,7 +28,6 @@ build_python() {
   "$venv/bin/ruff" format --diff "${ruff[@]}" "${folders[@]}"
   cd sdk/python
   "$venv/bin/mypy" --cache-dir "$out/mypy" src ../../examples/python
-  "$venv/bin/pytest" -q -p no:cacheprovider
 }
 
 build_go() {
@@ -42,14 +41,13 @@ build_go() {
   go mod tidy -diff
   go vet -race ./...
   go run honnef.co/go/tools/cmd/staticcheck@v0.8.2 .
-  go test -race .
 }
 
 build_java() {
   # Maven ends before the optimizing compiler has paid for itself.
   export MAVEN_OPTS="${MAVEN_OPTS:-} -XX:TieredStopAtLevel=1"
   local goals=(-Dmaven.test.skip)
-  [[ ! $check ]] || goals=(spotless:check checkstyle:check)
+  [[ ! $check ]] || goals=(-DskipTests spotless:check checkstyle:check)
   mvn -B -q -f sdk/java install "${goals[@]}"
   mvn -B -q -f examples/java package "${goals[@]}" -Dmdep.overWriteReleases
   mvn -B -q -f examples/spring package -Dmaven.test.skip -Dmaven.jar.forceCreation

@@ -1,4 +1,4 @@
-// The Python library's tests that need Postgres. build.sh --check runs them all on SQLite.
+// The Python library's tests that need Postgres. unit-tests.sh runs them all on SQLite.
 import { expect, test } from "vitest";
 import { Postgres } from "../support/postgres.js";
 import { mustRun } from "../support/resources.js";
