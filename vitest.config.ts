@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { BRIEF_WASM } from "./test/support/programs.js";
 
 // These folders of test/ are slow, or need a registry, git history or other toolchains. They are left
 // out of `npm test`, and run by `npm run test:MODE`.
@@ -27,6 +28,7 @@ export default defineConfig(({ mode }) => ({
     include: (MODES[mode] ?? [`!(${APART.join("|")})`]).map((f) => `test/${f}/**/*.test.ts`),
     globalSetup: SETUP[mode] ?? [BUILD],
     setupFiles: ["test/support/setup.ts"],
+    execArgv: [BRIEF_WASM],
     testTimeout: 120_000,
     hookTimeout: 120_000,
     // Each file of the languages runs a fleet, and a client in every language.

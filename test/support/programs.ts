@@ -43,6 +43,9 @@ export const programs = {
   etcd: find("etcd"),
 };
 
+/** A flag of Node. The embedded node is WebAssembly, and a test ends before optimizing it has paid. */
+export const BRIEF_WASM = "--wasm-tiering-budget=100000000";
+
 /** The variables that give a process a wall clock of its own. */
 export const FAKETIME = { LD_PRELOAD: programs.faketime, FAKETIME_DONT_FAKE_MONOTONIC: "1" };
 

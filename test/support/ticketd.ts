@@ -1,7 +1,7 @@
 // The compiled product, run as its users run it.
 import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { FAKETIME, ROOT } from "./programs.js";
+import { BRIEF_WASM, FAKETIME, ROOT } from "./programs.js";
 import { freePort, launch, mustRun, run, tempDirectory, until } from "./resources.js";
 
 export const OWN_BIN = join(ROOT, "dist/server/cli/main.js");
@@ -68,7 +68,9 @@ export class ServerProcess {
   }
 
   launch() {
-    return (this.running = launch(process.execPath, [this.bin, ...this.args], { env: this.env }));
+    const flags = process.env.VITEST && this.args[0] === "dev" ? [BRIEF_WASM] : [];
+    const args = [...flags, this.bin, ...this.args];
+    return (this.running = launch(process.execPath, args, { env: this.env }));
   }
 
   async start() {
