@@ -73,7 +73,9 @@ export class NumberCallers {
     for (const server of servers.filter(() => random.chance(focus ? 0.6 : 0.3))) {
       const act = random.chance(0.85)
         ? () => this.#assign(server, Array.from({ length: random.between(1, 3) }, this.#document))
-        : random.pick([this.#audit, this.#advanceOne, this.#importSome]).bind(this, server);
+        : random
+            .pick([this.#audit, this.#advanceOne, this.#importSome, this.#assignInTurn])
+            .bind(this, server);
       scheduler.after(random.pick([nextMs, nextMs + 3, random.between(0, TICK_MS)]), act);
     }
   }
@@ -199,6 +201,19 @@ export class NumberCallers {
       );
       for (const error of results) if (error) throw error;
     });
+  }
+
+  /** One after the other in one scope, so that the rounds need no promise. Some are retries. */
+  async #assignInTurn(server) {
+    const { random } = this.#world;
+    const { scope, date } = this.#newDocument();
+    for (let count = 0; count < 8; count++) {
+      const earlier = this.#documents.filter((one) => one.scope === scope).slice(-12);
+      const document = random.chance(0.25)
+        ? random.pick(earlier)
+        : this.#newDocument({ scope, date });
+      if (await this.#assign(server, [document])) return;
+    }
   }
 
   #advanceOne(server) {
