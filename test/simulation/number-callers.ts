@@ -251,8 +251,9 @@ export class NumberCallers {
     trace(
       `import of ${rows.map((row) => `${row.key} at ${placeOf(row)}`)}: ${refused.length} refused`,
     );
+    const times = { startedAt, endedAt: scheduler.nowMs };
     for (const row of refused.length === 0 ? rows : [])
-      this.#calls.push({ ...row, imported: true, startedAt, endedAt: scheduler.nowMs });
+      this.#calls.push({ ...row, imported: true, storedDate: row.date, ...times });
   }
 
   /** Lists the ledger, which must have all that was answered before. */
