@@ -34,7 +34,7 @@ const ROWS = [
 ];
 
 export async function release({ rounds, only }) {
-  buildReleases();
+  await buildReleases();
   const clients = [];
   for (const build of [current, Build.of(PREVIOUS)]) {
     const settings = { shared_buffers: "128MB" };
