@@ -38,6 +38,7 @@ BEGIN
   conflicts := ticketd.conflicts_in(name, batches);
   batches := ARRAY(SELECT b FROM unnest(batches) b WHERE b->>'scope' <> ALL (conflicts));
   PERFORM ticketd.store_entries(name, batches);
+  -- As a join, a plan from when the table was small would walk every scope of the sequence.
   FOREACH one IN ARRAY batches LOOP
     UPDATE ticketd.scopes SET unsettled = false, proposal = ticketd.settled_proposal(one),
       held = CASE WHEN one->'entries' = '[]' THEN held ELSE ticketd.with_batches(held, ARRAY[(one->'index')::bigint]) END
