@@ -154,6 +154,27 @@ describe("a round that goes on where the last one ended", () => {
       expect(await (await world.serve(world.hosts)).list()).toBe("1 x, 2 y, 3 z");
     }));
 
+  test("is seldom tried where two servers take turns", () =>
+    withServer(async ({ hosts, serve, assign }) => {
+      const other = await serve(hosts);
+      const accepts = vi.spyOn(hosts[0].node, "accept");
+      for (let count = 0; count < 45; count++) {
+        await assign(`ours ${count}`);
+        await other.assign(`theirs ${count}`);
+      }
+      const tried = accepts.mock.calls.filter(([{ ballot }]) => isUnpromised(ballot));
+      expect(tried.length).toBeLessThanOrEqual(12);
+    }));
+
+  test("leaves no long timer once the server is closed", () =>
+    withServer(async ({ issuer, process, assign, sleep }) => {
+      const timers = vi.spyOn(process, "after");
+      replace(MemoryNode, "accept", (answer) => (issuer.close(new Error("closed")), answer));
+      await assign("last");
+      await sleep(1000);
+      expect(timers.mock.calls.filter(([delayMs]) => delayMs > 10_000)).toEqual([]);
+    }));
+
   test("follows what another server has numbered since", () =>
     withServer(async ({ hosts, serve, assign, list }) => {
       await (await serve(hosts)).assign("other");

@@ -1,5 +1,5 @@
 import { TicketdError } from "../../../../client/common/errors.js";
-import type { Ballot, Proposal } from "../../protocol/ledger.js";
+import { type Ballot, isUnpromised, type Proposal } from "../../protocol/ledger.js";
 import { problem, ProblemError } from "../../protocol/problem.js";
 import type { QuorumContext } from "../../quorum/context.js";
 import type { Share } from "../../quorum/line.js";
@@ -77,7 +77,7 @@ export class Rounds {
 
   close(error: TicketdError): void {
     this.loop.close(error);
-    this.#streak.forget();
+    this.#streak.close();
   }
 
   circumstances(): Circumstances {
@@ -123,7 +123,9 @@ export class Rounds {
       else if (conflict) this.#failScope(motion.scope, conflict);
       else this.loop.pause(motion.scope, startedMs);
     }
-    this.loop.pace.note(startedMs, runtime.monotonicMs());
+    // The next round may need a promise, so calls are admitted as if this one had had one.
+    const nowMs = runtime.monotonicMs();
+    this.loop.pace.note(startedMs - (isUnpromised(ballot) ? nowMs - startedMs : 0), nowMs);
     if (decided.size > 0 && ++this.count % 1024 === 1) this.#context.onProgress(name);
   }
 

@@ -2,8 +2,11 @@ import { type Ballot, ballotAfter, type Batch, versionOf } from "../../protocol/
 import type { Panel } from "../../quorum/poll.js";
 import type { Runtime } from "../../runtime.js";
 
-/** Then it is forgotten, so that an idle sequence takes no memory. */
-const KEPT_MS = 1000;
+/** A round of one entry is kept this long, and a larger one for less. That bounds the memory. */
+const KEPT_MS = 60_000;
+const MIN_KEPT_MS = 1000;
+/** Where servers take turns, a round with no promise is mostly wasted. */
+const PROMISES_AFTER_REFUSAL = 8;
 
 /** A round's ballot, and by scope the batches that were decided under it. */
 export interface Won {
@@ -18,7 +21,8 @@ export interface Won {
 export class Streak {
   readonly #runtime: Runtime;
   #last: (Won & { readonly stops: number | undefined }) | undefined;
-  #broken = false;
+  #promisesDue = 0;
+  #closed = false;
   #cancelTimer: (() => void) | undefined;
 
   constructor(runtime: Runtime) {
@@ -26,13 +30,16 @@ export class Streak {
   }
 
   keep({ voters }: Panel, won: Won): void {
+    if (this.#closed) return;
     this.#last = { ...won, stops: voters[0]?.stops };
-    this.#cancelTimer = this.#runtime.after(KEPT_MS, () => (this.#last = undefined));
+    const size = [...won.batches.values()].reduce((sum, { entries }) => sum + entries.length, 0);
+    const keptMs = Math.max(MIN_KEPT_MS, KEPT_MS / Math.max(1, size));
+    this.#cancelTimer = this.#runtime.after(Math.ceil(keptMs), () => (this.#last = undefined));
   }
 
   /** A node has refused a round, maybe after the others decided it. Only a promise brings it back in. */
   break(): void {
-    this.#broken = true;
+    this.#promisesDue = PROMISES_AFTER_REFUSAL;
   }
 
   /**
@@ -40,17 +47,18 @@ export class Streak {
    * proposal. After a stop, another image of this server may have used it.
    */
   take({ membership, voters }: Panel): Won | undefined {
-    const last = this.#broken ? undefined : this.#last;
-    this.forget();
+    const last = this.#promisesDue-- > 0 ? undefined : this.#last;
+    this.#cancelTimer?.();
+    this.#last = undefined;
     if (!last || versionOf(last.ballot) !== membership.version) return undefined;
     if (!voters.every(({ confirmed, stops }) => confirmed && stops === last.stops))
       return undefined;
     return { ballot: ballotAfter(last.ballot), batches: last.batches };
   }
 
-  forget(): void {
+  /** A round may still end after this, and its timer would keep the process alive. */
+  close(): void {
+    this.#closed = true;
     this.#cancelTimer?.();
-    this.#last = undefined;
-    this.#broken = false;
   }
 }
