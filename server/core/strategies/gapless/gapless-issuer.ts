@@ -54,7 +54,7 @@ const READS_AT_ONCE = 2;
 const MAX_FINISH_MS = 2000;
 const SWEEPER: Asker = { name: "", cancelled: false };
 
-/** Gives out the numbers of a gapless sequence on one server. It keeps nothing of an idle scope. */
+/** Gives out the numbers of a gapless sequence on one server. Of idle scopes it keeps only its last round. */
 export class GaplessIssuer implements SequenceIssuer {
   readonly sequence: FollowedSequence<GaplessDefinition>;
   lastUsedMs = -Infinity;
